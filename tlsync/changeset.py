@@ -1,0 +1,48 @@
+"""What every format decodes to, and how decoding fails."""
+
+from enum import StrEnum
+from typing import Final
+
+import msgspec
+
+__all__ = ["MAX_REVISION", "NOTHING", "Changeset", "Reason", "Unreadable"]
+
+NOTHING: Final = -1
+"""The previous revision of the first changeset that an origin sends."""
+
+MAX_REVISION: Final = 2**63 - 1
+"""Senders and databases keep revisions in signed 64 bits."""
+
+
+class Changeset(msgspec.Struct, frozen=True, gc=False, array_like=True):
+    """A changeset's place in its origin's chain, without its payload."""
+
+    origin: str
+    revision: int
+    previous: int | None = None
+    """The revision that the origin sent before: NOTHING if there is none, None if not stated."""
+    commit_time_ms: int | None = None
+    """When the origin committed it, by the origin's clock, since the epoch."""
+
+
+class Reason(StrEnum):
+    """Why a record cannot be read. Few and fixed, so that they can label a metric."""
+
+    NULL = "null"
+    TRUNCATED = "truncated"
+    FOREIGN = "foreign"
+    UNKNOWN_VERSION = "unknown_version"
+    MALFORMED = "malformed"
+    BAD_HEADERS = "bad_headers"
+
+
+class Unreadable(ValueError):
+    """A record holds no changeset. The message never quotes the record, so it is safe to log."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(reason, message)
+        self.reason = reason
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message

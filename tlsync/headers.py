@@ -1,0 +1,85 @@
+"""The `headers` format: the chain travels in Kafka headers, so the payload can be anything."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from tlsync.changeset import MAX_REVISION, NOTHING, Changeset, Reason, Unreadable
+
+__all__ = ["MAX_ORIGIN_LENGTH", "HeadersFormat"]
+
+MAX_ORIGIN_LENGTH: Final = 255
+"""In characters. Origins become metric labels and saved state; any host name fits."""
+
+# Stricter than int(), which takes "1_0" and other scripts' digits. 64 bits have 19 digits, and
+# some producers pad them to 20.
+_NUMBER = re.compile(r"\s*+(-?\d{1,20})\s*+", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class HeadersFormat:
+    """The names of the three headers, whose values are UTF-8 text."""
+
+    origin: str = "tlsync-origin"
+    revision: str = "tlsync-revision"
+    previous: str = "tlsync-previous"
+    consecutive: bool = False
+    """Whether a record with no previous header follows its revision minus one."""
+
+    def decode(
+        self, headers: Sequence[tuple[str, bytes | str | None]] | None, partition: int
+    ) -> Changeset:
+        """Read a record's headers, or raise Unreadable. The last of repeated headers counts."""
+        values = dict(headers or ())
+        if self.revision not in values:
+            raise _bad_header(self.revision, "is absent")
+        revision = _number(self.revision, values[self.revision], lowest=0)
+
+        if self.previous in values:
+            previous = _number(self.previous, values[self.previous], lowest=NOTHING)
+        else:
+            previous = revision - 1 if self.consecutive else None
+
+        if self.origin in values:
+            origin = _origin(self.origin, values[self.origin])
+        else:
+            origin = f"partition-{partition}"
+        return Changeset(origin, revision, previous)
+
+    def encode(self, changeset: Changeset) -> list[tuple[str, bytes]]:
+        """Give the headers to send with a changeset. They do not carry its commit time."""
+        values = {
+            self.origin: changeset.origin,
+            self.revision: changeset.revision,
+            self.previous: changeset.previous,
+        }
+        return [(name, str(value).encode()) for name, value in values.items() if value is not None]
+
+
+def _origin(name: str, value: bytes | str | None) -> str:
+    origin = _text(name, value)
+    # To Prometheus, an empty label is no label.
+    if not 0 < len(origin) <= MAX_ORIGIN_LENGTH:
+        raise _bad_header(name, f"is not 1 to {MAX_ORIGIN_LENGTH} characters long")
+    return origin
+
+
+def _number(name: str, value: bytes | str | None, lowest: int) -> int:
+    match = _NUMBER.fullmatch(_text(name, value))
+    if not match or not lowest <= (number := int(match[1])) <= MAX_REVISION:
+        raise _bad_header(name, f"is not a whole number from {lowest} to 2^63 - 1")
+    return number
+
+
+def _text(name: str, value: bytes | str | None) -> str:
+    if value is None:
+        raise _bad_header(name, "is null")
+    try:
+        return value if isinstance(value, str) else value.decode()
+    except UnicodeDecodeError:
+        raise _bad_header(name, "is not UTF-8") from None
+
+
+def _bad_header(name: str, fault: str) -> Unreadable:
+    return Unreadable(Reason.BAD_HEADERS, f"the header {name} {fault}")

@@ -1,0 +1,15 @@
+"""TopLogic's TL-Sync messages.
+
+    version 2:  TL-Sync;2.0.0;  system id  previous revision  <changeset ...>...</changeset>
+    version 1:                  system id                     <changeset ...>...</changeset>
+
+Both numbers are 8 bytes, big-endian and signed. The XML is UTF-8. Its attribute values never hold
+a bare `<`, so tags can be found by searching, with no XML parser.
+"""
+
+from tlsync.toplogic.decoder import decode
+from tlsync.toplogic.encoder import encode
+from tlsync.toplogic.header import version
+from tlsync.toplogic.operations import MAX_TABLE_LENGTH, count_operations
+
+__all__ = ["MAX_TABLE_LENGTH", "count_operations", "decode", "encode", "version"]

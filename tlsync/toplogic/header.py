@@ -1,0 +1,55 @@
+"""The binary header that stands before a message's XML."""
+
+import re
+import struct
+from typing import NamedTuple
+
+from tlsync.changeset import Reason, Unreadable
+
+MARK = b"TL-Sync"
+VERSION_2 = b"TL-Sync;2.0.0;"
+NUMBER = struct.Struct(">q")
+
+# Nine digits a part are what a Java int is sure to hold.
+_VERSION = re.compile(rb"TL-Sync;((\d{1,9})\.\d{1,9}\.\d{1,9});")
+_CUT_VERSION = re.compile(rb"TL-Sync(?:;[\d.]*+)?")
+
+
+class Header(NamedTuple):
+    system_id: int
+    previous: int | None
+    size: int
+
+
+def version(value: bytes) -> str:
+    """Give the version that a message states, supported or not; "1.0.0" if it states none."""
+    return _stated_version(value)[1].decode() if value.startswith(MARK) else "1.0.0"
+
+
+def read_header(value: bytes) -> Header:
+    if not value.startswith(MARK):
+        return Header(_number_at(value, 0), None, NUMBER.size)
+    stated = _stated_version(value)
+    if stated[2] != b"2":
+        raise Unreadable(Reason.UNKNOWN_VERSION, "the header states a major version other than 2")
+    start = stated.end()
+    return Header(
+        system_id=_number_at(value, start),
+        previous=_number_at(value, start + NUMBER.size),
+        size=start + 2 * NUMBER.size,
+    )
+
+
+def _stated_version(value: bytes) -> re.Match[bytes]:
+    if stated := _VERSION.match(value):
+        return stated
+    if _CUT_VERSION.fullmatch(value):
+        raise Unreadable(Reason.TRUNCATED, "the record ends within its version")
+    raise Unreadable(Reason.MALFORMED, "the header's version is not three numbers")
+
+
+def _number_at(value: bytes, start: int) -> int:
+    if len(value) < start + NUMBER.size:
+        raise Unreadable(Reason.TRUNCATED, "the record ends within its header")
+    number: int = NUMBER.unpack_from(value, start)[0]
+    return number
