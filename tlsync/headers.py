@@ -15,6 +15,7 @@ MAX_ORIGIN_LENGTH: Final = 255
 # Stricter than int(), which takes "1_0" and other scripts' digits. 64 bits have 19 digits, and
 # some producers pad them to 20.
 _NUMBER = re.compile(r"\s*+(-?\d{1,20})\s*+", re.ASCII)
+_DIGITS_ALWAYS_IN_RANGE = len(str(MAX_REVISION)) - 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class HeadersFormat:
             raise _bad_header(self.revision, "is absent")
         revision = _number(self.revision, values[self.revision], lowest=0)
 
+        previous: int | None
         if self.previous in values:
             previous = _number(self.previous, values[self.previous], lowest=NOTHING)
         else:
@@ -66,6 +68,9 @@ def _origin(name: str, value: bytes | str | None) -> str:
 
 
 def _number(name: str, value: bytes | str | None, lowest: int) -> int:
+    # The usual form needs neither the pattern nor a range check, which cost more than the rest.
+    if isinstance(value, bytes) and len(value) <= _DIGITS_ALWAYS_IN_RANGE and value.isdigit():
+        return int(value)
     match = _NUMBER.fullmatch(_text(name, value))
     if not match or not lowest <= (number := int(match[1])) <= MAX_REVISION:
         raise _bad_header(name, f"is not a whole number from {lowest} to 2^63 - 1")

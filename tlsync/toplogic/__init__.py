@@ -7,9 +7,9 @@ Both numbers are 8 bytes, big-endian and signed. The XML is UTF-8. Its attribute
 a bare `<`, so tags can be found by searching, with no XML parser.
 """
 
+from tlsync.toplogic.counter import MAX_TABLE_LENGTH, MAX_TABLES, count_operations
 from tlsync.toplogic.decoder import decode
 from tlsync.toplogic.encoder import encode
 from tlsync.toplogic.header import version
-from tlsync.toplogic.operations import MAX_TABLE_LENGTH, count_operations
 
-__all__ = ["MAX_TABLE_LENGTH", "count_operations", "decode", "encode", "version"]
+__all__ = ["MAX_TABLES", "MAX_TABLE_LENGTH", "count_operations", "decode", "encode", "version"]

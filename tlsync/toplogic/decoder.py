@@ -1,48 +1,99 @@
-"""Reads a changeset from a message's header and root element."""
+"""Reads a changeset from a message's header and root element.
+
+Every record of a stream passes through here, so the form that TL-Sync writes is read by a single
+match. All else takes a path several times slower, which also says what is wrong with a record.
+"""
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from tlsync.changeset import MAX_REVISION, NOTHING, Changeset, Reason, Unreadable
 from tlsync.toplogic.header import read_header
-from tlsync.toplogic.markup import ATTRIBUTES, read_attributes
+from tlsync.toplogic.markup import ATTRIBUTES, ROOT_CLOSING, ROOT_OPENING, read_attributes
 
-_OPENING = b"<changeset"
-_CLOSING = b"</changeset>"
-_ROOT = re.compile(rb"<changeset(%b)\s*+(?:>|/>\s*+\Z)" % ATTRIBUTES)
-_REVISION = re.compile(rb"\d{1,19}")
+# Only numbers that need no range check match: 18 digits of revision, and no sign bit in previous.
+_USUAL_XML = (
+    rb'<changeset rev="([0-9]{1,18}+)"(?: author="[^"]*+"|)'
+    rb' date="([-0-9T:]{19}+)\.([0-9][0-9][0-9])Z"'
+    rb".*+(?<=</changeset>)"  # Jumps to the end without reading the body.
+)
+_match_usual_v2 = re.compile(rb"(?s)TL-Sync;2\.0\.0;(.{8}+)([\0-\x7f].{7}+)" + _USUAL_XML).match
+_match_usual_v1 = re.compile(rb"(?s)(?!TL-Sync)(.{8}+)()" + _USUAL_XML).match
+
+_ROOT_NAME = re.compile(rb"<changeset(?![\w:.-])")
+_ROOT = re.compile(rb"<changeset(?P<attributes>%b)\s*+(?:>|(?P<empty>/>)\s*+\Z)" % ATTRIBUTES)
+_REVISION = re.compile(rb"\d{1,19}")  # As many digits as 64 bits have.
+
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+# Looking these up costs less than int() and than binding the method for each record.
+_MILLISECONDS = {b"%03d" % number: number for number in range(1000)}
+_from_bytes = int.from_bytes
+
+# Far more origins than share a stream, each at its own second, in a few hundred kilobytes.
+_CACHE_SIZE = 1024
 
 
 def decode(value: bytes | None) -> Changeset:
-    """Read a Kafka record's value, or raise Unreadable. The root's content is not checked."""
+    """Read a Kafka record's value, or raise Unreadable.
+
+    It must be whole and state its revision. Whether the rest is well-formed XML is not checked.
+    """
     if value is None:
         raise Unreadable(Reason.NULL, "the record has no value")
-    system_id, previous, size = read_header(value)
-    attributes = read_attributes(_root(value, size))
+    usual = _match_usual_v2(value) or _match_usual_v1(value)
+    if usual is None:
+        return _decode_any_form(value)
+    system_id, previous, revision, second, millisecond = usual.groups()
+    second_ms = _second_ms(second)
+    return Changeset(
+        _origin(system_id),
+        int(revision),
+        _from_bytes(previous) if previous else None,
+        None if second_ms is None else second_ms + _MILLISECONDS[millisecond],
+    )
+
+
+@lru_cache(_CACHE_SIZE)
+def _origin(system_id: bytes) -> str:
+    return str(int.from_bytes(system_id, signed=True))
+
+
+@lru_cache(_CACHE_SIZE)
+def _second_ms(second: bytes) -> int | None:
+    return _time_ms(second + b"Z")
+
+
+def _decode_any_form(value: bytes) -> Changeset:
+    system_id, previous, header_size = read_header(value)
+    attributes = _root_attributes(value, header_size)
     if previous is not None and previous < NOTHING:
         raise Unreadable(Reason.MALFORMED, "the previous revision is below -1")
     revision = attributes.get(b"rev", b"")
     if not _REVISION.fullmatch(revision) or int(revision) > MAX_REVISION:
-        raise Unreadable(Reason.MALFORMED, "rev is absent or no whole number from 0 to 2^63 - 1")
-    return Changeset(
-        str(system_id), int(revision), previous, _time_ms(attributes.get(b"date", b""))
-    )
+        raise Unreadable(Reason.MALFORMED, "rev is not a whole number from 0 to 2^63 - 1")
+    commit_time_ms = _time_ms(attributes.get(b"date", b""))
+    return Changeset(str(system_id), int(revision), previous, commit_time_ms)
 
 
-def _root(value: bytes, start: int) -> bytes:
-    if not _OPENING.startswith(value[start : start + len(_OPENING)]):
+def _root_attributes(value: bytes, start: int) -> dict[bytes, bytes]:
+    ends_within_name = ROOT_OPENING.startswith(memoryview(value)[start:])
+    if not (ends_within_name or _ROOT_NAME.match(value, start)):
         raise Unreadable(Reason.FOREIGN, "no changeset element follows the header")
     root = _ROOT.match(value, start)
-    if not (value.rstrip().endswith(_CLOSING) or (root and root[0].rstrip().endswith(b"/>"))):
+    if not ((root and root["empty"]) or value.rstrip().endswith(ROOT_CLOSING)):
         raise Unreadable(Reason.TRUNCATED, "the record does not end with the changeset's end tag")
     if not root:
         raise Unreadable(Reason.MALFORMED, "the changeset's start tag is not well-formed")
-    return root[1]
+    return read_attributes(root["attributes"])
 
 
 def _time_ms(date: bytes) -> int | None:
     try:
-        return (datetime.fromisoformat(date.decode()) - _EPOCH) // timedelta(milliseconds=1)
-    except (ValueError, TypeError):
+        time = datetime.fromisoformat(date.decode())
+    except ValueError:
         return None
+    # A guessed zone could make a harmless copy look like a later commit.
+    return (time - _EPOCH) // _MILLISECOND if time.tzinfo else None

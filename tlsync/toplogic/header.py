@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from tlsync.changeset import Reason, Unreadable
 
-MARK = b"TL-Sync"
+_MARK = b"TL-Sync"
 VERSION_2 = b"TL-Sync;2.0.0;"
 NUMBER = struct.Struct(">q")
 
 # Nine digits a part are what a Java int is sure to hold.
 _VERSION = re.compile(rb"TL-Sync;((\d{1,9})\.\d{1,9}\.\d{1,9});")
 _CUT_VERSION = re.compile(rb"TL-Sync(?:;[\d.]*+)?")
+
+MAX_HEADER_SIZE = len(b"TL-Sync;999999999.999999999.999999999;") + 2 * NUMBER.size
 
 
 class Header(NamedTuple):
@@ -23,11 +25,11 @@ class Header(NamedTuple):
 
 def version(value: bytes) -> str:
     """Give the version that a message states, supported or not; "1.0.0" if it states none."""
-    return _stated_version(value)[1].decode() if value.startswith(MARK) else "1.0.0"
+    return _stated_version(value)[1].decode() if value.startswith(_MARK) else "1.0.0"
 
 
 def read_header(value: bytes) -> Header:
-    if not value.startswith(MARK):
+    if not value.startswith(_MARK):
         return Header(_number_at(value, 0), None, NUMBER.size)
     stated = _stated_version(value)
     if stated[2] != b"2":
@@ -45,7 +47,7 @@ def _stated_version(value: bytes) -> re.Match[bytes]:
         return stated
     if _CUT_VERSION.fullmatch(value):
         raise Unreadable(Reason.TRUNCATED, "the record ends within its version")
-    raise Unreadable(Reason.MALFORMED, "the header's version is not three numbers")
+    raise Unreadable(Reason.UNKNOWN_VERSION, "the header's version is not three numbers")
 
 
 def _number_at(value: bytes, start: int) -> int:

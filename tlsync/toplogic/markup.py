@@ -2,7 +2,10 @@
 
 import re
 
-# TL-Sync writes four attributes at most. The limit keeps a hostile tag from filling memory.
+ROOT_OPENING = b"<changeset"
+ROOT_CLOSING = b"</changeset>"
+
+# The tags read here have up to four attributes. A hostile one must not fill memory.
 _MAX_ATTRIBUTES = 64
 
 _NAME = rb"[\w:.-]++"
