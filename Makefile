@@ -1,0 +1,51 @@
+PYTHON ?= python3
+PYTEST_ARGS ?= --numprocesses 2
+
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+KAFKA := .cache/kafka
+
+.PHONY: demo test lint constraints programs
+.DELETE_ON_ERROR:
+
+demo: .venv/.package
+	$(BIN)/tlsync demo
+
+test: .venv/.dev programs $(KAFKA)/.jars
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear .cache/newest
+	.cache/newest/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	{ echo '# Written by `make constraints`.'; \
+	  .cache/newest/bin/pip freeze --exclude-editable; } > constraints.txt
+	rm -r .cache/newest
+
+programs:
+	@tests/support/install-programs
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+	  sys.exit("tlsync needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.package: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/.package
+
+$(KAFKA)/.jars: tests/support/pom.xml | programs
+	rm -rf $(KAFKA)
+	mvn --batch-mode --quiet --file $< -DoutputDirectory='$(CURDIR)/$(KAFKA)' \
+	  org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	@touch $@
