@@ -1,0 +1,61 @@
+"""A receiver's consumer group, moved by hand."""
+
+from contextlib import closing, contextmanager
+
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+
+from tests.support.kafka import result
+from tests.support.waiting import wait_for
+
+
+class Group:
+    """Does not exist until its first commit or member."""
+
+    def __init__(self, topic, receiver):
+        self.topic = topic
+        self.receiver = receiver
+        self.name = f"{receiver}-of-{topic.name}"
+        self._member = None
+
+    @contextmanager
+    def member(self):
+        """Keep one member in the group. It commits only when `commit` is called."""
+        config = {"group.id": self.name, "enable.auto.commit": False, "fetch.wait.max.ms": 10}
+        with closing(Consumer(self.topic.kafka.own_client_config() | config)) as consumer:
+
+            def assignment():
+                consumer.poll(0)
+                return consumer.assignment()
+
+            consumer.subscribe([self.topic.name])
+            wait_for(assignment)
+            self._member = consumer
+            try:
+                yield
+            finally:
+                self._member = None
+
+    def commit(self, offset, *, partition=0):
+        """Commit as the member where there is one, else from outside as an administrator would."""
+        position = TopicPartition(self.topic.name, partition, offset)
+        # A coordinator that is still loading refuses at first.
+        wait_for(lambda: self._commit(position).error is None, ignoring=[KafkaException])
+
+    def committed(self, partition=0):
+        query = self._with(TopicPartition(self.topic.name, partition))
+        answer = result(self.topic.kafka.admin.list_consumer_group_offsets([query]))
+        (position,) = answer.topic_partitions
+        return position.offset if position.offset >= 0 else None
+
+    def members(self):
+        return len(result(self.topic.kafka.admin.describe_consumer_groups([self.name])).members)
+
+    def _commit(self, position):
+        if self._member is not None:
+            self._member.poll(0)  # Takes part in any rebalance that is due.
+            return self._member.commit(offsets=[position], asynchronous=False)[0]
+        answer = result(self.topic.kafka.admin.alter_consumer_group_offsets([self._with(position)]))
+        return answer.topic_partitions[0]
+
+    def _with(self, position):
+        return ConsumerGroupTopicPartitions(self.name, [position])

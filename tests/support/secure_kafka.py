@@ -1,0 +1,97 @@
+"""Apache Kafka behind SASL/SCRAM over TLS, where all is forbidden that no ACL allows."""
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import (
+    AclBinding,
+    AclBindingFilter,
+    AdminClient,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+
+from tests.support.kafka import Kafka, result
+from tests.support.process import run
+from tests.support.waiting import wait_for
+
+MECHANISM = "SCRAM-SHA-512"
+SUPER_USER = "admin"
+SCRAM_LOGIN = "org.apache.kafka.common.security.scram.ScramLoginModule required"
+
+
+def password(user):
+    return f"{user}-secret"
+
+
+def self_signed(folder):
+    """Return a certificate for loopback, and a key store that holds it with its key."""
+    key, certificate, store = (folder / name for name in ["key.pem", "cert.pem", "store.pem"])
+    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost"
+    names = "subjectAltName=IP:127.0.0.1,DNS:localhost"
+    run("openssl", *request.split(), "-addext", names, "-keyout", key, "-out", certificate)
+    store.write_text(key.read_text() + certificate.read_text())
+    return certificate, store
+
+
+class SecureKafka(Kafka):
+    protocol = "SASL_SSL"
+    format_options = (
+        "--add-scram",
+        f"{MECHANISM}=[name={SUPER_USER},password={password(SUPER_USER)}]",
+    )
+
+    def __init__(self, folder, *, brokers=1, properties=None):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.certificate, key_store = self_signed(folder)
+        security = {
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": key_store,
+            "sasl.enabled.mechanisms": MECHANISM,
+            f"listener.name.client.{MECHANISM.lower()}.sasl.jaas.config": f"{SCRAM_LOGIN};",
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            # The nodes talk to each other anonymously, on listeners that no client is told of.
+            "super.users": f"User:{SUPER_USER};User:ANONYMOUS",
+        }
+        super().__init__(folder, brokers=brokers, properties=security | (properties or {}))
+
+    def client_config(self, user=SUPER_USER):
+        return super().client_config() | {
+            "security.protocol": self.protocol,
+            "ssl.ca.location": str(self.certificate),
+            "sasl.mechanism": MECHANISM,
+            "sasl.username": user,
+            "sasl.password": password(user),
+        }
+
+    def java_config(self, user=SUPER_USER):
+        return super().java_config() | {
+            "security.protocol": self.protocol,
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": self.certificate,
+            "sasl.mechanism": MECHANISM,
+            "sasl.jaas.config": f'{SCRAM_LOGIN} username="{user}" password="{password(user)}";',
+        }
+
+    def add_user(self, user):
+        scram = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
+        upsertion = UserScramCredentialUpsertion(user, scram, password(user).encode())
+        result(self.admin.alter_user_scram_credentials([upsertion]))
+        client = AdminClient(self.own_client_config() | self.client_config(user))
+        wait_for(lambda: client.list_topics(timeout=2), ignoring=[KafkaException])
+
+    def allow(self, user, resource_type, name, *operations):
+        """For example `allow("crm", "topic", "orders", "read", "describe")`.
+
+        The cluster itself is the resource `"broker", "kafka-cluster"`.
+        """
+        bindings = {
+            AclBinding(resource_type, name, "literal", f"User:{user}", "*", operation, "allow")
+            for operation in operations
+        }
+        for binding in bindings:
+            result(self.admin.create_acls([binding]))
+        wait_for(lambda: bindings <= self.acls())
+
+    def acls(self):
+        everything = AclBindingFilter("any", None, "any", None, None, "any", "any")
+        return set(self.admin.describe_acls(everything).result(timeout=30))
