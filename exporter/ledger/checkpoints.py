@@ -1,0 +1,109 @@
+"""Holds a receiver's own checkpoint against its way and its offsets."""
+
+from exporter.ledger.chain import Chain
+from exporter.ledger.events import Checkpoint
+from exporter.ledger.holes import MOST_NAMED, Cause, Hole
+from exporter.ledger.receiver import Receiver
+from exporter.ledger.way import holes_ahead, way_ahead
+from tlsync import NOTHING
+
+
+def note_checkpoint(receiver: Receiver, checkpoint: Checkpoint) -> None:
+    state = receiver.state
+    state.checkpoint_problem = checkpoint.problem
+    if checkpoint.problem:
+        return
+    if state.checkpoint and state.checkpoint.revisions != checkpoint.revisions:
+        state.waiting.clear()
+        state.moved_at = checkpoint.ended
+        if any(_rose(state.checkpoint, *item) for item in checkpoint.revisions.items()):
+            state.stops.note_progress(checkpoint.began, receiver.settings.grace)
+    state.checkpoint = checkpoint
+    state.staged = state.staged or checkpoint
+
+
+def follow_checkpoint(receiver: Receiver, now: float) -> None:
+    """A checkpoint beyond a hole waits for commits and records read after it, which may explain
+    it. It stays staged meanwhile, or ever newer ones could keep it waiting for good."""
+    state, topic, checkpoint = receiver.state, receiver.topic, receiver.state.staged
+    if checkpoint is None or state.history or not topic.logs:
+        return
+    is_settled = min(topic.settled_at, state.commits_at) >= checkpoint.ended
+    is_settled &= not receiver.undecided
+    is_baseline = state.checked_at is None and not state.gaps.open
+    is_done = True
+    for origin in checkpoint.revisions.keys() - topic.chains.keys():
+        receiver.footing(origin).has = checkpoint.revisions[origin]
+    for origin, chain in topic.chains.items():
+        footing, revision = receiver.footing(origin), receiver.checkpointed(checkpoint, origin)
+        if revision is None:
+            continue
+        if footing.has is None or (is_baseline and revision > footing.has):
+            footing.has = revision
+        elif revision > footing.has and not _advance(receiver, chain, revision, is_settled, now):
+            is_done = False
+            continue
+        _check_lag(receiver, chain, revision, checkpoint)
+        if receiver.settings.checks_order and not chain.legacy:
+            footing.proven = revision
+    if is_done:
+        state.checked_at = checkpoint.began
+        state.staged = None if checkpoint is state.checkpoint else state.checkpoint
+
+
+def _advance(receiver: Receiver, chain: Chain, revision: int, is_settled: bool, now: float) -> bool:
+    footing = receiver.footing(chain.origin)
+    behind = [
+        hole
+        for hole in holes_ahead(receiver, chain, way_ahead(receiver, chain))
+        if hole.after < revision and (hole.owed or hole.cause is not Cause.CONFLICT)
+    ]
+    if (behind or revision > chain.highest) and not is_settled:
+        return False
+    for hole in behind:
+        # A checkpoint among the vanished changesets shows that they were read before they went.
+        is_new = hole.owed and (receiver.state.checked_at or 0) < hole.since
+        if revision <= hole.through and (hole.provable or is_new or hole.doubt):
+            receiver.excused.append((chain.origin, hole))
+        else:
+            receiver.go_past(chain.origin, [hole], now)
+    footing.has = revision
+    return True
+
+
+def _check_lag(receiver: Receiver, chain: Chain, revision: int, checkpoint: Checkpoint) -> None:
+    """A checkpoint may trail the offsets for a while, as on a replica. After that, it is right."""
+    footing = receiver.footing(chain.origin)
+    assert footing.has is not None
+    if footing.lacking and revision >= footing.lacking[0]:
+        footing.lacking = None
+    if revision >= footing.has:
+        footing.lacking = None
+        return
+    footing.lacking = footing.lacking or (footing.has, checkpoint.ended)
+    if checkpoint.began < footing.lacking[1] + receiver.settings.grace:
+        return
+
+    for hole in footing.passed:
+        if hole.after >= revision:
+            footing.owe(hole)
+    footing.passed = [hole for hole in footing.passed if hole.after < revision]
+    missing = _carried_behind(receiver, chain.origin, revision, footing.has)
+    footing.owe(Hole(Cause.SKIPPED, revision, footing.has, 0, missing, not chain.legacy))
+    footing.has, footing.lacking = revision, None
+    footing.proven = min(footing.proven, revision)
+
+
+def _carried_behind(receiver: Receiver, origin: str, after: int, through: int) -> tuple[int, ...]:
+    revisions = {
+        changeset.revision
+        for partition, cursor in receiver.state.cursor.items()
+        for record in receiver.topic.journal.records(partition, cursor - 100 * MOST_NAMED, cursor)
+        if (changeset := record.changeset) and changeset.origin == origin
+        if after < changeset.revision <= through
+    }
+    return tuple(sorted(revisions)[:MOST_NAMED])
+
+
+def _rose(before: Checkpoint, origin: str, revision: int) -> bool:
+    return revision > before.revisions.get(origin, NOTHING)

@@ -1,0 +1,106 @@
+"""What the ledger is told. Times are seconds since the epoch, unless a name says otherwise."""
+
+from msgspec import Struct
+
+from tlsync import Changeset, Reason
+
+ANY_ORIGIN = "*"  # A checkpoint that names no origin, good for a stream that has only one.
+
+Tally = dict[tuple[str, str], tuple[int, int]]  # (table, operation) -> (count, bytes)
+
+
+class Record(Struct, array_like=True, gc=False):
+    """All that is kept of a Kafka record. Never its payload."""
+
+    offset: int
+    time_ms: int
+    size: int
+    changeset: Changeset | None = None
+    fault: str | None = None
+    repeated: bool = False  # The stream had carried its revision before.
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it may be a changeset that could not be read. An empty record is none."""
+        return self.fault is not None and self.fault != Reason.NULL
+
+
+class Problem(Struct, frozen=True):
+    message: str
+    incurable: bool = False  # Retrying cannot help: credentials, rights, a wrong query.
+
+
+class Batch(Struct, frozen=True):
+    """Everything in one partition from the last batch up to `next_offset`."""
+
+    epoch: int
+    partition: int
+    records: list[Record]
+    next_offset: int
+    at: float
+    operations: Tally = {}
+
+
+class Extent(Struct, frozen=True):
+    """A partition's bounds. The start is read twice, as each order of reading proves one thing."""
+
+    start: int  # Read before the commits: what lies between was deleted uncommitted.
+    late_start: int  # Read after them: what lies above was not deleted before it was committed.
+    end: int
+
+
+class Group(Struct, frozen=True):
+    commits: dict[int, int] = {}
+    members: int | None = None
+    problem: Problem | None = None  # With a problem, `commits` says nothing.
+
+
+class Reading(Struct, frozen=True):
+    """One round of questions to the cluster: log starts, then commits, then log ends."""
+
+    began: float
+    ended: float
+    extents: dict[int, Extent | None]  # None: the partition has no leader.
+    groups: dict[str, Group] = {}  # By receiver.
+    cluster_id: str | None = None
+    topic_id: str | None = None
+    compacted: bool | None = None
+
+
+class Outage(Struct, frozen=True):
+    """A round that failed."""
+
+    at: float
+    problem: Problem
+    topic_missing: bool = False
+
+
+class TailLost(Struct, frozen=True):
+    """The tail cannot go on: its offset is gone, or else for the reason given."""
+
+    epoch: int
+    at: float
+    problem: Problem | None = None
+
+
+class Checkpoint(Struct, frozen=True):
+    """How far a receiver, or with no receiver the sender, says that it has come, by origin."""
+
+    receiver: str | None
+    began: float
+    ended: float
+    revisions: dict[str, int] = {}
+    problem: Problem | None = None  # With a problem, `revisions` says nothing.
+    partial: bool = False  # An origin that it leaves out is unknown, not unprocessed.
+
+
+Event = Batch | Reading | Outage | TailLost | Checkpoint
+
+
+class TailPlan(Struct, frozen=True):
+    """What the ledger asks of the tail. Batches of any other epoch are dropped."""
+
+    epoch: int
+    incarnation: int  # Changes when the topic or cluster is made anew, which needs a new client.
+    read_from: dict[int, int]
+    count_from: dict[int, int]  # Records below are read again only to be compared.

@@ -1,0 +1,154 @@
+"""What is known of one receiver.
+
+Its *cursor* is where it goes on from in each partition: its commit, or the log start where that
+is higher. Its *way* is all that the stream holds from there. What lies behind the cursor is
+reduced to a *footing* for each origin: the revision that it has, the ranges that left its way
+before it had them (*owed*), and the ranges that it went on without (*passed*).
+"""
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from exporter.ledger import holes, spans
+from exporter.ledger.events import ANY_ORIGIN, Checkpoint, Problem
+from exporter.ledger.gaps import GapBook
+from exporter.ledger.holes import Cause, Hole
+from exporter.ledger.latency import Latency
+from exporter.ledger.settings import ReceiverSettings, StreamSettings
+from exporter.ledger.spans import Span
+from exporter.ledger.stops import Stops
+from exporter.ledger.topic import Offsets, Topic
+from tlsync import NOTHING
+
+
+class Footing(Struct):
+    has: int | None = None  # None: not known. NOTHING: known to be nothing.
+    proven: int = NOTHING  # It has come this far over checked links.
+    owed: list[Hole] = []
+    passed: list[Hole] = []
+    accepted: list[Span] = []  # Losses that a person has acknowledged.
+    lacking: tuple[int, float] | None = None  # What its checkpoint has yet to show, since when.
+    # Of a scattered chain: the owed revisions that are on its way again, and how far was sought.
+    copies: list[Span] = []
+    searched: Offsets | None = None
+
+    def owe(self, hole: Hole) -> None:
+        holes.include(self.owed, replace(hole, owed=True, doubt=None, revealed_by=None))
+        self.searched = None
+
+    def unaccepted(self, found: list[Hole]) -> list[Hole]:
+        left = []
+        for hole in found:
+            rest = [Span(hole.after, hole.through)]
+            for span in self.accepted:
+                spans.remove(rest, span.low, span.high)
+            if rest:
+                left.append(replace(hole, after=rest[0].low, through=rest[-1].high))
+        return left
+
+
+class Taken(Struct):
+    """Uncommitted records that are gone, of which the revisions are not known."""
+
+    cause: Cause
+    since: float
+    ends: Offsets  # The offsets that the receiver goes on from without them.
+    records: int
+    doubt: str | None  # Why they may be no loss.
+    marks: dict[str, int] = {}  # By origin: a link beyond this shows whether it lost anything.
+    cleared: set[str] = set()
+    unproven: set[str] = set()  # Origins with no known baseline, for which a link shows nothing.
+    provable: bool = True
+    passed: bool = False
+    commit_seen_at: float | None = None
+
+
+class BlindSpot(Struct, frozen=True):
+    reason: str
+    since: float
+    origin: str | None = None
+    after: int | None = None
+    through: int | None = None
+
+
+class ReceiverState(Struct):
+    cursor: Offsets = {}
+    commits: Offsets = {}
+    history: Offsets = {}  # Below its first commit seen, records only set the baseline.
+    furthest: Offsets = {}
+    outdated: dict[int, tuple[int, int]] = {}  # A commit in a log since cut, and where it was cut.
+    commits_at: float = 0
+    has_committed: bool = False
+    members: int | None = None
+    group_problem: Problem | None = None
+    # Who made the commits that the cursor has yet to follow, as far as its group tells.
+    by_members: bool = False
+    by_hand: bool = True
+
+    checkpoint: Checkpoint | None = None  # The latest that was read.
+    staged: Checkpoint | None = None  # The one being checked against the stream.
+    checked_at: float | None = None  # When the last one that was so checked began.
+    checkpoint_problem: Problem | None = None
+    first_seen_at: float | None = None
+
+    footings: dict[str, Footing] = {}
+    takens: list[Taken] = []
+    blind_spots: list[BlindSpot] = []  # Those behind it, which nothing has decided.
+
+    waiting: dict[int, float] = {}  # By partition: since when work has waited with no progress.
+    moved_at: float = 0
+    cleared_at: float = 0  # When its way was last made free.
+    rewinds: int = 0
+    latency: Latency = field(default_factory=Latency)
+    gaps: GapBook = field(default_factory=GapBook)
+    stops: Stops = field(default_factory=Stops)
+
+    def forget_offsets(self) -> None:
+        self.cursor, self.commits, self.history, self.furthest = {}, {}, {}, {}
+        self.outdated, self.waiting = {}, {}
+        for footing in self.footings.values():
+            footing.searched = None
+
+
+class Receiver(Struct):
+    stream: StreamSettings
+    settings: ReceiverSettings
+    state: ReceiverState
+    topic: Topic
+    undecided: bool = False  # Its cursor waits for the tail, so nothing new is believed.
+    excused: list[tuple[str, Hole]] = []  # It had these after all.
+
+    def footing(self, origin: str) -> Footing:
+        if origin not in self.state.footings:
+            self.state.footings[origin] = Footing()
+        return self.state.footings[origin]
+
+    def commit(self, partition: int) -> int | None:
+        if partition in self.state.outdated:
+            return self.state.outdated[partition][1]
+        return self.state.commits.get(partition)
+
+    def checkpointed(self, checkpoint: Checkpoint | None, origin: str) -> int | None:
+        if checkpoint is None:
+            return None
+        if ANY_ORIGIN in checkpoint.revisions:
+            return checkpoint.revisions[ANY_ORIGIN] if len(self.topic.chains) == 1 else None
+        return checkpoint.revisions.get(origin, None if checkpoint.partial else NOTHING)
+
+    def awaits_checkpoint(self, since: float, now: float) -> bool:
+        """Whether a checkpoint read after this time may still be expected."""
+        state = self.state
+        if state.checkpoint_problem or not (self.settings.has_checkpoint or state.checkpoint):
+            return False
+        is_read = state.checked_at is not None and state.checked_at >= since
+        return not is_read and now - max(since, state.first_seen_at or now) < self.settings.grace
+
+    def doubt(self, spot: BlindSpot) -> None:
+        self.state.blind_spots = [*self.state.blind_spots[1 - holes.MOST_HOLES :], spot]
+
+    def go_past(self, origin: str, found: list[Hole], now: float) -> None:
+        for hole in found:
+            if hole.doubt:
+                self.doubt(BlindSpot(hole.doubt, now, origin, hole.after, hole.through))
+            else:
+                holes.include(self.footing(origin).passed, hole)

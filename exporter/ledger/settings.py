@@ -1,0 +1,29 @@
+"""The part of the configuration that the ledger needs. Durations are in seconds."""
+
+from msgspec import Struct
+
+RECENT = 900  # How long a blind spot, dead letter or unreadable record is warned of.
+
+
+class ReceiverSettings(Struct, frozen=True):
+    name: str
+    group: str = ""
+    checks_order: bool = True
+    has_checkpoint: bool = False
+    grace: float = 10
+    max_age: float = 300
+    stall_after: float = 120
+    longest_back_off: float = 0  # How long it may sleep on after its way is clear again.
+    stop_on_gap: bool = False
+    brakes: tuple[str, ...] = ()
+
+
+class StreamSettings(Struct, frozen=True):
+    name: str
+    topic: str = ""
+    format: str = "tlsync"
+    chained: bool = True
+    receivers: tuple[ReceiverSettings, ...] = ()
+    stale_after: float = 30
+    journal_limit: int = 50_000_000
+    read_all: bool = False  # Begin at the log start, whatever has been committed.

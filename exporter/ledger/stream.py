@@ -1,0 +1,232 @@
+"""The ledger of one stream: it takes events, and is reviewed to give a view."""
+
+from hashlib import sha256
+
+from msgspec import Struct, field
+
+from exporter.ledger.blocks import Blocks
+from exporter.ledger.checkpoints import note_checkpoint
+from exporter.ledger.commits import note_commits
+from exporter.ledger.counters import Counters
+from exporter.ledger.events import (
+    Batch,
+    Checkpoint,
+    Event,
+    Outage,
+    Problem,
+    Reading,
+    TailLost,
+)
+from exporter.ledger.losses import lose_deleted
+from exporter.ledger.queue import measure
+from exporter.ledger.receiver import BlindSpot, Receiver, ReceiverState
+from exporter.ledger.review import blind_spots, review
+from exporter.ledger.settings import RECENT, StreamSettings
+from exporter.ledger.stops import Act
+from exporter.ledger.tailing import Identity, Tailing
+from exporter.ledger.topic import Topic, TopicState
+
+MOST_ACTS = 200
+
+
+class StreamState(Struct):
+    """All that outlives the process, beside the journal's blocks."""
+
+    identity: Identity = field(default_factory=Identity)
+    topic: TopicState = field(default_factory=TopicState)
+    receivers: dict[str, ReceiverState] = {}
+    counters: Counters = field(default_factory=Counters)
+    counted_spots: dict[str, tuple[float, float]] = {}  # When each was first and last seen.
+    gaps_opened: int = 0
+    held_until: float = 0
+    acts: list[Act] = []
+
+
+class StreamLedger:
+    def __init__(
+        self, settings: StreamSettings, state: StreamState, blocks: Blocks, now: float
+    ) -> None:
+        self.settings, self.state, self.started_at = settings, state, now
+        self.topic = Topic(state.topic, blocks)
+        self.receivers: dict[str, Receiver] = {}
+        for each in settings.receivers:
+            own = state.receivers.setdefault(each.name, ReceiverState())
+            own.first_seen_at = now
+            own.stops.fit(each.brakes)
+            self.receivers[each.name] = Receiver(settings, each, own, self.topic)
+        self._retire_unconfigured()
+        self.tailing = Tailing(settings, state.identity, self.topic, list(self.receivers.values()))
+        self.reading: Reading | None = None
+        self.outage: Outage | None = None
+        self.tail_problem: Problem | None = None
+        self.sender_problem: Problem | None = None
+        self.up_at: float | None = None  # When the source last answered in full.
+        self.blind_spots: dict[str, list[BlindSpot]] = {}
+        self.sender: Checkpoint | None = None  # The latest that the tail has caught up with.
+        self._staged_sender: Checkpoint | None = None
+        self._groups_noted = False
+
+    @property
+    def is_up(self) -> bool:
+        return self.reading is not None and self.outage is None and self.tail_problem is None
+
+    @property
+    def leaderless(self) -> list[int]:
+        extents = self.reading.extents if self.reading else {}
+        return sorted(partition for partition, extent in extents.items() if extent is None)
+
+    def apply(self, event: Event) -> None:
+        was_down = self.up_at is not None and not self.is_up
+        match event:
+            case Batch():
+                self._take_batch(event)
+            case Reading():
+                self._take_reading(event)
+            case Outage():
+                self.outage = event
+                self.state.identity.is_new |= event.topic_missing
+                self.tailing.lose_place(event.at)
+            case TailLost():
+                if self.tailing.plan and event.epoch == self.tailing.plan.epoch:
+                    self.tail_problem = event.problem
+                    self.tailing.lose_place(event.at)
+            case Checkpoint(receiver=None):
+                self.sender_problem = event.problem
+                if not event.problem:
+                    self._staged_sender = self._staged_sender or event
+            case Checkpoint(receiver=str(name)):
+                note_checkpoint(self.receivers[name], event)
+        if self.is_up and self.reading:
+            self.state.counters.reconnects += was_down
+            self.up_at = self.reading.ended
+
+    def review(self, now: float) -> None:
+        """Draw the conclusions from the events so far."""
+        self.topic.bound_murk()
+        if self._staged_sender and self._staged_sender.ended <= self.topic.settled_at:
+            self.sender, self._staged_sender = self._staged_sender, None
+        for name, receiver in self.receivers.items():
+            is_placed = receiver.state.cursor.keys() == self.topic.logs.keys()
+            is_current = self._groups_noted and not self.tailing.is_lost and is_placed
+            if not is_placed:
+                self.blind_spots[name] = list(receiver.state.blind_spots)
+                continue
+            findings = review(receiver, self.sender, lambda: self._new_gap_id(now), now, is_current)
+            if is_current:
+                self.blind_spots[name] = blind_spots(receiver, findings)
+                if self.topic.state.compacted and self.topic.chains and measure(receiver).depth:
+                    self.blind_spots[name].append(BlindSpot("compacted", 0))
+            self._stop_on_gap(receiver, now)
+        self._count_blind_spots(now)
+        self.tailing.trim()
+
+    def record(self, act: Act) -> None:
+        self.state.acts = [*self.state.acts[1 - MOST_ACTS :], act]
+
+    def latch(self, receiver: Receiver, act: Act) -> None:
+        receiver.state.stops.stop(act, receiver.settings.brakes)
+        self.record(act)
+
+    def first_seen(self, spot: BlindSpot) -> float:
+        return self.state.counted_spots.get(_key(spot), (spot.since,))[0]
+
+    def _take_batch(self, batch: Batch) -> None:
+        plan = self.tailing.plan
+        if plan is None or batch.epoch != plan.epoch:
+            return
+        self.tail_problem = None
+        log = self.topic.logs[batch.partition]
+        if batch.partition in self.tailing.comparisons:
+            self.tailing.compare(batch)
+            self._note_groups()
+            if batch.records or self.tailing.plan is not plan:
+                return
+        if batch.records and batch.records[0].offset >= log.next:
+            counts = self.topic.append(batch.partition, batch.records, batch.at)
+            self.state.counters.count(batch, counts)
+            if log.settled_at:
+                self.state.counters.arrived_at = batch.at
+            log.grew_at = batch.at
+        if batch.next_offset > log.next and batch.partition not in self.tailing.comparisons:
+            log.next, log.grew_at = batch.next_offset, batch.at
+        log.settle()
+
+    def _take_reading(self, reading: Reading) -> None:
+        self.outage, self.reading = None, reading
+        for name, group in reading.groups.items():
+            self.receivers[name].state.group_problem = group.problem
+        is_passing = any(g.problem and not g.problem.incurable for g in reading.groups.values())
+        is_early = reading.began - self.started_at < self.settings.stale_after
+        if is_passing and is_early and not self.topic.logs:
+            return  # A first start begins at the lowest commit, which is worth a wait.
+        self._groups_noted = False
+        self.tailing.survey(reading)
+        self._note_groups()
+
+    def _note_groups(self) -> None:
+        """Commits mean nothing until the journal is known to match the log that they point into."""
+        reading, unchecked = self.reading, self.tailing.comparisons.keys()
+        if self._groups_noted or reading is None or self.tailing.is_lost:
+            return
+        if unchecked - set(self.leaderless):
+            return
+        self._groups_noted = True
+        partitions = self.topic.logs.keys() - unchecked
+        starts = {p: extent.start for p in partitions if (extent := reading.extents.get(p))}
+        for name, group in reading.groups.items():
+            receiver = self.receivers[name]
+            for partition in self.topic.logs.keys() - receiver.state.cursor.keys():
+                if not group.problem or group.problem.incurable:
+                    _place(receiver, partition, group.commits.get(partition))
+            if not group.problem:
+                note_commits(receiver, group, reading, partitions)
+                lose_deleted(receiver, starts, reading.began)
+
+    def _stop_on_gap(self, receiver: Receiver, now: float) -> None:
+        state = receiver.state
+        if receiver.settings.stop_on_gap and not state.stops.latch and now >= self.state.held_until:
+            for gap in state.gaps.open:
+                if not gap.overridden:
+                    name = receiver.settings.name
+                    self.latch(receiver, Act("stop", "stop_on_gap", now, f"gap {gap.id}", name))
+                    return
+
+    def _count_blind_spots(self, now: float) -> None:
+        counted = self.state.counted_spots
+        for spots in self.blind_spots.values():
+            for key in map(_key, spots):
+                self.state.counters.blind_spots += key not in counted
+                counted[key] = (counted.get(key, (now,))[0], now)
+        for key in [key for key, (_, last) in counted.items() if now - last > RECENT]:
+            del counted[key]
+
+    def _new_gap_id(self, now: float) -> str:
+        self.state.gaps_opened += 1
+        seed = f"{self.settings.name} {self.state.gaps_opened} {now}"
+        return sha256(seed.encode()).hexdigest()[:8]
+
+    def _retire_unconfigured(self) -> None:
+        """An open gap or a stop waits for its receiver to be configured again."""
+        for name in self.state.receivers.keys() - self.receivers.keys():
+            state = self.state.receivers[name]
+            if state.gaps.open or state.stops.latch:
+                state.forget_offsets()
+            else:
+                del self.state.receivers[name]
+
+
+def _place(receiver: Receiver, partition: int, commit: int | None) -> None:
+    """Where a receiver is first seen, all before its commit is history."""
+    state, log = receiver.state, receiver.topic.logs[partition]
+    if commit is None or commit > log.end:
+        state.cursor[partition] = log.start
+    else:
+        state.cursor[partition] = state.history[partition] = state.furthest[partition] = commit
+        state.commits[partition], state.has_committed = commit, True
+
+
+def _key(spot: BlindSpot) -> str:
+    """The same for every receiver that one blind spot concerns."""
+    if spot.origin is None:
+        return f"{spot.reason} {spot.since:.0f}"
+    return f"{spot.origin} {spot.through}"

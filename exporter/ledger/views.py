@@ -1,0 +1,174 @@
+"""The immutable picture that metrics, routes and brakes read. As JSON, it is /api/v1/status.
+
+Origins and revisions are strings, since they may exceed 2^53. What is unknown is None.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from exporter.ledger.counters import Invalid
+from exporter.ledger.events import Problem
+from exporter.ledger.findings import GapState
+from exporter.ledger.holes import Cause
+from exporter.ledger.latency import Latency
+from exporter.ledger.queue import Queue
+from exporter.ledger.stops import Act, Brake, Enforcement
+
+
+class State(StrEnum):
+    STOPPED = "stopped"
+    GAP = "gap"
+    WAITING = "waiting"
+    ABSENT = "absent"
+    STALLED = "stalled"
+    UNKNOWN = "unknown"
+    LAGGING = "lagging"
+    OK = "ok"
+
+
+class PlaceView(Struct, frozen=True):
+    partition: int
+    offset: int
+    revision: str
+    previous: str | None
+
+
+class GapView(Struct, frozen=True):
+    id: str
+    stream: str
+    receiver: str
+    origin: str | None
+    cause: Cause
+    state: GapState
+    after: str | None
+    through: str | None
+    missing: list[str] | None
+    records: int | None  # How many went, where their revisions are not known.
+    revealed_by: PlaceView | None
+    blocked_by: PlaceView | None
+    resent_at: PlaceView | None
+    commit_seen_at: float | None
+    overridden: bool
+    opened_at: float
+    ended_at: float | None
+    summary: str = ""
+    repair: str = ""
+
+
+class BlindSpotView(Struct, frozen=True):
+    receiver: str
+    reason: str
+    since: float
+    origin: str | None
+    after: str | None
+    through: str | None
+    summary: str
+
+
+class StopView(Struct, frozen=True):
+    who: str
+    at: float
+    reason: str
+    enforcement: Enforcement
+
+
+class DeadLetterKind(Struct, frozen=True):
+    origin_topic: str
+    error: str
+    count: int
+
+
+class DeadLetters(Struct, frozen=True):
+    topic: str
+    total: int
+    held: int | None
+    last_at: float | None
+    kinds: list[DeadLetterKind]
+
+
+class ReceiverView(Struct, frozen=True):
+    name: str
+    group: str
+    state: State
+    detail: str
+    warnings: list[str]
+    checks_order: bool
+    members: int | None
+    committed_revisions: dict[str, str]
+    committed_offsets: dict[int, int]
+    checkpoint_up: bool | None
+    queue: Queue
+    rewinds: int
+    latency: Latency
+    gaps: list[GapView]
+    ended_gaps: list[GapView]
+    gap_totals: dict[Cause, int]
+    stop: StopView | None
+    stops_total: int
+    brakes: dict[str, Brake]
+    brake_failures: int
+    dead_letters: DeadLetters | None = None
+
+
+class PartitionView(Struct, frozen=True):
+    partition: int
+    start: int
+    end: int
+    received: int
+    generation: int
+    has_leader: bool
+
+
+class OriginView(Struct, frozen=True):
+    origin: str
+    received: str
+    legacy: bool
+    scattered: bool
+
+
+class Operation(Struct, frozen=True):
+    table: str
+    op: str
+    count: int
+    bytes: int
+
+
+class StreamView(Struct, frozen=True):
+    name: str
+    topic: str
+    format: str
+    up: bool
+    failure: str | None  # Why its source is not to be trusted, once that has lasted.
+    problem: Problem | None
+    warnings: list[str]
+    last_poll_at: float | None
+    reconnects: int
+    tail_lag: int | None
+    partitions: list[PartitionView]
+    origins: list[OriginView]
+    received_at: float | None
+    changesets: int
+    bytes: int
+    duplicates: int
+    conflicts: int
+    unchecked: int
+    invalid: dict[str, int]
+    last_invalid: Invalid | None
+    operations: list[Operation]
+    blind_spots: list[BlindSpotView]
+    blind_spots_total: int
+    held_until: float | None
+    acts: list[Act]
+    receivers: list[ReceiverView]
+
+
+class Snapshot(Struct, frozen=True):
+    at: float
+    started_at: float
+    storage_problem: str | None
+    streams: list[StreamView]
+
+    def receiver(self, stream: str, name: str) -> ReceiverView | None:
+        receivers = (r for s in self.streams if s.name == stream for r in s.receivers)
+        return next((receiver for receiver in receivers if receiver.name == name), None)
