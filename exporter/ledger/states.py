@@ -43,7 +43,7 @@ def state_of(
             return State.STALLED, f"{text}. {cause or 'Read the log of the receiver.'}"
         group = _no_commit(receiver) if not state.commits else "Its group has no members."
         return State.ABSENT, f"{text}. {group} {cause or 'Start the receiver.'}"
-    if unknown := unknown or _why_unknown(receiver, queue):
+    if unknown := unknown or _why_unknown(receiver, queue, now):
         return State.UNKNOWN, unknown
 
     queued = counted(queue.depth or 0, "record")
@@ -53,7 +53,7 @@ def state_of(
     return State.OK, f"{queued} queued." if queue.depth else "Up to date."
 
 
-def _why_unknown(receiver: Receiver, queue: Queue) -> str | None:
+def _why_unknown(receiver: Receiver, queue: Queue, now: float) -> str | None:
     state = receiver.state
     if problem := state.group_problem:
         return f"The commits of group {receiver.settings.group} cannot be read: {problem.message}"
@@ -61,6 +61,10 @@ def _why_unknown(receiver: Receiver, queue: Queue) -> str | None:
         return f"Its checkpoint cannot be read: {problem.message}"
     if receiver.settings.has_checkpoint and state.checkpoint is None:
         return "Its checkpoint has not been read yet."
+    if state.checkpoint and receiver.settings.has_checkpoint:
+        age = now - state.checkpoint.ended
+        if age > receiver.stream.stale_after:
+            return f"Its checkpoint has not been read for {duration(age)}."
     if not state.commits and (queue.depth or not state.members):
         return _no_commit(receiver)
     if state.history:

@@ -41,6 +41,14 @@ class StreamState(Struct):
     held_until: float = 0
     acts: list[Act] = []
 
+    def keep_stops_of(self, other: "StreamState") -> None:
+        for name, theirs in other.receivers.items():
+            own = self.receivers.setdefault(name, ReceiverState())
+            if theirs.stops.latch and not own.stops.latch:
+                own.stops = theirs.stops
+        self.acts = sorted({*self.acts, *other.acts}, key=lambda act: act.at)[-MOST_ACTS:]
+        self.held_until = max(self.held_until, other.held_until)
+
 
 class StreamLedger:
     def __init__(
@@ -120,6 +128,13 @@ class StreamLedger:
         self._count_blind_spots(now)
         self.tailing.trim()
 
+    def forget_journal(self) -> None:
+        """Read on as on a first start. What is known of each receiver stays."""
+        self.topic.clear()
+        self.state.identity.is_new = False
+        for receiver in self.receivers.values():
+            receiver.state.forget_offsets()
+
     def record(self, act: Act) -> None:
         self.state.acts = [*self.state.acts[1 - MOST_ACTS :], act]
 
@@ -194,8 +209,11 @@ class StreamLedger:
     def _count_blind_spots(self, now: float) -> None:
         counted = self.state.counted_spots
         for spots in self.blind_spots.values():
-            for key in map(_key, spots):
-                self.state.counters.blind_spots += key not in counted
+            # A link that names what a blind spot hid is no second one.
+            unnamed = {spot.reason for spot in spots if spot.origin is None}
+            for spot in spots:
+                key, is_detail = _key(spot), spot.origin is not None and spot.reason in unnamed
+                self.state.counters.blind_spots += key not in counted and not is_detail
                 counted[key] = (counted.get(key, (now,))[0], now)
         for key in [key for key, (_, last) in counted.items() if now - last > RECENT]:
             del counted[key]

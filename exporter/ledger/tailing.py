@@ -42,7 +42,7 @@ class Tailing:
         self.topic, self.receivers = topic, receivers
         self.plan: TailPlan | None = None
         self.comparisons: dict[int, Comparison] = {}
-        self._epoch = 0
+        self.epoch = 0
         self._lost_at: float | None = 0
 
     @property
@@ -211,12 +211,12 @@ class Tailing:
             self.comparisons.pop(partition, None)
 
     def _replan(self) -> None:
-        self._epoch += 1
+        self.epoch += 1
         ends = self.topic.ends
         again = {partition: each.offset for partition, each in self.comparisons.items()}
         for comparison in self.comparisons.values():
             comparison.has_matched = False
-        self.plan = TailPlan(self._epoch, self.identity.incarnation, ends | again, ends)
+        self.plan = TailPlan(self.epoch, self.identity.incarnation, ends | again, ends)
 
 
 def _is_same(record: Record, known: Record | None) -> bool:

@@ -167,6 +167,8 @@ class Snapshot(Struct, frozen=True):
     at: float
     started_at: float
     storage_problem: str | None
+    state_loaded: bool  # If not, the file may hold stops that this process does not know of.
+    fault: str | None
     streams: list[StreamView]
 
     def receiver(self, stream: str, name: str) -> ReceiverView | None:

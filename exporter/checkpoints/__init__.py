@@ -1,0 +1,1 @@
+"""Asks receivers and senders how far they have come."""

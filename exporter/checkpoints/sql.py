@@ -1,0 +1,106 @@
+"""A checkpoint in a database: TopLogic's TL_PROPERTIES, or the user's query."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, NoSuchModuleError, SQLAlchemyError
+
+from exporter.config.schema import Database, Sender
+from exporter.ledger.events import ANY_ORIGIN, Problem
+from exporter.ledger.topic import MOST_ORIGINS
+from tlsync import NOTHING
+from tlsync.changeset import MAX_REVISION
+
+_PROPERTIES = sql.table("TL_PROPERTIES", *map(sql.column, ("node", "propKey", "propValue")))
+_GLOBAL = _PROPERTIES.c.node == "__global__"
+_PROCESSED = sql.select(_PROPERTIES.c.propKey, _PROPERTIES.c.propValue).where(
+    _GLOBAL, _PROPERTIES.c.propKey.like("TLSync.source%.lastProcessedRev")
+)
+_SENT = sql.select(_PROPERTIES.c.propValue).where(
+    _GLOBAL, _PROPERTIES.c.propKey == "TLSync.lastSendMessageRevision"
+)
+_KEY = re.compile(r"TLSync\.source(.*)\.lastProcessedRev")
+_REVISION = re.compile(r"(-?[0-9]{1,19})(?:\.0*)?")
+_REFUSALS = ("authentication failed", "access denied", "permission denied", "ora-01017")
+
+_TIMEOUTS = {  # So that a database that has gone away is an error, and not a wait without end.
+    "psycopg": {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10},
+    "pymysql": {"connect_timeout": 5, "read_timeout": 20},
+}
+
+
+class SqlCheckpoint:
+    def __init__(self, config: Database) -> None:
+        """Raises ValueError if the URL cannot work. Nothing is contacted."""
+        self._config = config
+        try:
+            url = sql.make_url(config.sql.get_secret_value().strip())
+            if "@" in (url.host or ""):
+                raise ValueError
+            if url.drivername in ("postgres", "postgresql"):
+                url = url.set(drivername="postgresql+psycopg")
+            if url.get_backend_name() == "sqlite":  # Or a wrong path would make a new database.
+                url = url.set(database=f"file:{url.database}", query={"mode": "ro", "uri": "true"})
+            timeouts = _TIMEOUTS.get(url.get_driver_name(), {})
+            arguments = {key: value for key, value in timeouts.items() if key not in url.query}
+            self._engine = sql.create_engine(url, connect_args=arguments)
+        except NoSuchModuleError:
+            raise ValueError("names a kind of database that SQLAlchemy does not know") from None
+        except ImportError as error:
+            raise ValueError(f"needs the driver {error.name}, which is not installed") from None
+        except (ArgumentError, ValueError):
+            example = "postgresql+psycopg://USER:${PASSWORD}@HOST/DATABASE"
+            raise ValueError(f"must be a database URL, such as {example}") from None
+
+    def read(self) -> dict[str, int] | Problem:
+        try:
+            # Leaving the block rolls back, so no query can leave a change behind.
+            with self._engine.connect() as connection:
+                if self._config.query:
+                    plain = connection.execution_options(no_parameters=True)
+                    result = plain.exec_driver_sql(self._config.query)
+                else:
+                    is_sender = isinstance(self._config, Sender)
+                    result = connection.execute(_SENT if is_sender else _PROCESSED)
+                rows = result.fetchmany(MOST_ORIGINS + 1)
+            return self._revisions(rows)
+        except SQLAlchemyError as error:
+            return self._problem(error)
+        except ValueError as error:
+            return Problem(str(error), incurable=True)
+
+    def _revisions(self, rows: Sequence[Sequence[Any]]) -> dict[str, int]:
+        if len(rows) > MOST_ORIGINS:
+            raise ValueError(f"the query gives more than {MOST_ORIGINS:,} rows.")
+        revisions: dict[str, int] = {}
+        for *keys, value in rows:
+            only = self._config.origin if isinstance(self._config, Sender) else None
+            origin = str(keys[0]).strip() if keys else only or ANY_ORIGIN
+            origin = match[1] if (match := _KEY.fullmatch(origin)) else origin
+            if len(keys) > 1 or origin in revisions:
+                raise ValueError(
+                    "the query must give one revision, or one (origin, revision) for each origin."
+                )
+            revisions[origin] = _revision(value)
+        return revisions
+
+    def _problem(self, error: SQLAlchemyError) -> Problem:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        # Only a data error's text quotes rows. Further lines quote the query.
+        text = "" if isinstance(error, DataError) else str(cause).partition("\n")[0]
+        if password := self._engine.url.password:
+            text = text.replace(password, "***")
+        if any(refusal in text.lower() for refusal in _REFUSALS):
+            return Problem(f"the database refused the credentials or rights ({text}).", True)
+        return Problem(f"{type(cause).__name__}: {text}".rstrip(": .") + ".")
+
+
+def _revision(value: object) -> int:
+    if value is None:
+        return NOTHING
+    match = _REVISION.fullmatch(str(value).strip())
+    if match is None or not NOTHING <= int(match[1]) <= MAX_REVISION:
+        raise ValueError("the query gives a value that is not a revision.")
+    return int(match[1])

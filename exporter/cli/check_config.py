@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import click
+
+from exporter import config
+from exporter.cli.common import CANNOT_TELL, CannotTell, json_option, print_json
+from exporter.ledger.wording import counted
+
+
+@click.command("check-config")
+@click.argument("file", type=Path)
+@json_option
+def check_config(file: Path, as_json: bool) -> None:
+    """Check a configuration file, without contacting anything.
+
+    \b
+    Example:
+      tlsync check-config tlsync.yml
+    """
+    from exporter.wiring import Wiring  # Imported here, so that the other commands start quickly.
+
+    try:
+        loaded = config.load(file)
+        Wiring(loaded)
+    except config.ConfigError as error:
+        if not as_json:
+            raise CannotTell(str(error)) from None
+        print_json({"valid": False, "errors": str(error).splitlines()})
+        raise SystemExit(CANNOT_TELL) from None
+    streams = {each.name: [receiver.name for receiver in each.receivers] for each in loaded.streams}
+    if as_json:
+        print_json({"valid": True, "errors": [], "streams": streams})
+    else:
+        receivers = counted(sum(map(len, streams.values())), "receiver")
+        click.echo(f"The configuration is valid: {counted(len(streams), 'stream')}, {receivers}.")

@@ -1,0 +1,65 @@
+import signal
+from pathlib import Path
+from threading import Event as Signal
+
+import click
+
+from exporter.cli.common import StreamFlags, exiting_on_bad_config, stream_options
+from exporter.config.schema import DEFAULT_LISTEN
+from exporter.config.values import Address, parse_address
+
+listen_option = click.option(
+    "--listen",
+    type=parse_address,
+    metavar="HOST:PORT",
+    help="Where to serve.",
+    show_default=str(DEFAULT_LISTEN),
+)
+
+
+@click.command()
+@stream_options
+@listen_option
+@click.option(
+    "--state", type=Path, metavar="FILE", help="The state file.", show_default="tlsync.db"
+)
+@click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="info",
+)
+@click.option(
+    "--log-format",
+    type=click.Choice(["auto", "json", "text"], case_sensitive=False),
+    default="auto",
+    help="auto is text on a terminal, and JSON elsewhere.",
+)
+def run(
+    flags: StreamFlags, listen: Address | None, state: Path | None, log_level: str, log_format: str
+) -> None:
+    """Run the sidecar.
+
+    \b
+    Example:
+      tlsync run --bootstrap kafka:9092 --topic DATA_CHANGE --group kb-consumer-group-1
+      tlsync run --config tlsync.yml
+    """
+    # Imported here, so that the other commands start quickly.
+    from exporter import logs
+    from exporter.sidecar import Sidecar
+
+    stopping = stop_signal()
+    logs.configure(log_level, log_format)
+    with exiting_on_bad_config():
+        overrides = {key: value for key, value in (("listen", listen), ("state", state)) if value}
+        sidecar = Sidecar(flags.load().model_copy(update=overrides))
+    with sidecar:
+        stopping.wait()
+
+
+def stop_signal() -> Signal:
+    """Set by SIGTERM or Ctrl-C."""
+    stopping = Signal()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping

@@ -1,0 +1,118 @@
+"""Reads YAML as plain text values, and remembers the line of each."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+import yaml
+
+# Far above a file that lists a thousand streams; low enough to refuse an alias bomb at once.
+MOST_BYTES = 1_000_000
+MOST_VALUES = 200_000
+MOST_DEPTH = 20
+
+Key = tuple[str | int, ...]
+
+_VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
+_BEFORE_PASSWORD = re.compile(r"[\w+]+://[^/:@]*:")
+_NULL = "tag:yaml.org,2002:null"
+_MERGE = "tag:yaml.org,2002:merge"
+
+
+class ConfigError(Exception):
+    """Says which key is wrong and why. It never quotes a value, which may be a secret."""
+
+
+@dataclass
+class Document:
+    source: str
+    data: object = None
+    lines: dict[Key, int] = field(default_factory=dict)
+
+    def place(self, key: Key) -> str:
+        known = (key[:length] for length in range(len(key), 0, -1))
+        line = next((self.lines[each] for each in known if each in self.lines), None)
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)
+        where = self.source if line is None else f"{self.source}:{line}"
+        return f"{where}: {path.removeprefix('.')}" if path else where
+
+
+def read(path: Path) -> Document:
+    document = Document(str(path))
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+        if len(content) > MOST_BYTES:
+            raise ConfigError(f"{path}: is larger than {MOST_BYTES:,} bytes")
+        root = yaml.compose(content, yaml.SafeLoader)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except RecursionError:
+        raise ConfigError(f"{path}: is nested more than {MOST_DEPTH} deep") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = str(error.problem)
+        if "'\\t'" in problem:
+            problem = "YAML does not allow a tab here: use spaces"
+        raise ConfigError(f"{path}:{line}: {problem}") from None
+    except yaml.YAMLError:
+        raise ConfigError(f"{path}: is not text in UTF-8 or UTF-16: save it as UTF-8") from None
+    if root is None:
+        raise ConfigError(f"{path}: is empty")
+    document.data = _Reader(document).value(root, ())
+    return document
+
+
+class _Reader:
+    """Scalars stay text, so that a password of 0123 or a stream called "no" is not changed."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.values = 0
+
+    def value(self, node: yaml.Node, key: Key) -> object:
+        self.values += 1
+        if self.values > MOST_VALUES or len(key) > MOST_DEPTH:
+            limits = f"{MOST_VALUES:,} values or {MOST_DEPTH} levels"
+            raise ConfigError(f"{self.document.source}: has more than {limits}")
+        self.document.lines.setdefault(key, node.start_mark.line + 1)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, key)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.value(item, (*key, index)) for index, item in enumerate(node.value)]
+        return _VARIABLE.sub(lambda match: self._variable(match, key), node.value)
+
+    def _mapping(self, node: yaml.MappingNode, key: Key) -> dict[str, object]:
+        merged: dict[str, object] = {}
+        own: dict[str, object] = {}
+        for name_node, child in node.value:
+            name, line = str(name_node.value), name_node.start_mark.line + 1
+            if not isinstance(name_node, yaml.ScalarNode):
+                raise ConfigError(f"{self.document.source}:{line}: a key must be plain text")
+            self.document.lines[*key, name] = line
+            if name_node.tag == _MERGE:
+                shared = self.value(child, (*key, name))
+                for each in shared if isinstance(shared, list) else [shared]:
+                    if not isinstance(each, dict):
+                        raise self._error((*key, name), "can only merge mappings")
+                    merged = each | merged
+            elif name in own:
+                raise self._error((*key, name), "is given twice")
+            else:
+                own[name] = None if child.tag == _NULL else self.value(child, (*key, name))
+        return {name: value for name, value in (merged | own).items() if value is not None}
+
+    def _variable(self, match: re.Match[str], key: Key) -> str:
+        escape, name = match.groups()
+        if escape:
+            return match[0][1:]
+        if name not in os.environ:
+            raise self._error(key, f"the environment variable {name} is not set")
+        before, after = match.string[: match.start()], match.string[match.end() :]
+        is_password = after.startswith("@") and _BEFORE_PASSWORD.fullmatch(before)
+        return quote(os.environ[name], safe="") if is_password else os.environ[name]
+
+    def _error(self, key: Key, cause: str) -> ConfigError:
+        return ConfigError(f"{self.document.place(key)}: {cause}")

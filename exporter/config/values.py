@@ -1,0 +1,66 @@
+"""The kinds of value that the configuration is made of."""
+
+import re
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator
+
+_SECONDS = {"y": 31536000, "w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *(ms|[ywdhms]) *")
+_LONGEST = 10 * _SECONDS["y"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+def parse_duration(value: object) -> float:
+    text = str(value).strip()
+    if "M" in text.replace("MS", ""):
+        raise ValueError("M could be minutes or months: write m for minutes")
+    text = text.lower()
+    if not re.fullmatch(f"(?:{_PART.pattern})+", text):
+        raise ValueError("must be a duration with a unit, such as 500ms, 30s, 5m, 1h30m or 2d")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))
+    if not 0 < seconds <= _LONGEST:
+        raise ValueError("must be longer than zero and no longer than ten years")
+    return seconds
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def parse_address(value: object) -> Address:
+    match = re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]|([\w.-]*)):([0-9]{1,5})", str(value).strip())
+    if match is None or int(match[3]) > 65535:
+        raise ValueError("must be HOST:PORT, such as 127.0.0.1:19638, or :19638 for every address")
+    return Address(match[1] or match[2] or "0.0.0.0", int(match[3]))
+
+
+def _name(value: str) -> str:
+    value = value.strip()
+    if not 0 < len(value) <= 255 or not value.isprintable():
+        raise ValueError("must be 1 to 255 printable characters")
+    return value
+
+
+def _topic(value: str) -> str:
+    if not re.fullmatch(r"[a-zA-Z0-9._-]{1,249}", value := value.strip()):
+        raise ValueError("must be a Kafka topic name: letters, digits, '.', '_' and '-'")
+    return value
+
+
+def _word(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Duration = Annotated[float, PlainValidator(parse_duration)]
+Listen = Annotated[Address, PlainValidator(parse_address)]
+Name = Annotated[str, AfterValidator(_name)]
+TopicName = Annotated[str, AfterValidator(_topic)]
+AnyCase = BeforeValidator(_word)

@@ -1,0 +1,36 @@
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from exporter.ledger.events import Record, Tally
+from tlsync import Changeset, Reason, Unreadable
+
+# confluent_kafka.Message, whose stubs make every field optional for the sake of error events.
+Message = Any
+
+
+class Format(ABC):
+    chained = False  # Its changesets name the one before.
+    checks_order = False  # Its receivers refuse a broken link, unless configured otherwise.
+    longest_back_off = 0.0
+    isolation = "read_committed"
+
+    @abstractmethod
+    def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
+        """One record a message, and the operations in them. Never raises for bad data."""
+
+
+def record_of(message: Message, decode: Callable[[Message], Changeset | None]) -> Record:
+    record = Record(message.offset(), message.timestamp()[1], len(message))
+    try:
+        record.changeset = decode(message)
+    except Unreadable as error:
+        record.fault = error.reason.value
+    return record
+
+
+def headers_of(message: Message) -> list[tuple[str, bytes | None]]:
+    try:
+        return message.headers() or []
+    except (UnicodeDecodeError, SystemError):  # The client's C code lets the first out as either.
+        raise Unreadable(Reason.BAD_HEADERS, "a header's name is not UTF-8") from None

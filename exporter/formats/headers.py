@@ -1,0 +1,21 @@
+"""Any payload, with its chain in Kafka headers."""
+
+from collections.abc import Sequence
+
+from exporter.config import schema
+from exporter.formats.base import Format, Message, headers_of, record_of
+from exporter.ledger.events import Record, Tally
+from tlsync import Changeset, HeadersFormat
+
+
+class Headers(Format):
+    chained = True
+
+    def __init__(self, names: schema.Headers) -> None:
+        self._format = HeadersFormat(**names.model_dump())
+
+    def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
+        return [record_of(message, self._decode) for message in messages], {}
+
+    def _decode(self, message: Message) -> Changeset:
+        return self._format.decode(headers_of(message), message.partition())

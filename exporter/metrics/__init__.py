@@ -1,0 +1,1 @@
+"""Every metric, declared once, and the ways in which they leave the process."""

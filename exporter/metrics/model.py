@@ -1,0 +1,67 @@
+"""What a metric is: a name, its labels, and how to read its samples from a snapshot."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from exporter.ledger.latency import Latency
+from exporter.ledger.views import ReceiverView, Snapshot, StreamView
+
+PREFIX = "tlsync_"
+
+Kind = Literal["gauge", "counter", "histogram"]
+Value = float | Latency
+Sample = tuple[tuple[str, ...], Value]
+# One value, or one for each value of the metric's own labels. None is unknown, and is left out.
+Values = Value | Mapping[Any, Value | None] | None
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    kind: Kind
+    labels: tuple[str, ...]
+    help: str
+    samples: Callable[[Snapshot], Iterable[Sample]]
+
+
+def of_stream(name: str, help: str, read: Callable[[StreamView], Values], *labels: str) -> Metric:
+    def samples(snapshot: Snapshot) -> Iterator[Sample]:
+        for stream in snapshot.streams:
+            yield from _samples((stream.name,), read(stream))
+
+    return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples)
+
+
+def of_receiver(
+    name: str, help: str, read: Callable[[ReceiverView], Values], *labels: str
+) -> Metric:
+    def samples(snapshot: Snapshot) -> Iterator[Sample]:
+        for stream in snapshot.streams:
+            for receiver in stream.receivers:
+                yield from _samples((stream.name, receiver.name), read(receiver))
+
+    return Metric(PREFIX + name, _kind(name), ("stream", "receiver", *labels), help, samples)
+
+
+def of_process(name: str, help: str, read: Callable[[Snapshot], Values], *labels: str) -> Metric:
+    """It stands under every stream, so that alerts and dashboards can join on that label."""
+
+    def samples(snapshot: Snapshot) -> Iterator[Sample]:
+        for stream in snapshot.streams:
+            yield from _samples((stream.name,), read(snapshot))
+
+    return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples)
+
+
+def _kind(name: str) -> Kind:
+    if name.endswith("_latency_seconds"):
+        return "histogram"
+    return "counter" if name.endswith("_total") else "gauge"
+
+
+def _samples(labels: tuple[str, ...], values: Values) -> Iterator[Sample]:
+    by_key = values if isinstance(values, Mapping) else {(): values}
+    for key, value in by_key.items():
+        if value is not None:
+            yield (*labels, *map(str, key if isinstance(key, tuple) else (key,))), value

@@ -1,0 +1,1 @@
+"""Reads Kafka, and tells the ledger. Nothing here writes to a cluster."""

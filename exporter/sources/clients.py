@@ -1,0 +1,101 @@
+"""Kafka clients that only observe, and their errors in plain words."""
+
+import logging
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from exporter.ledger.events import Problem
+
+_DEFAULTS = {
+    "client.id": "tlsync",
+    "log_level": "2",  # Errors come through the callback, once each.
+    "reconnect.backoff.max.ms": "2000",
+    "enable.metrics.push": "false",
+}
+_TAIL_DEFAULTS = {
+    # Half the memory of the client's own defaults, at the same speed.
+    "queued.max.messages.kbytes": "16384",
+    "fetch.max.bytes": "8388608",
+    "fetch.queue.backoff.ms": "10",
+}
+_PASSIVE = {"allow.auto.create.topics": "false"}
+_PASSIVE_TAIL = {
+    "group.id": "tlsync-observer",  # The client insists on one. It is never joined.
+    "enable.auto.commit": "false",
+    "enable.auto.offset.store": "false",
+    "auto.offset.reset": "error",
+    "enable.partition.eof": "true",
+}
+
+_CREDENTIALS = "Kafka refused the sidecar's credentials: check the sasl.* properties."
+_INCURABLE = {
+    KafkaError._AUTHENTICATION: _CREDENTIALS,
+    KafkaError.SASL_AUTHENTICATION_FAILED: _CREDENTIALS,
+    KafkaError.UNSUPPORTED_SASL_MECHANISM: _CREDENTIALS,
+    KafkaError._SSL: "TLS with Kafka failed: check the ssl.* properties and certificates.",
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: (
+        "Kafka's ACLs do not authorize the sidecar: grant it Read and Describe on the topic."
+    ),
+    KafkaError.GROUP_AUTHORIZATION_FAILED: (
+        "Kafka's ACLs do not authorize the sidecar: grant it Describe on the group."
+    ),
+}
+_CAUSE_LASTS = 30  # Seconds for which a connection's error explains a request that times out.
+
+
+class Connection:
+    """Makes a cluster's clients, and remembers why they last failed to connect."""
+
+    def __init__(self, properties: Mapping[str, str]) -> None:
+        self.properties = dict(properties)
+        self._cause: tuple[KafkaError, float] | None = None
+
+    def admin(self) -> AdminClient:
+        return AdminClient(self._settings(_PASSIVE))
+
+    def consumer(self) -> Consumer:
+        return Consumer(_TAIL_DEFAULTS | self._settings(_PASSIVE | _PASSIVE_TAIL))
+
+    def note_success(self) -> None:
+        self._cause = None
+
+    def problem(self, error: KafkaError) -> Problem:
+        if error.code() not in _INCURABLE and self._cause:
+            cause, at = self._cause
+            error = cause if time.monotonic() - at < _CAUSE_LASTS else error
+        detail = error.str()
+        if _is_incurable(error):
+            return Problem(f"{_INCURABLE[error.code()]} ({detail})", incurable=True)
+        servers = self.properties.get("bootstrap.servers")
+        return Problem(f"Kafka at {servers} cannot be read: {detail}.")
+
+    def _settings(self, fixed: dict[str, str]) -> dict[str, Any]:
+        hooks = {"error_cb": self._note_error, "logger": logging.getLogger("librdkafka")}
+        return {**_DEFAULTS, **self.properties, **fixed, **hooks}
+
+    def _note_error(self, error: KafkaError) -> None:
+        is_summary = error.code() == KafkaError._ALL_BROKERS_DOWN
+        if not is_summary and error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+            self._cause = (error, time.monotonic())
+
+
+def _is_incurable(error: KafkaError) -> bool:
+    # A broker that dies in mid-handshake gives these codes too.
+    is_dropped = any(sign in error.str() for sign in ("Disconnected", "reset by peer", "timed out"))
+    return error.code() in _INCURABLE and not is_dropped
+
+
+def check_properties(properties: Mapping[str, str]) -> None:
+    """Raises ValueError for what librdkafka refuses. Nothing is contacted."""
+    addresses = ("bootstrap.servers", "metadata.broker.list")
+    offline = {key: value for key, value in properties.items() if key not in addresses}
+    try:
+        Connection(offline | {"log_level": "0"}).consumer().close()
+    except KafkaException as error:
+        raise ValueError(error.args[0].str()) from None
+    except (TypeError, AttributeError) as error:
+        raise ValueError(str(error)) from None

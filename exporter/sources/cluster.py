@@ -1,0 +1,132 @@
+"""The questions that are put to a cluster, each batched over all its topics or groups."""
+
+from collections.abc import Collection, Mapping
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
+from msgspec import Struct
+
+from exporter.sources.clients import Connection
+
+TIMEOUT = 5.0
+
+Partition = tuple[str, int]
+
+_T = TypeVar("_T")
+
+
+class TopicFacts(Struct, frozen=True):
+    cluster_id: str | None
+    topic_id: str | None
+    has_leader: dict[int, bool]
+
+
+class Cluster:
+    def __init__(self, connection: Connection) -> None:
+        self._admin = connection.admin()
+
+    def hear_errors(self) -> None:
+        self._admin.poll(0)
+
+    def topics(self, names: Collection[str]) -> dict[str, TopicFacts | KafkaError]:
+        """Raises KafkaException if the cluster does not answer."""
+        metadata = self._admin.list_topics(min(names), timeout=TIMEOUT)
+        brokers = metadata.brokers.keys()
+        described = self._admin.describe_topics(
+            TopicCollection(list(names)), request_timeout=TIMEOUT
+        )
+        facts: dict[str, TopicFacts | KafkaError] = {}
+        for name, future in described.items():
+            topic = _outcome(future)
+            if isinstance(topic, KafkaError):
+                facts[name] = topic
+                continue
+            leaders = {p.id: bool(p.leader and p.leader.id in brokers) for p in topic.partitions}
+            has_id = topic.topic_id.get_most_significant_bits()
+            topic_id = str(topic.topic_id) if has_id else None
+            facts[name] = TopicFacts(metadata.cluster_id, topic_id, leaders)
+        return facts
+
+    def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
+
+    def ends(self, partitions: Collection[Partition], isolation: str) -> dict[Partition, int]:
+        return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel[isolation.upper()])
+
+    def commits(
+        self, groups: Mapping[str, Collection[Partition]]
+    ) -> dict[str, dict[Partition, int | KafkaError] | KafkaError]:
+        futures: dict[str, Future[Any]] = {}
+        for group, partitions in groups.items():
+            request = ConsumerGroupTopicPartitions(group, [TopicPartition(*p) for p in partitions])
+            futures |= self._admin.list_consumer_group_offsets([request], request_timeout=TIMEOUT)
+        found: dict[str, dict[Partition, int | KafkaError] | KafkaError] = {}
+        for group, future in futures.items():
+            answer = _outcome(future)
+            if isinstance(answer, KafkaError):
+                found[group] = answer
+            else:
+                found[group] = {
+                    (each.topic, each.partition): each.error or each.offset
+                    for each in answer.topic_partitions
+                    if each.error or each.offset >= 0
+                }
+        return found
+
+    def members(self, groups: Collection[str]) -> dict[str, int]:
+        """Groups that cannot be described are left out."""
+        if not groups:
+            return {}
+        futures = self._admin.describe_consumer_groups(list(groups), request_timeout=TIMEOUT)
+        members = {}
+        for group, future in futures.items():
+            answer = _outcome(future)
+            if not isinstance(answer, KafkaError):
+                members[group] = len(answer.members)
+            elif answer.code() == KafkaError.GROUP_ID_NOT_FOUND:
+                members[group] = 0
+        return members
+
+    def topic_settings(self, names: Collection[str]) -> dict[str, dict[str, str]]:
+        """Topics whose settings cannot be read are left out."""
+        resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
+        futures = self._admin.describe_configs(resources, request_timeout=TIMEOUT)
+        return {
+            resource.name: {key: entry.value for key, entry in answer.items()}
+            for resource, future in futures.items()
+            if not isinstance(answer := _outcome(future), KafkaError)
+        }
+
+    def _offsets(
+        self, partitions: Collection[Partition], which: Any, isolation: IsolationLevel
+    ) -> dict[Partition, int]:
+        """Partitions that do not answer are left out."""
+        if not partitions:
+            return {}
+        request = {TopicPartition(*partition): which for partition in partitions}
+        futures = self._admin.list_offsets(
+            request, isolation_level=isolation, request_timeout=TIMEOUT
+        )
+        return {
+            (partition.topic, partition.partition): answer.offset
+            for partition, future in futures.items()
+            # With a leader down, the request "succeeds" with a negative offset.
+            if not isinstance(answer := _outcome(future), KafkaError) and answer.offset >= 0
+        }
+
+
+def _outcome(future: Future[_T]) -> _T | KafkaError:
+    try:
+        return future.result()
+    except KafkaException as error:
+        cause: KafkaError = error.args[0]
+        return cause

@@ -1,0 +1,116 @@
+"""Reads a topic's records from where the ledger's plan says."""
+
+import time
+from collections.abc import Callable
+from itertools import groupby
+from operator import methodcaller
+from threading import Event as Signal
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from exporter.backoff import Backoff
+from exporter.formats import Format
+from exporter.formats.base import Message
+from exporter.ledger.events import Batch, Event, TailLost, TailPlan
+from exporter.sources.clients import Connection
+
+BATCH = 2_000
+WAIT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
+
+_PLACE_GONE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
+# The client retries these by itself, or they concern the group that is never joined.
+_HARMLESS = {
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError._TRANSPORT,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError._MAX_POLL_EXCEEDED,
+}
+
+
+class Tail:
+    def __init__(
+        self,
+        connection: Connection,
+        topic: str,
+        format: Format,
+        plan: Callable[[], TailPlan | None],
+        tell: Callable[[Event], None],
+    ) -> None:
+        self._connection, self._topic, self._format = connection, topic, format
+        self._plan, self._tell = plan, tell
+        self._consumer: Consumer | None = None
+        self._incarnation: int | None = None
+        self._backoff = Backoff()
+
+    def run(self, stopping: Signal) -> None:
+        finished = None
+        try:
+            while not stopping.is_set():
+                plan = self._plan()
+                if plan is None or plan is finished:
+                    stopping.wait(WAIT / 4)
+                    continue
+                try:
+                    self._follow(plan, stopping)
+                except KafkaException as error:
+                    self._give_up(plan, error.args[0])
+                    stopping.wait(self._backoff.next())
+                finished = plan
+        finally:
+            self._close()
+
+    def _follow(self, plan: TailPlan, stopping: Signal) -> None:
+        if self._consumer is None or plan.incarnation != self._incarnation:
+            self._close()
+            self._consumer, self._incarnation = self._connection.consumer(), plan.incarnation
+        consumer = self._consumer
+        consumer.assign([TopicPartition(self._topic, *each) for each in plan.read_from.items()])
+        while self._plan() is plan and not stopping.is_set():
+            messages = consumer.consume(BATCH, 0)
+            if not messages and (first := consumer.poll(WAIT)) is not None:
+                messages = [first, *consumer.consume(BATCH, 0)]
+            for is_event, group in groupby(messages, key=_is_event):
+                if is_event:
+                    for event in group:
+                        self._take_event(plan, event)
+                else:
+                    self._take_records(plan, list(group))
+
+    def _take_records(self, plan: TailPlan, messages: list[Message]) -> None:
+        self._backoff.reset()
+        partition_of = methodcaller("partition")
+        for partition, group in groupby(sorted(messages, key=partition_of), key=partition_of):
+            own = list(group)
+            again = 0
+            while again < len(own) and own[again].offset() < plan.count_from[partition]:
+                again += 1
+            for part in filter(None, (own[:again], own[again:])):
+                records, operations = self._format.read(part)
+                next_offset = records[-1].offset + 1
+                self._tell(
+                    Batch(plan.epoch, partition, records, next_offset, time.time(), operations)
+                )
+
+    def _take_event(self, plan: TailPlan, event: Message) -> None:
+        error = event.error()
+        if error.code() == KafkaError._PARTITION_EOF:
+            self._backoff.reset()
+            self._tell(Batch(plan.epoch, event.partition(), [], event.offset(), time.time()))
+        elif error.code() not in _HARMLESS:
+            raise KafkaException(error)
+
+    def _give_up(self, plan: TailPlan, error: KafkaError) -> None:
+        is_gone = error.code() in _PLACE_GONE
+        problem = None if is_gone else self._connection.problem(error)
+        self._tell(TailLost(plan.epoch, time.time(), problem))
+        if not is_gone:
+            self._close()
+
+    def _close(self) -> None:
+        if self._consumer is not None:
+            self._consumer.close()
+            self._consumer = None
+
+
+def _is_event(message: Message) -> bool:
+    return message.error() is not None

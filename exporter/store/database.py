@@ -1,0 +1,94 @@
+"""Opens the state file, or refuses it without changing it."""
+
+import sqlite3
+import zlib
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"tlsy")
+CHECKED_WHOLE_BELOW = 64 << 20  # A larger file would slow the start; its blocks have checksums.
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE streams (name TEXT PRIMARY KEY, state BLOB NOT NULL);
+CREATE TABLE blocks (
+    stream TEXT, partition INTEGER, first INTEGER, block BLOB NOT NULL,
+    PRIMARY KEY (stream, partition, first)
+);
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+_T = TypeVar("_T")
+
+
+class StorageError(Exception):
+    """Completes the sentence "The state file ..."."""
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    try:
+        connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+    except sqlite3.Error as error:
+        raise explain(error) from None
+    try:
+        _take(connection)
+    except (sqlite3.Error, StorageError) as error:
+        connection.close()
+        raise explain(error) from None
+    return connection
+
+
+def explain(error: Exception) -> StorageError:
+    if isinstance(error, StorageError):
+        return error
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return StorageError("is in use by another process: give each sidecar its own")
+    if name.startswith("SQLITE_FULL"):
+        return StorageError("cannot grow, as the disk is full: free some space")
+    if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")):
+        return StorageError(f"cannot be written ({error}): check its folder and permissions")
+    if name.startswith("SQLITE_IOERR"):
+        return StorageError(f"cannot be written ({error}): the disk may be full or failing")
+    return _corrupt(str(error))
+
+
+def pack(value: object) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(value), level=1)
+
+
+def unpack(data: bytes, kind: type[_T]) -> _T:
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(data), type=kind)
+    except (zlib.error, msgspec.DecodeError, TypeError) as error:
+        raise _corrupt(str(error)) from None
+
+
+def _take(connection: sqlite3.Connection) -> None:
+    def ask(pragma: str) -> int | str:
+        answer: int | str = connection.execute(f"PRAGMA {pragma}").fetchone()[0]
+        return answer
+
+    ask("locking_mode = EXCLUSIVE")
+    is_empty = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0
+    version = int(ask("user_version"))
+    if version > FORMAT_VERSION:
+        raise StorageError(
+            f"has format {version}, newer than this release's {FORMAT_VERSION}: upgrade tlsync"
+        )
+    if not is_empty and ask("application_id") != APPLICATION_ID:
+        raise StorageError("is another program's database: name another file")
+    is_small = int(ask("page_count")) * int(ask("page_size")) < CHECKED_WHOLE_BELOW
+    if is_small and ask("quick_check(1)") != "ok":
+        raise _corrupt("it fails SQLite's integrity check")
+    ask("journal_mode = WAL")
+    connection.executescript(_SCHEMA if is_empty else "BEGIN EXCLUSIVE; COMMIT;")
+
+
+def _corrupt(detail: str) -> StorageError:
+    return StorageError(f"is corrupt ({detail}): restore it, or move it away to start afresh")

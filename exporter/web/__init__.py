@@ -1,0 +1,1 @@
+"""The routes. They read the latest snapshot, and never talk to Kafka."""

@@ -1,0 +1,78 @@
+import time
+from typing import Any
+
+from flask import Flask, Response, abort, request
+from msgspec.structs import replace
+from prometheus_client import make_wsgi_app
+from werkzeug.exceptions import HTTPException
+
+from exporter.engine import Engine
+from exporter.ledger.views import Snapshot
+from exporter.metrics.prometheus import registry
+from exporter.web.health import STUCK_AFTER, health
+from exporter.web.responses import json_response
+
+
+def create_app(engine: Engine) -> Flask:
+    app = Flask(__name__)
+    exposition = make_wsgi_app(registry(lambda: engine.snapshot))
+
+    @app.get("/metrics")
+    def metrics() -> Any:
+        return exposition
+
+    @app.get("/health")
+    def get_health() -> Response:
+        answer = health(_narrowed(engine.snapshot), time.time())
+        status = 503 if answer.status == "fail" else 200
+        return json_response(answer, status, "application/health+json")
+
+    @app.get("/livez")
+    @app.get("/readyz")
+    def alive() -> Response:
+        if time.time() - engine.snapshot.at > 4 * STUCK_AFTER:
+            return Response("the ledger has stopped\n", 503, mimetype="text/plain")
+        return Response("ok\n", mimetype="text/plain")
+
+    @app.get("/api/v1/status")
+    def status() -> Response:
+        return json_response(_narrowed(engine.snapshot))
+
+    @app.get("/api/v1/gaps")
+    def gaps() -> Response:
+        receivers = [r for stream in _narrowed(engine.snapshot).streams for r in stream.receivers]
+        found = [gap for receiver in receivers for gap in (*receiver.gaps, *receiver.ended_gaps)]
+        found.sort(key=lambda gap: (gap.ended_at is not None, gap.opened_at))
+        return json_response({"gaps": found})
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        response = json_response({"error": error.description}, error.code or 500)
+        response.headers.extend(h for h in error.get_headers() if h[0] != "Content-Type")
+        return response
+
+    @app.after_request
+    def harden(response: Response) -> Response:
+        response.headers.setdefault("Cache-Control", "no-store")
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    return app
+
+
+def _narrowed(snapshot: Snapshot) -> Snapshot:
+    """A name that matches nothing is an error, lest a probe with a typo pass for ever."""
+    streams = snapshot.streams
+    if (name := request.args.get("stream")) is not None:
+        streams = [stream for stream in streams if stream.name == name]
+        if not streams:
+            abort(404, f"There is no stream {name!r}.")
+    if (name := request.args.get("receiver")) is not None:
+        streams = [
+            replace(stream, receivers=own)
+            for stream in streams
+            if (own := [receiver for receiver in stream.receivers if receiver.name == name])
+        ]
+        if not streams:
+            abort(404, f"There is no receiver {name!r}.")
+    return replace(snapshot, streams=streams)
