@@ -33,6 +33,7 @@ class TopicFacts(Struct, frozen=True):
 class Cluster:
     def __init__(self, connection: Connection) -> None:
         self._admin = connection.admin()
+        self._can_describe = False
 
     def hear_errors(self) -> None:
         self._admin.poll(0)
@@ -41,6 +42,10 @@ class Cluster:
         """Raises KafkaException if the cluster does not answer."""
         metadata = self._admin.list_topics(min(names), timeout=TIMEOUT)
         brokers = metadata.brokers.keys()
+        # Describing waits for a controller, which librdkafka's embedded cluster does not have.
+        self._can_describe = metadata.controller_id in brokers
+        if not self._can_describe:
+            return {name: self._listed(name) for name in names}
         described = self._admin.describe_topics(
             TopicCollection(list(names)), request_timeout=TIMEOUT
         )
@@ -98,6 +103,8 @@ class Cluster:
 
     def topic_settings(self, names: Collection[str]) -> dict[str, dict[str, str]]:
         """Topics whose settings cannot be read are left out."""
+        if not self._can_describe:
+            return {}
         resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
         futures = self._admin.describe_configs(resources, request_timeout=TIMEOUT)
         return {
@@ -105,6 +112,12 @@ class Cluster:
             for resource, future in futures.items()
             if not isinstance(answer := _outcome(future), KafkaError)
         }
+
+    def _listed(self, name: str) -> TopicFacts | KafkaError:
+        metadata = self._admin.list_topics(name, timeout=TIMEOUT)
+        topic = metadata.topics[name]
+        leaders = {p.id: p.leader in metadata.brokers for p in topic.partitions.values()}
+        return topic.error or TopicFacts(metadata.cluster_id, None, leaders)
 
     def _offsets(
         self, partitions: Collection[Partition], which: Any, isolation: IsolationLevel

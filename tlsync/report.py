@@ -1,0 +1,47 @@
+"""What a receiver tells the sidecar of itself, and what the sidecar's gate answers."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from tlsync.changeset import MAX_REVISION, NOTHING
+
+Stage = Literal["receive", "validate", "write", "checkpoint"]
+
+_Text = Annotated[str, Meta(min_length=1, max_length=255)]
+_Count = Annotated[int, Meta(ge=0, le=2**53)]
+_Seconds = Annotated[float, Meta(ge=0, le=1e12)]
+# As text too, since JSON numbers above 2^53 do not survive every language.
+_Revision = (
+    Annotated[int, Meta(ge=NOTHING, le=MAX_REVISION)]
+    | Annotated[str, Meta(pattern=r"^(-1|[0-9]{1,19})\Z")]
+)
+
+
+class Report(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Every field is optional. Totals count from the start of the instance."""
+
+    instance: _Text = "default"
+    checkpoint: Annotated[dict[_Text, _Revision], Meta(max_length=1000)] | None = None
+    stopped: bool = False  # It has seen the gate closed, and applies nothing.
+    queue_depth: _Count | None = None
+    queue_oldest_at: _Seconds | None = None  # Since the epoch.
+    stage_seconds: dict[Stage, _Seconds] = {}
+    reconnects: _Count = 0
+    duplicates: _Count = 0
+    idempotency_conflicts: _Count = 0
+    dead_letters: _Count = 0
+
+
+class Accepted(Struct, frozen=True):
+    """Revisions whose loss a person has acknowledged."""
+
+    origin: str
+    after: str
+    through: str
+
+
+class Gate(Struct, frozen=True):
+    stopped: bool
+    reason: str | None = None
+    accepted: list[Accepted] = []
