@@ -1,13 +1,30 @@
 """The `tlsync` command."""
 
+from importlib import import_module
+from pkgutil import iter_modules
+
 import click
 
-from exporter.cli.check_config import check_config
-from exporter.cli.run import run
-from exporter.cli.status import status
+from exporter.cli import commands
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+class _Commands(click.Group):
+    """Imports only the command that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name.replace("_", "-") for module in iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"{commands.__name__}.{name}"), name)
+        return command
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
 @click.version_option(package_name="tlsync")
 def main() -> None:
     """Finds lost changesets in Kafka streams, and stops their receivers.
@@ -18,7 +35,3 @@ def main() -> None:
 
     Exit status: 0 good, 1 something is wrong with the stream, 2 wrong use or cannot tell.
     """
-
-
-for command in (run, status, check_config):
-    main.add_command(command)
