@@ -63,6 +63,16 @@ def _announce_receiver(stream: str, old: ReceiverView, new: ReceiverView) -> Non
             )
         if gap.ended_at is not None and gap.id not in ended:
             about.info("gap ended", gap=gap.id, state=gap.state)
+    for name, brake in new.brakes.items():
+        before = old.brakes.get(name)
+        if brake.error and (before is None or before.error != brake.error):
+            about.error("brake failed", brake=name, detail=brake.error)
+        elif brake.done_at and not (before and before.done_at):
+            about.info("brake on", brake=name)
+    for name in old.brakes.keys() - new.brakes.keys():
+        about.info("brake off", brake=name)
+    for name, why in new.unready_brakes.items() - old.unready_brakes.items():
+        about.warning("brake would fail", brake=name, detail=why)
     if new.state != old.state and new.state is not State.GAP:
         write = about.info if new.state in (State.OK, State.WAITING) else about.warning
         write("receiver state", state=new.state, detail=new.detail)

@@ -1,10 +1,12 @@
 """The one thread that owns the ledgers: it applies events, saves, and publishes a snapshot."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from queue import Empty, Full, Queue
+from threading import Condition
 from threading import Event as Signal
 from typing import Any, TypeVar
 
@@ -38,10 +40,12 @@ class Engine:
     ) -> None:
         self.started_at = time.time()
         self.listeners: list[Callable[[Snapshot, Snapshot], None]] = []
+        self.unmatched_stops: Counter[str] = Counter()
         self._streams, self._store = streams, store
         self._settings = {settings.name: settings for settings in (*streams, *dead_letters)}
         self._work: Queue[_Work] = Queue(QUEUED_EVENTS)
         self._stopped = Signal()
+        self._published = Condition()
         self._ledgers: dict[str, StreamLedger] = {}
         self._changed: set[str] = set()
         self._unsaved: set[str] = set()
@@ -63,6 +67,10 @@ class Engine:
         answer: Future[_T] = Future()
         self._put((stream, (command, answer)))
         return answer
+
+    def await_snapshot(self, after: Snapshot) -> None:
+        with self._published:
+            self._published.wait_for(lambda: self.snapshot is not after, 2 * LONGEST_TURN)
 
     def plan(self, stream: str) -> TailPlan | None:
         return self._ledgers[stream].tailing.plan
@@ -117,6 +125,8 @@ class Engine:
             self._guarded(name, lambda ledger: ledger.review(time.time()))
         self._save(changed)
         before, self.snapshot = self.snapshot, self._picture(changed)
+        with self._published:
+            self._published.notify_all()
         for listener in self.listeners:
             listener(before, self.snapshot)
         while self._answers:
@@ -148,9 +158,8 @@ class Engine:
                 take(self._ledgers[name])
         fault = self._fault[0] if self._fault and now - self._fault[1] < RECENT else None
         views = [self._views[settings.name] for settings in self._streams]
-        return Snapshot(
-            now, self.started_at, self._store.problem, self._store.is_open, fault, views
-        )
+        store, unmatched = self._store, dict(self.unmatched_stops)
+        return Snapshot(now, self.started_at, store.problem, store.is_open, fault, views, unmatched)
 
     def _guarded(self, name: str, step: Callable[[StreamLedger], None]) -> bool:
         """A sidecar that crashes takes its pod out of service, so a stream fails alone."""

@@ -15,6 +15,7 @@ from exporter.config import Config
 from exporter.store import Store
 from exporter.web.app import create_app
 from exporter.web.server import Server
+from exporter.web.tokens import Tokens
 from exporter.wiring import Wiring, Worker
 
 STOP_WITHIN = 3.0  # A worker that waits on a dead broker holds nothing that needs saving.
@@ -30,7 +31,7 @@ class Sidecar:
         self.url = self._server.url
         self.engine = wiring.engine(Store(config.state))
         self.engine.listeners.append(announce)
-        self._app = create_app(self.engine)
+        self._app = create_app(self.engine, Tokens(config.tokens))
         self._stopping = Signal()
         self._engine_thread = Thread(target=self.engine.run, args=[self._stopping], name="ledger")
         self._threads = [

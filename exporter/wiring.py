@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from threading import Event as Signal
 
+from exporter.brakes import BRAKES, Brake, Target
+from exporter.brakes.driver import Driver
 from exporter.checkpoints import poller as checkpoints
 from exporter.config import Config, ConfigError, schema
 from exporter.engine import Engine, dead_letters_key
@@ -46,6 +48,7 @@ class Wiring:
         ]
         self._check_kafka()
         self._checkpoints = list(_checkpoint_sources(config))
+        self._brakes = list(_brakes(config))
 
     def engine(self, store: Store) -> Engine:
         streams = [feed.settings for feed in self.streams]
@@ -72,6 +75,8 @@ class Wiring:
                 f"checkpoint {stream}",
                 partial(checkpoints.poll, source, receiver, interval, tell),
             )
+        for stream, receiver, name, brake in self._brakes:
+            yield f"brake {name}", Driver(engine, stream, receiver, name, brake).run
 
     def _check_kafka(self) -> None:
         checked = []
@@ -91,6 +96,7 @@ def _stream_feed(config: Config, stream: schema.Stream) -> Feed:
     settings = StreamSettings(
         name=stream.name,
         topic=stream.topic,
+        bootstrap=config.kafka_for(stream)["bootstrap.servers"],
         format=stream.format,
         chained=format.chained,
         receivers=tuple(_receiver_settings(each, format) for each in stream.receivers),
@@ -111,7 +117,29 @@ def _receiver_settings(receiver: schema.Receiver, format: Format) -> ReceiverSet
         max_age=receiver.max_age,
         stall_after=receiver.stall_after,
         longest_back_off=format.longest_back_off if checks_order else 0,
+        stop_on_gap=receiver.stop_on_gap,
+        brakes=_brake_names(receiver),
     )
+
+
+def _brake_names(receiver: schema.Receiver) -> tuple[str, ...]:
+    kinds = [brake.kind for brake in receiver.brakes]
+    numbers = [kinds[:index].count(kind) + 1 for index, kind in enumerate(kinds)]
+    return tuple(k if n == 1 else f"{k}-{n}" for k, n in zip(kinds, numbers, strict=True))
+
+
+def _brakes(config: Config) -> Iterator[tuple[str, str, str, Brake]]:
+    for index, stream in enumerate(config.streams):
+        target = Target(stream.topic, config.kafka_for(stream))
+        for number, receiver in enumerate(stream.receivers):
+            names = _brake_names(receiver)
+            for place, (name, each) in enumerate(zip(names, receiver.brakes, strict=True)):
+                try:
+                    brake = BRAKES[each.kind](getattr(each, each.kind), target)
+                except ValueError as error:
+                    key = f"streams[{index}].receivers[{number}].brakes[{place}].{each.kind}"
+                    raise ConfigError(f"{key}: {error}") from None
+                yield stream.name, receiver.name, name, brake
 
 
 def _dead_letter_feed(config: Config, stream: schema.Stream, receiver: schema.Receiver) -> Feed:

@@ -6,7 +6,9 @@ from typing import Annotated, Literal, Protocol, TypeVar
 
 from pydantic import AfterValidator, Field, SecretStr
 
+from exporter.config.brakes import Brake
 from exporter.config.kafka import KafkaProperties
+from exporter.config.secrets import read_secret
 from exporter.config.values import Address, AnyCase, Duration, Listen, Name, Section, TopicName
 
 DEFAULT_LISTEN = Address("127.0.0.1", 19638)
@@ -15,6 +17,7 @@ DEFAULT_TOPIC = "DATA_CHANGE"
 DEFAULT_GROUP = "kb-consumer-group-1"
 DEFAULT_GRACE = 10.0
 
+Scope = Literal["stop", "report", "operate"]
 FormatName = Literal["tlsync", "headers", "raw"]
 
 
@@ -36,6 +39,20 @@ def _distinct(items: _Items) -> _Items:
 
 
 Distinct = AfterValidator(_distinct)
+
+
+def _holds_secret(path: Path) -> Path:
+    read_secret(path)
+    return path
+
+
+SecretFile = Annotated[Path, AfterValidator(_holds_secret)]
+
+
+class Token(Section):
+    name: Name
+    file: SecretFile
+    may: list[Annotated[Scope, AnyCase]] = Field(min_length=1)
 
 
 class Database(Section):
@@ -66,6 +83,8 @@ class Receiver(Section):
     checks_order: bool | None = None
     dead_letter_topic: TopicName | None = None
     checkpoint: Checkpoint | None = None
+    stop_on_gap: bool = False
+    brakes: list[Brake] = Field(default=[])
 
 
 class Stream(Section):
@@ -83,6 +102,7 @@ class Stream(Section):
 class Config(Section):
     listen: Listen = DEFAULT_LISTEN
     state: Path = Path("tlsync.db")
+    tokens: Annotated[list[Token], Distinct] = Field(default=[])
     poll_interval: Annotated[Duration, Field(ge=0.05)] = 1
     stale_after: Duration = 30
     kafka: KafkaProperties = Field(default={}, repr=False)

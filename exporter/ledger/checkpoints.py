@@ -1,7 +1,7 @@
 """Holds a receiver's own checkpoint against its way and its offsets."""
 
 from exporter.ledger.chain import Chain
-from exporter.ledger.events import Checkpoint
+from exporter.ledger.events import Checkpoint, Reported
 from exporter.ledger.holes import MOST_NAMED, Cause, Hole
 from exporter.ledger.receiver import Receiver
 from exporter.ledger.way import holes_ahead, way_ahead
@@ -22,9 +22,27 @@ def note_checkpoint(receiver: Receiver, checkpoint: Checkpoint) -> None:
     state.staged = state.staged or checkpoint
 
 
+def note_report(receiver: Receiver, reported: Reported) -> None:
+    """A checkpoint that the sidecar reads for itself outranks one that is reported."""
+    state, at = receiver.state, reported.at
+    state.reports.note(reported.report, at)
+    fresh_since = at - receiver.stream.stale_after
+    if state.stops.latch and all(report.stopped for report in state.reports.since(fresh_since)):
+        state.stops.obeyed_at = state.stops.obeyed_at or at
+    else:
+        state.stops.obeyed_at = None
+    if reported.report.checkpoint and receiver.stream.chained:
+        revisions = state.reports.checkpoint(fresh_since)
+        if not receiver.settings.has_checkpoint:
+            note_checkpoint(
+                receiver, Checkpoint(reported.receiver, at, at, revisions, partial=True)
+            )
+
+
 def follow_checkpoint(receiver: Receiver, now: float) -> None:
     """A checkpoint beyond a hole waits for commits and records read after it, which may explain
     it. It stays staged meanwhile, or ever newer ones could keep it waiting for good."""
+    _expire_reported(receiver, now)
     state, topic, checkpoint = receiver.state, receiver.topic, receiver.state.staged
     if checkpoint is None or state.history or not topic.logs:
         return
@@ -49,6 +67,13 @@ def follow_checkpoint(receiver: Receiver, now: float) -> None:
     if is_done:
         state.checked_at = checkpoint.began
         state.staged = None if checkpoint is state.checkpoint else state.checkpoint
+
+
+def _expire_reported(receiver: Receiver, now: float) -> None:
+    state = receiver.state
+    is_old = state.checkpoint and now - state.checkpoint.ended > receiver.stream.stale_after
+    if is_old and not receiver.settings.has_checkpoint and not state.staged:
+        state.checkpoint = state.checkpoint_problem = None
 
 
 def _advance(receiver: Receiver, chain: Chain, revision: int, is_settled: bool, now: float) -> bool:

@@ -13,13 +13,14 @@ def note_commits(receiver: Receiver, group: Group, reading: Reading, partitions:
     state = receiver.state
     is_continuous = reading.began - state.commits_at <= receiver.stream.stale_after
     members_before = state.members if is_continuous else None
-    advanced = False
+    advanced, as_announced = False, True
     for partition in partitions:
         log = receiver.topic.logs[partition]
         old, new = state.commits.get(partition), group.commits.get(partition)
         if new == old:
             continue
         state.waiting.pop(partition, None)
+        as_announced &= state.moving_to.pop(partition, None) == new
         _end_outdated(receiver, partition, new, reading.ended)
         if new is None:
             del state.commits[partition]
@@ -37,9 +38,9 @@ def note_commits(receiver: Receiver, group: Group, reading: Reading, partitions:
             if is_continuous:
                 _observe_latency(receiver, partition, new, reading.ended)
     if advanced:
-        by_hand = group.members == 0 and members_before == 0
+        by_hand = as_announced or (group.members == 0 and members_before == 0)
         state.by_hand &= by_hand
-        state.by_members |= bool(group.members or members_before)
+        state.by_members |= not by_hand and bool(group.members or members_before)
         state.moved_at = reading.ended
         if not by_hand:
             state.stops.note_progress(reading.began, receiver.settings.grace)

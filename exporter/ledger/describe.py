@@ -23,10 +23,12 @@ from exporter.ledger.views import (
     PartitionView,
     PlaceView,
     ReceiverView,
+    ReportView,
     StopView,
     StreamView,
 )
 from tlsync import NOTHING
+from tlsync.report import Accepted
 
 _UNKNOWN_QUEUE = Queue(None, None, None, exact=False)
 
@@ -149,7 +151,7 @@ def _receiver(ledger: StreamLedger, receiver: Receiver, now: float) -> ReceiverV
         group=receiver.settings.group,
         state=present,
         detail=detail,
-        warnings=list(dict.fromkeys(spot.summary for spot in spots))[:3],
+        warnings=[*_brake_warnings(receiver), *list(dict.fromkeys(s.summary for s in spots))[:3]],
         checks_order=receiver.settings.checks_order,
         members=state.members if is_current else None,
         committed_revisions=_committed(receiver),
@@ -161,12 +163,47 @@ def _receiver(ledger: StreamLedger, receiver: Receiver, now: float) -> ReceiverV
         gaps=gaps,
         ended_gaps=[_gap(ledger, name, gap) for gap in state.gaps.ended],
         gap_totals=dict(state.gaps.totals),
-        stop=StopView(stop.who, stop.at, stop.reason, enforcement)
+        stop=StopView(stop.who, stop.at, stop.reason, enforcement, state.stops.overrun_at)
         if stop and enforcement
         else None,
         stops_total=state.stops.total,
         brakes=deepcopy(state.stops.brakes),
+        unready_brakes=state.stops.unready,
         brake_failures=state.stops.brake_failures,
+        accepted=[
+            Accepted(origin, str(span.low), str(span.high))
+            for origin, footing in state.footings.items()
+            for span in footing.accepted
+        ],
+        report=_report(receiver, now),
+    )
+
+
+def _brake_warnings(receiver: Receiver) -> list[str]:
+    stops = receiver.state.stops
+    failed = {
+        name: f"The brake {name} failed to {'stop' if brake.wanted else 'resume'} it, and is being"
+        f" tried again: {brake.error}."
+        for name, brake in stops.brakes.items()
+        if brake.error
+    }
+    unready = {name: f"The brake {name} would fail: {why}." for name, why in stops.unready.items()}
+    return list((unready | failed).values())
+
+
+def _report(receiver: Receiver, now: float) -> ReportView | None:
+    reports = receiver.state.reports
+    if not reports.instances:
+        return None
+    fresh = reports.since(now - receiver.stream.stale_after)
+    depths = [each.queue_depth for each in fresh if each.queue_depth is not None]
+    return ReportView(
+        at=max(instance.at for instance in reports.instances.values()),
+        instances=len(fresh),
+        queue_depth=sum(depths) if depths else None,
+        queue_oldest_at=min(filter(None, (each.queue_oldest_at for each in fresh)), default=None),
+        counts=dict(reports.counts),
+        stage_seconds=dict(reports.stage_seconds),
     )
 
 

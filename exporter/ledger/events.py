@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from tlsync import Changeset, Reason
+from tlsync.report import Report
 
 ANY_ORIGIN = "*"  # A checkpoint that names no origin, good for a stream that has only one.
 
@@ -94,7 +95,13 @@ class Checkpoint(Struct, frozen=True):
     partial: bool = False  # An origin that it leaves out is unknown, not unprocessed.
 
 
-Event = Batch | Reading | Outage | TailLost | Checkpoint
+class Reported(Struct, frozen=True):
+    receiver: str
+    report: Report
+    at: float
+
+
+Event = Batch | Reading | Outage | TailLost | Checkpoint | Reported
 
 
 class TailPlan(Struct, frozen=True):

@@ -20,6 +20,8 @@ def judge(receiver: Receiver, now: float, is_stalled: bool = False) -> list[Find
         for finding in _judge_origin(receiver, chain, now, is_stalled)
     ]
     for taken in receiver.state.takens:
+        if taken.accepted:
+            continue
         hole = Hole(
             taken.cause,
             NOTHING,

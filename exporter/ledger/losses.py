@@ -3,12 +3,13 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from exporter.ledger import holes
+from exporter.ledger import holes, spans
 from exporter.ledger.chain import Chain, floor
 from exporter.ledger.commits import follow_commits
 from exporter.ledger.events import Checkpoint
 from exporter.ledger.holes import MOST_NAMED, Cause, Hole
 from exporter.ledger.receiver import BlindSpot, Receiver, Taken
+from exporter.ledger.spans import Span
 from exporter.ledger.topic import Offsets
 from exporter.ledger.way import walk, way_ahead, way_to
 from tlsync import NOTHING, Changeset
@@ -83,6 +84,7 @@ def explain_takens(receiver: Receiver, sender: Checkpoint | None, now: float) ->
     state.takens = [
         taken
         for taken in state.takens
+        if receiver.stream.chained or not taken.accepted
         if not (topic.chains and taken.cleared >= topic.chains.keys())
         or (not taken.doubt and topic.settled_at < taken.since)
     ]
@@ -168,7 +170,7 @@ def _take(receiver: Receiver, loss: Loss, records: int, doubt: str | None) -> No
     if loss.cause is Cause.RESET:
         taken.ends, taken.commit_seen_at = dict.fromkeys(ends, 0), state.commits_at
     # Of one kind, the later loss is explained no sooner than the earlier, so they are one.
-    for old in [old for old in state.takens if bool(old.doubt) == bool(doubt)]:
+    for old in [t for t in state.takens if bool(t.doubt) == bool(doubt) and not t.accepted]:
         state.takens.remove(old)
         taken = replace(
             taken,
@@ -220,5 +222,7 @@ def _explain(
         ]
     taken.cleared.add(origin)
     for hole in found:
+        if taken.accepted:
+            spans.add(footing.accepted, Span(hole.after, hole.through))
         footing.owe(hole)
         taken.doubt = taken.doubt or "unseen"  # This origin's gap now stands for the loss.

@@ -14,6 +14,7 @@ from exporter.ledger.events import ANY_ORIGIN, Checkpoint, Problem
 from exporter.ledger.gaps import GapBook
 from exporter.ledger.holes import Cause, Hole
 from exporter.ledger.latency import Latency
+from exporter.ledger.reports import Reports
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
 from exporter.ledger.spans import Span
 from exporter.ledger.stops import Stops
@@ -60,6 +61,7 @@ class Taken(Struct):
     unproven: set[str] = set()  # Origins with no known baseline, for which a link shows nothing.
     provable: bool = True
     passed: bool = False
+    accepted: bool = False  # Acknowledged, as is whatever the next links show it to have been.
     commit_seen_at: float | None = None
 
 
@@ -84,6 +86,7 @@ class ReceiverState(Struct):
     # Who made the commits that the cursor has yet to follow, as far as its group tells.
     by_members: bool = False
     by_hand: bool = True
+    moving_to: Offsets = {}  # Commits that a person has said they are about to make.
 
     checkpoint: Checkpoint | None = None  # The latest that was read.
     staged: Checkpoint | None = None  # The one being checked against the stream.
@@ -102,10 +105,11 @@ class ReceiverState(Struct):
     latency: Latency = field(default_factory=Latency)
     gaps: GapBook = field(default_factory=GapBook)
     stops: Stops = field(default_factory=Stops)
+    reports: Reports = field(default_factory=Reports)
 
     def forget_offsets(self) -> None:
         self.cursor, self.commits, self.history, self.furthest = {}, {}, {}, {}
-        self.outdated, self.waiting = {}, {}
+        self.outdated, self.waiting, self.moving_to = {}, {}, {}
         for footing in self.footings.values():
             footing.searched = None
 

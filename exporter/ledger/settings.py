@@ -21,6 +21,7 @@ class ReceiverSettings(Struct, frozen=True):
 class StreamSettings(Struct, frozen=True):
     name: str
     topic: str = ""
+    bootstrap: str = ""
     format: str = "tlsync"
     chained: bool = True
     receivers: tuple[ReceiverSettings, ...] = ()

@@ -2,6 +2,7 @@
 
 from exporter.ledger.queue import Queue, next_batch, stalled_partitions
 from exporter.ledger.receiver import Receiver
+from exporter.ledger.remedies import command
 from exporter.ledger.views import BlindSpotView, GapView, State
 from exporter.ledger.wording import counted, duration, moment
 
@@ -19,10 +20,13 @@ def state_of(
     about_gaps = f"{gaps[0].summary} {gaps[0].repair}" if gaps else ""
     if len(gaps) > 1:
         about_gaps += f" There are {len(gaps)} open gaps in all."
+    if gaps:
+        about_gaps += f" For the steps, run: {command(receiver, 'recover')}"
     if latch := state.stops.latch:
+        advice = about_gaps or f"No gap is open. To go on, run: {command(receiver, 'resume')}"
         text = (
             f"Stopped by {latch.who} at {moment(latch.at)} ({state.stops.enforcement}):"
-            f" {latch.reason}. {about_gaps or 'No gap is open, so it can be resumed.'}"
+            f" {latch.reason.rstrip('.')}. {advice}"
         )
         return State.STOPPED, text
     if gaps:

@@ -29,11 +29,13 @@ class Brake(Struct):
     wanted: bool
     done_at: float | None = None
     error: str | None = None
+    is_ours: bool | None = None  # It was off when the stop came, so it is ours to take back.
 
 
 class Stops(Struct):
     latch: Act | None = None
     brakes: dict[str, Brake] = {}
+    unready: dict[str, str] = {}  # By brake: why it would fail if it were needed now.
     overrun_at: float | None = None
     obeyed_at: float | None = None  # When a guard first reported that it had stopped.
     total: int = 0
@@ -41,17 +43,27 @@ class Stops(Struct):
 
     def stop(self, act: Act, brakes: tuple[str, ...]) -> None:
         self.latch, self.overrun_at, self.obeyed_at = act, None, None
-        self.brakes = {name: Brake(wanted=True) for name in brakes}
+        self.brakes = {name: self._turned(name, wanted=True) for name in brakes}
         self.total += 1
 
     def resume(self) -> None:
         self.latch = self.overrun_at = self.obeyed_at = None
-        self.brakes = {name: Brake(wanted=False) for name in self.brakes}
+        self.brakes = {name: self._turned(name, wanted=False) for name in self.brakes}
 
     def fit(self, brakes: tuple[str, ...]) -> None:
         """The configuration may have changed since the latch was set."""
         kept = {name: brake for name, brake in self.brakes.items() if name in brakes}
         self.brakes = {name: Brake(wanted=True) for name in brakes if self.latch} | kept
+        self.unready = {}
+
+    def note_owner(self, name: str, is_ours: bool) -> None:
+        if brake := self.brakes.get(name):
+            brake.is_ours = is_ours
+
+    def note_readiness(self, name: str, problem: str | None) -> None:
+        self.unready = {key: each for key, each in self.unready.items() if key != name}
+        if problem:
+            self.unready[name] = problem
 
     def note_brake(self, name: str, wanted: bool, error: str | None, at: float) -> None:
         brake = self.brakes.get(name)
@@ -68,6 +80,9 @@ class Stops(Struct):
             done = [brake.done_at or self.latch.at for brake in self.brakes.values()]
             if at > max(done, default=self.latch.at) + grace:
                 self.overrun_at = at
+
+    def _turned(self, name: str, wanted: bool) -> Brake:
+        return Brake(wanted, is_ours=self.brakes[name].is_ours if name in self.brakes else None)
 
     @property
     def enforcement(self) -> Enforcement | None:

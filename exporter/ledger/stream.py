@@ -5,7 +5,7 @@ from hashlib import sha256
 from msgspec import Struct, field
 
 from exporter.ledger.blocks import Blocks
-from exporter.ledger.checkpoints import note_checkpoint
+from exporter.ledger.checkpoints import note_checkpoint, note_report
 from exporter.ledger.commits import note_commits
 from exporter.ledger.counters import Counters
 from exporter.ledger.events import (
@@ -15,6 +15,7 @@ from exporter.ledger.events import (
     Outage,
     Problem,
     Reading,
+    Reported,
     TailLost,
 )
 from exporter.ledger.losses import lose_deleted
@@ -104,6 +105,8 @@ class StreamLedger:
                     self._staged_sender = self._staged_sender or event
             case Checkpoint(receiver=str(name)):
                 note_checkpoint(self.receivers[name], event)
+            case Reported():
+                note_report(self.receivers[event.receiver], event)
         if self.is_up and self.reading:
             self.state.counters.reconnects += was_down
             self.up_at = self.reading.ended
@@ -114,9 +117,8 @@ class StreamLedger:
         if self._staged_sender and self._staged_sender.ended <= self.topic.settled_at:
             self.sender, self._staged_sender = self._staged_sender, None
         for name, receiver in self.receivers.items():
-            is_placed = receiver.state.cursor.keys() == self.topic.logs.keys()
-            is_current = self._groups_noted and not self.tailing.is_lost and is_placed
-            if not is_placed:
+            is_current = self.is_current(receiver)
+            if not self._is_placed(receiver):
                 self.blind_spots[name] = list(receiver.state.blind_spots)
                 continue
             findings = review(receiver, self.sender, lambda: self._new_gap_id(now), now, is_current)
@@ -124,9 +126,14 @@ class StreamLedger:
                 self.blind_spots[name] = blind_spots(receiver, findings)
                 if self.topic.state.compacted and self.topic.chains and measure(receiver).depth:
                     self.blind_spots[name].append(BlindSpot("compacted", 0))
-            self._stop_on_gap(receiver, now)
+            if receiver.settings.stop_on_gap and now >= self.state.held_until:
+                self.stop_for_gap(receiver, "stop_on_gap", now)
         self._count_blind_spots(now)
         self.tailing.trim()
+
+    def is_current(self, receiver: Receiver) -> bool:
+        """Whether the journal and its cursor describe the log as it is now."""
+        return self._groups_noted and not self.tailing.is_lost and self._is_placed(receiver)
 
     def forget_journal(self) -> None:
         """Read on as on a first start. What is known of each receiver stays."""
@@ -141,6 +148,13 @@ class StreamLedger:
     def latch(self, receiver: Receiver, act: Act) -> None:
         receiver.state.stops.stop(act, receiver.settings.brakes)
         self.record(act)
+
+    def stop_for_gap(self, receiver: Receiver, who: str, now: float) -> bool:
+        gap = next((gap for gap in receiver.state.gaps.open if not gap.overridden), None)
+        if gap is None or receiver.state.stops.latch:
+            return False
+        self.latch(receiver, Act("stop", who, now, f"gap {gap.id}", receiver.settings.name))
+        return True
 
     def first_seen(self, spot: BlindSpot) -> float:
         return self.state.counted_spots.get(_key(spot), (spot.since,))[0]
@@ -197,14 +211,8 @@ class StreamLedger:
                 note_commits(receiver, group, reading, partitions)
                 lose_deleted(receiver, starts, reading.began)
 
-    def _stop_on_gap(self, receiver: Receiver, now: float) -> None:
-        state = receiver.state
-        if receiver.settings.stop_on_gap and not state.stops.latch and now >= self.state.held_until:
-            for gap in state.gaps.open:
-                if not gap.overridden:
-                    name = receiver.settings.name
-                    self.latch(receiver, Act("stop", "stop_on_gap", now, f"gap {gap.id}", name))
-                    return
+    def _is_placed(self, receiver: Receiver) -> bool:
+        return receiver.state.cursor.keys() == self.topic.logs.keys()
 
     def _count_blind_spots(self, now: float) -> None:
         counted = self.state.counted_spots

@@ -14,6 +14,7 @@ from exporter.ledger.holes import Cause
 from exporter.ledger.latency import Latency
 from exporter.ledger.queue import Queue
 from exporter.ledger.stops import Act, Brake, Enforcement
+from tlsync.report import Accepted
 
 
 class State(StrEnum):
@@ -71,6 +72,7 @@ class StopView(Struct, frozen=True):
     at: float
     reason: str
     enforcement: Enforcement
+    overrun_at: float | None  # When it was last seen to commit in spite of the stop.
 
 
 class DeadLetterKind(Struct, frozen=True):
@@ -85,6 +87,43 @@ class DeadLetters(Struct, frozen=True):
     held: int | None
     last_at: float | None
     kinds: list[DeadLetterKind]
+
+
+class ReportView(Struct, frozen=True):
+    """Totals are over all instances so far; the queue is of those that still report."""
+
+    at: float
+    instances: int
+    queue_depth: int | None
+    queue_oldest_at: float | None
+    counts: dict[str, float]
+    stage_seconds: dict[str, float]
+
+
+class Step(Struct, frozen=True):
+    title: str
+    detail: str
+    commands: list[str] = []
+    done: bool = False
+
+
+class Move(Struct, frozen=True):
+    partition: int
+    from_offset: int | None
+    to_offset: int
+
+
+class Recovery(Struct, frozen=True):
+    bootstrap: str
+    cluster_id: str | None
+    topic: str
+    topic_id: str | None
+    group: str
+    gaps: list[str]
+    steps: list[Step]
+    moves: list[Move]  # Replayed for every origin: after them, the receiver misses nothing.
+    refusal: str | None  # Why there are none.
+    deletion_refusal: str | None  # Why deleting the records before them would not do instead.
 
 
 class ReceiverView(Struct, frozen=True):
@@ -107,7 +146,10 @@ class ReceiverView(Struct, frozen=True):
     stop: StopView | None
     stops_total: int
     brakes: dict[str, Brake]
+    unready_brakes: dict[str, str]
     brake_failures: int
+    accepted: list[Accepted]
+    report: ReportView | None
     dead_letters: DeadLetters | None = None
 
 
@@ -170,6 +212,7 @@ class Snapshot(Struct, frozen=True):
     state_loaded: bool  # If not, the file may hold stops that this process does not know of.
     fault: str | None
     streams: list[StreamView]
+    unmatched_stops: dict[str, int] = {}  # Alerts that stopped nothing, by why.
 
     def receiver(self, stream: str, name: str) -> ReceiverView | None:
         receivers = (r for s in self.streams if s.name == stream for r in s.receivers)

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from exporter.ledger.counters import OVERFLOW
 from exporter.ledger.latency import Latency
 from exporter.ledger.views import ReceiverView, Snapshot, StreamView
 
 PREFIX = "tlsync_"
+MOST_ORIGIN_LABELS = 100
 
 Kind = Literal["gauge", "counter", "histogram"]
 Value = float | Latency
@@ -52,6 +54,14 @@ def of_process(name: str, help: str, read: Callable[[Snapshot], Values], *labels
             yield from _samples((stream.name,), read(snapshot))
 
     return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples)
+
+
+def by_origin(revisions: Iterable[tuple[str, str]]) -> dict[str, float]:
+    values: dict[str, float] = {}
+    for origin, revision in revisions:
+        label = origin if len(values) < MOST_ORIGIN_LABELS else OVERFLOW
+        values[label] = max(float(revision), values.get(label, -1))
+    return values
 
 
 def _kind(name: str) -> Kind:

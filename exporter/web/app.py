@@ -9,12 +9,15 @@ from werkzeug.exceptions import HTTPException
 from exporter.engine import Engine
 from exporter.ledger.views import Snapshot
 from exporter.metrics.prometheus import registry
+from exporter.web.control import control_routes
 from exporter.web.health import STUCK_AFTER, health
 from exporter.web.responses import json_response
+from exporter.web.tokens import Tokens
 
 
-def create_app(engine: Engine) -> Flask:
+def create_app(engine: Engine, tokens: Tokens) -> Flask:
     app = Flask(__name__)
+    app.register_blueprint(control_routes(engine, tokens))
     exposition = make_wsgi_app(registry(lambda: engine.snapshot))
 
     @app.get("/metrics")

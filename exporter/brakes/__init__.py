@@ -1,0 +1,17 @@
+"""Ways to stop a receiver that cannot be changed. One file a kind, and a line in `BRAKES`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from exporter.brakes.base import Brake, Target
+from exporter.brakes.command import CommandBrake
+from exporter.brakes.http import HttpBrake
+from exporter.brakes.kafka_acl import AclBrake
+
+__all__ = ["BRAKES", "Brake", "Target"]
+
+BRAKES: dict[str, Callable[[Any, Target], Brake]] = {
+    "command": lambda config, _: CommandBrake(config),
+    "http": lambda config, _: HttpBrake(config),
+    "kafka_acl": AclBrake,
+}

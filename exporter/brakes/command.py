@@ -1,0 +1,51 @@
+"""Runs a program, with no shell and within a time limit."""
+
+import os
+import shutil
+import signal
+from subprocess import DEVNULL, Popen, TimeoutExpired
+
+from exporter.brakes.base import Brake, BrakeError
+from exporter.config.brakes import Command
+
+
+class CommandBrake(Brake):
+    def __init__(self, config: Command) -> None:
+        if any("\0" in word for word in (*config.stop, *config.resume)):
+            raise ValueError("an argument holds a null character")
+        self._config = config
+
+    def engage(self) -> None:
+        self._run(self._config.stop)
+
+    def release(self) -> None:
+        self._run(self._config.resume)
+
+    def check(self) -> None:
+        for program in (self._config.stop[0], self._config.resume[0]):
+            if shutil.which(program) is None:
+                raise BrakeError(f"the program {program} is not found, or is not executable")
+
+    def _run(self, arguments: list[str]) -> None:
+        program, limit = arguments[0], self._config.timeout
+        environment = {name: value for name, value in os.environ.items() if name != "TLSYNC_TOKEN"}
+        try:
+            # Its output may hold secrets, so it goes nowhere.
+            child = Popen(
+                arguments,
+                stdin=DEVNULL,
+                stdout=DEVNULL,
+                stderr=DEVNULL,
+                env=environment,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise BrakeError(f"{program} cannot be run ({error.strerror})") from None
+        try:
+            status = child.wait(limit)
+        except TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            raise BrakeError(f"{program} did not end within {limit:g}s") from None
+        if status:
+            raise BrakeError(f"{program} exited with status {status} (run it by hand to see why)")

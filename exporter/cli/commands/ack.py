@@ -1,0 +1,24 @@
+import click
+
+from exporter.cli.client import Client, route
+from exporter.cli.orders import print_answer, receiver_order
+from exporter.web.bodies import Ack, Answer
+
+
+@click.command()
+@click.option("--reason", required=True, help="For the record.")
+@click.option("--gap", metavar="ID", help="Only this gap.", show_default="all that are open")
+@receiver_order
+def ack(
+    client: Client, stream: str, receiver: str, reason: str, gap: str | None, as_json: bool
+) -> None:
+    """Accept a loss, and print what lets the receiver go on.
+
+    It does not lift a stop.
+
+    \b
+    Example:
+      tlsync ack orders crm --reason "the two orders were entered by hand"
+    """
+    order = Ack(gap and gap.strip().lower(), reason=reason)
+    print_answer(client.post(route(stream, receiver, "ack"), order, Answer), as_json)

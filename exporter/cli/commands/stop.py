@@ -1,0 +1,19 @@
+import click
+
+from exporter.cli.client import Client, route
+from exporter.cli.orders import print_answer, receiver_order
+from exporter.web.bodies import Answer, Reasoned
+
+
+@click.command()
+@click.option("--reason", default="", help="For the record.")
+@receiver_order
+def stop(client: Client, stream: str, receiver: str, reason: str, as_json: bool) -> None:
+    """Stop a receiver, until `resume`.
+
+    \b
+    Example:
+      tlsync stop orders crm --reason "repairing a gap"
+    """
+    answer = client.post(route(stream, receiver, "stop"), Reasoned(reason=reason), Answer)
+    print_answer(answer, as_json)

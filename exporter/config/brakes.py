@@ -1,0 +1,97 @@
+"""The keys of each kind of brake."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from exporter.config.kafka import KafkaProperties
+from exporter.config.values import Duration, Name, Section
+
+
+def _url(value: SecretStr) -> SecretStr:
+    text = value.get_secret_value().strip()
+    try:
+        parts = urlsplit(text)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or not text.isascii() or len(text.split()) > 1:
+        raise ValueError("must be an http:// or https:// URL, with spaces and the like encoded")
+    return SecretStr(text)
+
+
+def _header(value: SecretStr) -> SecretStr:
+    text = value.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("must be one line of ASCII text")
+    return SecretStr(text)
+
+
+def _principal(value: str) -> str:
+    kind, _, name = value.partition(":")
+    if not kind or name.strip() in ("", "*"):
+        raise ValueError("must name one principal, such as User:crm")
+    return f"{'User' if kind.strip().lower() == 'user' else kind}:{name.strip()}"
+
+
+def _arguments(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError("must be a list of arguments, as no shell runs it: [systemctl, stop, crm]")
+    return value
+
+
+Url = Annotated[SecretStr, AfterValidator(_url)]
+Principal = Annotated[Name, AfterValidator(_principal)]
+Arguments = Annotated[list[str], BeforeValidator(_arguments), Field(min_length=1, repr=False)]
+Method = Annotated[
+    Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda v: str(v).upper())
+]
+
+
+class Command(Section):
+    stop: Arguments
+    resume: Arguments
+    timeout: Duration = 30
+
+
+class Request(Section):
+    url: Url
+    method: Method = "PUT"
+    body: SecretStr | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, value: object) -> object:
+        return {"url": value} if isinstance(value, str) else value
+
+
+class Http(Section):
+    stop: Request
+    resume: Request
+    headers: dict[Name, Annotated[SecretStr, AfterValidator(_header)]] = Field(default={})
+    ca_file: Path | None = None
+    timeout: Duration = 10
+
+
+class KafkaAcl(Section):
+    principal: Principal
+    kafka: KafkaProperties = Field(repr=False)
+    own_principals: list[Principal] = Field(default=[])
+
+
+class Brake(Section):
+    command: Command | None = None
+    http: Http | None = None
+    kafka_acl: KafkaAcl | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError(f"must have exactly one of {', '.join(Brake.model_fields)}")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.model_fields_set))

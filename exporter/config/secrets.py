@@ -1,0 +1,27 @@
+"""Secrets that are kept in files of their own."""
+
+from pathlib import Path
+
+MOST_CHARACTERS = 4_096
+
+
+def read_secret(path: Path) -> str:
+    """Raises ValueError, whose message completes "The file ..."."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MOST_CHARACTERS + 1)
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}") from None
+    except UnicodeError:
+        raise ValueError("is not UTF-8: save it as UTF-8") from None
+    if len(text) > MOST_CHARACTERS:
+        raise ValueError(f"is longer than {MOST_CHARACTERS:,} characters")
+    return one_line(text)
+
+
+def one_line(text: str) -> str:
+    if not (secret := text.strip()):
+        raise ValueError("is empty")
+    if not secret.isprintable():
+        raise ValueError("must hold one line of printable text, in UTF-8")
+    return secret
