@@ -101,6 +101,7 @@ class Stream(Section):
 
 class Config(Section):
     listen: Listen = DEFAULT_LISTEN
+    web_config: Path | None = None
     state: Path = Path("tlsync.db")
     tokens: Annotated[list[Token], Distinct] = Field(default=[])
     poll_interval: Annotated[Duration, Field(ge=0.05)] = 1
