@@ -1,15 +1,38 @@
-"""Changesets, their wire formats, and the rule that tells when one is missing."""
+"""Changesets, their wire formats, the rule that tells when one is missing, and its guard."""
 
 from tlsync import headers, toplogic
 from tlsync.changeset import NOTHING, Changeset, Reason, Unreadable
+from tlsync.guard import (
+    Checkpoints,
+    Gap,
+    Guard,
+    Position,
+    Raced,
+    Refused,
+    Sidecar,
+    SqlCheckpoints,
+    Stopped,
+)
 from tlsync.headers import HeadersFormat
 from tlsync.order import Verdict, verdict
+from tlsync.report import Gate, Report
 
 __all__ = [
     "NOTHING",
     "Changeset",
+    "Checkpoints",
+    "Gap",
+    "Gate",
+    "Guard",
     "HeadersFormat",
+    "Position",
+    "Raced",
     "Reason",
+    "Refused",
+    "Report",
+    "Sidecar",
+    "SqlCheckpoints",
+    "Stopped",
     "Unreadable",
     "Verdict",
     "headers",
