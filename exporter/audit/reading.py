@@ -1,0 +1,146 @@
+"""Runs the sidecar's own sources and ledgers until they have judged all that a topic held."""
+
+import dataclasses
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event as Signal
+from threading import Thread
+
+import msgspec
+
+from exporter.config import Config, schema
+from exporter.engine import Engine
+from exporter.ledger.stream import StreamLedger
+from exporter.ledger.views import Snapshot, StreamView
+from exporter.store import Store
+from exporter.wiring import Wiring
+
+READER = ""  # The receiver that stands at the log start. No configured one can have this name.
+POLL_INTERVAL = 0.2
+STOP_WITHIN = 3.0  # A worker that waits on a dead broker holds nothing that needs saving.
+
+Progress = Callable[[str, int, int], None]  # The stream, offsets read, and offsets in all.
+
+
+class Unfinished(Exception):
+    """Says why a topic could not be read to its end."""
+
+
+def read_topics(config: Config, progress: Progress, stopping: Signal) -> list[StreamView]:
+    """Raises ConfigError or Unfinished."""
+    return [_read(config, stream, progress, stopping) for stream in config.streams]
+
+
+def _read(
+    config: Config, stream: schema.Stream, progress: Progress, stopping: Signal
+) -> StreamView:
+    with _running(_wiring(config, stream)) as engine:
+        finish = _Finish()
+        furthest, moved_at = 0, time.monotonic()
+        while not stopping.wait(POLL_INTERVAL / 2):
+            is_done = engine.ask(stream.name, finish.is_reached).result()
+            view = _usable(engine.snapshot)
+            read = sum(each.received - each.start for each in view.partitions)
+            if view.partitions:
+                progress(stream.name, read, read + (view.tail_lag or 0))
+            if is_done:
+                return view
+            if read != furthest:
+                furthest, moved_at = read, time.monotonic()
+            # The ledger itself may wait `stale_after` for a group's commits.
+            if time.monotonic() - moved_at > max(config.stale_after, finish.grace) + 10:
+                raise Unfinished(_why_stuck(view))
+    raise Unfinished("The scan was interrupted.")
+
+
+class _Finish:
+    """A link is judged only on readings that began after it was seen, so the log's end is
+    reached twice: once to see every link, and once more to judge them."""
+
+    def __init__(self) -> None:
+        self.grace = 0.0
+        self._seen_at: float | None = None
+
+    def is_reached(self, ledger: StreamLedger) -> bool:
+        now, settled_at = time.time(), ledger.topic.settled_at
+        if not settled_at:
+            return False
+        self._seen_at = self._seen_at or now
+        for receiver in ledger.receivers.values():
+            is_trailing = any(footing.lacking for footing in receiver.state.footings.values())
+            if is_trailing or receiver.awaits_checkpoint(self._seen_at, now):
+                self.grace = receiver.settings.grace
+                if settled_at < self._seen_at + self.grace + 5 * POLL_INTERVAL:
+                    return False
+        return settled_at >= self._seen_at
+
+
+def _usable(snapshot: Snapshot) -> StreamView:
+    (view,) = snapshot.streams
+    if trouble := snapshot.storage_problem or snapshot.fault or view.failure:
+        raise Unfinished(trouble)
+    if view.problem and view.last_poll_at is None:
+        raise Unfinished(view.problem.message)
+    return view
+
+
+def _why_stuck(view: StreamView) -> str:
+    why = view.problem.message if view.problem else view.receivers[0].detail
+    return f"The topic {view.topic} cannot be read to its end. {why}"
+
+
+def _wiring(config: Config, stream: schema.Stream) -> Wiring:
+    """Takes over only the settings that read, so that no brake or report can come of a scan."""
+    receivers = [
+        schema.Receiver.model_construct(
+            name=each.name,
+            group=each.group,
+            checks_order=each.checks_order,
+            checkpoint=each.checkpoint,
+        )
+        for each in stream.receivers
+    ]
+    changes = {
+        "receivers": [schema.Receiver.model_construct(name=READER, group=""), *receivers],
+        "count_operations": False,
+        "journal_limit": sys.maxsize,
+    }
+    wiring = Wiring(
+        Config.model_construct(
+            kafka=config.kafka,
+            poll_interval=POLL_INTERVAL,
+            stale_after=config.stale_after,
+            streams=[stream.model_copy(update=changes)],
+        )
+    )
+    wiring.streams = [
+        dataclasses.replace(feed, settings=msgspec.structs.replace(feed.settings, read_all=True))
+        for feed in wiring.streams
+    ]
+    return wiring
+
+
+@contextmanager
+def _running(wiring: Wiring) -> Iterator[Engine]:
+    stopping = Signal()
+    with TemporaryDirectory(prefix="tlsync-scan-") as folder:
+        engine = wiring.engine(Store(Path(folder, "scan.db")))
+        ledger = Thread(target=engine.run, args=[stopping], name="ledger")
+        workers = [
+            Thread(target=worker, args=[stopping], name=name, daemon=True)
+            for name, worker in wiring.workers(engine)
+        ]
+        for thread in (ledger, *workers):
+            thread.start()
+        try:
+            yield engine
+        finally:
+            stopping.set()
+            ledger.join()
+            deadline = time.monotonic() + STOP_WITHIN
+            for thread in workers:
+                thread.join(max(0, deadline - time.monotonic()))
