@@ -1,0 +1,75 @@
+import shlex
+import shutil
+import sys
+import time
+
+import click
+from rich.table import Table
+from rich.text import Text
+
+from exporter.cli.commands.run import listen_option, stop_signal
+from exporter.cli.common import CannotTell, console, exiting_on_bad_config
+from exporter.config.schema import DEFAULT_LISTEN
+from exporter.config.values import Address
+
+SLOWEST, FASTEST = 0.1, 1_000
+
+_COLOURS = {"lost": "red", "gap": "red", "stopped": "red", "resent": "yellow", "moved": "yellow"}
+
+
+@click.command()
+@listen_option
+@click.option("--pace", default=1.0, metavar="FACTOR", help="How much faster the story goes.")
+def demo(listen: Address | None, pace: float) -> None:
+    """Watch changesets get lost, the receiver stop, and the loss be repaired.
+
+    It runs a sender, a receiver and the real sidecar on an embedded broker, until Ctrl-C.
+
+    \b
+    Example:
+      tlsync demo --listen 127.0.0.1:8080
+    """
+    if not SLOWEST <= pace <= FASTEST:
+        raise click.BadParameter(f"must be from {SLOWEST} to {FASTEST}", param_hint="--pace")
+    stopping = stop_signal()
+    # Imported here, so that the other commands start quickly.
+    from exporter import logs
+    from exporter.demo import RECEIVER, STREAM, Derailed, Story, set_scene
+
+    logs.configure("critical")  # The story tells what the log would.
+    with exiting_on_bad_config(), set_scene(listen or DEFAULT_LISTEN) as scene:
+        _welcome(scene.url, scene.broker.address, f"{STREAM} {RECEIVER}")
+        try:
+            Story(scene, _say, pace, stopping).run()
+        except Derailed as error:
+            raise CannotTell(str(error)) from None
+    console().print("\nThe demo has ended, and left nothing behind.")
+
+
+def _welcome(url: str, bootstrap: str, names: str) -> None:
+    flag = "" if url == f"http://{DEFAULT_LISTEN}" else f" --url {url}"
+    # After `make demo`, the program is not on the PATH.
+    program = "tlsync" if shutil.which("tlsync") else shlex.quote(sys.argv[0])
+    screen = console()
+    screen.print("A sender, a receiver and the sidecar are running. Ctrl-C ends them.\n")
+    for title, where in (
+        ("Monitor page", f"{url}/"),
+        ("Health", f"curl {url}/health"),
+        ("Metrics", f"curl {url}/metrics"),
+        ("Status", f"{program} status{flag}"),
+        ("Repair plan", f"{program} recover {names}{flag}"),
+        ("Audit", f"{program} scan --bootstrap {bootstrap}"),
+    ):
+        screen.print(Text.assemble((f"  {title:14}", "bold"), where), soft_wrap=True)
+    screen.print()
+
+
+def _say(stage: str, text: str) -> None:
+    line, clock = Table.grid(padding=(0, 2)), time.strftime("%H:%M:%S")
+    label = Text(f"{stage.upper():7}", f"bold {_COLOURS.get(stage, 'green')}")
+    line.add_row(Text(clock, "dim"), label, text)
+    screen = console()
+    if screen.is_terminal:
+        screen.print(line)
+    else:  # One line an event, as in a log.
+        click.echo(f"{clock}  {label.plain}  {text}")
