@@ -1,0 +1,235 @@
+"""A sidecar with no threads and a fake clock, which drives a ledger as the real sources do.
+
+    world = World()              # The receiver "crm", committed at 0, with one member.
+    world.send(7, -1)
+    world.send(12, 9)
+    world.settle()               # Poll, tail and review until all is read.
+    assert world.gap().after == "7"
+
+Nothing reaches the ledger until it is read: by `settle`, or by `poll`, `fetch`,
+`read_checkpoint` and `review` in an order of the test's own.
+"""
+
+from copy import copy
+
+from msgspec import msgpack
+
+from exporter.ledger.blocks import Block, MemoryBlocks
+from exporter.ledger.control import Order
+from exporter.ledger.describe import describe
+from exporter.ledger.events import (
+    Batch,
+    Checkpoint,
+    Extent,
+    Group,
+    Outage,
+    Problem,
+    Reading,
+    TailLost,
+)
+from exporter.ledger.settings import ReceiverSettings, StreamSettings
+from exporter.ledger.stream import StreamLedger, StreamState
+from tests.ledger.kafka import Kafka
+from tlsync import NOTHING, Changeset
+
+ORIGIN = "1"
+
+_SAVED = msgpack.Decoder(tuple[StreamState, dict[int, list[Block]]])
+
+
+def receiver(name="crm", **settings):
+    return ReceiverSettings(name, group=name, **settings)
+
+
+class World:
+    def __init__(self, *receivers, partitions=1, committed=True, started=True, **stream):
+        receivers = receivers or (receiver(),)
+        self.settings = StreamSettings("orders", "orders", "kafka", receivers=receivers, **stream)
+        self.kafka = Kafka(partitions, [each.name for each in receivers])
+        # What each database says: revisions by origin, or a Problem. None is the sender's.
+        self.checkpoints = {each.name: {} for each in receivers if each.has_checkpoint}
+        self.now = 1_800_000_000.0
+        self.ledger = None
+        self._saved = msgpack.encode((StreamState(), {}))
+        self._plan = None
+        for group in self.kafka.groups.values() if committed else ():
+            group.commits = dict.fromkeys(range(partitions), 0)
+        if started:
+            self.start()
+            self.settle()
+
+    def tick(self, seconds=0.001):
+        self.now += seconds
+        return self.now
+
+    # What senders, receivers and people do.
+
+    def send(self, revision, previous, origin=ORIGIN, partition=0, committed_at=None):
+        """Returns its offset. Without `committed_at`, a revision's time is always the same."""
+        time_ms = revision if committed_at is None else round(committed_at * 1000)
+        changeset = Changeset(origin, revision, previous, time_ms)
+        return self.kafka.append(partition, self.tick(), changeset)
+
+    def send_chain(self, revisions, previous=NOTHING, **where):
+        for revision in revisions:
+            self.send(revision, previous, **where)
+            previous = revision
+
+    def send_unreadable(self, partition=0, fault="truncated"):
+        return self.kafka.append(partition, self.tick(), fault=fault)
+
+    def commit(self, offset, name="crm", partition=0):
+        self.kafka.groups[name].commits[partition] = offset
+
+    def set_checkpoint(self, revision, name="crm", origin=ORIGIN):
+        self.checkpoints.setdefault(name, {})[origin] = revision
+
+    def order(self, reason="a test"):
+        return Order("tester", reason, self.tick())
+
+    # The sidecar's process.
+
+    def start(self):
+        state, partitions = _SAVED.decode(self._saved)
+        self._blocks = MemoryBlocks()
+        self._blocks.partitions = partitions
+        self.ledger = StreamLedger(self.settings, state, self._blocks, self.tick())
+
+    def kill(self):
+        """Whatever came after the last review is lost."""
+        self.ledger = self._plan = None
+
+    def stop(self):
+        self.review()
+        self.kill()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def review(self):
+        self.ledger.review(self.tick())
+        self._saved = msgpack.encode((self.ledger.state, self._blocks.partitions))
+
+    def settle(self, rounds=3):
+        for _ in range(rounds):
+            self.poll()
+            while any(map(self.fetch, range(len(self.kafka.partitions)))):
+                pass
+            for name in self.checkpoints:
+                self.read_checkpoint(name)
+            self.review()
+
+    def wait(self, seconds, every=10):
+        """Let time pass while the sidecar goes on reading."""
+        until = self.now + seconds
+        while self.now < until:
+            self.tick(min(every, until - self.now))
+            self.settle(rounds=1)
+
+    # Its sources. A round is a generator, so that things can happen between its reads.
+
+    def poll(self):
+        for _ in self.poll_round():
+            pass
+
+    def poll_round(self):
+        kafka = self.kafka
+        began, topic_id, logs = self.tick(), kafka.topic_id, list(kafka.partitions)
+        starts = {p: log.start for p, log in enumerate(logs) if log.has_leader}
+        yield "starts"
+        commits = {name: dict(group.commits) for name, group in kafka.groups.items()}
+        yield "commits"
+        groups = {
+            name: Group(problem=own.problem) if own.problem else Group(commits[name], own.members)
+            for name, own in kafka.groups.items()
+        }
+        late_starts = {p: logs[p].start for p in starts}
+        yield "late starts"
+        extents = {
+            p: Extent(starts[p], late_starts[p], log.end) if p in starts else None
+            for p, log in enumerate(logs)
+        }
+        ended = self.tick()
+        if not kafka.is_up:
+            event = Outage(ended, Problem("Kafka cannot be reached."))
+        elif not kafka.has_topic:
+            event = Outage(ended, Problem("The topic orders does not exist."), topic_missing=True)
+        elif (topic_id, len(logs)) == (kafka.topic_id, len(kafka.partitions)):
+            event = Reading(began, ended, extents, groups, "c", str(topic_id), kafka.is_compacted)
+        else:
+            return
+        yield "ends"
+        self.ledger.apply(event)
+
+    def read_checkpoint(self, name="crm"):
+        for _ in self.checkpoint_round(name):
+            pass
+
+    def checkpoint_round(self, name):
+        began, answer = self.tick(), copy(self.checkpoints[name])
+        yield "read"
+        if isinstance(answer, Problem):
+            self.ledger.apply(Checkpoint(name, began, self.tick(), problem=answer))
+        else:
+            self.ledger.apply(Checkpoint(name, began, self.tick(), answer, partial=name is None))
+
+    def fetch(self, partition=0, most=2_000):
+        """Returns whether the tail had anything to tell."""
+        events = self.fetched(partition, most)
+        for event in events:
+            self.ledger.apply(event)
+        return bool(events)
+
+    def fetched(self, partition, most):
+        plan, kafka = self.ledger.tailing.plan, self.kafka
+        if plan is None or partition not in plan.read_from or not (kafka.is_up and kafka.has_topic):
+            return []
+        if plan is not self._plan:
+            self._assign(plan)
+        if self._topic_id != kafka.topic_id or not kafka.partitions[partition].has_leader:
+            return []  # A client may stay silent once its topic has been made anew.
+        log, position = kafka.partitions[partition], self._positions[partition]
+        is_cut = any(cut < position for cut in log.cuts[self._cuts.get(partition, 0) :])
+        if is_cut or not log.start <= position <= log.end:
+            return [TailLost(plan.epoch, self.tick())]
+        self._cuts[partition] = len(log.cuts)
+
+        records = [copy(record) for record in log.read(position, most)]
+        again = sum(record.offset < plan.count_from[partition] for record in records)
+        events = [
+            Batch(plan.epoch, partition, part, part[-1].offset + 1, self.tick())
+            for part in (records[:again], records[again:])
+            if part
+        ]
+        if len(records) < most and (records or self._told_ends.get(partition) != log.end):
+            events.append(Batch(plan.epoch, partition, [], log.end, self.tick()))
+            self._told_ends[partition] = log.end
+        if events:
+            self._positions[partition] = events[-1].next_offset
+        return events
+
+    def _assign(self, plan):
+        self._plan, self._positions, self._told_ends = plan, dict(plan.read_from), {}
+        self._topic_id = int(self.ledger.state.identity.topic_id)
+        self._cuts = {p: len(log.cuts) for p, log in enumerate(self.kafka.partitions)}
+
+    # What it shows.
+
+    def view(self):
+        return describe(self.ledger, self.now)
+
+    def receiver(self, name="crm"):
+        return next(each for each in self.view().receivers if each.name == name)
+
+    def gaps(self, name="crm"):
+        """Every gap that it has had, the ended ones first."""
+        view = self.receiver(name)
+        return [*view.ended_gaps, *view.gaps]
+
+    def gap(self, name="crm"):
+        (only,) = self.gaps(name)
+        return only
+
+    def blind_spots(self, name="crm"):
+        return [spot.reason for spot in self.view().blind_spots if spot.receiver == name]
