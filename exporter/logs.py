@@ -1,5 +1,6 @@
 """Structured logs on standard error: JSON lines, or aligned text on a terminal."""
 
+import faulthandler
 import logging
 import sys
 
@@ -8,6 +9,8 @@ from structlog.typing import Processor
 
 
 def configure(level: str = "info", style: str = "auto") -> None:
+    # A traceback on a fatal signal. librdkafka's own threads block all signals but an abort.
+    faulthandler.enable(file=2)
     is_text = style == "text" or (style == "auto" and sys.stderr.isatty())
     shared: list[Processor] = [
         structlog.stdlib.add_log_level,

@@ -3,12 +3,19 @@
 import logging
 import time
 from collections.abc import Mapping
-from typing import Any
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from exporter.ledger.events import Problem
+
+TIMEOUT = 5.0
+
+Partition = tuple[str, int]
+
+_T = TypeVar("_T")
 
 _DEFAULTS = {
     "client.id": "tlsync",
@@ -60,6 +67,11 @@ class Connection:
     def consumer(self) -> Consumer:
         return Consumer(_TAIL_DEFAULTS | self._settings(_PASSIVE | _PASSIVE_TAIL))
 
+    def commit_reader(self, group: str) -> Consumer:
+        # Reading committed, it would wait for the receiver's open transaction.
+        own = {"group.id": group, "isolation.level": "read_uncommitted"}
+        return Consumer(self._settings(_PASSIVE | _PASSIVE_TAIL | own))
+
     def note_success(self) -> None:
         self._cause = None
 
@@ -81,6 +93,14 @@ class Connection:
         is_summary = error.code() == KafkaError._ALL_BROKERS_DOWN
         if not is_summary and error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
             self._cause = (error, time.monotonic())
+
+
+def outcome(future: Future[_T]) -> _T | KafkaError:
+    try:
+        return future.result()
+    except KafkaException as error:
+        cause: KafkaError = error.args[0]
+        return cause
 
 
 def _is_incurable(error: KafkaError) -> bool:

@@ -1,27 +1,19 @@
 """The questions that are put to a cluster, each batched over all its topics or groups."""
 
 from collections.abc import Collection, Mapping
-from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
-    KafkaException,
     TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from msgspec import Struct
 
-from exporter.sources.clients import Connection
-
-TIMEOUT = 5.0
-
-Partition = tuple[str, int]
-
-_T = TypeVar("_T")
+from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
+from exporter.sources.groups import Commits, Groups
 
 
 class TopicFacts(Struct, frozen=True):
@@ -33,7 +25,11 @@ class TopicFacts(Struct, frozen=True):
 class Cluster:
     def __init__(self, connection: Connection) -> None:
         self._admin = connection.admin()
+        self._groups = Groups(connection)
         self._can_describe = False
+
+    def close(self) -> None:
+        self._groups.close()
 
     def hear_errors(self) -> None:
         self._admin.poll(0)
@@ -51,7 +47,7 @@ class Cluster:
         )
         facts: dict[str, TopicFacts | KafkaError] = {}
         for name, future in described.items():
-            topic = _outcome(future)
+            topic = outcome(future)
             if isinstance(topic, KafkaError):
                 facts[name] = topic
                 continue
@@ -67,39 +63,11 @@ class Cluster:
     def ends(self, partitions: Collection[Partition], isolation: str) -> dict[Partition, int]:
         return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel[isolation.upper()])
 
-    def commits(
-        self, groups: Mapping[str, Collection[Partition]]
-    ) -> dict[str, dict[Partition, int | KafkaError] | KafkaError]:
-        futures: dict[str, Future[Any]] = {}
-        for group, partitions in groups.items():
-            request = ConsumerGroupTopicPartitions(group, [TopicPartition(*p) for p in partitions])
-            futures |= self._admin.list_consumer_group_offsets([request], request_timeout=TIMEOUT)
-        found: dict[str, dict[Partition, int | KafkaError] | KafkaError] = {}
-        for group, future in futures.items():
-            answer = _outcome(future)
-            if isinstance(answer, KafkaError):
-                found[group] = answer
-            else:
-                found[group] = {
-                    (each.topic, each.partition): each.error or each.offset
-                    for each in answer.topic_partitions
-                    if each.error or each.offset >= 0
-                }
-        return found
+    def commits(self, groups: Mapping[str, Collection[Partition]]) -> dict[str, Commits]:
+        return self._groups.commits(groups)
 
     def members(self, groups: Collection[str]) -> dict[str, int]:
-        """Groups that cannot be described are left out."""
-        if not groups:
-            return {}
-        futures = self._admin.describe_consumer_groups(list(groups), request_timeout=TIMEOUT)
-        members = {}
-        for group, future in futures.items():
-            answer = _outcome(future)
-            if not isinstance(answer, KafkaError):
-                members[group] = len(answer.members)
-            elif answer.code() == KafkaError.GROUP_ID_NOT_FOUND:
-                members[group] = 0
-        return members
+        return self._groups.members(groups) if self._can_describe else {}
 
     def topic_settings(self, names: Collection[str]) -> dict[str, dict[str, str]]:
         """Topics whose settings cannot be read are left out."""
@@ -110,7 +78,7 @@ class Cluster:
         return {
             resource.name: {key: entry.value for key, entry in answer.items()}
             for resource, future in futures.items()
-            if not isinstance(answer := _outcome(future), KafkaError)
+            if not isinstance(answer := outcome(future), KafkaError)
         }
 
     def _listed(self, name: str) -> TopicFacts | KafkaError:
@@ -133,13 +101,5 @@ class Cluster:
             (partition.topic, partition.partition): answer.offset
             for partition, future in futures.items()
             # With a leader down, the request "succeeds" with a negative offset.
-            if not isinstance(answer := _outcome(future), KafkaError) and answer.offset >= 0
+            if not isinstance(answer := outcome(future), KafkaError) and answer.offset >= 0
         }
-
-
-def _outcome(future: Future[_T]) -> _T | KafkaError:
-    try:
-        return future.result()
-    except KafkaException as error:
-        cause: KafkaError = error.args[0]
-        return cause

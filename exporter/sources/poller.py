@@ -10,8 +10,8 @@ from confluent_kafka import KafkaError, KafkaException
 
 from exporter.backoff import Backoff
 from exporter.ledger.events import Event, Extent, Group, Outage, Problem, Reading
-from exporter.sources.clients import Connection
-from exporter.sources.cluster import Cluster, Partition, TopicFacts
+from exporter.sources.clients import Connection, Partition
+from exporter.sources.cluster import Cluster, TopicFacts
 
 SETTINGS_INTERVAL = 30
 FAILURES_PER_CLIENT = 3  # A client can cling to a cluster that has been made anew.
@@ -45,12 +45,17 @@ class Poller:
                 self._fail(error.args[0])
                 delay = backoff.next()
                 if backoff.failures % FAILURES_PER_CLIENT == 0:
-                    self._cluster = None
+                    self._drop_clients()
             else:
                 backoff.reset()
                 delay = self._interval - (time.monotonic() - began) if is_steady else 0.02
             stopping.wait(max(delay, 0.01))
-        self._cluster = None
+        self._drop_clients()
+
+    def _drop_clients(self) -> None:
+        if self._cluster:
+            self._cluster.close()
+        self._cluster, self._facts = None, {}
 
     def _round(self) -> bool:
         """Offsets count only if the same topic was there before and after they were read."""
@@ -75,7 +80,7 @@ class Poller:
             else:
                 is_steady = False
         if not is_steady:
-            self._cluster, self._facts = None, {}
+            self._drop_clients()
         return is_steady
 
     def _read(self, cluster: Cluster, topics: dict[str, TopicFacts]) -> list[Reading | None]:
@@ -91,7 +96,7 @@ class Poller:
         began = time.time()
         starts = cluster.starts(set().union(*by_isolation.values()))
         commits = cluster.commits(by_group)
-        members = cluster.members(by_group)
+        members = cluster.members([g for g, found in commits.items() if isinstance(found, dict)])
         late_starts = cluster.starts(starts)
         ends = {
             level: cluster.ends(partitions & late_starts.keys(), level)
@@ -108,10 +113,7 @@ class Poller:
             if isinstance(answer, KafkaError):
                 return Group(problem=self._connection.problem(answer))
             own = {partition: value for (of, partition), value in answer.items() if of == topic}
-            for value in own.values():
-                if isinstance(value, KafkaError):
-                    return Group(problem=self._connection.problem(value))
-            return Group({p: v for p, v in own.items() if isinstance(v, int)}, members.get(name))
+            return Group(own, members.get(name))
 
         def reading(watch: Watch, facts: TopicFacts) -> Reading:
             policy = self._settings.get(watch.topic, {}).get("cleanup.policy")
