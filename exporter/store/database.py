@@ -2,6 +2,7 @@
 
 import sqlite3
 import zlib
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TypeVar
 
@@ -32,14 +33,21 @@ class StorageError(Exception):
 
 def connect(path: Path) -> sqlite3.Connection:
     try:
-        connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+        # A writer folds the log of a killed process into the file, even if it then refuses it.
+        if Path(f"{path}-wal").exists() and path.exists():
+            with closing(_open(path, "ro")) as reader:
+                _vet(reader)
+        with ExitStack() as on_failure:
+            connection = on_failure.enter_context(closing(_open(path, "rwc")))
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            is_empty = _vet(connection)
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.executescript(_SCHEMA if is_empty else "BEGIN EXCLUSIVE; COMMIT;")
+            on_failure.pop_all()
     except sqlite3.Error as error:
         raise explain(error) from None
-    try:
-        _take(connection)
-    except (sqlite3.Error, StorageError) as error:
-        connection.close()
-        raise explain(error) from None
+    except OSError as error:
+        raise _unwritable(str(error.strerror)) from None
     return connection
 
 
@@ -52,7 +60,7 @@ def explain(error: Exception) -> StorageError:
     if name.startswith("SQLITE_FULL"):
         return StorageError("cannot grow, as the disk is full: free some space")
     if name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")):
-        return StorageError(f"cannot be written ({error}): check its folder and permissions")
+        return _unwritable(str(error))
     if name.startswith("SQLITE_IOERR"):
         return StorageError(f"cannot be written ({error}): the disk may be full or failing")
     return _corrupt(str(error))
@@ -69,25 +77,34 @@ def unpack(data: bytes, kind: type[_T]) -> _T:
         raise _corrupt(str(error)) from None
 
 
-def _take(connection: sqlite3.Connection) -> None:
+def _open(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, uri=True, timeout=0, isolation_level=None, check_same_thread=False)
+
+
+def _vet(connection: sqlite3.Connection) -> bool:
+    """Whether it is a new, empty database. Raises StorageError if it is not ours to use."""
+
     def ask(pragma: str) -> int | str:
         answer: int | str = connection.execute(f"PRAGMA {pragma}").fetchone()[0]
         return answer
 
-    ask("locking_mode = EXCLUSIVE")
     is_empty = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0
-    version = int(ask("user_version"))
+    owner, version = ask("application_id"), int(ask("user_version"))
+    if owner != APPLICATION_ID and (owner or version or not is_empty):
+        raise StorageError("is another program's database: name another file")
     if version > FORMAT_VERSION:
         raise StorageError(
             f"has format {version}, newer than this release's {FORMAT_VERSION}: upgrade tlsync"
         )
-    if not is_empty and ask("application_id") != APPLICATION_ID:
-        raise StorageError("is another program's database: name another file")
     is_small = int(ask("page_count")) * int(ask("page_size")) < CHECKED_WHOLE_BELOW
     if is_small and ask("quick_check(1)") != "ok":
         raise _corrupt("it fails SQLite's integrity check")
-    ask("journal_mode = WAL")
-    connection.executescript(_SCHEMA if is_empty else "BEGIN EXCLUSIVE; COMMIT;")
+    return is_empty
+
+
+def _unwritable(detail: str) -> StorageError:
+    return StorageError(f"cannot be written ({detail}): check its folder and permissions")
 
 
 def _corrupt(detail: str) -> StorageError:

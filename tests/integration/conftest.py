@@ -83,12 +83,20 @@ def java_receiver(start):
 def watch(start):
     """Starts a sidecar on the topic of these groups, as the stream "orders"."""
 
-    def watch(*groups, format="tlsync", client=None, settle=True, **receiver_options):
+    def watch(
+        *groups,
+        format="tlsync",
+        client=None,
+        settle=True,
+        env=None,
+        settings=None,
+        **receiver_options,
+    ):
         topic = groups[0].topic
         receivers = [{"name": g.receiver, "group": g.name, **receiver_options} for g in groups]
         stream = {"name": "orders", "topic": topic.name, "format": format, "receivers": receivers}
         config = {"kafka": topic.kafka.client_config() | (client or {}), "streams": [stream]}
-        sidecar = start(Sidecar, config)
+        sidecar = start(Sidecar, config | (settings or {}), env=env)
         if settle:
             sidecar.settle()
         return sidecar

@@ -32,6 +32,10 @@ class Postgres(Process):
             shutil.chown(folder, **owner)
         initdb = "--pgdata=data --username=postgres --auth=trust --no-sync --no-locale -E UTF8"
         run(program("initdb"), *initdb.split(), cwd=folder, **owner)
+        # Every user but the tests' own needs a password.
+        (folder / "data" / "pg_hba.conf").write_text(
+            "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+        )
         self.port = free_port()
         options = f"-D data -h 127.0.0.1 -p {self.port} -F --unix-socket-directories="
         super().__init__(folder, [program("postgres"), *options.split()], **owner)
@@ -72,6 +76,14 @@ class TlProperties:
 
     def execute(self, statement, parameters=None):
         return self._postgres.execute(statement, parameters, database=self._database)
+
+    def url_of_reader(self, password, *, may_read=True):
+        """Make a user with no right but to read the table. The URL takes ${DB_PASSWORD}."""
+        user = f"monitor_{uuid.uuid4().hex}"
+        self.execute(f"CREATE USER {user} PASSWORD '{password}'")
+        if may_read:
+            self.execute(f'GRANT SELECT ON "TL_PROPERTIES" TO {user}')
+        return self.url.replace("postgres@", user + ":${DB_PASSWORD}@")
 
     def set(self, key, value):
         self.execute(

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from contextlib import contextmanager
 
 from tests.support.waiting import wait_for
 
@@ -83,6 +84,15 @@ class Process:
         if self.running:
             self._child.kill()
             self._child.wait()
+
+    @contextmanager
+    def frozen(self):
+        """It keeps its locks and connections, and does nothing."""
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
 
     def restart(self):
         self.stop()

@@ -1,6 +1,8 @@
 """The real `tlsync run`, seen only from outside."""
 
+import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -16,6 +18,10 @@ from tests.support.web import request
 
 TLSYNC = Path(sys.executable).with_name("tlsync")
 TOKEN = "token-for-tests"
+
+
+def tlsync(*arguments):
+    return subprocess.run([TLSYNC, *arguments], capture_output=True, text=True, timeout=60)
 
 
 class Sidecar(Process):
@@ -54,6 +60,27 @@ class Sidecar(Process):
         health = response.json()
         assert response.code == (503 if health["status"] == "fail" else 200)
         return health
+
+    def events(self, **fields):
+        """The lines of its log that have these fields. Every line must be JSON."""
+        lines = map(json.loads, self.log.splitlines())
+        return [line for line in lines if fields.items() <= line.items()]
+
+    def wait_for_health(self, status, saying, **narrowing):
+        """Return the output of the check that has this status and says this."""
+        __tracebackhide__ = True
+
+        def output():
+            checks = [c for own in self.health(**narrowing)["checks"].values() for c in own]
+            found = [c["output"] for c in checks if c["status"] == status and saying in c["output"]]
+            assert found, checks
+            return found[0]
+
+        return wait_for(output)
+
+    def everything_shown(self):
+        pages = ("/health", "/metrics", "/api/v1/status")
+        return self.log + "".join(self.get(page).text for page in pages)
 
     def gaps(self):
         return self.get("/api/v1/gaps").json()["gaps"]

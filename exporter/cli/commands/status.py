@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 import click
 from rich.table import Table
 from rich.text import Text
@@ -9,6 +11,7 @@ from exporter.ledger.wording import duration
 from exporter.web.health import STATUS_OF, health
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
+_TITLES = ("Stream", "Receiver", "State", "Origin", "Received", "Committed", "Queue", "Oldest")
 
 
 @click.command()
@@ -36,18 +39,21 @@ def status(client: Client, as_json: bool) -> None:
 
 def _print(snapshot: Snapshot) -> None:
     table = Table(box=None, pad_edge=False)
-    for title in ("Stream", "Receiver", "State", "Received", "Committed", "Queue", "Oldest"):
+    for title in _TITLES:
         table.add_column(title, overflow="fold")
     for stream in snapshot.streams:
         for receiver in stream.receivers:
             table.add_row(*_row(stream, receiver, snapshot.at))
+        if not stream.receivers:
+            table.add_row(stream.name, "-", "-", *_origins(stream))
     screen = console()
     screen.print(table)
     for name, checks in health(snapshot, snapshot.at).checks.items():
         for check in checks:
             if check.status != "pass":
                 label = Text(f"\n{check.status.upper()} ", _COLOURS[check.status])
-                screen.print(Text.assemble(label, f"{name}: {check.output}"), soft_wrap=True)
+                output = _printable(f"{name}: {check.output}")
+                screen.print(Text.assemble(label, output), soft_wrap=True)
 
 
 def _row(stream: StreamView, receiver: ReceiverView, now: float) -> list[Text]:
@@ -57,8 +63,22 @@ def _row(stream: StreamView, receiver: ReceiverView, now: float) -> list[Text]:
         Text(stream.name),
         Text(receiver.name),
         Text(receiver.state, _COLOURS[STATUS_OF[receiver.state]]),
-        Text("\n".join(each.received for each in stream.origins) or "-"),
-        Text("\n".join(committed) or "-"),
+        *_origins(stream),
+        _lines(committed),
         Text("?" if queue.depth is None else f"{'' if queue.exact else '~'}{queue.depth:,}"),
         Text("-" if queue.oldest_at is None else duration(now - queue.oldest_at)),
     ]
+
+
+def _origins(stream: StreamView) -> tuple[Text, Text]:
+    origins = stream.origins
+    return _lines(each.origin for each in origins), _lines(each.received for each in origins)
+
+
+def _lines(values: Iterable[str]) -> Text:
+    return Text("\n".join(map(_printable, values)) or "-")
+
+
+def _printable(text: str) -> str:
+    """Any producer can name an origin, and none may send commands to the terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

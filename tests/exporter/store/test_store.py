@@ -1,0 +1,81 @@
+from contextlib import closing
+
+import pytest
+
+from exporter.ledger.blocks import Block
+from exporter.ledger.events import Record
+from exporter.ledger.stream import StreamState
+from exporter.store import StorageError, Store
+from tests.support import state_files
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "state ?#%41 ü.db"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (state_files.text, "is corrupt"),
+        (state_files.cut_short, "is corrupt"),
+        (state_files.page_overwritten, "is corrupt"),
+        (state_files.row_garbled, "is corrupt"),
+        (state_files.newer, "newer than this release's"),
+        (state_files.newer_and_killed, "newer than this release's"),
+        (state_files.foreign, "is another program's database"),
+        (state_files.foreign_and_empty, "is another program's database"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_named_and_left_untouched(path, spoil, cause):
+    spoil(path)
+    before = state_files.contents(path)
+
+    with closing(Store(path)) as store:
+        assert store.open() == {}
+        store.blocks("orders")
+        assert not store.save({"orders": StreamState()})
+
+    assert cause in store.problem
+    assert str(path) in store.problem
+    assert state_files.contents(path) == before
+
+
+@pytest.mark.parametrize("name", [".", "no-such-folder/tlsync.db", "n" * 300])
+def test_a_path_that_cannot_be_a_file_is_named(tmp_path, name):
+    store = Store(tmp_path / name)
+
+    assert store.open() == {}
+    assert "check its folder and permissions" in store.problem
+
+
+def test_a_full_disk_saves_nothing_and_loses_nothing(path):
+    block = Block(0, 0, 0, {}, [Record(n, n * 7919, n) for n in range(10_000)])
+    with closing(Store(path)) as store:
+        store.open()
+        blocks = store.blocks("orders")
+        assert store.save({"orders": StreamState(gaps_opened=1)})
+        blocks.connection.execute("PRAGMA max_page_count = 1")
+        blocks.put(0, block)
+
+        assert not store.save({"orders": StreamState(gaps_opened=2)})
+        assert "the disk is full" in store.problem
+        assert blocks.at(0, 5) == block
+        assert blocks.connection.execute("SELECT * FROM blocks").fetchall() == []
+
+        blocks.connection.execute("PRAGMA max_page_count = 1000")
+        assert store.save({"orders": StreamState(gaps_opened=2)})
+        assert store.problem is None
+
+    with closing(Store(path)) as store:
+        assert store.open()["orders"].gaps_opened == 2
+        assert store.blocks("orders").at(0, 5) == block
+
+
+def test_a_garbled_block_is_found_when_it_is_read(path):
+    state_files.write_good(path)
+    state_files.execute(path, "INSERT INTO blocks VALUES ('orders', 0, 0, x'00ff')")
+
+    with closing(Store(path)) as store, pytest.raises(StorageError, match="is corrupt"):
+        store.open()
+        store.blocks("orders").at(0, 0)
