@@ -1,0 +1,211 @@
+rule_files: ["../rules/*.yml"]
+evaluation_interval: 1m
+
+tests:
+  - name: A gap fires at once, and keeps its labels as it widens
+    interval: 1m
+    input_series:
+      - series: tlsync_gaps_open{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 0 1 1 0
+      - series: tlsync_held{job="tlsync",instance="a",stream="orders"}
+        values: 0x3
+      - series: tlsync_gap_after_revision{job="tlsync",instance="a",stream="orders",receiver="crm",origin="-5"}
+        values: _ 12000007 12000007 stale
+      - series: tlsync_gap_through_revision{job="tlsync",instance="a",stream="orders",receiver="crm",origin="-5"}
+        values: _ 12000009 12000040 stale
+    alert_rule_test:
+      - {alertname: TLSyncGap, eval_time: 0m, exp_alerts: []}
+      - alertname: TLSyncGap
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap from origin -5, after revision 12000007 through 12000009.
+                Run `tlsync recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+      - alertname: TLSyncGap
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap from origin -5, after revision 12000007 through 12000040.
+                Run `tlsync recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+      - {alertname: TLSyncGap, eval_time: 3m, exp_alerts: []}
+
+  - name: A gap with no known revisions
+    interval: 1m
+    input_series:
+      - series: tlsync_gaps_open{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 1
+    alert_rule_test:
+      - alertname: TLSyncGap
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap whose revisions the metrics cannot give. Run `tlsync
+                recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+
+  - name: Revisions that a float would round are not printed
+    interval: 1m
+    input_series:
+      - series: tlsync_gaps_open{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 1
+      - series: tlsync_gap_after_revision{job="tlsync",instance="a",stream="orders",receiver="crm",origin="-5"}
+        values: 7
+      - series: tlsync_gap_through_revision{job="tlsync",instance="a",stream="orders",receiver="crm",origin="-5"}
+        values: 9007199254740993
+    alert_rule_test:
+      - alertname: TLSyncGap
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap whose revisions the metrics cannot give. Run `tlsync
+                recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+
+  - name: Two gaps, of which one begins the chain
+    interval: 1m
+    input_series:
+      - series: tlsync_gaps_open{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 2
+      - series: tlsync_gap_after_revision{job="tlsync",instance="a",stream="orders",receiver="crm",origin="-5"}
+        values: -1
+      - series: tlsync_gap_through_revision{job="tlsync",instance="a",stream="orders",receiver="crm",origin="-5"}
+        values: 9
+    alert_rule_test:
+      - alertname: TLSyncGap
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap from origin -5, from its first revision through 9. There are
+                2 open gaps in all. Run `tlsync recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+
+  - name: Sidecars that use the same names keep their own revisions and holds
+    interval: 1m
+    input_series:
+      - series: tlsync_gaps_open{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 1 1
+      - series: tlsync_held{job="tlsync",instance="a",stream="orders"}
+        values: 0 1
+      - series: tlsync_gap_after_revision{job="tlsync",instance="a",stream="orders",receiver="crm",origin="-5"}
+        values: 7 7
+      - series: tlsync_gap_through_revision{job="tlsync",instance="a",stream="orders",receiver="crm",origin="-5"}
+        values: 9 9
+      - series: tlsync_gaps_open{job="tlsync",instance="b",stream="orders",receiver="crm"}
+        values: 1 1
+      - series: tlsync_held{job="tlsync",instance="b",stream="orders"}
+        values: 0 0
+      - series: tlsync_gap_after_revision{job="tlsync",instance="b",stream="orders",receiver="crm",origin="-5"}
+        values: 70 70
+      - series: tlsync_gap_through_revision{job="tlsync",instance="b",stream="orders",receiver="crm",origin="-5"}
+        values: 90 90
+    alert_rule_test:
+      - alertname: TLSyncGap
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap from origin -5, after revision 7 through 9. Run `tlsync
+                recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: b, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap from origin -5, after revision 70 through 90. Run `tlsync
+                recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+      - alertname: TLSyncGap
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: b, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap from origin -5, after revision 70 through 90. Run `tlsync
+                recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+
+  - name: A hold puts off the stop until it ends
+    interval: 1m
+    input_series:
+      - series: tlsync_gaps_open{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 1 1
+      - series: tlsync_held{job="tlsync",instance="a",stream="orders"}
+        values: 1 0
+    alert_rule_test:
+      - {alertname: TLSyncGap, eval_time: 0m, exp_alerts: []}
+      - alertname: TLSyncGapHeld
+        eval_time: 0m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: A gap is open during a hold
+              description: >-
+                crm on orders has a gap, and will be stopped if it is still open when the hold ends.
+              runbook: docs/runbook.md#tlsyncgapheld
+      - alertname: TLSyncGap
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Changesets were lost on their way to a receiver
+              description: >-
+                crm on orders has a gap whose revisions the metrics cannot give. Run `tlsync
+                recover` for the plan.
+              runbook: docs/runbook.md#tlsyncgap
+      - {alertname: TLSyncGapHeld, eval_time: 1m, exp_alerts: []}
+
+  - name: A gap is passed
+    interval: 1m
+    input_series:
+      - series: tlsync_gaps_passed{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 0 1
+    alert_rule_test:
+      - {alertname: TLSyncGapPassed, eval_time: 0m, exp_alerts: []}
+      - alertname: TLSyncGapPassed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: A receiver went on without the lost changesets
+              description: >-
+                crm on orders has gone past a gap, so its copy is wrong. Sending again is not enough
+                to mend it.
+              runbook: docs/runbook.md#tlsyncgappassed
+
+  - name: A blind spot lasts
+    interval: 1m
+    input_series:
+      - series: tlsync_blind_spots{job="tlsync",instance="a",stream="orders"}
+        values: 1x5
+    alert_rule_test:
+      - {alertname: TLSyncBlindSpot, eval_time: 4m, exp_alerts: []}
+      - alertname: TLSyncBlindSpot
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
+            exp_annotations:
+              summary: Part of a stream could not be checked
+              description: >-
+                The sidecar cannot tell whether a part of orders reached its receivers. Nothing is
+                stopped.
+              runbook: docs/runbook.md#tlsyncblindspot

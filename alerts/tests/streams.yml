@@ -1,0 +1,60 @@
+rule_files: ["../rules/*.yml"]
+evaluation_interval: 1m
+
+tests:
+  - name: Unreadable records
+    interval: 1m
+    input_series:
+      - series: tlsync_invalid_records_total{job="tlsync",instance="a",stream="orders",reason="truncated"}
+        values: 0x19 2
+    alert_rule_test:
+      - {alertname: TLSyncUnreadableRecords, eval_time: 19m, exp_alerts: []}
+      - alertname: TLSyncUnreadableRecords
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, reason: truncated}
+            exp_annotations:
+              summary: A stream carries records that cannot be read
+              description: >-
+                orders has new unreadable records (truncated), about 2 in 15 minutes. One may block
+                a receiver.
+              runbook: docs/runbook.md#tlsyncunreadablerecords
+
+  - name: Duplicates keep coming
+    interval: 1m
+    input_series:
+      - series: tlsync_duplicates_total{job="tlsync",instance="a",stream="orders"}
+        values: 0+50x20
+      - series: tlsync_changesets_total{job="tlsync",instance="a",stream="orders"}
+        values: 0+100x20
+      - series: tlsync_gaps_open{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 0x20
+    alert_rule_test:
+      - {alertname: TLSyncDuplicateSurge, eval_time: 10m, exp_alerts: []}
+      - alertname: TLSyncDuplicateSurge
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
+            exp_annotations:
+              summary: A sender keeps sending the same changesets
+              description: >-
+                Over a fifth of the changesets on orders had come before, about 250 in 5 minutes.
+              runbook: docs/runbook.md#tlsyncduplicatesurge
+
+  - name: Legacy messages
+    interval: 1m
+    input_series:
+      - series: tlsync_legacy_origins{job="tlsync",instance="a",stream="orders"}
+        values: 1x15
+    alert_rule_test:
+      - {alertname: TLSyncLegacyMessages, eval_time: 14m, exp_alerts: []}
+      - alertname: TLSyncLegacyMessages
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
+            exp_annotations:
+              summary: A sender's messages cannot be checked for loss
+              description: >-
+                orders carries legacy messages, which name no previous revision. One that never
+                reaches Kafka will not be noticed.
+              runbook: docs/runbook.md#tlsynclegacymessages

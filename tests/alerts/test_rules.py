@@ -1,0 +1,101 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from exporter.ledger.views import State
+from tests.support.alerting import ALERTS, RULE_FILES, RULES
+from tests.support.process import run
+from tests.support.promql import LABELS, labels_of, selectors, unknown_names
+
+TEST_FILES = sorted(ALERTS.glob("tests/*.yml"))
+DOCS = Path(__file__).parents[2] / "docs"
+
+each_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
+
+
+def cases(files):
+    return [case for file in files for case in yaml.safe_load(file.read_text())["tests"]]
+
+
+@pytest.mark.parametrize("file", TEST_FILES, ids=lambda file: file.stem)
+def test_promtool_tests_pass(file):
+    assert "SUCCESS" in run("promtool", "test", "rules", file)
+
+
+def test_the_prometheus_example_loads_every_rule_file():
+    output = run("promtool", "check", "config", "--lint-fatal", ALERTS / "prometheus.yml")
+    assert f"{len(RULE_FILES)} rule files found" in output
+
+
+def test_each_file_is_one_group_and_no_name_is_used_twice():
+    groups = [yaml.safe_load(file.read_text())["groups"] for file in RULE_FILES]
+    assert len({group["name"] for (group,) in groups}) == len(RULE_FILES)
+    assert sum(len(group["rules"]) for (group,) in groups) == len(RULES)
+
+
+def test_every_rule_has_a_test_in_which_it_fires():
+    checks = [check for case in cases(TEST_FILES) for check in case.get("alert_rule_test", [])]
+    assert {check["alertname"] for check in checks if check["exp_alerts"]} == set(RULES)
+
+
+def test_the_quiet_tests_feed_every_metric_that_a_rule_reads():
+    quiet = cases(ALERTS.glob("tests/quiet*.yml"))
+    fed = {name for c in quiet for s in c["input_series"] for name, _ in selectors(s["series"])}
+    assert {name for rule in RULES.values() for name, _ in selectors(rule["expr"])} <= fed
+
+
+def test_the_tests_feed_only_series_that_the_sidecar_exports():
+    for case in cases(TEST_FILES):
+        for series in case["input_series"]:
+            ((name, labels),) = selectors(series["series"])
+            assert labels == LABELS[name], series
+
+
+def test_the_runbook_has_a_section_for_each_rule_and_no_other():
+    headings = re.findall(r"^#+ (TLSync\w+)$", (DOCS / "runbook.md").read_text(), re.MULTILINE)
+    assert sorted(headings) == sorted(RULES)
+
+
+def test_the_manual_lists_each_rule_with_its_severity_and_wait():
+    row = r"^\| \[(TLSync\w+)\]\S+ \| (\w+) \| (\w+) \|"
+    listed = re.findall(row, (DOCS / "alerts.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(
+        (name, rule["labels"]["severity"], rule.get("for", "0s")) for name, rule in RULES.items()
+    )
+
+
+def test_only_a_gap_stops_a_receiver():
+    assert [name for name, rule in RULES.items() if "action" in rule["labels"]] == ["TLSyncGap"]
+
+
+@each_rule
+def test_a_rule_has_the_common_form(rule):
+    assert re.fullmatch(r"TLSync([A-Z][a-z]+)+", rule["alert"])
+    assert rule["labels"]["severity"] in {"critical", "warning"}
+    assert "{{" not in str(rule["labels"]) + rule["annotations"]["summary"]
+    assert rule["annotations"]["runbook"] == f"docs/runbook.md#{rule['alert'].lower()}"
+
+
+@each_rule
+def test_a_rule_names_only_what_the_sidecar_exports(rule):
+    expression, text = rule["expr"], rule["annotations"]["description"]
+    assert not unknown_names(expression)
+    assert set(re.findall(r"tlsync_\w+", text)) <= set(LABELS)
+    assert set(re.findall(r"\$labels\.(\w+)", text)) <= labels_of(expression)
+    for states in re.findall(r'state=~?"([^"]*)"', expression):
+        assert set(states.split("|")) <= set(State) - {State.WAITING}
+
+
+@pytest.mark.parametrize(
+    ("expression", "unknown"),
+    [
+        ("rate(tlsync_gap_total[5m]) > 0", {"tlsync_gap_total"}),
+        ('tlsync_up{receiver="crm"}', {"receiver"}),
+        ("max by (stream, topic) (tlsync_up offset 5m)", {"topic"}),
+        ("tlsync_up and node_load1", {"node_load1"}),
+    ],
+)
+def test_a_name_that_is_not_exported_is_found(expression, unknown):
+    assert unknown_names(expression) == unknown
