@@ -1,0 +1,108 @@
+import shlex
+
+from exporter.ledger import control, recovery
+from tests.ledger.world import World, receiver
+
+
+def plan(world):
+    world.settle()
+    return recovery.plan(world.ledger, "crm")
+
+
+def offsets(world):
+    return [move.to_offset for move in plan(world).moves]
+
+
+def to_do(world):
+    steps = [step for step in plan(world).steps if not step.done]
+    return "\n".join(f"{s.title}. {s.detail} {' '.join(s.commands)}" for s in steps)
+
+
+def stuck(*receivers, **stream):
+    world = World(*receivers, **stream)
+    world.send(7, -1)
+    world.commit(1)
+    world.send(12, 9)
+    return world
+
+
+def test_a_healthy_receiver_has_nothing_to_do():
+    assert plan(World()).steps == []
+
+
+def test_no_move_is_offered_until_the_last_copy_has_come():
+    world = stuck()
+    world.send_chain([7, 8, 9], previous=12)
+    assert offsets(world) == []
+    assert "origin 1 that have no later copy" in plan(world).refusal
+    world.send(12, 9)
+    assert offsets(world) == [2]
+
+
+def test_the_move_repairs_the_gap_and_is_no_overrun():
+    world = stuck(receiver(checks_order=False, stop_on_gap=True))
+    world.send_chain([7, 8, 9, 12], previous=12)
+    world.wait(60)
+    control.announce_moves(world.ledger, "crm", world.order(), plan(world).moves)
+    world.commit(2)
+    assert to_do(world).startswith("Resume")
+    assert world.gap().state == "repaired"
+    assert world.receiver().stop.enforcement == "requested, not enforced"
+
+
+def test_the_offset_keeps_what_another_origin_still_needs():
+    world = stuck()
+    kept = world.send(100, -1, origin="2")
+    world.send_chain([7, 8, 9, 12], previous=12)
+    assert offsets(world) == [kept]
+
+
+def test_a_new_changeset_between_the_copies_spoils_them():
+    world = stuck()
+    world.send(8, 7)
+    world.send(13, 12)
+    world.send_chain([9, 12], previous=8)
+    assert offsets(world) == []
+    first = world.send(8, 7)
+    world.send_chain([9, 12, 13], previous=8)
+    assert offsets(world) == [first]
+
+
+def test_a_receiver_that_has_committed_nothing_of_the_origin_is_moved_too():
+    world = World()
+    world.send(7, -1)
+    world.send(12, 9)
+    world.send_chain([7, 8, 9, 12])
+    assert offsets(world) == [2]
+
+
+def test_a_receiver_with_nothing_needs_the_sender_to_forget_its_last_message():
+    world = World(receiver(has_checkpoint=True))
+    world.send(12, 9)
+    assert "TLSync.lastSendMessageRevision" in to_do(world)
+    world.send_chain([7, 8, 9, 12], previous=12)
+    assert offsets(world) == []
+    world.send_chain([7, 8, 9, 12])
+    assert offsets(world) == [5]
+
+
+def test_a_gap_that_was_passed_is_not_mended_by_sending_again():
+    world = stuck(receiver(checks_order=False))
+    world.settle()
+    world.commit(2)
+    assert "Restore the receiver" in to_do(world)
+    assert "send everything" not in to_do(world)
+
+
+def test_other_formats_get_no_sql():
+    world = stuck(format="headers")
+    assert "origin 1 after 7" in to_do(world)
+    assert "TL_PROPERTIES" not in to_do(world)
+
+
+def test_names_stay_text_in_the_commands():
+    name = "-a b; rm 'x'"
+    world = World(receiver(name))
+    control.stop(world.ledger, name, world.order())
+    (command,) = recovery.plan(world.ledger, name).steps[-1].commands
+    assert shlex.split(command) == ["tlsync", "resume", "--", "orders", name]
