@@ -1,5 +1,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any
 
 from exporter.ledger.events import Record, Tally
@@ -7,6 +8,10 @@ from tlsync import Changeset, Reason, Unreadable
 
 # confluent_kafka.Message, whose stubs make every field optional for the sake of error events.
 Message = Any
+
+# For a name that is not UTF-8, the client returns a broken list and leaves its error pending.
+# A plain call stops checking for that once Python has optimised it. This one always checks.
+_headers = methodcaller("headers")
 
 
 class Format(ABC):
@@ -31,6 +36,6 @@ def record_of(message: Message, decode: Callable[[Message], Changeset | None]) -
 
 def headers_of(message: Message) -> list[tuple[str, bytes | None]]:
     try:
-        return message.headers() or []
-    except (UnicodeDecodeError, SystemError):  # The client's C code lets the first out as either.
+        return _headers(message) or []
+    except (UnicodeDecodeError, SystemError):
         raise Unreadable(Reason.BAD_HEADERS, "a header's name is not UTF-8") from None

@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from exporter.backoff import Backoff
 from exporter.formats import Format
 from exporter.formats.base import Message
-from exporter.ledger.events import Batch, Event, TailLost, TailPlan
+from exporter.ledger.events import Batch, Event, Problem, TailLost, TailPlan
 from exporter.sources.clients import Connection
 
 BATCH = 2_000
@@ -55,6 +55,11 @@ class Tail:
                 except KafkaException as error:
                     self._give_up(plan, error.args[0])
                     stopping.wait(self._backoff.next())
+                except Exception as error:
+                    # Or /health would pass with nothing read, and the plan be followed twice.
+                    problem = Problem(f"The tail failed ({type(error).__name__}): see the log.")
+                    self._tell(TailLost(plan.epoch, time.time(), problem))
+                    raise
                 finished = plan
         finally:
             self._close()
