@@ -17,8 +17,19 @@ Key = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _BEFORE_PASSWORD = re.compile(r"[\w+]+://[^/:@]*:")
-_NULL = "tag:yaml.org,2002:null"
-_MERGE = "tag:yaml.org,2002:merge"
+_YAML_TAGS = "tag:yaml.org,2002:"
+_NULL = f"{_YAML_TAGS}null"
+_MERGE = f"{_YAML_TAGS}merge"
+
+_QUOTE_IT = "a value that begins with {} must be put in quotes"
+_PLAINER = {  # By a part of what PyYAML says. Of an alias or a tag, it would quote the value.
+    "'\\t'": "YAML does not allow a tab here: use spaces",
+    "undefined alias": _QUOTE_IT.format("*") + ", unless it names an anchor",
+    "tag handle": _QUOTE_IT.format("!"),
+    "another document": "a second YAML document begins here, and only one is read",
+    "mapping values": "a key cannot begin here: check the indentation, and that a plain space"
+    " follows each colon, or put the value in quotes",
+}
 
 
 class ConfigError(Exception):
@@ -30,6 +41,7 @@ class Document:
     source: str
     data: object = None
     lines: dict[Key, int] = field(default_factory=dict)
+    blanks: list[Key] = field(default_factory=list)  # Keys with no value, which `data` leaves out.
 
     def place(self, key: Key) -> str:
         known = (key[:length] for length in range(len(key), 0, -1))
@@ -52,17 +64,21 @@ def read(path: Path) -> Document:
     except RecursionError:
         raise ConfigError(f"{path}: is nested more than {MOST_DEPTH} deep") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        problem = str(error.problem)
-        if "'\\t'" in problem:
-            problem = "YAML does not allow a tab here: use spaces"
-        raise ConfigError(f"{path}:{line}: {problem}") from None
+        raise ConfigError(f"{path}:{_line_and_cause(error)}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{path}: is not text in UTF-8 or UTF-16: save it as UTF-8") from None
     if root is None:
         raise ConfigError(f"{path}: is empty")
     document.data = _Reader(document).value(root, ())
     return document
+
+
+def _line_and_cause(error: yaml.MarkedYAMLError) -> str:
+    mark, cause = error.problem_mark, str(error.problem)
+    if "quoted scalar" in str(error.context) and cause.startswith("found unexpected"):
+        mark, cause = error.context_mark, "the quote that opens here is not closed"
+    cause = next((plain for sign, plain in _PLAINER.items() if sign in cause), cause)
+    return f"{mark.line + 1 if mark else 1}: {cause}"
 
 
 class _Reader:
@@ -78,6 +94,8 @@ class _Reader:
             limits = f"{MOST_VALUES:,} values or {MOST_DEPTH} levels"
             raise ConfigError(f"{self.document.source}: has more than {limits}")
         self.document.lines.setdefault(key, node.start_mark.line + 1)
+        if not node.tag.startswith(_YAML_TAGS):
+            raise self._error(key, _QUOTE_IT.format("!"))
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, key)
         if isinstance(node, yaml.SequenceNode):
@@ -100,8 +118,11 @@ class _Reader:
                     merged = each | merged
             elif name in own:
                 raise self._error((*key, name), "is given twice")
+            elif child.tag == _NULL:
+                own[name] = None
+                self.document.blanks.append((*key, name))
             else:
-                own[name] = None if child.tag == _NULL else self.value(child, (*key, name))
+                own[name] = self.value(child, (*key, name))
         return {name: value for name, value in (merged | own).items() if value is not None}
 
     def _variable(self, match: re.Match[str], key: Key) -> str:

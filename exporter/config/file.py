@@ -34,6 +34,12 @@ def load(path: Path) -> Config:
 
 
 def validate(document: Document, model: type[_Model]) -> _Model:
+    # A blank setting takes its default. A blank property is a value that YAML has swallowed.
+    settings = _keys(Section)
+    for key in document.blanks:
+        if key[-1] not in settings:
+            cause = "has no value: remove it, or put a value that begins with # or & in quotes"
+            raise ConfigError(f"{document.place(key)}: {cause}")
     try:
         return model.model_validate(document.data)
     except ValidationError as error:
