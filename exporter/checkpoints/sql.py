@@ -75,15 +75,16 @@ class SqlCheckpoint:
         if len(rows) > MOST_ORIGINS:
             raise ValueError(f"the query gives more than {MOST_ORIGINS:,} rows.")
         revisions: dict[str, int] = {}
-        for *keys, value in rows:
+        for row in rows:
+            keys = row[:-1]
             only = self._config.origin if isinstance(self._config, Sender) else None
             origin = str(keys[0]).strip() if keys else only or ANY_ORIGIN
             origin = match[1] if (match := _KEY.fullmatch(origin)) else origin
-            if len(keys) > 1 or origin in revisions:
+            if len(row) not in (1, 2) or origin in revisions:
                 raise ValueError(
                     "the query must give one revision, or one (origin, revision) for each origin."
                 )
-            revisions[origin] = _revision(value)
+            revisions[origin] = _revision(row[-1])
         return revisions
 
     def _problem(self, error: SQLAlchemyError) -> Problem:

@@ -17,6 +17,7 @@ from confluent_kafka.admin import AdminClient
 from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
 
 NEVER = 3600  # The longest timeout that the client takes.
+REFUSED_TIMEOUT = 1.0  # A group that the ACLs hide holds up the whole round for this long.
 MOST_AT_ONCE = 32  # Groups. Each that is being asked takes a thread.
 
 Commits = dict[Partition, int] | KafkaError
@@ -26,6 +27,7 @@ class Groups:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._consumers: dict[str, Consumer] = {}
+        self._refusals: dict[str, KafkaError] = {}
         self._admin: AdminClient | None = None
         self._threads = ThreadPoolExecutor(MOST_AT_ONCE, thread_name_prefix="commits")
 
@@ -64,13 +66,18 @@ class Groups:
         if group not in self._consumers:
             self._consumers[group] = self._connection.commit_reader(group)
         consumer = self._consumers[group]
+        timeout = REFUSED_TIMEOUT if group in self._refusals else TIMEOUT
         try:
-            found = consumer.committed([TopicPartition(*each) for each in partitions], TIMEOUT)
+            found = consumer.committed([TopicPartition(*each) for each in partitions], timeout)
         except KafkaException as failure:
-            # A refusal by the ACLs comes as an event, and the request itself just times out.
-            errors = (event.error() for event in consumer.consume(100, 0))
-            return next(filter(None, errors), failure.args[0])
-        consumer.poll(0)
+            # A refusal by the ACLs comes once, as an event. The requests just time out.
+            for event in consumer.consume(100, 0):
+                error = event.error()
+                if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                    self._refusals[group] = error
+            return self._refusals.get(group, failure.args[0])
+        consumer.consume(100, 0)  # Events that are out of date.
+        self._refusals.pop(group, None)
         if error := next((each.error for each in found if each.error), None):
             return error
         return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}

@@ -89,7 +89,7 @@ def _vet(connection: sqlite3.Connection) -> bool:
         answer: int | str = connection.execute(f"PRAGMA {pragma}").fetchone()[0]
         return answer
 
-    is_empty = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0
+    is_empty: bool = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0
     owner, version = ask("application_id"), int(ask("user_version"))
     if owner != APPLICATION_ID and (owner or version or not is_empty):
         raise StorageError("is another program's database: name another file")
