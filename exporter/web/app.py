@@ -4,6 +4,7 @@ from typing import Any
 from flask import Flask, Response, abort, request
 from msgspec.structs import replace
 from prometheus_client import make_wsgi_app
+from pydantic import SecretStr
 from werkzeug.exceptions import HTTPException
 
 from exporter.engine import Engine
@@ -11,12 +12,14 @@ from exporter.ledger.views import Snapshot
 from exporter.metrics.prometheus import registry
 from exporter.web.control import control_routes
 from exporter.web.health import STUCK_AFTER, health
+from exporter.web.readers import Readers
 from exporter.web.responses import json_response
 from exporter.web.tokens import Tokens
 
 
-def create_app(engine: Engine, tokens: Tokens) -> Flask:
-    app = Flask(__name__)
+def create_app(engine: Engine, tokens: Tokens, users: dict[str, SecretStr] | None = None) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.before_request(Readers(users or {}, tokens).require)
     app.register_blueprint(control_routes(engine, tokens))
     exposition = make_wsgi_app(registry(lambda: engine.snapshot))
 

@@ -9,10 +9,12 @@ from a2wsgi import WSGIMiddleware
 
 from exporter.config import ConfigError
 from exporter.config.values import Address
+from exporter.config.web import Tls
+from exporter.web.tls import renewing_context
 
 
 class Server:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, tls: Tls | None = None) -> None:
         """Binds at once, so that an address in use is an error of the start."""
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         try:
@@ -22,9 +24,12 @@ class Server:
             raise ConfigError(f"listen: cannot listen on {address}: {cause}") from None
         # asyncio leaves this off for a socket that it did not make, which costs each answer 40 ms.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.url = f"http://{address._replace(port=self._socket.getsockname()[1])}"
+        self._context = renewing_context(tls) if tls else None
+        scheme = "https" if tls else "http"
+        self.url = f"{scheme}://{address._replace(port=self._socket.getsockname()[1])}"
 
     def start(self, app: Any) -> None:
+        context = self._context
         config = uvicorn.Config(
             WSGIMiddleware(app),
             log_config=None,
@@ -34,6 +39,7 @@ class Server:
             lifespan="off",
             ws="none",
             timeout_graceful_shutdown=2,
+            ssl_context_factory=(lambda *_: context) if context else None,
         )
         self._server = uvicorn.Server(config)
         self._thread = Thread(target=self._server.run, args=[[self._socket]], name="web")

@@ -21,6 +21,9 @@ listen_option = click.option(
 @stream_options
 @listen_option
 @click.option(
+    "--web-config", type=Path, metavar="FILE", help="TLS and passwords, in Prometheus's form."
+)
+@click.option(
     "--state", type=Path, metavar="FILE", help="The state file.", show_default="tlsync.db"
 )
 @click.option(
@@ -35,7 +38,12 @@ listen_option = click.option(
     help="auto is text on a terminal, and JSON elsewhere.",
 )
 def run(
-    flags: StreamFlags, listen: Address | None, state: Path | None, log_level: str, log_format: str
+    flags: StreamFlags,
+    listen: Address | None,
+    web_config: Path | None,
+    state: Path | None,
+    log_level: str,
+    log_format: str,
 ) -> None:
     """Run the sidecar.
 
@@ -51,7 +59,8 @@ def run(
     stopping = stop_signal()
     logs.configure(log_level, log_format)
     with exiting_on_bad_config():
-        overrides = {key: value for key, value in (("listen", listen), ("state", state)) if value}
+        given = {"listen": listen, "web_config": web_config, "state": state}
+        overrides = {key: value for key, value in given.items() if value}
         sidecar = Sidecar(flags.load().model_copy(update=overrides))
     with sidecar:
         stopping.wait()
