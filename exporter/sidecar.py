@@ -12,6 +12,8 @@ import structlog
 from exporter.announce import announce, announce_storage
 from exporter.backoff import Backoff
 from exporter.config import Config
+from exporter.config.web import load_web_config
+from exporter.metrics.otel import requested_push
 from exporter.store import Store
 from exporter.web.app import create_app
 from exporter.web.server import Server
@@ -27,11 +29,13 @@ class Sidecar:
     def __init__(self, config: Config) -> None:
         """Raises ConfigError, also where the address to listen on cannot be had."""
         wiring = Wiring(config)
-        self._server = Server(config.listen)
+        web = load_web_config(config.web_config)
+        self._push = requested_push()
+        self._server = Server(config.listen, web.tls_server_config)
         self.url = self._server.url
         self.engine = wiring.engine(Store(config.state))
         self.engine.listeners.append(announce)
-        self._app = create_app(self.engine, Tokens(config.tokens))
+        self._app = create_app(self.engine, Tokens(config.tokens), web.basic_auth_users)
         self._stopping = Signal()
         self._engine_thread = Thread(target=self.engine.run, args=[self._stopping], name="ledger")
         self._threads = [
@@ -44,6 +48,9 @@ class Sidecar:
         announce_storage(self.engine.snapshot)
         for thread in (self._engine_thread, *self._threads):
             thread.start()
+        if self._push:  # Never joined, so that a collector which is down cannot delay the exit.
+            arguments = [lambda: self.engine.snapshot, self._stopping]
+            Thread(target=self._push, args=arguments, name="otlp", daemon=True).start()
         self._server.start(self._app)
         log.info("started", url=self.url)
         return self

@@ -1,0 +1,58 @@
+"""What the standard OTEL_* variables ask for. The SDK is imported only if that is OTLP."""
+
+import os
+from collections.abc import Callable
+from threading import Event as Signal
+from urllib.parse import urlsplit
+
+from exporter.config import ConfigError
+from exporter.ledger.views import Snapshot
+
+DEFAULT_INTERVAL_MS = "60000"
+
+Push = Callable[[Callable[[], Snapshot], Signal], None]
+
+
+def requested_push() -> Push | None:
+    """Raises ConfigError. Nothing is contacted."""
+    endpoint_name, endpoint = _otlp_variable("ENDPOINT")
+    listed = _variable("OTEL_METRICS_EXPORTER").lower() or ("otlp" if endpoint else "none")
+    exporters = {name.strip() for name in listed.split(",")}
+    if _variable("OTEL_SDK_DISABLED").lower() == "true":
+        return None
+    if not exporters <= {"otlp", "prometheus", "none", ""}:
+        raise ConfigError("OTEL_METRICS_EXPORTER: must be otlp, prometheus or none")
+    if "otlp" not in exporters:
+        return None
+    protocol_name, protocol = _otlp_variable("PROTOCOL")
+    if protocol.lower() not in ("", "http/protobuf", "grpc"):
+        raise ConfigError(f"{protocol_name}: must be http/protobuf or grpc")
+    is_grpc = protocol.lower() == "grpc"
+    if endpoint and not is_grpc and not _is_url(endpoint):
+        raise ConfigError(f"{endpoint_name}: must be a URL, such as http://collector:4318")
+    interval = _variable("OTEL_METRIC_EXPORT_INTERVAL") or DEFAULT_INTERVAL_MS
+    if not interval.isdecimal() or len(interval) > 9 or not int(interval):
+        raise ConfigError("OTEL_METRIC_EXPORT_INTERVAL: must be milliseconds, such as 15000")
+
+    from exporter.metrics.otlp import Pusher
+
+    return Pusher(is_grpc, int(interval) / 1000).run
+
+
+def _otlp_variable(suffix: str) -> tuple[str, str]:
+    """Its name and value. The variable for metrics comes before the one for all signals."""
+    own, shared = f"OTEL_EXPORTER_OTLP_METRICS_{suffix}", f"OTEL_EXPORTER_OTLP_{suffix}"
+    name = own if _variable(own) else shared
+    return name, _variable(name)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _is_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False

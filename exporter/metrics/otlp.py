@@ -1,0 +1,109 @@
+"""The catalogue pushed over OTLP.
+
+Each push is made from one snapshot and handed to the SDK's exporter. The SDK's instruments are not
+used: they cap their series, and have no histogram that takes ready buckets.
+"""
+
+import logging
+import socket
+import time
+from collections.abc import Callable
+from threading import Event as Signal
+from typing import Any
+
+import structlog
+from opentelemetry.sdk.metrics import export as sdk
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+
+from exporter.config import ConfigError
+from exporter.ledger.latency import BOUNDS, Latency
+from exporter.ledger.views import Snapshot
+from exporter.metrics.catalogue import CATALOGUE
+from exporter.metrics.catalogue.sidecar import VERSION
+from exporter.metrics.model import Metric, Value
+
+POINTS_A_REQUEST = 2_000  # With the longest labels, still below the 4 MiB that gRPC servers take.
+
+_CUMULATIVE = sdk.AggregationTemporality.CUMULATIVE
+_SCOPE = InstrumentationScope("tlsync", VERSION)
+
+log = structlog.get_logger()
+
+
+class Pusher:
+    def __init__(self, is_grpc: bool, interval: float) -> None:
+        """Raises ConfigError."""
+        logging.getLogger("opentelemetry.util.re").addFilter(_without_header)
+        try:
+            self._exporter = _exporter(is_grpc)
+        except (ValueError, OSError) as error:
+            raise ConfigError(f"OTEL_EXPORTER_OTLP_*: {error}") from None
+        self._interval = interval
+        own = {
+            "service.name": "tlsync",
+            "service.version": VERSION,
+            "service.instance.id": socket.gethostname(),
+        }
+        self._resource = Resource.create(own).merge(OTELResourceDetector().detect())
+
+    def run(self, snapshot: Callable[[], Snapshot], stopping: Signal) -> None:
+        # Counters outlive a restart. A first point that starts at its own time tells a back end
+        # that the total is of unknown age, and not this interval's increase.
+        start = 0
+        while not stopping.wait(self._interval):
+            now = time.time_ns()
+            start = start or now
+            try:
+                self._exporter.export(self._data(snapshot(), start, now))  # It logs its failures.
+            except Exception:
+                log.exception("push failed")
+
+    def _data(self, snapshot: Snapshot, start: int, now: int) -> sdk.MetricsData:
+        metrics = [_metric(metric, snapshot, start, now) for metric in CATALOGUE]
+        scope = sdk.ScopeMetrics(_SCOPE, [each for each in metrics if each.data.data_points], "")
+        return sdk.MetricsData([sdk.ResourceMetrics(self._resource, [scope], "")])
+
+
+def _exporter(is_grpc: bool) -> sdk.MetricExporter:
+    if not is_grpc:
+        from opentelemetry.exporter.otlp.proto.http import metric_exporter as http
+
+        return http.OTLPMetricExporter(max_export_batch_size=POINTS_A_REQUEST)
+    try:
+        from opentelemetry.exporter.otlp.proto.grpc import metric_exporter as grpc
+    except ImportError:
+        raise ConfigError(
+            "OTLP over gRPC needs the extra grpc: install tlsync[grpc],"
+            " or set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
+        ) from None
+    return grpc.OTLPMetricExporter(max_export_batch_size=POINTS_A_REQUEST)
+
+
+def _metric(metric: Metric, snapshot: Snapshot, start: int, now: int) -> sdk.Metric:
+    points = [
+        _point(dict(zip(metric.labels, labels, strict=True)), value, start, now)
+        for labels, value in metric.samples(snapshot)
+    ]
+    data: dict[str, sdk.DataT] = {
+        "gauge": sdk.Gauge(points),
+        "counter": sdk.Sum(points, _CUMULATIVE, is_monotonic=True),
+        "histogram": sdk.Histogram(points, _CUMULATIVE),
+    }
+    # With no unit, Prometheus adds no suffix, so the rules and dashboards find the same names.
+    return sdk.Metric(metric.name, metric.help, "", data[metric.kind])
+
+
+def _point(labels: dict[str, str], value: Value, start: int, now: int) -> Any:
+    if not isinstance(value, Latency):
+        return sdk.NumberDataPoint(labels, start, now, float(value))
+    counts = list(value.counts)
+    return sdk.HistogramDataPoint(
+        labels, start, now, sum(counts), value.seconds, counts, BOUNDS, min=None, max=None
+    )
+
+
+def _without_header(record: logging.LogRecord) -> bool:
+    """The SDK quotes a malformed header, which is likely to hold a key."""
+    record.msg, record.args = "A header in OTEL_EXPORTER_OTLP_HEADERS is not name=value.", ()
+    return True

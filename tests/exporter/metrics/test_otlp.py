@@ -1,0 +1,172 @@
+import os
+import socket
+import sys
+from contextlib import contextmanager
+from threading import Event, Thread
+
+import pytest
+from msgspec.structs import replace
+from prometheus_client import generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from exporter.config import ConfigError
+from exporter.ledger.views import Operation
+from exporter.metrics.otel import requested_push
+from exporter.metrics.prometheus import registry
+from tests.ledger.world import World
+from tests.support.collector import attributes, grpc_collector, http_collector
+from tests.support.pictures import snapshot_of
+from tests.support.ports import free_port
+from tests.support.process import run
+from tests.support.sidecar import Sidecar
+from tests.support.waiting import wait_for
+
+ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
+PROTOCOL = "OTEL_EXPORTER_OTLP_PROTOCOL"
+INTERVAL = "OTEL_METRIC_EXPORT_INTERVAL"
+
+
+@pytest.fixture(autouse=True)
+def env(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return lambda variables: [monkeypatch.setenv(*pair) for pair in variables.items()]
+
+
+def scraped(text):
+    return {
+        (sample.name, frozenset(sample.labels.items())): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+        if sample.name.startswith("tlsync_")
+    }
+
+
+def exposed(snapshot):
+    return scraped(generate_latest(registry(lambda: snapshot)).decode())
+
+
+@contextmanager
+def pushing(snapshot):
+    stopping = Event()
+    thread = Thread(target=requested_push(), args=[snapshot, stopping])
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+def sidecar_for(folder, url):
+    flags = ["--bootstrap", f"127.0.0.1:{free_port()}"]
+    variables = {ENDPOINT: url, INTERVAL: "100", "OTEL_EXPORTER_OTLP_TIMEOUT": "3600"}
+    return Sidecar(folder, flags=flags, env=variables)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "serve"), [("http/protobuf", http_collector), ("grpc", grpc_collector)]
+)
+def test_a_push_holds_what_metrics_does_and_no_more(env, protocol, serve):
+    world = World()
+    world.send(7, -1, committed_at=world.now - 3)
+    world.settle()
+    world.commit(1)
+    world.send(12, 9)
+    world.settle()
+    tables = [Operation(f'"täble" {number}', "update", number, 0) for number in range(2_100)]
+    busy = snapshot_of(replace(world.view(), operations=tables))
+    quiet = snapshot_of(World().view())
+    labels = frozenset({("stream", "orders"), ("receiver", "crm")})
+    assert exposed(busy)["tlsync_commit_latency_seconds_count", labels] == 1
+    snapshots = iter([busy])
+
+    with serve() as collector:
+        env({ENDPOINT: collector.url, PROTOCOL: protocol, INTERVAL: "50"})
+        env({"OTEL_EXPORTER_OTLP_HEADERS": "key=secret", "OTEL_SERVICE_NAME": "crm-sync"})
+        with pushing(lambda: next(snapshots, quiet)):
+            wait_for(lambda: len(collector.pushes()) >= 2)
+
+    first, second, *_ = collector.pushes()
+    assert sum(name == "tlsync_operations_total" for name, _ in first) == 2_100
+    assert first == exposed(busy)
+    assert second == exposed(quiet)
+    assert collector.headers["key"] == "secret"
+    resource = attributes(collector.requests[0].resource_metrics[0].resource)
+    assert resource["service.name"] == "crm-sync"
+    assert resource["service.instance.id"] == socket.gethostname()
+    sums = [each.sum for each in collector.metrics() if each.name == "tlsync_changesets_total"]
+    assert {(each.is_monotonic, each.aggregation_temporality) for each in sums} == {(True, 2)}
+    points = [each.data_points[0] for each in sums]
+    assert {point.start_time_unix_nano for point in points} == {points[0].time_unix_nano}
+
+
+def test_a_sidecar_pushes_beside_metrics(tmp_path):
+    with http_collector() as collector, sidecar_for(tmp_path, collector.url) as sidecar:
+        wait_for(lambda: collector.pushes()[-1:] == [scraped(sidecar.get("/metrics").text)])
+        assert sidecar.stop() == 0
+
+
+def test_a_collector_that_never_answers_holds_up_neither_routes_nor_the_exit(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(60)
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with sidecar_for(tmp_path, url) as sidecar, silent.accept()[0]:
+            assert sidecar.metric("up") == 0
+            assert sidecar.stop() == 0  # The push would wait for an hour.
+
+
+def test_the_sdk_is_not_imported_unless_it_is_asked_for():
+    program = "import sys, exporter.sidecar as s; s.requested_push(); print(*sys.modules)"
+    modules = run(sys.executable, "-c", program)
+    assert "exporter.metrics.otel" in modules
+    assert "opentelemetry" not in modules
+
+
+@pytest.mark.parametrize(
+    ("variables", "is_on"),
+    [
+        ({}, False),
+        ({ENDPOINT: ""}, False),
+        ({"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://127.0.0.1:1"}, False),
+        ({"OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": "http://127.0.0.1:1"}, True),
+        ({"OTEL_METRICS_EXPORTER": "Prometheus, OTLP"}, True),
+        ({ENDPOINT: "http://127.0.0.1:1", "OTEL_METRICS_EXPORTER": "none"}, False),
+        ({ENDPOINT: "http://127.0.0.1:1", "OTEL_SDK_DISABLED": "TRUE"}, False),
+    ],
+)
+def test_what_turns_it_on(env, variables, is_on):
+    env(variables)
+    assert (requested_push() is not None) == is_on
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "saying"),
+    [
+        ("OTEL_METRICS_EXPORTER", "console", "must be otlp, prometheus or none"),
+        (PROTOCOL, "http/json", "must be http/protobuf or grpc"),
+        ("OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "udp", "must be http/protobuf or grpc"),
+        (ENDPOINT, "collector:4318", "must be a URL"),
+        (INTERVAL, "15s", "must be milliseconds"),
+        (INTERVAL, "0", "must be milliseconds"),
+    ],
+)
+def test_mistakes_are_named(env, name, value, saying):
+    env({ENDPOINT: "http://127.0.0.1:1", name: value})
+    with pytest.raises(ConfigError, match=f"{name}: {saying}"):
+        requested_push()
+
+
+def test_grpc_without_its_extra(env, monkeypatch):
+    env({ENDPOINT: "http://127.0.0.1:1", PROTOCOL: "grpc"})
+    monkeypatch.setitem(sys.modules, "opentelemetry.exporter.otlp.proto.grpc", None)
+    with pytest.raises(ConfigError, match=r"install tlsync\[grpc\]"):
+        requested_push()
+
+
+def test_a_malformed_header_is_not_quoted_in_the_log(env, caplog):
+    env({ENDPOINT: "http://127.0.0.1:1", "OTEL_EXPORTER_OTLP_HEADERS": "Authorization: hunter2"})
+    requested_push()
+    assert "is not name=value" in caplog.text
+    assert "hunter2" not in caplog.text

@@ -1,0 +1,91 @@
+"""An OTLP receiver, over HTTP or gRPC, that decodes what it is sent."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import accumulate
+from threading import Thread
+
+import grpc
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as service
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2_grpc as grpc_service
+
+
+def attributes(holder):
+    return {each.key: each.value.string_value for each in holder.attributes}
+
+
+class Collector:
+    def __init__(self):
+        self.requests = []
+        self.headers = {}
+        self.url = None
+
+    def metrics(self):
+        resources = [each for request in self.requests[:] for each in request.resource_metrics]
+        return [m for each in resources for scope in each.scope_metrics for m in scope.metrics]
+
+    def pushes(self):
+        """Each whole push, as {(name, labels): value} with Prometheus's names."""
+        by_time = {}
+        for metric in self.metrics():
+            for point in getattr(metric, metric.WhichOneof("data")).data_points:
+                by_time.setdefault(point.time_unix_nano, {}).update(_series(metric, point))
+        return list(by_time.values())[:-1]  # More of the last may be on its way.
+
+
+def _series(metric, point):
+    labels = frozenset(attributes(point).items())
+    if not metric.HasField("histogram"):
+        return {(metric.name, labels): point.as_double}
+    bounds = [*map(str, point.explicit_bounds), "+Inf"]
+    return {
+        (f"{metric.name}_bucket", labels | {("le", bound)}): count
+        for bound, count in zip(bounds, accumulate(point.bucket_counts), strict=True)
+    } | {(f"{metric.name}_sum", labels): point.sum, (f"{metric.name}_count", labels): point.count}
+
+
+@contextmanager
+def http_collector():
+    collector = Collector()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            assert self.path == "/v1/metrics"
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            collector.headers = self.headers
+            collector.requests.append(service.ExportMetricsServiceRequest.FromString(body))
+            self.send_response(200)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        collector.url = f"http://127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield collector
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def grpc_collector():
+    collector = Collector()
+
+    class Service(grpc_service.MetricsServiceServicer):
+        def Export(self, request, context):  # noqa: N802
+            collector.headers = dict(context.invocation_metadata())
+            collector.requests.append(request)
+            return service.ExportMetricsServiceResponse()
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    grpc_service.add_MetricsServiceServicer_to_server(Service(), server)
+    collector.url = f"http://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    try:
+        yield collector
+    finally:
+        server.stop(0)
