@@ -1,0 +1,91 @@
+"""Every series that a fixed story gives. After changing a metric, write the scrape anew:
+
+.venv/bin/python -m tests.exporter.metrics.test_golden
+"""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from prometheus_client import generate_latest, openmetrics
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+
+from exporter.ledger.blocks import MemoryBlocks
+from exporter.ledger.describe import describe
+from exporter.ledger.events import Batch, Extent, Group, Reading, Record
+from exporter.ledger.settings import ReceiverSettings, StreamSettings
+from exporter.ledger.stream import StreamLedger, StreamState
+from exporter.ledger.views import Snapshot
+from exporter.metrics.prometheus import SnapshotCollector
+from tests.support.process import run
+from tlsync import Changeset
+
+GOLDEN = Path(__file__).with_name("golden.prom")
+START = 1_000_000
+
+
+def ledger_after(settings, records, tally, commits):
+    """An empty topic is seen, the records come, and the receivers commit."""
+    ledger = StreamLedger(settings, StreamState(), MemoryBlocks(), START)
+
+    def poll(at, end, groups):
+        ledger.apply(Reading(at, at, {0: Extent(0, 0, end)}, groups, "cluster", "topic", False))
+        ledger.review(at)
+
+    poll(START, 0, {name: Group(dict.fromkeys(own, 0), 1) for name, own in commits.items()})
+    ledger.apply(Batch(ledger.tailing.plan.epoch, 0, records, len(records), START + 1, tally))
+    for at in (START + 2, START + 3):
+        poll(at, len(records), {name: Group(own, 1) for name, own in commits.items()})
+    return ledger
+
+
+def snapshot():
+    """7, 8, 8 again, a null, and 12 after 9. crm stands at that gap, and erp is further back."""
+    ms = START * 1000
+    links = [(7, -1), (8, 7), (8, 7), None, (12, 9)]
+    records = [
+        Record(n, ms, 100, Changeset("-5", *link, ms)) if link else Record(n, ms, 0, fault="null")
+        for n, link in enumerate(links)
+    ]
+    orders = ledger_after(
+        StreamSettings("orders", receivers=(ReceiverSettings("crm"), ReceiverSettings("erp"))),
+        records,
+        {("Order", "add"): (3, 120), ('Odd "name"\\\n', "update"): (1, 40)},
+        {"crm": {0: 4}, "erp": {0: 1}},
+    )
+    letters = ledger_after(
+        StreamSettings("letters", chained=False, receivers=(ReceiverSettings("held"),)),
+        [Record(0, ms, 10)],
+        {("orders", "java.io.IOException"): (1, 0)},
+        {"held": {}},
+    )
+    view = describe(orders, START + 3, {"crm": letters})
+    return Snapshot(START + 3, START, None, True, None, [view])
+
+
+def scrape():
+    text = generate_latest(SnapshotCollector(snapshot)).decode()
+    return text.replace(f'version="{version("tlsync")}"', 'version="VERSION"')
+
+
+def test_the_scrape_is_the_golden_one():
+    assert scrape() == GOLDEN.read_text(), __doc__
+
+
+def test_promtool_accepts_it():
+    run("promtool", "check", "metrics", input=scrape())
+
+
+@pytest.mark.xfail(
+    raises=ValueError,
+    strict=True,
+    reason="OpenMetrics gives a gauge X and a counter X_total one name: dead_letters, blind_spots",
+)
+def test_a_strict_openmetrics_parser_accepts_it():
+    text = openmetrics.exposition.generate_latest(SnapshotCollector(snapshot)).decode()
+
+    assert "tlsync_gaps" in {family.name for family in text_string_to_metric_families(text)}
+
+
+if __name__ == "__main__":
+    GOLDEN.write_text(scrape())
