@@ -7,6 +7,7 @@ from exporter.brakes.base import Brake, Target
 from exporter.brakes.command import CommandBrake
 from exporter.brakes.http import HttpBrake
 from exporter.brakes.kafka_acl import AclBrake
+from exporter.brakes.kubernetes import KubernetesBrake
 
 __all__ = ["BRAKES", "Brake", "Target"]
 
@@ -14,4 +15,5 @@ BRAKES: dict[str, Callable[[Any, Target], Brake]] = {
     "command": lambda config, _: CommandBrake(config),
     "http": lambda config, _: HttpBrake(config),
     "kafka_acl": AclBrake,
+    "kubernetes": lambda config, _: KubernetesBrake(config),
 }

@@ -1,5 +1,6 @@
 """The keys of each kind of brake."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -7,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from exporter.config.kafka import KafkaProperties
-from exporter.config.values import Duration, Name, Section
+from exporter.config.values import AnyCase, Duration, Name, Section
 
 
 def _url(value: SecretStr) -> SecretStr:
@@ -34,6 +35,18 @@ def _principal(value: str) -> str:
     if not kind or name.strip() in ("", "*"):
         raise ValueError("must name one principal, such as User:crm")
     return f"{'User' if kind.strip().lower() == 'user' else kind}:{name.strip()}"
+
+
+def _workload(value: str) -> str:
+    if not re.fullmatch(r"(deployment|statefulset)/[a-z0-9][a-z0-9.-]{0,252}", value):
+        raise ValueError("must be deployment/NAME or statefulset/NAME")
+    return value
+
+
+def _namespace(value: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,62}", value):
+        raise ValueError("must be the name of a namespace: letters, digits and '-'")
+    return value
 
 
 def _arguments(value: object) -> object:
@@ -81,10 +94,20 @@ class KafkaAcl(Section):
     own_principals: list[Principal] = Field(default=[])
 
 
+class Kubernetes(Section):
+    workload: Annotated[str, AnyCase, AfterValidator(_workload)]
+    namespace: Annotated[str, AnyCase, AfterValidator(_namespace)] | None = None
+    # What it resumes with. The right to scale a workload gives no place to note its former size.
+    replicas: int = Field(default=1, ge=1)
+    service_account: Path = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+    timeout: Duration = 10
+
+
 class Brake(Section):
     command: Command | None = None
     http: Http | None = None
     kafka_acl: KafkaAcl | None = None
+    kubernetes: Kubernetes | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
