@@ -4,6 +4,7 @@ PYTEST_ARGS ?= --numprocesses 2
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 KAFKA := .cache/kafka
+DEPLOY := .cache/deploy
 
 .PHONY: demo test lint constraints programs
 .DELETE_ON_ERROR:
@@ -11,7 +12,7 @@ KAFKA := .cache/kafka
 demo: .venv/.package
 	$(BIN)/tlsync demo
 
-test: .venv/.dev programs $(KAFKA)/.jars
+test: .venv/.dev programs $(KAFKA)/.jars $(DEPLOY)/.programs
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: .venv/.dev
@@ -49,3 +50,14 @@ $(KAFKA)/.jars: tests/support/pom.xml | programs
 	mvn --batch-mode --quiet --file $< -DoutputDirectory='$(CURDIR)/$(KAFKA)' \
 	  org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 	@touch $@
+
+# Debian has no helm, and only the first generation of docker-compose.
+$(DEPLOY)/.programs:
+	@if command -v micromamba >/dev/null; then \
+	  micromamba create --yes --quiet --prefix '$(CURDIR)/$(DEPLOY)' --channel conda-forge \
+	    kubernetes-helm docker-compose && touch $@; \
+	elif ! { helm version && docker compose version; } >/dev/null 2>&1; then \
+	  echo 'The tests need `helm` and `docker compose`, though no Docker engine.' >&2; \
+	  echo 'Install both, or install micromamba, with which `make test` fetches them.' >&2; \
+	  exit 1; \
+	fi

@@ -1,0 +1,92 @@
+{{/* It always holds "tlsync", by which the rules know a sidecar's job. */}}
+{{- define "tlsync.name" -}}
+{{ .Release.Name }}{{ if not (contains "tlsync" .Release.Name) }}-tlsync{{ end }}
+{{- end }}
+
+{{- define "tlsync.selector" -}}
+app.kubernetes.io/name: tlsync
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes the root, the object's name and more labels. */}}
+{{- define "tlsync.metadata" -}}
+{{- $root := index . 0 -}}
+name: {{ index . 1 | quote }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- merge (include "tlsync.selector" $root | fromYaml) (index . 2) | toYaml | nindent 2 }}
+{{- end }}
+
+{{/*
+The sets, as JSON, each merged with the defaults and checked. Each gains `name`, `selector`, and
+`scales`: the workloads that its brakes scale.
+*/}}
+{{- define "tlsync.sets" -}}
+{{- if not .Values.sets }}
+  {{- fail "sets is empty: name at least one set of streams, as in examples/standalone.yaml" }}
+{{- end }}
+{{- $sets := dict }}
+{{- $topics := dict }}
+{{- $braked := dict }}
+{{- $scaled := dict }}
+{{- range $key, $own := .Values.sets }}
+  {{- $set := mergeOverwrite (deepCopy $.Values.defaults) (deepCopy $own) }}
+  {{- $name := printf "%s-%s" (include "tlsync.name" $) $key }}
+  {{- if gt (len $name) 52 }}
+    {{- fail (printf "sets.%s: %s is longer than the 52 characters that a StatefulSet's name may have" $key $name) }}
+  {{- end }}
+  {{- if not $set.config.streams }}
+    {{- fail (printf "sets.%s: config.streams is required" $key) }}
+  {{- end }}
+  {{- if or $set.config.listen $set.config.state }}
+    {{- fail (printf "sets.%s: the chart sets listen and state, so leave them out of config" $key) }}
+  {{- end }}
+  {{- if or (hasKey $set.podSpec "containers") (hasKey $set.podSpec "volumes") }}
+    {{- fail (printf "sets.%s: give containers under beside and volumes under volumes, not under podSpec" $key) }}
+  {{- end }}
+  {{- $scales := list }}
+  {{- range $stream := $set.config.streams }}
+    {{- $topic := $stream.topic | default "DATA_CHANGE" | toString }}
+    {{- if ne $topic (get $topics (toString $stream.name) | default $topic) }}
+      {{- fail (printf "sets.%s: the stream %v is another topic in another set, and alerts would mix them up: rename one" $key $stream.name) }}
+    {{- end }}
+    {{- $_ := set $topics (toString $stream.name) $topic }}
+    {{- range $receiver := $stream.receivers }}
+      {{- $who := printf "%v/%v" $stream.name $receiver.name }}
+      {{- if and (or $receiver.brakes $receiver.stop_on_gap) (not $set.persistence.enabled) }}
+        {{- fail (printf "sets.%s: %s can be stopped, so persistence must be enabled: a new pod would forget the stop" $key $who) }}
+      {{- end }}
+      {{- if $receiver.brakes }}
+        {{- with get $braked $who }}
+          {{- fail (printf "sets.%s: %s has brakes in the set %s too: one set brakes a receiver, and others may only observe" $key $who .) }}
+        {{- end }}
+        {{- $_ := set $braked $who $key }}
+      {{- end }}
+      {{- range $brake := $receiver.brakes }}
+        {{- with $brake.kubernetes }}
+          {{- if $set.beside }}
+            {{- fail (printf "sets.%s: the kubernetes brake is for the standalone form: a sidecar scaled to zero with its receiver could never resume it" $key) }}
+          {{- end }}
+          {{- if $set.podSpec.serviceAccountName }}
+            {{- fail (printf "sets.%s: the kubernetes brake needs the chart's service account, so leave podSpec.serviceAccountName out" $key) }}
+          {{- end }}
+          {{- $workload := .workload | toString | trim | lower }}
+          {{- if not (regexMatch "^(deployment|statefulset)/[a-z0-9][a-z0-9.-]*$" $workload) }}
+            {{- fail (printf "sets.%s: the workload of %s must be deployment/NAME or statefulset/NAME" $key $who) }}
+          {{- end }}
+          {{- $namespace := .namespace | default $.Release.Namespace | toString | trim | lower }}
+          {{- $target := printf "%s in %s" $workload $namespace }}
+          {{- with get $scaled $target }}
+            {{- fail (printf "sets.%s: %s is scaled for %s too, and resuming one receiver would start both" $key $target .) }}
+          {{- end }}
+          {{- $_ := set $scaled $target $who }}
+          {{- $scales = append $scales (dict "namespace" $namespace "kind" (dir $workload) "name" (base $workload)) }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- $selector := set (include "tlsync.selector" $ | fromYaml) "app.kubernetes.io/component" $key }}
+  {{- $_ := set $sets $key (merge (dict "name" $name "selector" $selector "scales" $scales) $set) }}
+{{- end }}
+{{- toJson $sets }}
+{{- end }}

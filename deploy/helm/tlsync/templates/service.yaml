@@ -1,0 +1,14 @@
+{{- range include "tlsync.sets" . | fromJson }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "tlsync.metadata" (list $ .name .selector) | nindent 2 }}
+spec:
+  # A stop must reach the sidecar even while the receiver beside it is not ready.
+  publishNotReadyAddresses: true
+  selector:
+    {{- toYaml .selector | nindent 4 }}
+  ports:
+    - {name: tlsync, port: 19638, targetPort: tlsync}
+{{- end }}

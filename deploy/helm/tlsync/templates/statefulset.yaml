@@ -1,0 +1,99 @@
+{{- range include "tlsync.sets" . | fromJson }}
+---
+# A StatefulSet starts a pod only once the one before has gone, so two never share the state.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  {{- include "tlsync.metadata" (list $ .name .selector) | nindent 2 }}
+spec:
+  replicas: 1
+  podManagementPolicy: Parallel # Else a pod that a bad configuration broke would block its mending.
+  serviceName: {{ .name }}
+  selector:
+    matchLabels:
+      {{- toYaml .selector | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (dict) .selector .podLabels | toYaml | nindent 8 }}
+      annotations:
+        {{- merge (dict "checksum/config" (toYaml .config | sha256sum)) .podAnnotations | toYaml | nindent 8 }}
+    spec:
+      {{- $spec := dict "enableServiceLinks" false "securityContext" (dict "fsGroup" 10001) }}
+      {{- if .scales }}
+        {{- $_ := set $spec "serviceAccountName" .name }}
+      {{- else if not .beside }}
+        {{- $_ := set $spec "automountServiceAccountToken" false }}
+      {{- end }}
+      {{- mergeOverwrite $spec .podSpec | toYaml | nindent 6 }}
+      containers:
+        - name: tlsync
+          {{- $repository := required "image.repository is required: build the Dockerfile and push it to your registry" $.Values.image.repository }}
+          image: {{ printf "%s:%s" $repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          args:
+            - run
+            - --config=/etc/tlsync/tlsync.yml
+            - --listen=:19638
+            - --state=/var/lib/tlsync/tlsync.db
+          env: {{ toJson .env }}
+          envFrom: {{ toJson .envFrom }}
+          ports:
+            - {name: tlsync, containerPort: 19638}
+          startupProbe:
+            httpGet: {path: /livez, port: tlsync, scheme: {{ upper .scheme }}}
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /livez, port: tlsync, scheme: {{ upper .scheme }}}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: tlsync, scheme: {{ upper .scheme }}}
+            timeoutSeconds: 5
+          resources: {{ toJson .resources }}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 10001
+            runAsGroup: 10001
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: tlsync-config, mountPath: /etc/tlsync, readOnly: true}
+            - {name: tlsync-state, mountPath: /var/lib/tlsync}
+            - {name: tlsync-tmp, mountPath: /tmp}
+            {{- if .secret }}
+            - {name: tlsync-secret, mountPath: /run/secrets/tlsync, readOnly: true}
+            {{- end }}
+            {{- range .volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+        {{- with .beside }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      volumes:
+        - {name: tlsync-config, configMap: {name: {{ .name }}}}
+        - {name: tlsync-tmp, emptyDir: {}}
+        {{- with .secret }}
+        - {name: tlsync-secret, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- if not .persistence.enabled }}
+        - {name: tlsync-state, emptyDir: {}}
+        {{- end }}
+        {{- range .volumes }}
+        - {{ toJson . }}
+        {{- end }}
+  {{- if .persistence.enabled }}
+  volumeClaimTemplates:
+    - metadata: {name: tlsync-state}
+      spec:
+        accessModes: [{{ .persistence.accessMode }}]
+        {{- with .persistence.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ quote .persistence.size }}}
+  {{- end }}
+{{- end }}

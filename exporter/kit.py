@@ -1,0 +1,28 @@
+"""The files that `tlsync init` writes, in the repository's layout so that their paths hold.
+
+The build reads this module to put them in the wheel, so it imports nothing of the project.
+"""
+
+from pathlib import Path
+
+PATTERNS = (
+    "alerts/*.yml",
+    "alerts/rules/*.yml",
+    "dashboards/*.json",
+    "dashboards/provisioning/*/*.yml",
+    "deploy/compose/*.yml",
+    "deploy/compose/.gitignore",
+    "deploy/examples/*.yml",
+    "deploy/systemd/*.rules",
+    "deploy/systemd/*.service",
+    "docs/runbook.md",
+)
+IN_WHEEL = "exporter/kit-files"
+
+
+def files() -> dict[str, Path]:
+    """By the path to write. An editable install has no copies, and reads the checkout."""
+    top = Path(__file__).parents[1]
+    root = top / IN_WHEEL if (top / IN_WHEEL).is_dir() else top
+    found = sorted(path for pattern in PATTERNS for path in root.glob(pattern))
+    return {path.relative_to(root).as_posix(): path for path in found}
