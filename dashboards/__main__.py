@@ -1,0 +1,5 @@
+from dashboards.boards import generate
+
+for path, text in generate().items():
+    path.write_text(text)
+    print(path)

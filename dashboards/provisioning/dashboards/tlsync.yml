@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: tlsync
+    folder: tlsync
+    type: file
+    options:
+      path: /var/lib/grafana/dashboards/tlsync # Put overview.json and stream.json here.

@@ -1,0 +1,1 @@
+"""One file a section. Each has `panels`, whose widths fill lines of 24."""

@@ -1,0 +1,54 @@
+"""Gaps, stops and brakes over time."""
+
+from dashboards import states
+from dashboards.panels import Panel, graph, timeline
+from dashboards.queries import highest, one, unless_zero
+
+
+def panels() -> list[Panel]:
+    by_cause = highest(one("gaps_total"), "receiver, cause")
+    return [
+        timeline(
+            "State",
+            "Each receiver's state. A blank is a time with no data.",
+            {"{{receiver}}": states.of_receivers(one)},
+            states.WORDS,
+            height=5,
+        ),
+        graph(
+            "Gaps so far, by cause",
+            "A running total: each step is a gap that opened.",
+            "short",
+            {"{{receiver}} {{cause}}": unless_zero(by_cause, "cause")},
+            width=6,
+            whole=True,
+        ),
+        graph(
+            "Stops so far",
+            "A running total: each step is a stop, by alert, by `stop_on_gap` or by hand.",
+            "short",
+            {"{{receiver}}": highest(one("stops_total"), "receiver")},
+            width=6,
+            whole=True,
+        ),
+        graph(
+            "Brakes in trouble",
+            "A failing brake did not engage or release. An unready one fails its routine check."
+            " Of the receiver that has the most.",
+            "short",
+            {
+                "failing": highest(one("brakes_failing")),
+                "unready": highest(one("brakes_unready")),
+            },
+            width=6,
+            whole=True,
+        ),
+        graph(
+            "Blind spots and holds",
+            "A blind spot may or may not have reached a receiver. The hold is 1 while it lasts.",
+            "short",
+            {"blind spots": highest(one("blind_spots")), "hold": highest(one("held"))},
+            width=6,
+            whole=True,
+        ),
+    ]

@@ -1,0 +1,80 @@
+"""The top of both dashboards: the worst state, how many are in trouble, and which."""
+
+from dashboards import states
+from dashboards.panels import PLAIN, Panel, Words, alarm, in_words, tile
+from dashboards.queries import RECEIVER, Scope, highest, queue_age
+from dashboards.tables import Column, listing
+
+_ENFORCED: Words = {0: ("Not enforced", "red"), 1: ("Enforced", PLAIN)}
+
+
+def panels(m: Scope, *, table_height: int) -> list[Panel]:
+    def receivers_in(names: str) -> str:
+        return _count(m("receiver_state", f'state=~"{names}"'))
+
+    every = states.of_receivers(m)
+    unknown = f"{every} == {states.RANK['unknown']} or {every} == {states.RANK['unwatched']}"
+    counts = [
+        ("Open gaps", "Gaps that have not ended.", "red", _count(m("gaps_open"))),
+        ("Stopped", "Receivers that wait for a resume.", "orange", _count(m("receiver_stopped"))),
+        (
+            "Stuck",
+            "Receivers that are stalled or absent.",
+            "orange",
+            receivers_in("stalled|absent"),
+        ),
+        ("Lagging", "Receivers that move, but are behind.", "yellow", receivers_in("lagging")),
+        (
+            "Cannot tell",
+            "Receivers whose state is unknown, or whose sidecar fell silent within the last hour."
+            " The other counts may leave these out.",
+            "purple",
+            f"count({unknown}) or 0 * count({m('receiver_stopped')})",
+        ),
+        (
+            "Sidecars down",
+            "Sidecars that Prometheus cannot scrape.",
+            "red",
+            f"sum(1 - ({states.scrapes(m)}))",
+        ),
+    ]
+    return [
+        tile(
+            "Worst state",
+            "OK only if every receiver is, and every sidecar answers and can read its streams.",
+            states.worst(m),
+            width=6,
+        ).mappings(in_words(states.WORDS)),
+        *(
+            tile(title, description, expr, width=3).thresholds(alarm(colour))
+            for title, description, colour, expr in counts
+        ),
+        listing(
+            "Receivers, worst first",
+            "The lost revisions are those of the oldest open gap. `?` is unknown."
+            " A stream's name leads to its dashboard.",
+            RECEIVER,
+            _columns(m),
+            height=table_height,
+        ),
+    ]
+
+
+def _count(series: str) -> str:
+    return f"sum({highest(series, RECEIVER)})"
+
+
+def _columns(m: Scope) -> list[Column]:
+    def revision(title: str, name: str) -> Column:
+        # Above 2^53 a sample's last digits are not the revision's.
+        return Column(title, highest(f"{m(name)} < 2^53", RECEIVER), missing="-")
+
+    oldest = queue_age(m("queue_oldest_timestamp_seconds"), m("queue_depth"))
+    return [
+        Column("State", states.of_receivers(m), words=states.WORDS),
+        revision("Lost after", "gap_after_revision"),
+        revision("Lost through", "gap_through_revision"),
+        Column("Stop", highest(m("stop_enforced"), RECEIVER), words=_ENFORCED, missing="-"),
+        Column("Queue", highest(m("queue_depth"), RECEIVER), "locale"),
+        Column("Oldest", highest(oldest, RECEIVER), "s"),
+    ]

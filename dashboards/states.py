@@ -1,0 +1,54 @@
+"""A receiver's state as a number that grows with urgency, so that `max` finds the worst."""
+
+from dashboards.panels import Words
+from dashboards.queries import RECEIVER, Scope, highest
+from exporter.ledger.views import State
+
+_WORDS = {
+    State.OK: ("OK", "green"),
+    State.WAITING: ("Waiting", "blue"),
+    State.LAGGING: ("Lagging", "yellow"),
+    State.UNKNOWN: ("Unknown", "purple"),
+    "unwatched": ("Not watched", "purple"),
+    State.STALLED: ("Stalled", "orange"),
+    State.ABSENT: ("Absent", "orange"),
+    State.STOPPED: ("Stopped", "orange"),
+    "stopped at a gap": ("Gap, stopped", "light-red"),
+    State.GAP: ("Gap", "red"),
+    "passed": ("Gap passed", "dark-red"),
+}
+RANK = {state: rank for rank, state in enumerate(_WORDS, start=1)}
+WORDS: Words = {RANK[state]: words for state, words in _WORDS.items()}
+
+
+def of_receivers(m: Scope) -> str:
+    stopped = m("receiver_stopped")
+    conditions = {
+        # `or` keeps the first of two series with the same labels, so the worse comes first.
+        "passed": f"{m('gaps_passed')} > 0",
+        "stopped at a gap": f"{stopped} == 1 and {m('gaps_open')} > 0",
+        # A receiver must not drop out of sight with its sidecar.
+        "unwatched": f"last_over_time({stopped}[1h]) unless on ({RECEIVER}) {stopped}",
+    }
+    for state in State:
+        conditions[state] = m("receiver_state", f'state="{state}"') + " == 1"
+    # A sidecar that only observes does not know of the other's stop.
+    conditions[State.GAP] += f" unless on ({RECEIVER}) {stopped} == 1"
+    return highest("\nor ".join(_ranked(*each) for each in conditions.items()), RECEIVER)
+
+
+def worst(m: Scope) -> str:
+    unwatched = _ranked("unwatched", f"({scrapes(m)}) == 0")
+    unread = _ranked(State.UNKNOWN, f"{m('up')} == 0")
+    return highest(f"{of_receivers(m)}\nor {unwatched}\nor {unread}")
+
+
+def scrapes(m: Scope) -> str:
+    """Prometheus's own `up`. The overview includes sidecars that have never answered."""
+    if m.one_stream:
+        return m.own(m.process("up"))
+    return m.process("up", 'job=~".*tlsync.*"')
+
+
+def _ranked(state: str, condition: str) -> str:
+    return f"({condition}) * 0 + {RANK[state]}"

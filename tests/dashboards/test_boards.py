@@ -1,0 +1,94 @@
+import re
+
+import pytest
+import yaml
+
+from dashboards import states
+from dashboards.boards import generate
+from exporter.ledger.views import State
+from tests.support.grafana import BOARDS, DASHBOARDS, PANELS, queries
+from tests.support.promql import labels_of, unknown_names
+
+each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
+each_panel = pytest.mark.parametrize("panel", PANELS.values(), ids=PANELS)
+
+
+def test_the_json_is_what_the_generator_writes():
+    committed = {file: file.read_text() for file in DASHBOARDS.glob("*.json")}
+    is_current = committed == generate()
+    assert is_current, "Run `python -m dashboards`."
+
+
+def test_every_state_has_words():
+    assert set(State) <= set(states.RANK)
+
+
+def test_the_provisioning_files_name_a_folder_and_a_prometheus():
+    def read(name):
+        return yaml.safe_load((DASHBOARDS / "provisioning" / name).read_text())
+
+    (provider,) = read("dashboards/tlsync.yml")["providers"]
+    (source,) = read("datasources/prometheus.yml")["datasources"]
+    assert provider["type"] == "file" and provider["options"]["path"]
+    assert {board["templating"]["list"][0]["query"] for board in BOARDS.values()} == {
+        source["type"]
+    }
+
+
+@each_board
+def test_the_variables_name_only_what_the_sidecar_exports(board):
+    source, *variables = board["templating"]["list"]
+    assert source["name"] == "datasource"
+    assert [each["name"] for each in variables] == ["job", "instance", "stream", "receiver"]
+    for variable in variables:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        assert not unknown_names(series)
+        assert label in labels_of(series)
+
+
+@each_board
+def test_a_variable_is_a_pattern_only_where_grafana_escapes_it(board):
+    several = {each["name"]: each.get("multi") for each in board["templating"]["list"]}
+    used = re.findall(r'(=~?)"\$(\w+)"', str(board))
+    assert {name: operator == "=~" for operator, name in used}.items() <= several.items()
+    assert len(set(used)) == 4
+
+
+@each_board
+def test_panels_have_their_own_title_and_place(board):
+    titles = [panel["title"] for panel in board["panels"] if panel["type"] != "row"]
+    assert len(set(titles)) == len(titles)
+    cells = [
+        (x, y)
+        for place in (panel["gridPos"] for panel in board["panels"])
+        for x in range(place["x"], place["x"] + place["w"])
+        for y in range(place["y"], place["y"] + place["h"])
+    ]
+    assert sorted(cells) == [(x, y) for x in range(24) for y in range(len(cells) // 24)]
+
+
+@each_panel
+def test_a_panel_explains_itself(panel):
+    assert panel["title"] and panel["description"] and panel["fieldConfig"]["defaults"]["unit"]
+    assert panel["datasource"]["uid"] == "${datasource}"
+
+
+@each_panel
+def test_a_panel_asks_soundly_for_what_the_sidecar_exports(panel):
+    assert panel["targets"]
+    for target, query in zip(panel["targets"], queries(panel), strict=True):
+        assert not unknown_names(query)
+        assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= labels_of(query)
+        assert target["expr"].count("rate(") == target["expr"].count("[$__rate_interval]")
+        # A sum either stays within one sidecar, or comes after the `max` over them.
+        assert not re.search(r"\bsum\b(?! without \((?![^)]*instance)|\(max by|\(1 - \(up{)", query)
+
+
+@each_panel
+def test_no_data_is_never_green(panel):
+    defaults = panel["fieldConfig"]["defaults"]
+    assert defaults["noValue"] == "No data"
+    if panel["type"] in {"stat", "table"}:
+        # Grafana gives a missing value the lowest threshold's colour, which by default is green.
+        assert "green" not in defaults["thresholds"]["steps"][0]["color"]
+        assert all(target["instant"] and not target["range"] for target in panel["targets"])

@@ -1,0 +1,80 @@
+"""The dashboards' queries, on a Prometheus that watches two sidecars of one stream."""
+
+import math
+import time
+
+from dashboards.states import WORDS
+from tests.support.alerting import prometheus_config
+from tests.support.grafana import PANELS, queries
+from tests.support.monitoring import Prometheus
+from tests.support.sidecar import Sidecar
+from tests.support.waiting import wait_for
+
+COUNTS = ("Open gaps", "Stopped", "Stuck", "Lagging", "Cannot tell", "Sidecars down")
+RECEIVERS = "/api/v1/streams/orders/receivers"
+
+
+def glance(prometheus):
+    """The worst state, and the counts that are not 0. None stands for no data."""
+
+    def tile(title):
+        (query,) = queries(PANELS[f"overview: {title}"])
+        return next((value for _, value in prometheus.query(query)), None)
+
+    counts = {title: count for title in COUNTS if (count := tile(title)) != 0}
+    return WORDS[tile("Worst state")][0], counts
+
+
+def without_data(prometheus):
+    return [
+        (title, query)
+        for title, panel in PANELS.items()
+        for query in queries(panel)
+        if all(math.isnan(value) for _, value in prometheus.query(query))
+    ]
+
+
+def test_the_dashboards_follow_a_run_with_a_gap(kafka, topic, crm, new_topic, start):
+    letters = new_topic(kafka)
+    receiver = {"name": "crm", "group": crm.name, "dead_letter_topic": letters.name}
+    stream = {"name": "orders", "topic": topic.name, "receivers": [receiver]}
+    config = {"kafka": kafka.client_config(), "streams": [stream]}
+    sidecar, observer = start(Sidecar, config), start(Sidecar, config)
+    addresses = [sidecar.address, observer.address]
+    prometheus = start(Prometheus, prometheus_config(sidecars=addresses))
+
+    def send(revision, previous):
+        return topic.send(revision, previous=previous, commit_time_ms=int(time.time() * 1000))
+
+    crm.commit(send(12_000_005, -1) + 1)
+    wait_for(lambda: glance(prometheus), equals=("OK", {}), ignoring=[KeyError], timeout=60)
+
+    # Rates need a sample from before each counter's step.
+    wait_for(lambda: len(prometheus.query("tlsync_up == 1")), equals=2)
+    crm.commit(send(12_000_007, 12_000_005) + 1)
+    letters.send_bytes(b"set aside")
+    send(12_000_012, 12_000_009)
+    wait_for(lambda: len(prometheus.query("tlsync_gaps_open == 1")), equals=2)
+    wait_for(lambda: glance(prometheus), equals=("Gap", {"Open gaps": 1}))
+
+    def gap_texts():
+        alerts = [a for a in prometheus.alerts() if a["labels"]["alertname"] == "TLSyncGap"]
+        return ["12000007 through 12000009." in a["annotations"]["description"] for a in alerts]
+
+    wait_for(gap_texts, equals=[True, True])
+
+    assert sidecar.post(f"{RECEIVERS}/crm/stop", {"reason": "a gap"}).code == 200
+    stopped = {"Open gaps": 1, "Stopped": 1}
+    wait_for(lambda: glance(prometheus), equals=("Gap, stopped", stopped))
+
+    def report_and_look():
+        report = {"queue_depth": 1, "queue_oldest_at": time.time(), "stage_seconds": {"write": 1}}
+        assert sidecar.post(f"{RECEIVERS}/crm/report", report).code == 200
+        return without_data(prometheus)
+
+    wait_for(report_and_look, equals=[])
+
+    sidecar.kill()
+    observer.kill()
+    unknown = dict.fromkeys(COUNTS) | {"Cannot tell": 1, "Sidecars down": 2}
+    wait_for(lambda: glance(prometheus), equals=("Not watched", unknown))
