@@ -22,7 +22,7 @@ class Liaison:
     def start(self) -> None:
         """Asks once before it returns, or a receiver that was stopped would restart unstopped."""
         trouble = self._attempt("ask the gate", self._ask)
-        if trouble and trouble.status == HTTPStatus.NOT_FOUND:
+        if isinstance(trouble, NoAnswer) and trouble.status == HTTPStatus.NOT_FOUND:
             raise ValueError(str(trouble))
         self._stopping.clear()
         self._thread = Thread(target=self._run, name="tlsync guard", daemon=True)
@@ -46,11 +46,11 @@ class Liaison:
         if self._sidecar.takes_reports:
             self._sidecar.report(self._report())
 
-    def _attempt(self, job: str, request: Callable[[], None]) -> NoAnswer | None:
+    def _attempt(self, job: str, request: Callable[[], None]) -> Exception | None:
         """Logs once when a trouble begins, and once when it ends."""
         try:
             request()
-        except NoAnswer as trouble:
+        except Exception as trouble:  # If this thread died, the gate would never change again.
             if self._troubles.get(job) != str(trouble):
                 self._troubles[job] = str(trouble)
                 log.warning("Cannot %s: %s", job, trouble)
