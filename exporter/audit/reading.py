@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event as Signal
 from threading import Thread
+from typing import NamedTuple
 
 import msgspec
 
@@ -18,6 +19,7 @@ from exporter.ledger.stream import StreamLedger
 from exporter.ledger.views import Snapshot, StreamView
 from exporter.store import Store
 from exporter.wiring import Wiring
+from tlsync import NOTHING
 
 READER = ""  # The receiver that stands at the log start. No configured one can have this name.
 POLL_INTERVAL = 0.2
@@ -30,14 +32,17 @@ class Unfinished(Exception):
     """Says why a topic could not be read to its end."""
 
 
-def read_topics(config: Config, progress: Progress, stopping: Signal) -> list[StreamView]:
+class Scanned(NamedTuple):
+    view: StreamView
+    unjudged: dict[str, int]  # By origin: the ledger could not hold its chain up to here.
+
+
+def read_topics(config: Config, progress: Progress, stopping: Signal) -> list[Scanned]:
     """Raises ConfigError or Unfinished."""
     return [_read(config, stream, progress, stopping) for stream in config.streams]
 
 
-def _read(
-    config: Config, stream: schema.Stream, progress: Progress, stopping: Signal
-) -> StreamView:
+def _read(config: Config, stream: schema.Stream, progress: Progress, stopping: Signal) -> Scanned:
     with _running(_wiring(config, stream)) as engine:
         finish = _Finish()
         furthest, moved_at = 0, time.monotonic()
@@ -48,7 +53,7 @@ def _read(
             if view.partitions:
                 progress(stream.name, read, read + (view.tail_lag or 0))
             if is_done:
-                return view
+                return Scanned(view, engine.ask(stream.name, _unjudged).result())
             if read != furthest:
                 furthest, moved_at = read, time.monotonic()
             # The ledger itself may wait `stale_after` for a group's commits.
@@ -77,6 +82,15 @@ class _Finish:
                 if settled_at < self._seen_at + self.grace + 5 * POLL_INTERVAL:
                     return False
         return settled_at >= self._seen_at
+
+
+def _unjudged(ledger: StreamLedger) -> dict[str, int]:
+    """Of a chain that breaks too often, the oldest part is dropped, and looks like a late start."""
+    return {
+        origin: chain.murk[0].high
+        for origin, chain in ledger.topic.chains.items()
+        if chain.murk and chain.murk[0].low == NOTHING
+    }
 
 
 def _usable(snapshot: Snapshot) -> StreamView:

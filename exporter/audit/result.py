@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from exporter.audit.reading import READER, Scanned
 from exporter.ledger.counters import Invalid
 from exporter.ledger.holes import Cause
 from exporter.ledger.views import (
@@ -66,13 +67,14 @@ class Audit(Struct, frozen=True):
     groups: list[Group]
 
 
-def summarize(view: StreamView, groups_are_named: bool) -> Audit:
+def summarize(scanned: Scanned, groups_are_named: bool) -> Audit:
     """A group that was only assumed is left out if it has never read the topic."""
+    view = scanned.view
     reader, *receivers = view.receivers
     groups = [
         _group(view, each) for each in receivers if groups_are_named or each.committed_offsets
     ]
-    doubts, notes = _remarks(view, reader)
+    doubts, notes = _remarks(scanned)
     unreadable = sum(count for reason, count in view.invalid.items() if reason != Reason.NULL)
     if reader.gaps or view.conflicts or any(group.gaps for group in groups):
         outcome = Outcome.BROKEN
@@ -110,15 +112,21 @@ def summarize(view: StreamView, groups_are_named: bool) -> Audit:
     )
 
 
-def _remarks(view: StreamView, reader: ReceiverView) -> tuple[list[str], list[str]]:
-    doubts, notes = [], []
+def _remarks(scanned: Scanned) -> tuple[list[str], list[str]]:
+    view, unjudged = scanned
+    notes = []
+    doubts = [
+        f"Origin {origin} could not be judged up to revision {revision}: its chain breaks or"
+        " repeats too often, or its first records could not be read."
+        for origin, revision in unjudged.items()
+    ]
     for spot in view.blind_spots:
-        if spot.receiver != reader.name:
+        if spot.receiver != READER:
             continue
-        if spot.reason == "baseline":  # As in every topic that retention has trimmed.
-            notes.append(f"The topic holds origin {spot.origin} only after {spot.through}.")
-        else:
+        if spot.reason != "baseline":
             doubts.append(spot.summary)
+        elif spot.origin not in unjudged:  # As in every topic that retention has trimmed.
+            notes.append(f"The topic holds origin {spot.origin} only after {spot.through}.")
     if view.unchecked:
         doubts.append(
             f"A loss cannot be seen before the {counted(view.unchecked, 'changeset')}"

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from exporter import logs
-from exporter.audit import Audit, Break, Group, Outcome, Unfinished, read_topics, summarize
+from exporter.audit import Audit, Break, Group, Outcome, Scanned, Unfinished, read_topics, summarize
 from exporter.cli.commands.run import stop_signal
 from exporter.cli.common import (
     CANNOT_TELL,
@@ -29,7 +29,7 @@ from exporter.cli.common import (
     stream_options,
 )
 from exporter.config import Config
-from exporter.ledger.views import PlaceView, StreamView
+from exporter.ledger.views import PlaceView
 from exporter.ledger.wording import counted, revision_range
 
 _VERDICTS = {
@@ -54,8 +54,8 @@ def scan(flags: StreamFlags, as_json: bool) -> None:
     """
     logs.configure("error")
     with exiting_on_bad_config():
-        views = _read(flags.load())
-    audits = [summarize(view, groups_are_named=bool(flags.file or flags.groups)) for view in views]
+        topics = _read(flags.load())
+    audits = [summarize(each, groups_are_named=bool(flags.file or flags.groups)) for each in topics]
     if as_json:
         print_json({"streams": audits})
     else:
@@ -68,7 +68,7 @@ def scan(flags: StreamFlags, as_json: bool) -> None:
     raise SystemExit(CANNOT_TELL if Outcome.UNKNOWN in outcomes else GOOD)
 
 
-def _read(config: Config) -> list[StreamView]:
+def _read(config: Config) -> list[Scanned]:
     screen = console(stderr=True)
     bars = Progress(
         TextColumn("{task.description}", markup=False),
@@ -128,7 +128,7 @@ def _facts(audit: Audit) -> Iterator[tuple[str, str]]:
 
 def _standing(group: Group) -> str:
     if group.gaps:
-        verdict = f"would miss data at {counted(len(group.gaps), 'gap')}"
+        verdict = counted(len(group.gaps), "gap")
     else:
         verdict = "cannot tell what it would miss" if group.doubts else "would miss nothing"
     if group.queue_depth is None or not group.committed_offsets:
