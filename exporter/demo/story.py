@@ -9,7 +9,7 @@ from typing import TypeVar
 from exporter.demo.scene import RECEIVER, STREAM, Scene
 from exporter.demo.sender import ORIGIN
 from exporter.ledger.stops import Enforcement
-from exporter.ledger.views import ReceiverView, State
+from exporter.ledger.views import ReceiverView
 from exporter.ledger.wording import counted, listed
 
 # The story is counted in beats of one changeset each. So no pace and no pause of the process can
@@ -41,12 +41,12 @@ class Story:
     def run(self) -> None:
         """Until `stopping` is set."""
         with suppress(_Ended):
-            self._until("see the receiver", lambda: self._view.state is State.OK)
+            self._until("see the receiver", lambda: self._view.committed_revisions)
             self._say("flowing", f"A shop sends its changes, and {RECEIVER} keeps a copy.")
             self._linger(FIRST_CALM)
             for count in cycle((2, 3, 1)):
-                after = self._lose(count)
-                self._repair(after)
+                self._lose(count)
+                self._repair()
                 self._compare()
                 self._say("flowing", f"The next loss comes in {CALM / self._pace:.0f} s.")
                 self._linger(CALM)
@@ -57,9 +57,8 @@ class Story:
         assert view, "the scene configures it"
         return view
 
-    def _lose(self, count: int) -> int:
-        sender = self._scene.sender
-        after, lost = sender.revision, sender.lose(count)
+    def _lose(self, count: int) -> None:
+        lost = self._scene.sender.lose(count)
         revisions = f"revision{'s' if count > 1 else ''} {listed([str(each) for each in lost])}"
         self._say("lost", f"The sender commits {revisions}, which Kafka never gets.")
         gap, *_ = self._until("name the gap", lambda: self._view.gaps)
@@ -71,14 +70,15 @@ class Story:
             " /health now fails, and the queue grows.",
         )
         self._linger(STOPPED)
-        return after
 
     def _is_stopped(self) -> bool:
         stop = self._view.stop
         return stop is not None and stop.enforcement is Enforcement.ENFORCED
 
-    def _repair(self, after: int) -> None:
+    def _repair(self) -> None:
         scene = self._scene
+        # The gate may have closed before it came to the gap, and the move passes over those too.
+        after = int(self._view.committed_revisions[ORIGIN])
         copies = counted(scene.sender.send_again(after), "changeset")
         self._until("see the copies", scene.operator.moves)
         self._say(

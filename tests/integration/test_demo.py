@@ -1,0 +1,85 @@
+import os
+import re
+import signal
+import socket
+import subprocess
+from functools import partial
+from threading import Event
+
+import pytest
+
+from exporter.config.values import Address
+from exporter.demo import RECEIVER, STREAM, Derailed, Story, set_scene
+from exporter.demo.sender import ORIGIN
+from tests.support.process import Process
+from tests.support.sidecar import TLSYNC
+from tests.support.waiting import wait_for
+from tests.support.web import request
+from tlsync import toplogic
+
+ROUND = ["FLOWING", "LOST", "GAP", "STOPPED", "RESENT", "MOVED", "RESUMED", "EQUAL"]
+
+
+def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+    command = [TLSYNC, "demo", "--listen", "127.0.0.1:0", "--pace", "200"]
+    demo = start(Process, command, env=os.environ | {"TMPDIR": str(temporary)})
+    demo.stop_signal = signal.SIGINT
+
+    wait_for(lambda: demo.log.count(" EQUAL ") >= 2 or not demo.running, timeout=120)
+
+    assert re.findall(r"(?m)^[\d:]{8}  (\w+)", demo.log)[:16] == 2 * ROUND
+    url = re.search(r"Monitor page +(\S+)/", demo.log)[1]
+    gaps = sorted(request(f"{url}/api/v1/gaps").json()["gaps"], key=lambda gap: gap["opened_at"])
+    assert [(gap["cause"], gap["state"]) for gap in gaps[:2]] == 2 * [("missing", "repaired")]
+    assert re.search(rf"commits revisions \d+ and {gaps[0]['through']},", demo.log)
+    assert 'table="OrderLine"' in request(f"{url}/metrics").text
+    assert list(temporary.iterdir())
+    assert demo.stop() == 0
+    assert not list(temporary.iterdir())
+    assert [path.name for path in demo.folder.iterdir()] == ["output.log"]
+
+
+def tell(until, prepare):
+    """Runs the story in this process, and gives the sidecar's last view of the stream."""
+    stopping = Event()
+    with set_scene(Address("127.0.0.1", 0)) as scene:
+        prepare(scene)
+        Story(scene, lambda stage, _: stage == until and stopping.set(), 200, stopping).run()
+        return scene.sidecar.engine.snapshot.streams[0]
+
+
+def test_records_that_the_small_partition_drops_are_no_gap(monkeypatch):
+    def fill_the_partition(scene):
+        def has_arrived():
+            scene.receiver.work()
+            view = scene.sidecar.engine.snapshot.receiver(STREAM, RECEIVER)
+            return view.committed_revisions.get(ORIGIN) == str(scene.sender.revision)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(toplogic, "encode", partial(toplogic.encode, message="x" * 200_000))
+            for _ in range(6):
+                for _ in range(5):
+                    scene.sender.send()
+                wait_for(has_arrived)
+
+    stream = tell("equal", fill_the_partition)
+    assert stream.partitions[0].start > 0
+    assert stream.receivers[0].gap_totals == {"missing": 1}
+
+
+def test_a_copy_that_differs_is_noticed():
+    with pytest.raises(Derailed, match="the copy differs"):
+        tell("equal", lambda scene: scene.sender.shop.rows.update({("Unsent", 1): {}}))
+
+
+def test_an_address_in_use_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        env = os.environ | {"TMPDIR": str(tmp_path)}
+        command = [TLSYNC, "demo", "--listen", address]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=env)
+    assert done.returncode == 2
+    assert f"cannot listen on {address}" in done.stderr
+    assert not list(tmp_path.iterdir())
