@@ -24,6 +24,7 @@ defaults:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
   scheme: http # https, where config.web_config turns TLS on.
+  probe: http # tcp, where it requires a client certificate: the kubelet has none to show.
   volumes: []
   volumeMounts: []
   podLabels: {}

@@ -17,6 +17,15 @@ labels:
   {{- merge (include "tlsync.selector" $root | fromYaml) (index . 2) | toYaml | nindent 2 }}
 {{- end }}
 
+{{/* Takes a set and a path. */}}
+{{- define "tlsync.probe" -}}
+{{- if eq (first .).probe "tcp" -}}
+tcpSocket: {port: tlsync}
+{{- else -}}
+httpGet: {path: {{ last . }}, port: tlsync, scheme: {{ upper (first .).scheme }}}
+{{- end }}
+{{- end }}
+
 {{/*
 The sets, as JSON, each merged with the defaults and checked. Each gains `name`, `selector`, and
 `scales`: the workloads that its brakes scale.

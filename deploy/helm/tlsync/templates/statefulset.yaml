@@ -41,15 +41,15 @@ spec:
           ports:
             - {name: tlsync, containerPort: 19638}
           startupProbe:
-            httpGet: {path: /livez, port: tlsync, scheme: {{ upper .scheme }}}
+            {{- include "tlsync.probe" (list . "/livez") | nindent 12 }}
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 150
           livenessProbe:
-            httpGet: {path: /livez, port: tlsync, scheme: {{ upper .scheme }}}
+            {{- include "tlsync.probe" (list . "/livez") | nindent 12 }}
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: tlsync, scheme: {{ upper .scheme }}}
+            {{- include "tlsync.probe" (list . "/readyz") | nindent 12 }}
             timeoutSeconds: 5
           resources: {{ toJson .resources }}
           securityContext:

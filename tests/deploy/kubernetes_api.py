@@ -1,0 +1,68 @@
+"""The scale subresource of the Kubernetes API, on loopback, with TLS, a token and rights."""
+
+import json
+import re
+import ssl
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+from tests.support.secure_kafka import self_signed
+
+_ROUTE = re.compile(r"/apis/apps/v1/namespaces/([^/]+)/(\w+)/([^/]+)/scale(\?dryRun=All)?")
+
+
+class KubernetesApi(ThreadingHTTPServer):
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        folder.mkdir()
+        self.service_account = folder
+        certificate, store = self_signed(folder)
+        certificate.rename(folder / "ca.crt")
+        (folder / "namespace").write_text("sync")
+        self.rotate("first-token")
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(store)
+        self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.replicas = {}  # By namespace, resource and name.
+        self.verbs = ["get", "patch"]
+        self.env = {
+            "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+            "KUBERNETES_SERVICE_PORT": str(self.server_port),
+        }
+        Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def rotate(self, token):
+        self.token = token
+        (self.service_account / "token").write_text(token)
+
+    def server_close(self):
+        self.shutdown()
+        super().server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, body = self._answer(self.server)
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    do_PATCH = do_GET  # noqa: N815
+
+    def _answer(self, api):
+        patch = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        *names, is_dry_run = _ROUTE.fullmatch(self.path).groups()
+        workload = tuple(names)
+        if self.headers["Authorization"] != f"Bearer {api.token}":
+            return 401, {}
+        if self.command.lower() not in api.verbs:
+            return 403, {}
+        if workload not in api.replicas:
+            return 404, {}
+        if self.command == "PATCH":
+            if self.headers["Content-Type"] != "application/merge-patch+json":
+                return 415, {}
+            if "spec" in patch and not is_dry_run:
+                api.replicas[workload] = patch["spec"]["replicas"]
+        replicas = api.replicas[workload]
+        return 200, {"kind": "Scale", "spec": {"replicas": replicas} if replicas else {}}

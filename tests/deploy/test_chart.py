@@ -1,0 +1,198 @@
+import json
+import shutil
+import subprocess
+import tarfile
+import tomllib
+
+import pytest
+import yaml
+
+from tests.deploy.tools import CHART, HELM, ROOT, check_config, example, render, template_command
+from tests.support.process import run
+
+
+@pytest.fixture(scope="module")
+def standalone():
+    return render(example("standalone"))
+
+
+def pod(objects, name):
+    return objects["StatefulSet"][f"shop-tlsync-{name}"]["spec"]["template"]
+
+
+def config(objects, name):
+    return objects["ConfigMap"][f"shop-tlsync-{name}"]["data"]["tlsync.yml"]
+
+
+def receiver(values, name):
+    return values["sets"][name]["config"]["streams"][0]["receivers"][0]
+
+
+@pytest.mark.parametrize(
+    ("form", "sets"),
+    [
+        ("sidecar", {"crm": {"orders": ["crm"]}}),
+        (
+            "standalone",
+            {
+                "orders": {"orders": ["crm"]},
+                "orders-observer": {"orders": ["crm"]},
+                "prices": {"prices": ["warehouse"]},
+            },
+        ),
+    ],
+)
+def test_each_form_lints_and_gives_each_set_a_pod_with_a_valid_configuration(form, sets, tmp_path):
+    (values := tmp_path / "values.json").write_text(json.dumps(example(form)))
+    run(HELM, "lint", "--strict", CHART, "--values", values)
+    objects = render(example(form))
+    assert [each["spec"]["replicas"] for each in objects["StatefulSet"].values()] == [1] * len(sets)
+    assert {name: check_config(config(objects, name), tmp_path) for name in sets} == sets
+    for each in objects["StatefulSet"].values():
+        spec = each["spec"]["template"]["spec"]
+        claims = [claim["metadata"] for claim in each["spec"].get("volumeClaimTemplates", [])]
+        volumes = [volume["name"] for volume in spec["volumes"] + claims]
+        mounts = [mount["name"] for mount in spec["containers"][0]["volumeMounts"]]
+        assert sorted(mounts) == sorted(volumes)
+
+
+def test_a_sidecar_shares_the_pod_of_its_receiver():
+    objects = render(example("sidecar"))
+    assert [c["name"] for c in pod(objects, "crm")["spec"]["containers"]] == ["tlsync", "importer"]
+    assert set(objects) == {"ConfigMap", "Service", "StatefulSet"}
+
+
+def test_a_sets_service_and_monitor_select_its_pod_alone(standalone):
+    for name, service in standalone["Service"].items():
+        monitor = standalone["PodMonitor"][name]["spec"]
+        for selector in (service["spec"]["selector"], monitor["selector"]["matchLabels"]):
+            assert [name] == [
+                other
+                for other, each in standalone["StatefulSet"].items()
+                if selector.items() <= each["spec"]["template"]["metadata"]["labels"].items()
+            ]
+        (endpoint,) = monitor["podMetricsEndpoints"]
+        labels = {each["targetLabel"]: each["replacement"] for each in endpoint["relabelings"]}
+        assert labels == {"job": "sync/shop-tlsync", "instance": f"{name}.sync.svc:19638"}
+
+
+def test_only_the_set_that_brakes_may_scale_and_only_its_workload():
+    values = example("standalone")
+    receiver(values, "orders")["brakes"][0]["kubernetes"]["namespace"] = "crm"
+    objects = render(values)
+    (role,), (binding,) = objects["Role"].values(), objects["RoleBinding"].values()
+    assert role["rules"] == [
+        {
+            "apiGroups": ["apps"],
+            "resources": ["deployments/scale"],
+            "resourceNames": ["crm-importer"],
+            "verbs": ["get", "patch"],
+        }
+    ]
+    assert role["metadata"]["namespace"] == binding["metadata"]["namespace"] == "crm"
+    assert binding["roleRef"]["name"] == role["metadata"]["name"]
+    (account,) = objects["ServiceAccount"]
+    assert binding["subjects"] == [{"kind": "ServiceAccount", "name": account, "namespace": "sync"}]
+    assert pod(objects, "orders")["spec"]["serviceAccountName"] == account
+    assert pod(objects, "orders-observer")["spec"]["automountServiceAccountToken"] is False
+
+
+def test_probes_and_scrapes_follow_tls():
+    values = example("standalone")
+    values["defaults"]["scheme"] = "https"
+    values["sets"]["prices"]["probe"] = "tcp"
+    values["podMonitor"]["endpoint"] = {"tlsConfig": {"serverName": "tlsync"}}
+    objects = render(values)
+    orders, prices = (pod(objects, name)["spec"]["containers"][0] for name in ("orders", "prices"))
+    for probe, path in {"startup": "/livez", "liveness": "/livez", "readiness": "/readyz"}.items():
+        expected = {"path": path, "port": "tlsync", "scheme": "HTTPS"}
+        assert orders[f"{probe}Probe"]["httpGet"] == expected
+        assert prices[f"{probe}Probe"]["tcpSocket"] == {"port": "tlsync"}
+    (endpoint,) = objects["PodMonitor"]["shop-tlsync-orders"]["spec"]["podMetricsEndpoints"]
+    assert (endpoint["scheme"], endpoint["tlsConfig"]) == ("https", {"serverName": "tlsync"})
+
+
+def test_a_change_restarts_only_its_own_set_and_arrives_as_written(standalone, tmp_path):
+    values = example("standalone")
+    name = '{{ .Release.Name }}: "0123" #'
+    values["sets"]["prices"]["config"]["streams"][0] |= {"name": name, "journal_limit": 50_000_000}
+    changed = render(values)
+    assert check_config(config(changed, "prices"), tmp_path) == {name: ["warehouse"]}
+    assert pod(changed, "prices") != pod(standalone, "prices")
+    assert pod(changed, "orders") == pod(standalone, "orders")
+
+
+def test_the_rules_and_dashboards_pass_through_helm_unchanged(standalone, tmp_path):
+    spec = standalone["PrometheusRule"]["shop-tlsync"]["spec"]
+    files = sorted((ROOT / "alerts/rules").glob("*.yml"))
+    groups = [group for file in files for group in yaml.safe_load(file.read_text())["groups"]]
+    assert spec["groups"] == [{"interval": "5s"} | group for group in groups]
+    (rules := tmp_path / "rules.yml").write_text(yaml.safe_dump(spec))
+    run("promtool", "check", "rules", "--lint-fatal", rules)
+    assert {
+        name: text
+        for each in standalone["ConfigMap"].values()
+        if each["metadata"]["labels"].get("grafana_dashboard") == "1"
+        for name, text in each["data"].items()
+    } == {f"tlsync-{file.name}": file.read_text() for file in ROOT.glob("dashboards/*.json")}
+
+
+def test_a_packaged_chart_holds_rules_and_dashboards_that_were_added_later(tmp_path):
+    for folder in ("alerts", "dashboards", "deploy/helm"):
+        skipped = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / folder, tmp_path / folder, symlinks=True, ignore=skipped)
+    group = {"name": "later", "interval": "1m", "rules": [{"record": "one", "expr": "1"}]}
+    (tmp_path / "alerts/rules/later.yml").write_text(yaml.safe_dump({"groups": [group]}))
+    (tmp_path / "dashboards/later.json").write_text("{}")
+    run(HELM, "package", "deploy/helm/tlsync", cwd=tmp_path)
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    package = tmp_path / f"tlsync-{version}.tgz"
+    objects = render(example("standalone"), package)
+    assert group in objects["PrometheusRule"]["shop-tlsync"]["spec"]["groups"]
+    assert "shop-tlsync-dashboard-later" in objects["ConfigMap"]
+    assert pod(objects, "orders")["spec"]["containers"][0]["image"] == f"tlsync:{version}"
+    with tarfile.open(package) as archive:
+        assert [name for name in archive.getnames() if name.endswith(".py")] == []
+
+
+def scale(workload):
+    return [{"kubernetes": {"workload": workload}}]
+
+
+def in_set(name, **keys):
+    return lambda values: values["sets"][name].update(keys)
+
+
+def in_receiver(name, **keys):
+    return lambda values: receiver(values, name).update(keys)
+
+
+REFUSALS = {
+    "image.repository is required": lambda values: values.pop("image"),
+    "sets is empty": lambda values: values.pop("sets"),
+    "config.streams is required": in_set("prices", config={}),
+    "leave them out of config": lambda values: values["defaults"]["config"].update(state="a.db"),
+    "persistense": in_set("prices", persistense={}),
+    "accessMode": in_set("prices", persistence={"accessMode": "ReadWriteMany"}),
+    "longer than the 52": lambda values: values["sets"].update({"a" * 50: {}}),
+    "persistence must be enabled": in_set("orders", persistence={"enabled": False}),
+    "orders/crm can be stopped": in_receiver("orders-observer", stop_on_gap=True),
+    "is for the standalone form": in_set("orders", beside=[{"name": "importer"}]),
+    "needs the chart's service account": in_set("orders", podSpec={"serviceAccountName": "crm"}),
+    "give containers under beside": in_set("prices", podSpec={"containers": []}),
+    "others may only observe": lambda values: values["sets"].update(twin=values["sets"]["orders"]),
+    "would start both": in_receiver("prices", brakes=scale("Deployment/crm-importer")),
+    "must be deployment/NAME": in_receiver("prices", brakes=scale("pod/warehouse")),
+    "is another topic": in_set("prices", config={"streams": [{"name": "orders", "topic": "b"}]}),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSALS)
+def test_refuses_values_that_would_not_work(cause):
+    values = example("standalone")
+    REFUSALS[cause](values)
+    done = subprocess.run(
+        template_command(), input=json.dumps(values), capture_output=True, text=True, timeout=60
+    )
+    assert done.returncode == 1
+    assert cause in done.stderr

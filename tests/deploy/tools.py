@@ -1,0 +1,59 @@
+"""What the tests of the deployment files share."""
+
+import json
+import re
+from pathlib import Path
+
+import yaml
+from click.testing import CliRunner
+
+from exporter.cli import main
+from tests.support.process import run
+
+ROOT = Path(__file__).parents[2]
+CHART = ROOT / "deploy/helm/tlsync"
+
+_FETCHED = ROOT / ".cache/deploy/bin"  # By `make test`, where there is micromamba.
+HELM = _FETCHED / "helm" if _FETCHED.exists() else "helm"
+COMPOSE = [_FETCHED / "docker-compose"] if _FETCHED.exists() else ["docker", "compose"]
+
+
+def tlsync(*arguments, env=None):
+    return CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
+
+
+def with_secrets(config, folder):
+    """The text of a configuration, with its token files made in this folder."""
+
+    def make(match):
+        (folder / match[1]).write_text(f"token-of-{match[1]}")
+        return str(folder / match[1])
+
+    return re.sub(r"/run/secrets/(?:tlsync/)?(\w+)", make, config)
+
+
+def check_config(config, folder):
+    """Returns its streams with their receivers."""
+    (file := folder / "checked.yml").write_text(with_secrets(config, folder))
+    variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", config), "secret")
+    result = json.loads(tlsync("check-config", file, "--json", env=variables).stdout)
+    assert result["errors"] == []
+    return result["streams"]
+
+
+def example(form):
+    values = yaml.safe_load((CHART / f"examples/{form}.yaml").read_text())
+    return values | {"image": {"repository": "tlsync"}}
+
+
+def template_command(chart=CHART):
+    return [HELM, "template", "shop", chart, "--namespace=sync", "--values=-"]
+
+
+def render(values, chart=CHART):
+    """The objects, by kind and name."""
+    objects = {}
+    for each in yaml.safe_load_all(run(*template_command(chart), input=json.dumps(values))):
+        own = objects.setdefault(each["kind"], {})
+        assert own.setdefault(each["metadata"]["name"], each) is each
+    return objects
