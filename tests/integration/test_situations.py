@@ -374,8 +374,8 @@ def test_22_a_partition_without_a_leader_is_unknown_and_holds_up_no_other(start,
 
     topic.send(8, previous=7, origin="-5", partition=0)
     crm.commit(2, partition=0)
-    wait_for(lambda: sidecar.metric("received_revision", origin="-5"), equals=8, timeout=5)
-    wait_for(lambda: sidecar.metric("committed_offset", partition=0), equals=2, timeout=10)
+    sidecar.wait_for_metric("received_revision", 8, origin="-5")
+    sidecar.wait_for_metric("committed_offset", 2, partition=0)
     assert sidecar.receiver("crm")["state"] == "unknown"
     assert sidecar.gaps() == []
 

@@ -3,6 +3,7 @@
 from contextlib import closing, contextmanager
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from tests.support.kafka import result
 from tests.support.waiting import wait_for
@@ -43,19 +44,24 @@ class Group:
 
     def committed(self, partition=0):
         query = self._with(TopicPartition(self.topic.name, partition))
-        answer = result(self.topic.kafka.admin.list_consumer_group_offsets([query]))
+        answer = self._ask(AdminClient.list_consumer_group_offsets, query)
         (position,) = answer.topic_partitions
         return position.offset if position.offset >= 0 else None
 
     def members(self):
-        return len(result(self.topic.kafka.admin.describe_consumer_groups([self.name])).members)
+        return len(self._ask(AdminClient.describe_consumer_groups, self.name).members)
 
     def _commit(self, position):
         if self._member is not None:
             self._member.poll(0)  # Takes part in any rebalance that is due.
             return self._member.commit(offsets=[position], asynchronous=False)[0]
-        answer = result(self.topic.kafka.admin.alter_consumer_group_offsets([self._with(position)]))
+        answer = self._ask(AdminClient.alter_consumer_group_offsets, self._with(position))
         return answer.topic_partitions[0]
+
+    def _ask(self, request, about):
+        # A client that was kept would go on asking a coordinator that has since been stopped.
+        admin = AdminClient(self.topic.kafka.own_client_config())
+        return result(request(admin, [about]))
 
     def _with(self, position):
         return ConsumerGroupTopicPartitions(self.name, [position])
