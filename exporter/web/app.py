@@ -12,6 +12,7 @@ from exporter.ledger.views import Snapshot
 from exporter.metrics.prometheus import registry
 from exporter.web.control import control_routes
 from exporter.web.health import STUCK_AFTER, health
+from exporter.web.page import POLICY, page_routes
 from exporter.web.readers import Readers
 from exporter.web.responses import json_response
 from exporter.web.tokens import Tokens
@@ -21,6 +22,7 @@ def create_app(engine: Engine, tokens: Tokens, users: dict[str, SecretStr] | Non
     app = Flask(__name__, static_folder=None)
     app.before_request(Readers(users or {}, tokens).require)
     app.register_blueprint(control_routes(engine, tokens))
+    app.register_blueprint(page_routes(engine))
     exposition = make_wsgi_app(registry(lambda: engine.snapshot))
 
     @app.get("/metrics")
@@ -61,6 +63,7 @@ def create_app(engine: Engine, tokens: Tokens, users: dict[str, SecretStr] | Non
     def harden(response: Response) -> Response:
         response.headers.setdefault("Cache-Control", "no-store")
         response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers["Content-Security-Policy"] = POLICY
         return response
 
     return app

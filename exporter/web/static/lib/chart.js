@@ -1,0 +1,82 @@
+// Small charts of the last minutes. The line breaks where the value was unknown.
+
+import { h, svg } from "./dom.js";
+import { duration, roughly } from "./words.js";
+
+const SHORTEST_SPAN = 120;
+const WIDTH = 240;
+const HEIGHT = 60;
+
+const span = ({ times }) => Math.max(SHORTEST_SPAN, times.at(-1) - times[0] || 0);
+const known = (values) => values.filter((value) => value !== null);
+
+// A chart's top is never below `least`, so that a handful of records does not look like a crisis.
+export const queueSeries = ({ history }) => ({
+  name: "Records queued",
+  values: history?.queue ?? [],
+  gaps: history?.gap ?? [],
+  least: 25,
+});
+
+export const rateSeries = ({ history }) => ({
+  name: "Changesets per second",
+  values: history?.rate ?? [],
+  gaps: [],
+  least: 5,
+});
+
+export function sparkline(history, { name, values, gaps, least }) {
+  const { times, step } = history;
+  const peak = Math.max(0, ...known(values));
+  const x = (index) => (WIDTH * (1 - (times.at(-1) - times[index]) / span(history))).toFixed(1);
+  const y = (index) => (HEIGHT * (1 - values[index] / Math.max(peak, least))).toFixed(1);
+  const runs = (test) => {
+    const found = [];
+    values.forEach((_, index) => {
+      if (!test(index)) return;
+      const goesOn = index > 0 && test(index - 1) && times[index] - times[index - 1] < 3 * step;
+      if (goesOn) found.at(-1).push(index);
+      else found.push([index]);
+    });
+    return found;
+  };
+  const lines = runs((index) => values[index] !== null);
+  const line = (run) => `M${run.map((index) => `${x(index)} ${y(index)}`).join("L")}h0`;
+  const area = (run) => `${line(run)}V${HEIGHT}H${x(run[0])}z`;
+  const band = (run) => {
+    const from = x(Math.max(run[0] - 1, 0));
+    return `M${from} 0H${x(run.at(-1))}V${HEIGHT}H${from}z`;
+  };
+  const about = known(values).length ? `at most ${roughly(peak)}` : "unknown";
+  return svg(
+    "svg",
+    {
+      class: "sparkline",
+      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      preserveAspectRatio: "none",
+      role: "img",
+      "aria-label": `${name}, last ${duration(span(history))}: ${about}`,
+    },
+    svg("path", { class: "band", d: runs((index) => gaps[index]).map(band).join("") }),
+    svg("path", { class: "area", d: lines.map(area).join("") }),
+    svg("path", { class: "line", d: lines.map(line).join("") }),
+  );
+}
+
+export function chart(history, series) {
+  const { name, values, gaps } = series;
+  const peak = known(values).length ? `peak ${roughly(Math.max(...known(values)))}` : "no data";
+  return h(
+    "figure",
+    { class: "chart" },
+    h("figcaption", {}, name, h("span", { class: "quiet" }, peak)),
+    sparkline(history, series),
+    h(
+      "div",
+      { class: "axis quiet" },
+      h("span", {}, `${duration(span(history))} ago`),
+      gaps.includes(true) && h("span", { class: "legend" }, "gap open"),
+      h("span", {}, "now"),
+    ),
+  );
+}

@@ -1,0 +1,87 @@
+// Builds elements, and brings the page into line with them. Strings only ever become text.
+
+export const h = (tag, ...rest) => build(document.createElement(tag), ...rest);
+export const svg = (tag, ...rest) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
+
+const HANDLERS = ["onclick", "oninput"];
+
+const isPresent = (value) => value !== null && value !== undefined && value !== false;
+
+const nodes = (children) =>
+  children
+    .flat(Infinity)
+    .filter(isPresent)
+    .map((child) => (child instanceof Node ? child : new Text(child)));
+
+// `key` tells an element from its siblings, wherever it moves among them.
+function build(element, attributes = {}, ...children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "key" || HANDLERS.includes(name)) element[name] = value;
+    else if (isPresent(value)) element.setAttribute(name, value);
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+// Nodes are changed in place, so focus, selection and scroll positions stay as they are.
+export function patch(parent, children) {
+  const present = identified(parent.childNodes);
+  const wanted = [...identified(nodes(children))].map(([identity, fresh]) => {
+    const old = present.get(identity);
+    present.delete(identity);
+    return old ? update(old, fresh) : fresh;
+  });
+  for (const gone of present.values()) gone.remove();
+  arrange(parent, wanted);
+}
+
+function identified(siblings) {
+  const counts = new Map();
+  return new Map(
+    [...siblings].map((node) => {
+      const kind = `${node.nodeName} ${node.key ?? node.classList?.[0]}`;
+      counts.set(kind, (counts.get(kind) ?? 0) + 1);
+      return [`${kind} ${counts.get(kind)}`, node];
+    }),
+  );
+}
+
+function update(old, fresh) {
+  if (old instanceof Text) return retype(old, fresh.data);
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+  }
+  for (const name of fresh.getAttributeNames()) {
+    const value = fresh.getAttribute(name);
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  for (const name of HANDLERS) old[name] = fresh[name];
+  patch(old, [...fresh.childNodes]);
+  return old;
+}
+
+// Only what differs is replaced, so a selection beside a ticking number survives.
+function retype(node, text) {
+  const old = node.data;
+  if (old === text) return node;
+  const shorter = Math.min(old.length, text.length);
+  let head = 0;
+  let tail = 0;
+  while (head < shorter && old[head] === text[head]) head++;
+  while (head + tail < shorter && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
+  node.replaceData(head, old.length - head - tail, text.slice(head, text.length - tail));
+  return node;
+}
+
+// A node that is moved loses focus and selection, so the one in use stays and the others move.
+function arrange(parent, wanted) {
+  if (wanted.every((node, index) => parent.childNodes[index] === node)) return;
+  const holding = (inner) => wanted.find((node) => node.contains(inner));
+  const inUse = holding(document.activeElement) ?? holding(getSelection().anchorNode);
+  let next = parent.firstChild;
+  for (const node of wanted) {
+    if (node === next || node === inUse) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}

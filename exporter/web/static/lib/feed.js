@@ -1,0 +1,106 @@
+// Keeps the model up to date, and knows how old it is.
+
+const INTERVAL_MS = 2000;
+const TIMEOUT_MS = 8000;
+const STALE_AFTER = 10; // Seconds. The sidecar takes a snapshot every second.
+
+// Without the login that the address may hold, which fetch refuses.
+export const base = new URL(".", location.origin + location.pathname).href;
+
+export const model = {
+  status: null, // As /api/v1/status has it.
+  history: null,
+  receivers: [], // Of all streams, each with its `key`, `stream` and `history`.
+  problem: null,
+  age: 0,
+  isStale: false,
+};
+
+let render;
+let clockAhead = 0; // The sidecar's clock, less the browser's.
+let asked = new Set();
+const extras = new Map();
+
+const seconds = () => Date.now() / 1000;
+
+export function follow(onChange) {
+  render = onChange;
+  document.addEventListener("visibilitychange", redraw);
+  redraw();
+  poll();
+}
+
+export function redraw() {
+  model.age = model.status ? seconds() + clockAhead - model.status.at : 0;
+  model.isStale = model.problem !== null || model.age > STALE_AFTER;
+  asked = new Set();
+  render();
+  for (const path of extras.keys()) if (!asked.has(path)) extras.delete(path);
+}
+
+// The {value} or {problem} of a further route, which is read for as long as it is asked for.
+export function extra(path) {
+  asked.add(path);
+  if (!extras.has(path)) {
+    extras.set(path, {});
+    read(path);
+  }
+  return extras.get(path);
+}
+
+async function read(path) {
+  const entry = extras.get(path);
+  if (entry.isReading) return;
+  entry.isReading = true;
+  try {
+    Object.assign(entry, { value: await get(path), problem: null });
+  } catch (error) {
+    entry.problem = error.message;
+  }
+  entry.isReading = false;
+  redraw();
+}
+
+async function poll() {
+  const watchdog = setInterval(redraw, INTERVAL_MS); // The data ages while an answer is awaited.
+  try {
+    const [status, history] = await Promise.all([get("api/v1/status"), latestHistory()]);
+    Object.assign(model, { status, history, receivers: joined(status, history), problem: null });
+    for (const path of extras.keys()) read(path);
+  } catch (error) {
+    model.problem = error.message;
+  }
+  clearInterval(watchdog);
+  setTimeout(poll, INTERVAL_MS);
+  redraw();
+}
+
+async function latestHistory() {
+  const old = model.history;
+  if (old && Math.abs(seconds() + clockAhead - old.now) < old.step) return old;
+  const history = await get("api/v1/history");
+  clockAhead = history.now - seconds();
+  return history;
+}
+
+function joined(status, history) {
+  const named = (list, name) => list?.find((each) => each.name === name);
+  return status.streams.flatMap((stream) => {
+    stream.history = named(history.streams, stream.name);
+    return stream.receivers.map((receiver) => ({
+      ...receiver,
+      key: `${stream.name}\t${receiver.name}`, // No name can hold a tab.
+      stream,
+      history: named(stream.history?.receivers, receiver.name),
+    }));
+  });
+}
+
+async function get(path) {
+  const response = await fetch(base + path, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(
+    () => Promise.reject(new Error("The sidecar does not answer.")),
+  );
+  const body = await response.json().catch(() => null);
+  if (response.ok && body) return body;
+  throw new Error(body?.error ?? `The answer, with status ${response.status}, is not a sidecar's.`);
+}

@@ -1,0 +1,37 @@
+// Each state has a word and a shape. Its colour only repeats them.
+
+import { h, svg } from "./dom.js";
+
+const RING = "M8 1.5a6.5 6.5 0 1 0 0 13a6.5 6.5 0 1 0 0-13";
+const ICONS = {
+  good: `${RING}M5.2 8.2l2 2l3.7-4`,
+  bad: "M8 1.8l6.7 12H1.3zM8 6.3v3.2M8 11.7v.1",
+  stop: "M5.3 1.5h5.4l3.8 3.8v5.4l-3.8 3.8H5.3l-3.8-3.8V5.3zM5 8h6",
+  warn: `${RING}M8 4.8v3.7M8 11v.1`,
+  late: `${RING}M8 4.5V8l2.3 1.5`,
+  unknown: `${RING}M6.2 6.3a1.8 1.8 0 1 1 2.7 1.6c-.6.3-.9.6-.9 1.2M8 11.4v.1`,
+};
+
+// Worst first.
+export const STATES = {
+  gap: { word: "Gap", tone: "bad" },
+  stopped: { word: "Stopped", tone: "bad", shape: "stop" },
+  absent: { word: "Absent", tone: "bad" },
+  stalled: { word: "Stalled", tone: "bad" },
+  unknown: { word: "Unknown", tone: "unknown" },
+  lagging: { word: "Lagging", tone: "warn", shape: "late" },
+  waiting: { word: "Waiting", tone: "warn", shape: "late" },
+  ok: { word: "OK", tone: "good" },
+};
+
+export const icon = (shape) =>
+  svg(
+    "svg",
+    { class: "icon", viewBox: "0 0 16 16", "aria-hidden": "true" },
+    svg("path", { d: ICONS[shape] }),
+  );
+
+export function badge({ word, tone, shape = tone }, isStale = false) {
+  if (isStale) return badge({ word: `Was: ${word}`, tone: "unknown" });
+  return h("span", { class: `badge ${tone}` }, icon(shape), word);
+}

@@ -1,0 +1,20 @@
+// A section is a function from the model to elements, or to nothing. They stand in this order.
+
+import { patch } from "./lib/dom.js";
+import { follow, model } from "./lib/feed.js";
+import { events } from "./sections/events.js";
+import { notices } from "./sections/notices.js";
+import { receivers } from "./sections/receivers.js";
+import { streams } from "./sections/streams.js";
+import { freshness, judge, verdict } from "./sections/verdict.js";
+
+const SECTIONS = [notices, receivers, streams, events];
+
+follow(() => {
+  const judged = judge(model);
+  document.title = `${judged.headline} · tlsync`;
+  document.body.classList.toggle("stale", model.isStale);
+  patch(document.querySelector("#freshness"), [freshness(model)]);
+  const sections = model.status ? SECTIONS.map((section) => section(model)) : [];
+  patch(document.querySelector("main"), [verdict(judged), sections]);
+});

@@ -1,0 +1,83 @@
+// Each open gap, as a picture of its chain: the hole, and where the receiver stands.
+
+import { h } from "../lib/dom.js";
+import { ago, counted, extent, NOTHING } from "../lib/words.js";
+
+const MOST_GAPS = 3;
+const MOST_NAMED = 4;
+
+const HOLES = { conflict: "used twice", inconsistent: "out of order", deleted: "deleted" };
+
+export function gaps(receiver, { status }) {
+  const hidden = receiver.gaps.length - MOST_GAPS;
+  return [
+    receiver.gaps.slice(0, MOST_GAPS).map((gap) =>
+      h(
+        "div",
+        { key: gap.id, class: "gap" },
+        h(
+          "h4",
+          {},
+          `Gap ${gap.id}`,
+          h("span", { class: "quiet" }, ` opened ${ago(gap.opened_at, status.at)}`),
+        ),
+        h("ol", { class: "chain", "aria-label": "The chain" }, chain(gap, receiver).map(link)),
+        h("p", {}, `${gap.summary} `, h("strong", {}, gap.repair)),
+      ),
+    ),
+    hidden > 0 && h("p", {}, `And ${counted(hidden, "later gap")}, which the steps cover too.`),
+  ];
+}
+
+function chain(gap, { name, committed_revisions, stream }) {
+  const here = `${name} is here`;
+  const hole = { label: lost(gap), note: HOLES[gap.cause] ?? "missing", isHole: true };
+  const committed = new Map(Object.entries(committed_revisions)).get(gap.origin);
+  const hasPassed = gap.state === "passed";
+  const somewhere = { label: "…", note: "revision unknown", here };
+  if (gap.origin === null) return hasPassed ? [hole, somewhere] : [somewhere, hole];
+
+  // A later note for the same revision replaces an earlier one.
+  const received = stream.origins.find((each) => each.origin === gap.origin)?.received;
+  const revealer = gap.revealed_by;
+  const notes = new Map([
+    [committed, "committed"],
+    [received, "newest"],
+    [revealer?.revision, revealer?.previous ? `needs ${revealer.previous}` : "revealed it"],
+    [gap.after, gap.after === NOTHING ? "nothing before" : "last before the gap"],
+  ]);
+  notes.delete(undefined);
+  const [after, through] = [BigInt(gap.after), BigInt(gap.through)];
+  const isPlaced = committed !== undefined && (!hasPassed || BigInt(committed) > after);
+  const links = [...notes]
+    .map(([revision, note]) => ({
+      order: BigInt(revision),
+      label: revision === NOTHING ? "start" : revision,
+      note,
+      here: isPlaced && revision === committed && here,
+    }))
+    .sort((a, b) => (a.order < b.order ? -1 : 1));
+  hole.here = links.find(({ order, here }) => here && order > after && order <= through)?.here;
+  return [
+    !isPlaced && !hasPassed && somewhere,
+    ...links.filter(({ order }) => order <= after),
+    hole,
+    ...links.filter(({ order }) => order > through),
+    !isPlaced && hasPassed && somewhere,
+  ].filter(Boolean);
+}
+
+// The sidecar names the revisions only where it saw them, and then at most the first thousand.
+function lost(gap) {
+  const isShort = gap.missing?.length <= MOST_NAMED && gap.missing.at(-1) === gap.through;
+  return isShort ? gap.missing.join(", ") : extent(gap).replace("revisions ", "");
+}
+
+const link = ({ label, note, here, isHole }) =>
+  h(
+    "li",
+    { class: `link${isHole ? " hole" : ""}` },
+    h("span", { class: "revision" }, label),
+    h("span", { class: "note" }, note),
+    here && h("span", { class: "here" }, here),
+  );

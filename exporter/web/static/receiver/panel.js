@@ -1,0 +1,80 @@
+// What an open row shows. A part is a function from the receiver and the model to elements.
+
+import { chart, queueSeries, rateSeries } from "../lib/chart.js";
+import { h } from "../lib/dom.js";
+import { ago, counted, moment, number, roughly, unknown } from "../lib/words.js";
+import { noticeList } from "../sections/notices.js";
+import { gaps } from "./gaps.js";
+import { steps } from "./steps.js";
+
+const MOST_ORIGINS = 8;
+const MOST_TABLES = 3;
+
+const ENFORCEMENT = {
+  enforced: "The stop is enforced.",
+  engaging: "Its brakes are engaging.",
+  "requested, not enforced": "Nothing enforces the stop, so it may still be running.",
+  "brake failed": "A brake has failed, so it may still be running.",
+  "still committing": "It is still committing.",
+};
+
+export function panel(receiver, model) {
+  const draw = (...parts) => parts.map((part) => part(receiver, model));
+  return h(
+    "div",
+    { class: "panel" },
+    draw(standing, warnings, gaps),
+    h("div", { class: "columns" }, draw(steps), h("div", { class: "aside" }, draw(charts, facts))),
+  );
+}
+
+function standing({ stop, gaps, detail }, { status }) {
+  if (!stop) return !gaps.length && h("p", { class: "standing" }, detail);
+  return h(
+    "p",
+    { class: "standing" },
+    `Stopped by ${stop.who} at ${moment(stop.at, status.at)}: `,
+    h("q", {}, stop.reason),
+    ". ",
+    h(stop.enforcement === "enforced" ? "span" : "strong", {}, ENFORCEMENT[stop.enforcement]),
+    !gaps.length && " No gap is open.",
+  );
+}
+
+const warnings = (receiver) =>
+  receiver.warnings.length > 0 &&
+  noticeList(receiver.warnings.map((text) => ({ tone: "warn", text })));
+
+const charts = (receiver, { history }) =>
+  [queueSeries(receiver), rateSeries(receiver.stream)].map((series) => chart(history, series));
+
+function busiestTables({ operations }) {
+  const counts = new Map();
+  for (const { table, count } of operations) counts.set(table, (counts.get(table) ?? 0) + count);
+  const busiest = [...counts].sort((a, b) => b[1] - a[1]).slice(0, MOST_TABLES);
+  return busiest.map(([table, count]) => `${table} (${roughly(count)})`).join(", ");
+}
+
+function facts(receiver, { status }) {
+  const { stream, members, checkpoint_up, dead_letters: letters, report } = receiver;
+  const revisions = new Map(Object.entries(receiver.committed_revisions));
+  const hidden = stream.origins.length - MOST_ORIGINS;
+  const rows = [
+    ["Group", receiver.group],
+    ["Members", members === null ? unknown() : number(members)],
+    ...stream.origins.slice(0, MOST_ORIGINS).map(({ origin, received }) => [
+      `Origin ${origin}`,
+      `committed ${revisions.get(origin) ?? "unknown"}, received ${received}`,
+    ]),
+    hidden > 0 && ["Not shown", counted(hidden, "origin")],
+    stream.operations.length > 0 && ["Busiest tables", busiestTables(stream)],
+    checkpoint_up !== null && ["Checkpoint", checkpoint_up ? "is being read" : "cannot be read"],
+    letters && ["Dead letters", `${letters.held ?? "unknown"} held in ${letters.topic}`],
+    report && ["Last report", ago(report.at, status.at)],
+  ];
+  return h(
+    "dl",
+    { class: "facts" },
+    rows.filter(Boolean).map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
+  );
+}

@@ -1,0 +1,48 @@
+// What is wrong with the sidecar or a stream, and not with one receiver.
+
+import { h } from "../lib/dom.js";
+import { badge } from "../lib/states.js";
+import { moment, number } from "../lib/words.js";
+
+const SHOWN = 4;
+
+export function noticesOf({ storage_problem, fault, streams, at }) {
+  const failure = (about, text, headline) => ({ tone: "bad", about, text, headline });
+  const warning = (about, text) => ({ tone: "warn", about, text });
+  const hold = (until) => until && `On hold until ${moment(until, at)}: a gap stops no receiver.`;
+  return [
+    failure("Sidecar", storage_problem, "The sidecar cannot save its state"),
+    failure("Sidecar", fault, "The sidecar has had a fault"),
+    ...streams.map(({ name, failure: text }) => failure(name, text, `${name} cannot be read`)),
+    ...streams.flatMap(({ name, warnings, held_until }) =>
+      [...warnings, hold(held_until)].map((text) => warning(name, text)),
+    ),
+  ].filter((notice) => notice.text);
+}
+
+export const noticeList = (some) =>
+  h(
+    "ul",
+    { class: "notice-list" },
+    some.map(({ tone, about, text }) =>
+      h(
+        "li",
+        {},
+        badge({ tone, word: tone === "bad" ? "Failing" : "Warning" }),
+        h("p", {}, about && h("strong", {}, `${about}: `), text),
+      ),
+    ),
+  );
+
+export function notices({ status }) {
+  const all = noticesOf(status);
+  const rest = all.slice(SHOWN);
+  if (!all.length) return null;
+  return h(
+    "section",
+    { class: "notices card", "aria-label": "Warnings" },
+    noticeList(all.slice(0, SHOWN)),
+    rest.length > 0 &&
+      h("details", {}, h("summary", {}, `${number(rest.length)} more`), noticeList(rest)),
+  );
+}

@@ -1,0 +1,65 @@
+// The one line to read first: is anything missing or stuck?
+
+import { h } from "../lib/dom.js";
+import { icon, STATES } from "../lib/states.js";
+import { ago, counted, moment, number } from "../lib/words.js";
+import { noticesOf } from "./notices.js";
+
+export function judge({ status, receivers, isStale, problem }) {
+  if (!status) {
+    return { tone: "unknown", headline: problem ? "No data" : "Loading", more: problem ?? "" };
+  }
+  if (isStale) {
+    const cause = problem ?? "The sidecar has given nothing newer.";
+    const more = `${cause} Below is how things stood at ${moment(status.at, status.at)}.`;
+    return { tone: "unknown", headline: "This page is out of date", more };
+  }
+  const [tone, headline] = finding(status, receivers);
+  return { tone, headline, more: tally(status, receivers) };
+}
+
+// The first that fits.
+function finding(status, receivers) {
+  const inState = (...states) => receivers.filter((each) => states.includes(each.state));
+  const who = (some) => (some.length > 1 ? counted(some.length, "receiver") : some[0].name);
+  const are = (some) => `${who(some)} ${some.length > 1 ? "are" : "is"}`;
+  const notices = noticesOf(status);
+  const failures = notices.filter((notice) => notice.tone === "bad");
+  const warned = [...notices, ...receivers.flatMap((each) => each.warnings)];
+  const findings = [
+    ["bad", receivers.filter((each) => each.gaps.length), (s) => `${are(s)} missing changesets`],
+    ["bad", inState("stopped"), (some) => `${are(some)} stopped`],
+    ["bad", inState("absent", "stalled"), (some) => `${are(some)} stuck`],
+    ["bad", failures, (some) => some[0].headline],
+    ["unknown", inState("unknown"), (some) => `Cannot tell for ${who(some)}`],
+    ["warn", inState("lagging", "waiting"), (some) => `${are(some)} behind`],
+    ["warn", warned, (some) => `No gap found, but ${counted(some.length, "warning")}`],
+  ];
+  const [tone, some, say] = findings.find(([, some]) => some.length) ?? [];
+  if (tone) return [tone, say(some)];
+  if (!receivers.length) return ["unknown", "No receiver is being watched"];
+  return ["good", "Nothing is missing, and nothing is stuck"];
+}
+
+function tally({ streams }, receivers) {
+  const phrases = { gap: "with a gap and no stop", ok: "OK" };
+  const counts = Object.keys(STATES).flatMap((state) => {
+    const count = receivers.filter((each) => each.state === state).length;
+    return count ? `${number(count)} ${phrases[state] ?? state}` : [];
+  });
+  const all = `${counted(receivers.length, "receiver")} on ${counted(streams.length, "stream")}`;
+  return counts.length ? `${all}: ${counts.join(", ")}.` : `${all}.`;
+}
+
+export const verdict = ({ tone, headline, more }) =>
+  h(
+    "section",
+    { class: `verdict ${tone}` },
+    icon(tone),
+    h("div", {}, h("h1", { "aria-live": "polite" }, headline), h("p", {}, more)),
+  );
+
+export function freshness({ status, isStale, age }) {
+  if (!status) return "";
+  return isStale ? `Stale: updated ${ago(0, age)}` : `Live, ${moment(status.at, status.at)}`;
+}

@@ -1,0 +1,227 @@
+"""The monitor page in Chromium, behind a path prefix, over real ledgers."""
+
+import re
+import shutil
+import time
+
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect, sync_playwright
+
+from exporter.ledger import control, recovery
+from exporter.ledger.views import Operation, State
+from tests.support.monitor import Monitor
+
+MARKUP = """<img src=x onerror="document.title='run'"></b>&amp; a/b?#%"""
+BIG = 2**63 - 100
+HURRY = "{ const wait = setTimeout; window.setTimeout = (call, ms) => wait(call, ms / 10); }"
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def context():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        context = browser.new_context(permissions=["clipboard-read"])
+        context.add_init_script(HURRY)
+        yield context
+        browser.close()
+
+
+@pytest.fixture
+def monitor():
+    monitor = Monitor()
+    yield monitor
+    monitor.close()
+
+
+@pytest.fixture
+def page(context, monitor):
+    """No test may cause a script error, break the page's policy, or fetch from elsewhere."""
+    faults, urls = [], []
+    page = context.new_page()
+    page.on("pageerror", faults.append)
+    page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
+    page.on("request", lambda request: urls.append(request.url))
+    yield page
+    page.close()
+    assert faults == []
+    assert [url for url in urls if not url.startswith(monitor.url)] == []
+
+
+def show(page, monitor, **changes):
+    monitor.publish(**changes)
+    return page.goto(monitor.url)
+
+
+def lose(world, base=0):
+    world.send_chain([base + 5, base + 7])
+    world.send_chain([base + 12, base + 13], previous=base + 9)
+    world.settle()
+
+
+def expect_chain(page, *links):
+    expect(page.locator(".link")).to_have_text(list(links), use_inner_text=True)
+
+
+def test_a_gap_from_its_opening_to_its_repair(page, monitor):
+    world = monitor.stream()
+    response = show(page, monitor)
+    assert "default-src 'none'" in response.headers["content-security-policy"]
+    expect(page.locator("h1")).to_have_text("Nothing is missing, and nothing is stuck")
+
+    lose(world, BIG)
+    world.commit(1)
+    monitor.publish()
+    expect(page).to_have_title("crm is missing changesets · tlsync")
+    expect_chain(
+        page,
+        f"{BIG + 5} committed crm is here",
+        f"{BIG + 7} last before the gap",
+        f"after {BIG + 7} through {BIG + 9} missing",
+        f"{BIG + 12} needs {BIG + 9}",
+        f"{BIG + 13} newest",
+    )
+    expect(page.locator("[aria-current] h5")).to_have_text("Stop the receiver Next")
+    page.get_by_role("button", name="Copy").first.click()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied == "tlsync stop orders crm --reason 'repairing a gap'"
+
+    control.stop(world.ledger, "crm", world.order())
+    monitor.publish()
+    expect(page.locator(".receiver .badge")).to_have_text("Stopped")
+    expect(page.locator(".standing")).to_contain_text("Nothing enforces the stop")
+    expect(page.locator(".done h5")).to_have_text("Stop the receiver Done")
+
+    world.send_chain([BIG + each for each in (7, 9, 12, 13)], previous=BIG + 5)
+    world.settle()
+    moves = recovery.plan(world.ledger, "crm").moves
+    control.announce_moves(world.ledger, "crm", world.order(), moves)
+    world.commit(moves[0].to_offset)
+    monitor.publish()
+    expect(page.locator("[aria-current] h5")).to_have_text("Resume the receiver Next")
+    expect(page.locator(".chain")).to_have_count(0)
+    events = ["Gap repaired", "Offset moved", "Stopped", "Gap opened"]
+    expect(page.locator(".events strong")).to_have_text(events)
+
+
+def test_deleted_revisions_are_named_and_a_receiver_that_went_on_stands_past_them(page, monitor):
+    world = monitor.stream(checks_order=False)
+    world.send_chain([7, 8, 9, 12])
+    world.commit(1)
+    world.settle()
+    world.kafka.delete_records(3)
+    show(page, monitor)
+    expect(page.locator(".hole")).to_have_text("8, 9 deleted", use_inner_text=True)
+    expect(page.locator(".link:has(.here) .revision")).to_have_text("7")
+
+    world.commit(4)
+    monitor.publish()
+    expect(page.locator(".hole + .link:has(.here) .revision")).to_have_text("12")
+
+
+def test_markup_stays_text_and_fits_a_phone(page, monitor):
+    name = f"{MARKUP}{'long' * 40}"
+    world = monitor.stream(name, [name], topic=MARKUP)
+    lose(world, BIG)
+    world.settle()
+    control.stop(world.ledger, name, world.order(MARKUP))
+    monitor.publish()
+    stream = replace(
+        world.view(), operations=[Operation(MARKUP, "update", 1, 1)], warnings=[MARKUP]
+    )
+    page.set_viewport_size({"width": 320, "height": 640})
+    show(page, monitor, streams=[stream])
+
+    for part in ("h1", ".notices", ".receiver h3", "q", ".facts", ".streams h3", ".events"):
+        expect(page.locator(part)).to_contain_text(MARKUP)
+    expect(page.locator(".steps")).to_contain_text("<img src=x")
+    expect(page.locator("main img")).to_have_count(0)
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+def test_unknown_is_neither_zero_nor_healthy(page, monitor):
+    world = monitor.stream()
+    world.kafka.is_up = False
+    show(page, monitor)
+    expect(page.locator("h1")).to_have_text("Cannot tell for crm")
+
+    world.wait(60)
+    monitor.publish()
+    expect(page.locator("h1")).to_have_text("orders cannot be read")
+    expect(page.locator(".receiver .cell").nth(1)).to_have_text("Queue unknown")
+    expect(page.locator(".good")).to_have_count(0)
+
+    world.kafka.is_up = True
+    monitor.publish(storage_problem="The disk is full.")
+    expect(page.locator("h1")).to_have_text("The sidecar cannot save its state")
+    expect(page.locator(".notices")).to_contain_text("Sidecar: The disk is full.")
+
+
+def test_every_state_has_its_word_and_the_worst_is_first(page, monitor):
+    view = monitor.stream(receivers=list(State)).view()
+    receivers = [replace(each, state=State(each.name)) for each in view.receivers]
+    show(page, monitor, streams=[replace(view, receivers=receivers)])
+    words = ["Gap", "Stopped", "Absent", "Stalled", "Unknown", "Lagging", "Waiting", "OK"]
+    expect(page.locator(".receiver .badge")).to_have_text(words)
+
+
+def test_it_says_when_its_data_is_stale_whatever_the_browsers_clock_says(page, monitor):
+    page.add_init_script("{ const now = Date.now; Date.now = () => now() + 3600_000; }")
+    monitor.stream()
+    monitor.frozen_at = time.time() - 300
+    show(page, monitor)
+    expect(page.locator("h1")).to_have_text("This page is out of date")
+    expect(page.locator("#freshness")).to_have_text(re.compile(r"Stale: updated [56]\smin ago"))
+    expect(page.locator(".receiver .badge")).to_have_text("Was: OK")
+
+    monitor.frozen_at = None
+    expect(page.locator(".receiver .badge")).to_have_text("OK")
+
+    page.route("**/status", lambda route: route.abort())
+    expect(page.locator(".verdict")).to_contain_text("The sidecar does not answer.")
+    expect(page.locator(".good")).to_have_count(0)
+    page.unroute("**/status")
+    expect(page.locator("#freshness")).to_contain_text("Live")
+
+
+def test_charts_have_their_past_when_the_page_opens(page, monitor):
+    world = monitor.stream(ago=60)
+    for revision in range(1, 13):
+        world.send(revision, revision - 1 or -1)
+        world.tick(5)
+        monitor.publish()
+    page.goto(monitor.url)
+    expect(page.locator(".chart figcaption").first).to_have_text("Records queuedpeak 12")
+    assert page.locator(".chart .line").first.get_attribute("d").count("L") == 11
+
+
+def test_among_200_receivers_a_refresh_keeps_focus_selection_and_scroll(page, monitor):
+    monitor.stream("busy", [f"r{number}" for number in range(1, 200)])
+    world = monitor.stream("orders", ["zulu"])
+    show(page, monitor)
+    names = page.locator(".receiver h3 button")
+    expect(names).to_have_count(200)
+    names.nth(198).focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(names.last).to_have_attribute("aria-expanded", "true")
+    page.evaluate("getSelection().selectAllChildren(document.querySelector('.facts dd'))")
+
+    lose(world)
+    monitor.publish()
+    expect(names.first).to_have_text("zulu")
+    expect(names.first).to_be_focused()
+    assert page.evaluate("String(getSelection())") == "zulu"
+
+    reading = names.nth(100)
+    reading.evaluate("row => row.scrollIntoView()")
+    control.stop(world.ledger, "zulu", world.order())
+    monitor.publish()
+    expect(page.locator(".done")).to_have_count(1)
+    assert abs(reading.bounding_box()["y"]) < 2
+
+    page.get_by_role("searchbox").press_sequentially("R17 ok")
+    expect(names).to_have_text(["r17", *(f"r17{digit}" for digit in range(10))])
+    expect(page.get_by_role("searchbox")).to_be_focused()
