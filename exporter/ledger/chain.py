@@ -122,7 +122,10 @@ class Chain(Struct):
 
         low = run.floor if run.linked else min(run.floor, self.highest)
         spans.add(self.carried, Span(low, last.revision, opener))
-        self.highest = max(self.highest, last.revision)
+        self.lowest, self.highest = (
+            min(self.lowest, first.revision),
+            max(self.highest, last.revision),
+        )
         times = [c.commit_time_ms for _, c in segment if c.commit_time_ms is not None]
         if times:
             self.latest_commit_ms = max(*times, self.latest_commit_ms or times[0])

@@ -1,9 +1,9 @@
 """Holds a receiver's own checkpoint against its way and its offsets."""
 
 from exporter.ledger.chain import Chain
-from exporter.ledger.events import Checkpoint, Reported
+from exporter.ledger.events import ANY_ORIGIN, Checkpoint, Reported
 from exporter.ledger.holes import MOST_NAMED, Cause, Hole
-from exporter.ledger.receiver import Receiver
+from exporter.ledger.receiver import BlindSpot, Receiver
 from exporter.ledger.way import holes_ahead, way_ahead
 from tlsync import NOTHING
 
@@ -48,16 +48,22 @@ def follow_checkpoint(receiver: Receiver, now: float) -> None:
         return
     is_settled = min(topic.settled_at, state.commits_at) >= checkpoint.ended
     is_settled &= not receiver.undecided
-    is_baseline = state.checked_at is None and not state.gaps.open
+    is_baseline = state.checked is None and not state.gaps.open
     is_done = True
-    for origin in checkpoint.revisions.keys() - topic.chains.keys():
-        receiver.footing(origin).has = checkpoint.revisions[origin]
+    for origin in checkpoint.revisions.keys() - topic.chains.keys() - {ANY_ORIGIN}:
+        footing, revision = receiver.footing(origin), checkpoint.revisions[origin]
+        if is_settled or is_baseline:
+            footing.has = revision
+        is_done &= footing.has == revision
     for origin, chain in topic.chains.items():
         footing, revision = receiver.footing(origin), receiver.checkpointed(checkpoint, origin)
         if revision is None:
             continue
-        if footing.has is None or (is_baseline and revision > footing.has):
-            footing.has = revision
+        if footing.has is None and not receiver.settings.checks_order:
+            # It may have read over a broken link that still lies on its way.
+            footing.has = min([revision, *(run.floor for run in way_ahead(receiver, chain)[:1])])
+        if footing.has is None or (is_baseline and receiver.settings.checks_order):
+            footing.has = revision if footing.has is None else max(revision, footing.has)
         elif revision > footing.has and not _advance(receiver, chain, revision, is_settled, now):
             is_done = False
             continue
@@ -65,7 +71,7 @@ def follow_checkpoint(receiver: Receiver, now: float) -> None:
         if receiver.settings.checks_order and not chain.legacy:
             footing.proven = revision
     if is_done:
-        state.checked_at = checkpoint.began
+        state.checked = checkpoint
         state.staged = None if checkpoint is state.checkpoint else state.checkpoint
 
 
@@ -87,9 +93,12 @@ def _advance(receiver: Receiver, chain: Chain, revision: int, is_settled: bool, 
         return False
     for hole in behind:
         # A checkpoint among the vanished changesets shows that they were read before they went.
-        is_new = hole.owed and (receiver.state.checked_at or 0) < hole.since
-        if revision <= hole.through and (hole.provable or is_new or hole.doubt):
+        is_new = hole.owed and receiver.state.checked_at < hole.since
+        is_among = revision <= hole.through and not hole.breaks_below(revision)
+        if is_among and (hole.provable or is_new or hole.doubt):
             receiver.excused.append((chain.origin, hole))
+            if not receiver.settings.checks_order or chain.legacy:  # Unless they went in two steps.
+                receiver.doubt(BlindSpot("raced", now, chain.origin, hole.after, revision))
         else:
             receiver.go_past(chain.origin, [hole], now)
     footing.has = revision

@@ -21,14 +21,14 @@ def note_commits(receiver: Receiver, group: Group, reading: Reading, partitions:
             continue
         state.waiting.pop(partition, None)
         as_announced &= state.moving_to.pop(partition, None) == new
-        _end_outdated(receiver, partition, new, reading.ended)
+        state.outdated.pop(partition, None)
         if new is None:
             del state.commits[partition]
             _rewind(receiver, partition, log.start)
             continue
         state.commits[partition], state.has_committed = new, True
         if reading.extents.get(partition) and new > log.end:
-            state.outdated[partition] = (new, state.cursor[partition])
+            outdate(receiver, partition, state.cursor[partition], reading.ended)
         elif old is not None and new < old:
             state.rewinds += old <= log.end
             _rewind(receiver, partition, max(new, log.start))
@@ -81,6 +81,12 @@ def follow_commits(receiver: Receiver, now: float, force: bool = False) -> None:
         _consume(receiver, chain, runs, holes, now)
     if all(target[partition] >= (receiver.commit(partition) or 0) for partition in target):
         state.by_members, state.by_hand = False, True
+
+
+def outdate(receiver: Receiver, partition: int, cut_at: int, now: float) -> None:
+    """Its commit lies in a part of the log that has been cut off."""
+    receiver.state.outdated[partition] = cut_at
+    receiver.doubt(BlindSpot("truncated", now))  # It may go on from there, over newer records.
 
 
 def trust_next_link(receiver: Receiver, chain: Chain, hole: Hole, now: float) -> bool:
@@ -153,19 +159,10 @@ def _rewind(receiver: Receiver, partition: int, offset: int) -> None:
         footing.searched = None
 
 
-def _end_outdated(receiver: Receiver, partition: int, commit: int | None, now: float) -> None:
-    if outdated := receiver.state.outdated.pop(partition, None):
-        old, cut_at = outdated
-        if commit is not None and commit > old > cut_at and not receiver.settings.checks_order:
-            # It may have gone on from its old offset, over the records that took those places.
-            receiver.doubt(BlindSpot("truncated", now))
-
-
 def _doubt_race(receiver: Receiver, partition: int, old: int, new: int, reading: Reading) -> None:
     """Records both committed and deleted since the last reading may have been deleted first."""
     state, topic, extent = receiver.state, receiver.topic, reading.extents.get(partition)
-    is_checked = receiver.settings.checks_order and receiver.stream.chained
-    if extent is None or (is_checked and not any(chain.legacy for chain in topic.chains.values())):
+    if extent is None or receiver.checks_every_link:
         return
     low = max(old, state.cursor[partition], state.furthest.get(partition, 0))
     high = min(new, extent.late_start)

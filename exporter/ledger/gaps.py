@@ -35,6 +35,11 @@ class Gap(Struct):
             return origin is None and self.origin is None and not hole.doubt
         return origin == self.origin and hole.overlaps(self.after, self.through)
 
+    def includes(self, origin: str, after: int, through: int) -> bool:
+        if self.origin != origin or self.after is None or self.through is None:
+            return False
+        return self.after <= after and through <= self.through
+
     def widen(self, finding: Finding) -> None:
         hole = finding.hole
         self.origin, self.records = finding.origin, finding.records

@@ -28,6 +28,7 @@ class Hole(Struct, frozen=True):
     since: float = 0  # It is believed once the tail and the checkpoint have been read past this.
     missing: tuple[int, ...] = ()
     provable: bool = False  # The stream did carry it, linked, so the receiver may yet have it.
+    breaks: tuple[tuple[int, int], ...] = ()  # But for these ranges, which it never carried.
     owed: bool = False  # It left the receiver's way, as against never having been on it.
     doubt: str | None = None  # Why it is only a blind spot.
     revealed_by: Place | None = None
@@ -35,6 +36,9 @@ class Hole(Struct, frozen=True):
 
     def overlaps(self, after: int, through: int) -> bool:
         return self.after < through and after < self.through
+
+    def breaks_below(self, revision: int) -> bool:
+        return any(after < revision and self.after < through for after, through in self.breaks)
 
 
 def join(older: Hole, newer: Hole) -> Hole:
@@ -45,6 +49,7 @@ def join(older: Hole, newer: Hole) -> Hole:
         since=min(older.since, newer.since),
         missing=tuple(sorted({*older.missing, *newer.missing})[:MOST_NAMED]),
         provable=older.provable and newer.provable,
+        breaks=tuple(sorted({*older.breaks, *newer.breaks})[:MOST_HOLES]),
         revealed_by=older.revealed_by or newer.revealed_by,
     )
 

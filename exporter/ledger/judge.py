@@ -47,7 +47,7 @@ def is_pending(receiver: Receiver, hole: Hole, now: float, chain: Chain | None =
     return (
         receiver.undecided
         or settled_at < hole.since
-        or receiver.awaits_checkpoint(hole.since if hole.owed else 0, now)
+        or receiver.awaits_checkpoint(hole.since if hole.owed or hole.provable else 0, now)
     )
 
 

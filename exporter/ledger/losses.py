@@ -66,10 +66,10 @@ def lose(receiver: Receiver, loss: Loss) -> None:
 
     if unnamed and not (state.has_committed or state.checkpoint):
         receiver.doubt(BlindSpot("uncommitted", loss.at))
-    elif unnamed and not is_named:
+    elif unnamed and (not is_named or any(chain.legacy for chain in topic.chains.values())):
         _take(receiver, loss, unnamed, doubt=None)
     elif doubt := loss.open_ended or ("unseen" if unnamed else "unreadable" if unreadable else ""):
-        if topic.chains:
+        if receiver.stream.chained:
             _take(receiver, loss, unnamed + unreadable, doubt)
         else:
             receiver.doubt(BlindSpot(doubt, loss.at))
@@ -81,13 +81,18 @@ def explain_takens(receiver: Receiver, sender: Checkpoint | None, now: float) ->
     for taken in state.takens:
         for origin in topic.chains.keys() - taken.cleared:
             _explain(receiver, taken, topic.chains[origin], sender, now)
-    state.takens = [
-        taken
-        for taken in state.takens
-        if receiver.stream.chained or not taken.accepted
-        if not (topic.chains and taken.cleared >= topic.chains.keys())
-        or (not taken.doubt and topic.settled_at < taken.since)
-    ]
+    for taken in [taken for taken in state.takens if _is_over(receiver, taken)]:
+        state.takens.remove(taken)
+        if taken.records and not taken.accepted:
+            receiver.doubt(BlindSpot("unseen", now))  # They may be of an origin never seen.
+
+
+def _is_over(receiver: Receiver, taken: Taken) -> bool:
+    topic = receiver.topic
+    if not receiver.stream.chained:
+        return taken.accepted
+    is_explained = bool(topic.chains) and taken.cleared >= topic.chains.keys()
+    return is_explained and bool(taken.doubt or topic.settled_at >= taken.since)
 
 
 def _owe_revisions(receiver: Receiver, loss: Loss) -> bool:
@@ -102,7 +107,7 @@ def _owe_revisions(receiver: Receiver, loss: Loss) -> bool:
                 continue
             origin, footing = changeset.origin, receiver.footing(changeset.origin)
             if footing.has is None and state.has_committed:
-                footing.has = floor(changeset)
+                _assume_baseline(receiver, topic.chains[origin], loss.at)
             if footing.has is None:
                 continue
             if changeset.revision > footing.has:
@@ -128,10 +133,17 @@ def _owe_revisions(receiver: Receiver, loss: Loss) -> bool:
             if hole.cause is Cause.CONFLICT and hole.after < (footing.has or NOTHING):
                 receiver.go_past(origin, [hole], loss.at)
         if origin in needed:
-            footing.owe(_hole(receiver, loss, needed[origin], is_whole=not broken))
+            footing.owe(_hole(receiver, loss, needed[origin], broken))
         if origin in overtaken:
-            holes.include(footing.passed, _hole(receiver, loss, overtaken[origin], is_whole=True))
+            holes.include(footing.passed, _hole(receiver, loss, overtaken[origin], []))
     return bool(needed or overtaken)
+
+
+def _assume_baseline(receiver: Receiver, chain: Chain, now: float) -> None:
+    """A receiver with a commit is taken to have what came before its way."""
+    if runs := way_ahead(receiver, chain):
+        receiver.go_past(chain.origin, walk(receiver, chain, runs[:1])[1], now)
+        receiver.footing(chain.origin).has = runs[0].floor
 
 
 def _assume_baselines(receiver: Receiver, loss: Loss) -> None:
@@ -144,14 +156,15 @@ def _assume_baselines(receiver: Receiver, loss: Loss) -> None:
         receiver.doubt(BlindSpot("uncommitted", loss.at))
 
 
-def _hole(receiver: Receiver, loss: Loss, lost: _Range, is_whole: bool) -> Hole:
+def _hole(receiver: Receiver, loss: Loss, lost: _Range, broken: list[Hole]) -> Hole:
     return Hole(
         loss.cause,
         lost.after,
         lost.through,
         since=loss.at,
         missing=tuple(sorted(set(lost.missing))),
-        provable=lost.linked and is_whole,
+        provable=lost.linked,
+        breaks=tuple((hole.after, hole.through) for hole in broken),
         commit_seen_at=receiver.state.commits_at if loss.cause is Cause.RESET else None,
     )
 
@@ -225,4 +238,6 @@ def _explain(
         if taken.accepted:
             spans.add(footing.accepted, Span(hole.after, hole.through))
         footing.owe(hole)
+    others = [receiver.topic.chains[name] for name in receiver.topic.chains.keys() - taken.cleared]
+    if found and not any(other.legacy for other in others):
         taken.doubt = taken.doubt or "unseen"  # This origin's gap now stands for the loss.

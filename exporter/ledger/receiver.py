@@ -28,6 +28,7 @@ class Footing(Struct):
     owed: list[Hole] = []
     passed: list[Hole] = []
     accepted: list[Span] = []  # Losses that a person has acknowledged.
+    dismissed: list[Hole] = []  # The same with their times, since revisions can be used again.
     lacking: tuple[int, float] | None = None  # What its checkpoint has yet to show, since when.
     # Of a scattered chain: the owed revisions that are on its way again, and how far was sought.
     copies: list[Span] = []
@@ -37,15 +38,27 @@ class Footing(Struct):
         holes.include(self.owed, replace(hole, owed=True, doubt=None, revealed_by=None))
         self.searched = None
 
+    def accept(self, after: int, through: int, now: float) -> None:
+        spans.add(self.accepted, Span(after, through))
+        latest = self.dismissed[1 - holes.MOST_HOLES :]
+        self.dismissed = [*latest, Hole(Cause.CONFLICT, after, through, now)]
+
     def unaccepted(self, found: list[Hole]) -> list[Hole]:
         left = []
         for hole in found:
             rest = [Span(hole.after, hole.through)]
-            for span in self.accepted:
+            for span in self._accepted_of(hole):
                 spans.remove(rest, span.low, span.high)
             if rest:
                 left.append(replace(hole, after=rest[0].low, through=rest[-1].high))
         return left
+
+    def _accepted_of(self, hole: Hole) -> list[Span]:
+        """A conflict stays one however far the receiver goes, and a later one is another."""
+        if hole.cause is not Cause.CONFLICT or hole.revealed_by is None:
+            return self.accepted
+        seen_at = hole.revealed_by.seen_at
+        return [Span(old.after, old.through) for old in self.dismissed if old.since >= seen_at]
 
 
 class Taken(Struct):
@@ -78,7 +91,7 @@ class ReceiverState(Struct):
     commits: Offsets = {}
     history: Offsets = {}  # Below its first commit seen, records only set the baseline.
     furthest: Offsets = {}
-    outdated: dict[int, tuple[int, int]] = {}  # A commit in a log since cut, and where it was cut.
+    outdated: Offsets = {}  # Where the log was cut, if that is below its commit.
     commits_at: float = 0
     has_committed: bool = False
     members: int | None = None
@@ -90,7 +103,7 @@ class ReceiverState(Struct):
 
     checkpoint: Checkpoint | None = None  # The latest that was read.
     staged: Checkpoint | None = None  # The one being checked against the stream.
-    checked_at: float | None = None  # When the last one that was so checked began.
+    checked: Checkpoint | None = None  # The last that was so checked.
     checkpoint_problem: Problem | None = None
     first_seen_at: float | None = None
 
@@ -107,6 +120,10 @@ class ReceiverState(Struct):
     stops: Stops = field(default_factory=Stops)
     reports: Reports = field(default_factory=Reports)
 
+    @property
+    def checked_at(self) -> float:
+        return self.checked.began if self.checked else 0
+
     def forget_offsets(self) -> None:
         self.cursor, self.commits, self.history, self.furthest = {}, {}, {}, {}
         self.outdated, self.waiting, self.moving_to = {}, {}, {}
@@ -122,15 +139,19 @@ class Receiver(Struct):
     undecided: bool = False  # Its cursor waits for the tail, so nothing new is believed.
     excused: list[tuple[str, Hole]] = []  # It had these after all.
 
+    @property
+    def checks_every_link(self) -> bool:
+        """Whether it would halt at any loss, so that going on shows that there was none."""
+        is_linked = self.stream.chained and not any(c.legacy for c in self.topic.chains.values())
+        return self.settings.checks_order and is_linked
+
     def footing(self, origin: str) -> Footing:
         if origin not in self.state.footings:
-            self.state.footings[origin] = Footing()
+            self.state.footings[origin] = Footing(self.checkpointed(self.state.checked, origin))
         return self.state.footings[origin]
 
     def commit(self, partition: int) -> int | None:
-        if partition in self.state.outdated:
-            return self.state.outdated[partition][1]
-        return self.state.commits.get(partition)
+        return self.state.outdated.get(partition, self.state.commits.get(partition))
 
     def checkpointed(self, checkpoint: Checkpoint | None, origin: str) -> int | None:
         if checkpoint is None:
@@ -144,7 +165,7 @@ class Receiver(Struct):
         state = self.state
         if state.checkpoint_problem or not (self.settings.has_checkpoint or state.checkpoint):
             return False
-        is_read = state.checked_at is not None and state.checked_at >= since
+        is_read = state.checked is not None and state.checked_at >= since
         return not is_read and now - max(since, state.first_seen_at or now) < self.settings.grace
 
     def doubt(self, spot: BlindSpot) -> None:

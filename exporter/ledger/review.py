@@ -68,9 +68,14 @@ def _let_go(receiver: Receiver, now: float) -> None:
     for origin, footing in state.footings.items():
         if footing.has is None:
             continue
-        for hole in [h for h in footing.passed if h.provable and h.through <= footing.proven]:
-            footing.passed.remove(hole)
-            receiver.excused.append((origin, hole))
+        for hole in list(footing.passed):
+            if (
+                hole.provable
+                and hole.through <= footing.proven
+                and not hole.breaks_below(hole.through)
+            ):
+                footing.passed.remove(hole)
+                receiver.excused.append((origin, hole))
         footing.passed = footing.unaccepted(footing.passed)
         footing.owed = [hole for hole in footing.owed if hole.through > footing.has]
         checkpoint = receiver.checkpointed(state.checkpoint, origin)
@@ -85,10 +90,10 @@ def _let_go(receiver: Receiver, now: float) -> None:
 
 def _is_decided(receiver: Receiver, spot: BlindSpot) -> bool:
     state = receiver.state
-    if spot.origin is not None and spot.through is not None:
-        is_gap = any(gap.origin == spot.origin for gap in state.gaps.open)
+    if spot.origin is not None and spot.after is not None and spot.through is not None:
+        is_gap = any(gap.includes(spot.origin, spot.after, spot.through) for gap in state.gaps.open)
         return is_gap or receiver.footing(spot.origin).proven >= spot.through
     # Its checkpoint has reached the newest changesets, and it checks each link on the way.
     chains = receiver.topic.chains.values()
-    is_read = bool(chains) and (state.checked_at or 0) > spot.since
+    is_read = bool(chains) and state.checked_at > spot.since
     return is_read and all(receiver.footing(c.origin).proven >= c.highest for c in chains)

@@ -6,12 +6,12 @@ So the tail first reads the journal's last record again, and further back if tha
 
 from msgspec import Struct
 
-from exporter.ledger.commits import follow_commits
+from exporter.ledger.commits import follow_commits, outdate
 from exporter.ledger.events import Batch, Extent, Reading, Record, TailPlan
 from exporter.ledger.holes import Cause
 from exporter.ledger.journal import Log
 from exporter.ledger.losses import Loss, lose
-from exporter.ledger.receiver import Receiver
+from exporter.ledger.receiver import BlindSpot, Receiver
 from exporter.ledger.settings import StreamSettings
 from exporter.ledger.topic import Topic
 
@@ -31,7 +31,7 @@ class Comparison(Struct):
     """A partition whose last records are being read again."""
 
     offset: int
-    has_matched: bool = False
+    next: int  # All from `offset` up to here has matched.
 
 
 class Tailing:
@@ -94,22 +94,27 @@ class Tailing:
         """Check records that were read again against the journal."""
         partition, log = batch.partition, self.topic.logs[batch.partition]
         comparison = self.comparisons[partition]
-        known = self.topic.journal.records(partition, comparison.offset, batch.next_offset)
-        by_offset = {record.offset: record for record in known}
-        for record in batch.records:
-            if _is_same(record, by_offset.get(record.offset)):
-                comparison.has_matched = True
-            elif not log.unseen_between(record.offset, record.offset + 1):
-                lowest = max(log.first, log.start)
-                if comparison.has_matched or comparison.offset <= lowest:
-                    self._truncate(partition, record.offset, batch.at)
-                else:
-                    further = record.offset - 32 * (log.next - comparison.offset)
-                    self._compare_from(partition, max(lowest, further))
-                self._replan()
-                return
-        if batch.next_offset >= log.next:
-            del self.comparisons[partition]
+        journal = self.topic.journal
+        known = {
+            r.offset: r for r in journal.records(partition, comparison.next, batch.next_offset)
+        }
+        found = {
+            r.offset: r for r in batch.records if not log.unseen_between(r.offset, r.offset + 1)
+        }
+        offsets = found.keys() if self.topic.state.compacted else found.keys() | known.keys()
+        differing = [o for o in offsets if not _is_same(found.get(o), known.get(o))]
+        if not differing:
+            comparison.next = batch.next_offset
+            if comparison.next >= log.next:
+                del self.comparisons[partition]
+            return
+        offset = min(differing)
+        has_matched = journal.count(partition, comparison.offset, offset) > 0
+        if has_matched or comparison.offset <= max(log.first, log.start):
+            self._truncate(partition, offset, batch.at)
+        else:
+            self._compare_from(partition, offset - 32 * (log.next - comparison.offset))
+        self._replan()
 
     def trim(self) -> None:
         logs = self.topic.logs
@@ -148,13 +153,21 @@ class Tailing:
             group.members and partition not in group.commits for group in reading.groups.values()
         )
         first = max(extent.start, min(lowest, extent.end) - LOOK_BACK)
-        if self.identity.is_new or self.settings.read_all or is_wanted_whole:
+        if self.settings.read_all or is_wanted_whole:
             first = extent.start
+        if self.identity.is_new:
+            first = 0
         self.topic.journal.begin(partition, Log(first, first, extent.start, extent.end))
-        if first > extent.start:
+        # With several partitions, a link may point at what retention has taken from another.
+        if first > (extent.start if len(reading.extents) == 1 else 0):
             self.topic.shade(partition, first - 1, "unseen", reading.began)
         for receiver in self.receivers if self.identity.is_new else ():
-            receiver.state.cursor[partition] = extent.start
+            # A group that has yet to follow a migration has lost nothing by the retention here.
+            group = reading.groups.get(receiver.settings.name)
+            has_come = group is not None and bool(group.commits)
+            receiver.state.cursor[partition] = 0 if has_come else extent.start
+            if extent.start and not has_come:
+                receiver.doubt(BlindSpot("uncommitted", reading.began))
 
     def _skip_deleted(self, partition: int, log: Log, now: float) -> None:
         low = log.unseen.pop()[0] if log.unseen and log.unseen[-1][1] == log.next else log.next
@@ -181,7 +194,7 @@ class Tailing:
             high = {partition: max(log.next, log.end if reading else 0)}
             lose(receiver, Loss(Cause.DELETED, low, high, now, open_ended="truncated"))
             if (receiver.commit(partition) or 0) > offset:
-                state.outdated[partition] = (state.commits[partition], offset)
+                outdate(receiver, partition, offset, now)
             for offsets in (state.cursor, state.furthest, state.history):
                 if partition in offsets:
                     offsets[partition] = min(offsets[partition], offset)
@@ -205,8 +218,9 @@ class Tailing:
 
     def _compare_from(self, partition: int, offset: int | None) -> None:
         log = self.topic.logs[partition]
-        if offset is not None and log.start <= offset < log.next:
-            self.comparisons[partition] = Comparison(offset)
+        offset = max(offset or 0, log.first, log.start)
+        if offset < log.next:
+            self.comparisons[partition] = Comparison(offset, offset)
         else:
             self.comparisons.pop(partition, None)
 
@@ -215,11 +229,11 @@ class Tailing:
         ends = self.topic.ends
         again = {partition: each.offset for partition, each in self.comparisons.items()}
         for comparison in self.comparisons.values():
-            comparison.has_matched = False
+            comparison.next = comparison.offset
         self.plan = TailPlan(self.epoch, self.identity.incarnation, ends | again, ends)
 
 
-def _is_same(record: Record, known: Record | None) -> bool:
-    if known is None or (record.time_ms, record.size) != (known.time_ms, known.size):
+def _is_same(record: Record | None, known: Record | None) -> bool:
+    if not (record and known) or (record.time_ms, record.size) != (known.time_ms, known.size):
         return False
     return None in (record.changeset, known.changeset) or record.changeset == known.changeset

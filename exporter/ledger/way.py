@@ -99,14 +99,23 @@ def _broken_link(receiver: Receiver, chain: Chain, run: Run, reach: int) -> Hole
 
     if debts := [debt for debt in owed if debt.overlaps(reach, through)]:
         return _unpaid(debts, reach, through, place)
-    since = _confirmable_since(receiver, place)
+    is_first = place.revision == chain.lowest  # So `reach` comes from a checkpoint, maybe old.
+    since = (
+        place.seen_at
+        if is_first and receiver.state.checked
+        else _confirmable_since(receiver, place)
+    )
     hole = Hole(Cause.MISSING, reach, through, since, revealed_by=place)
     if spans.overlaps(chain.murk, reach, through):
+        if any(gap.covers(chain.origin, hole) for gap in receiver.state.gaps.open):
+            return replace(hole, provable=True)  # The stream may since have carried copies.
         shades = receiver.topic.state.shades.values()
         latest = max(shades, key=lambda shade: shade.at, default=None)
         return replace(hole, doubt=latest.reason if latest else "unseen")
-    if place.revision == chain.lowest and receiver.topic.logs[place.partition].start > 0:
-        return replace(hole, cause=Cause.DELETED, provable=True)
+    if is_first:  # The stream may have carried them before it was watched.
+        is_trimmed = receiver.topic.logs[place.partition].start > 0
+        cause = Cause.DELETED if is_trimmed else Cause.MISSING
+        return replace(hole, cause=cause, provable=True)
     return hole
 
 
