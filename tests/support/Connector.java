@@ -1,0 +1,71 @@
+import io.debezium.embedded.Connect;
+import io.debezium.engine.DebeziumEngine;
+import java.io.FileReader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Properties;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.connect.json.JsonConverter;
+import org.apache.kafka.connect.source.SourceRecord;
+
+/**
+ * Runs Debezium's engine, and writes each event through Kafka Connect's converter to two topics:
+ * one with schemas and one without. While the file "forgetful" exists, it saves no offsets.
+ *
+ * <p>Arguments: the engine's properties, the producer's, and the two topics.
+ */
+public class Connector {
+    public static void main(String[] arguments) throws Exception {
+        var bytes = new ByteArraySerializer();
+        var producer = new KafkaProducer<>(load(arguments[1]), bytes, bytes);
+        var converters = Map.of(arguments[2], converter(true), arguments[3], converter(false));
+        var engine = DebeziumEngine.create(Connect.class)
+            .using(load(arguments[0]))
+            .notifying((events, committer) -> {
+                boolean saves = !Files.exists(Path.of("forgetful"));
+                for (var event : events) {
+                    converters.forEach((topic, json) -> producer.send(convert(event.value(), topic, json)));
+                    producer.flush();
+                    if (saves) {
+                        committer.markProcessed(event);
+                    }
+                }
+                if (saves) {
+                    committer.markBatchFinished();
+                }
+            })
+            .build();
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+            try {
+                engine.close();
+            } catch (Exception error) {
+                error.printStackTrace();
+            }
+        }));
+        engine.run();
+    }
+
+    static ProducerRecord<byte[], byte[]> convert(SourceRecord record, String topic, JsonConverter json) {
+        return new ProducerRecord<>(
+            topic,
+            json.fromConnectData(topic, record.keySchema(), record.key()),
+            json.fromConnectData(topic, record.valueSchema(), record.value()));
+    }
+
+    static JsonConverter converter(boolean schemas) {
+        var converter = new JsonConverter();
+        converter.configure(Map.of("schemas.enable", schemas), false);
+        return converter;
+    }
+
+    static Properties load(String path) throws Exception {
+        var properties = new Properties();
+        try (var reader = new FileReader(path)) {
+            properties.load(reader);
+        }
+        return properties;
+    }
+}
