@@ -1,0 +1,44 @@
+# Nothing is lost yet. Headroom is held against the time that the record has already waited, so
+# that one rule suits an hour's retention and a month's.
+groups:
+  - name: tlsync-prevention
+    rules:
+      - alert: TLSyncRetentionNear
+        expr: |
+          tlsync_retention_headroom_seconds
+          < timestamp(tlsync_queue_oldest_timestamp_seconds) - tlsync_queue_oldest_timestamp_seconds
+        labels:
+          severity: warning
+        annotations:
+          summary: A queued record has used up half of its retention
+          description: >-
+            Kafka may delete the oldest record that waits for {{ $labels.receiver }} on
+            {{ $labels.stream }} in {{ $value | humanizeDuration }}.
+          runbook: docs/runbook.md#tlsyncretentionnear
+
+      - alert: TLSyncRetentionImminent
+        expr: |
+          tlsync_retention_headroom_seconds
+          < (timestamp(tlsync_queue_oldest_timestamp_seconds) - tlsync_queue_oldest_timestamp_seconds) / 3
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Retention is about to delete a queued record
+          description: >-
+            Kafka may delete the oldest record that waits for {{ $labels.receiver }} on
+            {{ $labels.stream }} in {{ $value | humanizeDuration }}. Raise the topic's retention now.
+          runbook: docs/runbook.md#tlsyncretentionimminent
+
+      # The window keeps one checkup that Kafka did not answer from ending the alert.
+      - alert: TLSyncLossRisk
+        expr: last_over_time(tlsync_doctor_risk[10m]) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A stream is set up in a way that can lose data
+          description: >-
+            The check {{ $labels.check }} fails for {{ $labels.stream }}. `tlsync doctor` says why,
+            and how to mend it.
+          runbook: docs/runbook.md#tlsynclossrisk

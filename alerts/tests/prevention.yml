@@ -1,0 +1,50 @@
+rule_files: ["../rules/*.yml"]
+evaluation_interval: 1m
+
+tests:
+  - name: A record waits through most of an hour's retention
+    interval: 1m
+    input_series:
+      - series: tlsync_retention_headroom_seconds{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 3600-60x60
+      - series: tlsync_queue_oldest_timestamp_seconds{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 0x60
+    alert_rule_test:
+      - {alertname: TLSyncRetentionNear, eval_time: 30m, exp_alerts: []}
+      - alertname: TLSyncRetentionNear
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: A queued record has used up half of its retention
+              description: Kafka may delete the oldest record that waits for crm on orders in 29m 0s.
+              runbook: docs/runbook.md#tlsyncretentionnear
+      - {alertname: TLSyncRetentionImminent, eval_time: 46m, exp_alerts: []}
+      - alertname: TLSyncRetentionImminent
+        eval_time: 47m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
+            exp_annotations:
+              summary: Retention is about to delete a queued record
+              description: >-
+                Kafka may delete the oldest record that waits for crm on orders in 13m 0s. Raise the
+                topic's retention now.
+              runbook: docs/runbook.md#tlsyncretentionimminent
+
+  - name: A risk outlasts a checkup that failed, and ends when it is mended
+    interval: 1m
+    input_series:
+      - series: tlsync_doctor_risk{job="tlsync",instance="a",stream="orders",check="replication"}
+        values: 1x5 stale _ 1x10 0
+    alert_rule_test:
+      - {alertname: TLSyncLossRisk, eval_time: 14m, exp_alerts: []}
+      - alertname: TLSyncLossRisk
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, check: replication}
+            exp_annotations:
+              summary: A stream is set up in a way that can lose data
+              description: >-
+                The check replication fails for orders. `tlsync doctor` says why, and how to mend it.
+              runbook: docs/runbook.md#tlsynclossrisk
+      - {alertname: TLSyncLossRisk, eval_time: 19m, exp_alerts: []}

@@ -1,0 +1,33 @@
+"""Loss that can still be prevented."""
+
+from dashboards.panels import Panel, graph
+from dashboards.queries import highest, one, unless_zero
+
+
+def panels() -> list[Panel]:
+    return [
+        graph(
+            "Until retention may delete a queued record",
+            "By time or by size, whichever is sooner. No data while the queue is empty, or where"
+            " retention is unlimited or unknown.",
+            "s",
+            {"{{receiver}}": f"min by (receiver) ({one('retention_headroom_seconds')})"},
+        ),
+        graph(
+            "Time to catch up",
+            "At the pace of the last 5 minutes. No line while the queue does not shrink.",
+            "s",
+            {"{{receiver}}": highest(one("catch_up_seconds"), "receiver")},
+        ),
+        graph(
+            "Risks of loss",
+            "1 for each check that fails, and how many could not be made. `tlsync doctor` and the"
+            " monitor page give the reasons and the commands.",
+            "short",
+            {
+                "{{check}}": unless_zero(highest(one("doctor_risk"), "check"), "check"),
+                "not checked": highest(one("doctor_unchecked")),
+            },
+            whole=True,
+        ),
+    ]

@@ -1,0 +1,111 @@
+// What may lose data that is not lost yet: queues near retention, and the doctor's findings.
+
+import { h } from "../lib/dom.js";
+import { badge } from "../lib/states.js";
+import { counted, duration, number } from "../lib/words.js";
+import { command } from "../receiver/steps.js";
+
+const MOST_STREAMS = 3; // Named in one line.
+const MOST_LINES = 30;
+
+export function risks({ status, isStale }) {
+  const streams = status.streams.filter((stream) => stream.checkup && !stream.quiet);
+  if (!streams.length) return null;
+  const [found, unchecked, sound] = ["risk", "not_checked", "sound"].map((v) => alike(streams, v));
+  const near = streams.flatMap((stream) => nearRetention(stream, status.at));
+  const lines = (all, tone, word) =>
+    list(all.map((each) => finding(each, badge({ tone, word }, isStale))));
+  const folded = (all, tone, word) =>
+    all.length > 0 &&
+    h(
+      "details",
+      { key: word },
+      h("summary", {}, `${word} (${number(all.length)})`),
+      lines(all, tone, word),
+    );
+  return h(
+    "section",
+    { class: "risks" },
+    h("header", {}, h("h2", {}, "Risks of loss")),
+    h(
+      "div",
+      { class: "card" },
+      list(near.map((each) => headroom(each, isStale))),
+      lines(found, "warn", "Risk"),
+      folded(unchecked, "unknown", "Not checked"),
+      folded(sound, "good", "Sound"),
+    ),
+  );
+}
+
+// Rows for the facts of a receiver.
+export function outlookFacts({ outlook, queue }) {
+  const { headroom_by_time: byTime, headroom_by_size: bySize, catch_up: catchUp } = outlook;
+  return [
+    byTime !== null && ["Retention by time", `may delete from its queue ${when(byTime)}`],
+    bySize !== null && ["Retention by size", `may delete from its queue ${when(bySize)}`],
+    queue.depth > 0 && ["Catches up", catchUp === null ? "not at this pace" : when(catchUp)],
+  ];
+}
+
+const when = (seconds) => (seconds < 1 ? "now" : `in ${duration(seconds)}`);
+
+const list = (items) =>
+  items.length > 0 &&
+  h(
+    "ul",
+    { class: "notice-list" },
+    items.slice(0, MOST_LINES),
+    items.length > MOST_LINES &&
+      h("li", { class: "quiet" }, `${number(items.length - MOST_LINES)} more are in the JSON.`),
+  );
+
+// As the alert has it: less time is left than the record has waited.
+const nearRetention = (stream, now) =>
+  stream.receivers.flatMap(({ name, quiet, queue, outlook }) => {
+    const left = Math.min(...[outlook.headroom_by_time, outlook.headroom_by_size].map((s) => s ?? Infinity));
+    const isNear = !quiet && queue.oldest_at !== null && left < now - queue.oldest_at;
+    return isNear ? [{ about: `${name} on ${stream.name}`, left }] : [];
+  });
+
+const headroom = ({ about, left }, isStale) =>
+  h(
+    "li",
+    { key: about },
+    badge({ tone: "bad", word: "Expiring" }, isStale),
+    h(
+      "p",
+      {},
+      h("strong", {}, `${about}: `),
+      `Kafka may delete its oldest queued record ${when(left)}. Raise the topic's retention.`,
+    ),
+  );
+
+// A broker's fault is one line, however many streams it has.
+function alike(streams, verdict) {
+  const lines = new Map();
+  for (const { name, checkup } of streams) {
+    for (const result of checkup.results.filter((each) => each.verdict === verdict)) {
+      const key = JSON.stringify(result);
+      if (!lines.has(key)) lines.set(key, { ...result, names: [] });
+      lines.get(key).names.push(name);
+    }
+  }
+  return [...lines.values()];
+}
+
+function finding({ check, detail, remedy, commands, names }, mark) {
+  const about = names.length > MOST_STREAMS ? counted(names.length, "stream") : names.join(", ");
+  return h(
+    "li",
+    { key: `${check} ${names[0]}` },
+    mark,
+    h(
+      "div",
+      { class: "finding" },
+      h("p", {}, h("strong", {}, `${about}: `), detail, " ", h("code", { class: "quiet" }, check)),
+      remedy &&
+        h("details", {}, h("summary", {}, "How to mend it"), h("p", {}, remedy), commands.map(command)),
+    ),
+  );
+}

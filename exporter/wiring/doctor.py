@@ -1,0 +1,105 @@
+"""A doctor for each cluster: on its rounds in a sidecar, or once for `tlsync doctor`."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import wait
+from contextlib import closing
+from functools import partial
+from threading import Event as Signal
+from typing import NamedTuple
+
+from exporter.backoff import Backoff
+from exporter.checkpoints.poller import Source
+from exporter.config import Config, schema
+from exporter.config.doctor import Doctor
+from exporter.crew import Task
+from exporter.doctor.case import Case, Traffic
+from exporter.doctor.checks import examine
+from exporter.doctor.sample import Sampler
+from exporter.doctor.setup import Setup, read_setup, unknown_setup
+from exporter.doctor.watching import traffic_of
+from exporter.engine import Engine
+from exporter.ledger.events import Problem
+from exporter.ledger.risks import Checkup
+from exporter.ledger.stream import StreamLedger
+from exporter.sources.clients import Connection
+from exporter.sources.cluster import Cluster
+from exporter.wiring.feeds import Feed, feeds
+
+
+class _Patient(NamedTuple):
+    feed: Feed
+    sender: schema.Sender | None
+
+
+def tasks(config: Config) -> Iterator[Task]:
+    for properties, own in _clusters(config).items():
+        rounds = partial(_make_rounds, own, config.doctor)
+        yield Task(f"doctor {hash(properties):x}", (own, config.doctor), rounds)
+
+
+def examine_once(config: Config) -> Iterator[tuple[str, Checkup | Problem]]:
+    """Each stream's name, with its checkup or why there is none."""
+    for own in _clusters(config).values():
+        connection = Connection(own[0].feed.kafka)
+        setup = _setup(connection, own, config.doctor)
+        if isinstance(setup, Problem):
+            yield from ((each.feed.settings.name, setup) for each in own)
+            continue
+        with closing(Cluster(connection)) as cluster:
+            for feed, sender in own:
+                sampler = Sampler(cluster, connection, feed.settings, feed.format)
+                traffic = sampler.traffic(_database(sender) if sender else None)
+                yield feed.settings.name, _examine(feed, config.doctor, setup, traffic)
+
+
+def _database(sender: schema.Sender) -> Source:
+    from exporter.checkpoints.sql import SqlCheckpoint  # SQLAlchemy takes 20 MiB.
+
+    return SqlCheckpoint(sender)
+
+
+def _clusters(config: Config) -> dict[frozenset[tuple[str, str]], list[_Patient]]:
+    clusters = defaultdict(list)
+    senders = {stream.name: stream.sender for stream in config.streams}
+    for feed in feeds(config):
+        if (name := feed.settings.name) in senders:
+            clusters[frozenset(feed.kafka.items())].append(_Patient(feed, senders[name]))
+    return clusters
+
+
+def _make_rounds(own: list[_Patient], doctor: Doctor, engine: Engine, stopping: Signal) -> None:
+    # The first rounds come sooner, as the ledgers have yet to read their topics.
+    pauses = Backoff(first=2, cap=doctor.interval)
+    while not stopping.is_set():
+        setup = _setup(Connection(own[0].feed.kafka), own, doctor)
+        if isinstance(setup, Problem):
+            setup = unknown_setup(_topics(own), setup)
+        visits = [
+            engine.ask(each.feed.settings.name, partial(_visit, each, doctor, setup))
+            for each in own
+            if not stopping.is_set()
+        ]
+        stopping.wait(pauses.next())
+        for visit in wait(visits, timeout=0).done:
+            visit.result()  # So that a failure is logged.
+
+
+def _visit(patient: _Patient, doctor: Doctor, setup: Setup, ledger: StreamLedger) -> None:
+    traffic = traffic_of(ledger, has_sender=patient.sender is not None)
+    ledger.checkup = _examine(patient.feed, doctor, setup, traffic)
+
+
+def _topics(own: list[_Patient]) -> set[str]:
+    return {each.feed.settings.topic for each in own}
+
+
+def _setup(connection: Connection, own: list[_Patient], doctor: Doctor) -> Setup | Problem:
+    return read_setup(connection, _topics(own), doctor.outage)
+
+
+def _examine(feed: Feed, doctor: Doctor, setup: Setup, traffic: Traffic) -> Checkup:
+    topic = setup.topics[feed.settings.topic]
+    case = Case(feed.settings, feed.kafka, doctor.outage, topic, setup.brokers, traffic)
+    return examine(case, time.time())
