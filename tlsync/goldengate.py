@@ -105,8 +105,8 @@ class Decoder:
         return None if second is None else second + fraction
 
     def _parse_time(self, text: str) -> int | None:
-        if (epoch := number(text)) is not None:
-            return _epoch_ms(epoch)
+        if ":" not in text:
+            return _epoch_ms(number(text) or 0)
         try:
             time = datetime.fromisoformat(text.strip())
             return _epoch_ms((time if time.tzinfo else time.replace(tzinfo=self._zone)).timestamp())

@@ -7,15 +7,23 @@ from msgspec import Struct
 
 from tlsync.change import Change, Load, Op
 
-Stamp = tuple[int, str]  # An event's time, then its position behind its length, so that it sorts.
+
+class Stamp(Struct, frozen=True, array_like=True, gc=False):
+    time_ms: int = 0
+    position: str = "0"  # As text, since it may exceed 64 bits.
+
+    def precedes(self, other: "Stamp") -> bool:
+        """Both must agree: a clock can be set back, and positions can begin anew."""
+        is_earlier = self.time_ms <= other.time_ms and int(self.position) <= int(other.position)
+        return is_earlier and self != other
 
 
 class Table(Struct, array_like=True, gc=False):
     columns: int | None = None
-    columns_at: Stamp = (0, "")  # The latest event that showed them.
+    columns_at: Stamp = Stamp()  # The latest event that showed them.
     awaits_ddl: bool = False  # They changed, and the statement may lie on another partition.
     ddl: int | None = None
-    ddl_at: Stamp = (0, "")
+    ddl_at: Stamp = Stamp()
     has_load: bool = False
     is_load_over: bool = False
     seen_at: float = 0
@@ -39,7 +47,7 @@ class Table(Struct, array_like=True, gc=False):
         self.is_load_over |= not loads <= {None, Load.RUNNING}
 
     def _show(self, change: Change | None) -> bool:
-        if change is None or (stamp := _stamp(change) or self.columns_at) < self.columns_at:
+        if change is None or (stamp := _stamp(change) or self.columns_at).precedes(self.columns_at):
             return False
         is_changed = self.columns not in (None, change.columns)
         self.columns, self.columns_at = change.columns, stamp
@@ -47,16 +55,17 @@ class Table(Struct, array_like=True, gc=False):
         return is_changed
 
     def _alter(self, change: Change) -> bool:
-        stamp = _stamp(change) or max(self.ddl_at, self.columns_at)
-        if stamp < self.ddl_at or (change.digest is not None and change.digest == self.ddl):
+        stamp = _stamp(change) or self.columns_at
+        if stamp.precedes(self.ddl_at) or (change.digest is not None and change.digest == self.ddl):
             return False
-        was_counted = self.awaits_ddl and stamp < self.columns_at
+        is_overtaken = stamp.precedes(self.columns_at)
+        was_counted = self.awaits_ddl and is_overtaken
         self.ddl, self.ddl_at, self.awaits_ddl = change.digest, stamp, False
-        if stamp >= self.columns_at:  # The columns that come next are this change, not another.
+        if not is_overtaken:  # The columns that come next are this change, not another.
             self.columns, self.columns_at = None, stamp
         return not was_counted
 
 
 def _stamp(change: Change) -> Stamp | None:
-    time, digits = change.source_ms or change.snapshot_ms, str(change.position or 0)
-    return (time, f"{len(digits):02}{digits}") if time else None
+    time = change.source_ms or change.snapshot_ms
+    return Stamp(time, str(change.position or 0)) if time else None

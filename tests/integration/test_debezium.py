@@ -88,6 +88,10 @@ def test_the_counts_equal_what_the_sql_did(kafka, postgres, new_topic, start, cl
     slow.execute("INSERT INTO orders SELECT n, 'slow' FROM generate_series(301, 310) n")
     sql("INSERT INTO orders SELECT n, 'quick' FROM generate_series(311, 320) n")
     expect({(ORDERS, "insert"): 10})
+    # Its next heartbeats come once it has saved its offsets.
+    for _ in range(2):
+        before = sidecar.metric("received_offset")
+        wait_for(lambda before=before: sidecar.metric("received_offset") > before + 1)
     debezium.stop()
     slow.commit()
     debezium.save_offsets(False)

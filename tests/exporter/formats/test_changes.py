@@ -1,0 +1,347 @@
+"""Messages go through a format into a ledger, which is saved and loaded again after each batch."""
+
+import random
+from collections import Counter
+from typing import NamedTuple
+
+import pytest
+
+from exporter.config.schema import Stream
+from exporter.formats import FORMATS
+from exporter.formats.likeness import looks_like
+from exporter.ledger import changes, order
+from exporter.ledger.blocks import MemoryBlocks
+from exporter.ledger.describe import describe
+from exporter.ledger.events import Batch, Extent, Reading
+from exporter.ledger.settings import StreamSettings
+from exporter.ledger.stream import StreamLedger, StreamState
+from exporter.store.database import pack, unpack
+from tests.support.changes import (
+    BUILDERS,
+    START_MS,
+    data_stream_record,
+    dataworks,
+    dataworks_heartbeat,
+    debezium,
+    debezium_heartbeat,
+    encode,
+    goldengate,
+    object_metadata,
+    row,
+)
+from tlsync import Changeset, HeadersFormat, toplogic
+from tlsync import goldengate as data_streams
+
+each_format = pytest.mark.parametrize("format", BUILDERS)
+
+
+class Message(NamedTuple):
+    number: int
+    content: bytes | None
+    labels: list | None = None
+
+    def offset(self):
+        return self.number
+
+    def value(self):
+        return self.content
+
+    def headers(self):
+        return self.labels
+
+    def partition(self):
+        return 0
+
+    def timestamp(self):
+        return 1, START_MS
+
+    def __len__(self):
+        return len(self.content or b"")
+
+
+class Watched:
+    def __init__(self, format, *, start=0, **settings):
+        self.format = FORMATS[format](Stream(name="s", format=format, **settings))
+        settings = StreamSettings("s", format=format, chained=self.format.chained)
+        self.ledger = StreamLedger(settings, StreamState(), MemoryBlocks(), 0)
+        self.now = 0
+        self.make_topic("first", start)
+
+    def make_topic(self, id, start=0):
+        self.now += 1
+        extents = dict.fromkeys(range(3), Extent(start, start, start))
+        self.ledger.apply(Reading(self.now, self.now, extents, topic_id=id))
+
+    def send(self, *values, partition=0, headers=None):
+        self.now += 1
+        first, state = self.ledger.topic.logs[partition].next, self.ledger.state
+        messages = [Message(first + n, value, headers) for n, value in enumerate(values)]
+        records, *facts = self.format.contents(messages)
+        place = self.ledger.tailing.plan.epoch, partition, records, first + len(records), self.now
+        self.ledger.apply(Batch(*place, *facts, looks_like(messages, records)))
+        state.changes = unpack(pack(state), StreamState).changes
+        return records
+
+    @property
+    def view(self):
+        return describe(self.ledger, self.now)
+
+    @property
+    def verdicts(self):
+        """Duplicates and disorder."""
+        return self.view.duplicates, sum(each.disorder for each in self.view.changes.tables)
+
+    @property
+    def schema_changes(self):
+        return sum(each.schema_changes for each in self.view.changes.tables)
+
+    @property
+    def loading(self):
+        return {each.table: each.loading for each in self.view.changes.tables}
+
+
+@pytest.mark.parametrize(
+    ("positions", "verdicts"),
+    [
+        ([1, 50, 51, 9000], (0, 0)),
+        ([1, 2, 2, 3], (1, 0)),
+        ([1, 2, 3, 2, 3, 4], (2, 0)),
+        ([1, 3, 2, 4], (0, 1)),
+        ([3, 2], (0, 1)),
+        ([1, 3, 2, 2], (1, 1)),
+    ],
+)
+@pytest.mark.parametrize("together", [True, False])
+@each_format
+def test_copies_and_latecomers(format, together, positions, verdicts):
+    stream, values = Watched(format), list(map(BUILDERS[format], positions))
+    for batch in [values] if together else [[value] for value in values]:
+        stream.send(*batch)
+    assert stream.verdicts == verdicts
+    assert stream.view.changesets == len(positions)
+
+
+@each_format
+def test_events_that_share_a_position_are_no_copies(format):
+    stream = Watched(format)
+    values = [BUILDERS[format](7, image=row(number)) for number in range(5)]
+    stream.send(*values)
+    assert stream.verdicts == (0, 0)
+    assert [record.repeated for record in stream.send(values[2], BUILDERS[format](8))] == [1, 0]
+
+
+@each_format
+def test_tables_and_partitions_have_their_own_order(format):
+    stream, build = Watched(format), BUILDERS[format]
+    stream.send(build(9), build(5, table="other"))
+    stream.send(build(3), partition=1)
+    assert stream.verdicts == (0, 0)
+
+
+def test_sources_have_their_own_order_and_columns():
+    stream = Watched("debezium")
+    for position in (9, 10):
+        stream.send(debezium(position), debezium(position - 5, name="west", image={"id": 1}))
+    assert (stream.verdicts, stream.schema_changes) == ((0, 0), 0)
+
+
+@each_format
+def test_a_restart_may_go_further_back_than_is_remembered(format, monkeypatch):
+    monkeypatch.setattr(order, "REMEMBERED", 20)
+    stream, values = Watched(format), list(map(BUILDERS[format], range(1, 302)))
+    for sent in (values[:300], values[50:]):
+        for first in range(0, len(sent), 25):
+            stream.send(*sent[first : first + 25])
+    assert stream.verdicts == (250, 0)
+    remembered = stream.ledger.state.changes.order
+    assert len(remembered.recent | remembered.older) < 100
+
+
+@each_format
+def test_a_restart_may_go_back_before_the_sidecar_began(format):
+    stream = Watched(format, start=5_000)
+    stream.send(*map(BUILDERS[format], [8, 9, 6, 7, 8, 9, 10]))
+    assert stream.verdicts == (4, 0)
+
+
+@each_format
+def test_positions_that_begin_anew_are_one_disorder(format):
+    stream, build = Watched(format, start=5_000), BUILDERS[format]
+    stream.send(build(900), *(build(n, time_ms=START_MS + 5_000 + n) for n in (1, 2, 3)))
+    assert stream.verdicts == (0, 1)
+
+
+@each_format
+def test_what_is_known_outlives_the_topic(format):
+    stream, build = Watched(format), BUILDERS[format]
+    stream.send(build(1), build(2))
+    stream.make_topic("second")
+    stream.send(build(2), build(3, image=row(3, city="Bonn")))
+    assert (stream.verdicts, stream.schema_changes) == ((1, 0), 1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+@each_format
+def test_any_batches_of_a_stream_with_restarts_give_the_true_counts(format, seed, monkeypatch):
+    monkeypatch.setattr(order, "REMEMBERED", 100)
+    chance, build = random.Random(seed), BUILDERS[format]
+    log, position = [], 0
+    for number in range(900):
+        position += chance.choice([1, 1, 40] if seed % 2 else [0, 1, 1, 40])
+        image = row(number, city="Bonn") if number >= 450 else row(number)
+        value = build(position + 1, table=chance.choice("ab"), image=image)
+        log.append((chance.randrange(3) if seed > 1 else 0, value))
+    stops = sorted(chance.sample(range(1, 900), 3))
+    restarts = [chance.randrange(stop) for stop in stops]
+    sent = [each for a, b in zip([0, *restarts], [*stops, 900], strict=True) for each in log[a:b]]
+    queues = {p: [value for partition, value in sent if partition == p] for p in range(3)}
+
+    stream = Watched(format)
+    while waiting := [partition for partition, queue in queues.items() if queue]:
+        partition, size = chance.choice(waiting), chance.choice([1, 7, 100, 300])
+        stream.send(*queues[partition][:size], partition=partition)
+        del queues[partition][:size]
+
+    assert (stream.verdicts, stream.schema_changes) == ((len(sent) - len(log), 0), 2)
+    assert sum(each.bytes for each in stream.view.operations) == sum(len(v) for _, v in sent)
+
+
+def test_oracle_is_ordered_by_its_commits():
+    stream = Watched("debezium")
+    places = [("20", "21"), ("10", "30"), ("25", "30")]
+    values = [debezium(1, connector="oracle", scn=scn, commit_scn=end) for scn, end in places]
+    stream.send(*values, values[1])
+    assert stream.verdicts == (1, 0)
+
+
+def test_mysql_is_ordered_by_file_position_and_row():
+    stream = Watched("debezium")
+    places = [("b.999999", 900, 0), ("b.999999", 900, 1), ("b.1000000", 4, 0), ("b.999999", 950, 0)]
+    stream.send(*(debezium(1, connector="mysql", file=f, pos=p, row=r) for f, p, r in places))
+    assert stream.verdicts == (0, 1)
+
+
+def test_an_opaque_position_is_only_compared_for_equality():
+    stream = Watched("goldengate")
+    records = stream.send(*(encode(data_stream_record(pos)) for pos in ("9", "3", "z", "3")))
+    assert stream.verdicts == (1, 0)
+    assert records[2].mark == data_streams.mark("z")
+
+
+@each_format
+def test_a_partition_that_lags_shows_no_second_change_of_columns(format):
+    stream, build = Watched(format), BUILDERS[format]
+    stream.send(build(1), build(5, image=row(5, city="Bonn")))
+    stream.send(build(2), build(6, image=row(6, city=None)), partition=1)
+    assert stream.schema_changes == 1
+    stream.send(build(7), build(8, image=row(8, city="Bonn")), build(9))
+    assert stream.schema_changes == 4
+
+
+@each_format
+def test_one_time_in_the_future_hides_no_later_change_of_columns(format):
+    stream, build = Watched(format), BUILDERS[format]
+    stream.send(build(1, time_ms=2 * START_MS), build(2, image=row(2, city="Bonn")))
+    assert stream.schema_changes == 1
+
+
+@pytest.mark.parametrize("rows_first", [False, True])
+def test_a_statement_and_its_new_columns_are_one_change(rows_first):
+    stream = Watched("dataworks")
+    stream.send(dataworks(1))
+    batches = [(0, dataworks(2, "ALTER")), (1, dataworks(3, image=row(3, city="Bonn")))]
+    for partition, value in [*batches[:: -1 if rows_first else 1], (2, dataworks(2, "ALTER"))]:
+        stream.send(value, partition=partition)
+    assert (stream.verdicts, stream.schema_changes) == ((0, 0), 1)
+
+
+def test_the_same_metadata_again_is_no_change():
+    stream = Watched("goldengate")
+    old, new = encode(object_metadata("ID")), encode(object_metadata("ID", "CITY"))
+    stream.send(old, encode(data_stream_record("a")), old)
+    assert stream.schema_changes == 0
+    stream.send(encode(data_stream_record("b", "DDL")), new, new)
+    assert stream.schema_changes == 1
+    stream.send(old)
+    assert (stream.schema_changes, stream.view.changesets) == (2, 2)
+
+
+@pytest.mark.parametrize(("whole_inserts", "count"), [(True, 1), (False, 0)])
+def test_the_handlers_updates_may_hold_only_some_columns(whole_inserts, count):
+    stream = Watched("goldengate", goldengate={"whole_inserts": whole_inserts})
+    stream.send(goldengate(1), goldengate(2, "U", image={"id": 1}), goldengate(3, image={"a": 1}))
+    assert stream.schema_changes == count
+
+
+def test_a_first_load_runs_until_its_last_row():
+    stream = Watched("debezium")
+    records = stream.send(*(debezium(1, "r", table) for table in "aabc"), debezium(1, table="d"))
+    assert [record.source_ms for record in records] == [None] * 4 + [START_MS + 1]
+    assert stream.loading == dict.fromkeys(["public.a", "public.b", "public.c"], True) | {
+        "public.d": None
+    }
+    stream.send(debezium(1, "r", "a", snapshot="last_in_data_collection"))
+    assert list(stream.loading.values()) == [False, True, True, None]
+    stream.send(debezium(1, "r", "c", snapshot="last"))
+    stream.send(debezium(1, "r", "b"), debezium(1, "r", "e", snapshot="incremental"), partition=1)
+    assert list(stream.loading.values()) == [False, False, False, None, None]
+    assert stream.verdicts == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("format", "value", "source_ms"),
+    [
+        ("dataworks", dataworks_heartbeat(), START_MS),
+        ("dataworks", dataworks(1, "TRANSACTION_END"), None),
+        ("debezium", debezium_heartbeat(), None),
+        ("debezium", None, None),
+        ("goldengate", encode({"op_type": "STREAM_METADATA"}), None),
+    ],
+)
+def test_what_is_no_change_is_neither_counted_nor_unreadable(format, value, source_ms):
+    stream = Watched(format)
+    assert [(r.is_change, r.source_ms) for r in stream.send(value)] == [(False, source_ms)]
+    view = stream.view
+    assert (view.changesets, view.invalid, view.operations, view.changes.tables) == (0, {}, [], [])
+
+
+@each_format
+def test_a_bad_record_spoils_no_other(format):
+    stream, values = Watched(format), list(map(BUILDERS[format], range(1, 101)))
+    records = stream.send(*values[:50], values[0][:-9], b"{}", None, *values[50:])
+    assert stream.view.invalid == {"truncated": 1, "foreign": 1}
+    assert [(each.op, each.count) for each in stream.view.operations] == [("insert", 100)]
+    assert [r.source_ms - START_MS for r in records if r.source_ms] == list(range(1, 101))
+
+
+def test_many_tables_are_capped_and_still_counted(monkeypatch):
+    monkeypatch.setattr(changes, "MOST_TABLE_LABELS", 5)
+    monkeypatch.setattr(changes, "MOST_TABLES", 20)
+    monkeypatch.setattr(order, "MOST_LANES", 20)
+    stream = Watched("goldengate")
+    stream.send(*(goldengate(pos, table=f"T{n}") for n in range(100) for pos in (2, 1)))
+    disorder = Counter({each.table: each.disorder for each in stream.view.changes.tables})
+    assert (len(disorder), disorder["_other"], disorder.total()) == (6, 95, 100)
+    state = stream.ledger.state.changes
+    assert len(state.tables) <= 20 >= len(state.order.lanes)
+
+
+SAMPLES = {name: (build(1), None) for name, build in BUILDERS.items()} | {
+    "tlsync": (toplogic.encode(Changeset("1", 1, -1, START_MS)), None),
+    "headers": (b"anything", HeadersFormat().encode(Changeset("1", 1, -1))),
+}
+
+
+@pytest.mark.parametrize(("format", "actual"), [(a, b) for a in SAMPLES for b in SAMPLES if a != b])
+def test_another_format_is_named_until_a_right_record_comes(format, actual):
+    stream = Watched(format)
+    value, headers = SAMPLES[actual]
+    stream.send(value, headers=headers)
+    stream.send(None)
+    stream.now += 86_400
+    assert any(
+        f"set to {format}, but its records look like {actual}." in each
+        for each in stream.view.warnings
+    )
+    stream.send(SAMPLES[format][0], headers=SAMPLES[format][1])
+    assert stream.view.changes.looks_like is None
