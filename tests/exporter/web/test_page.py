@@ -121,6 +121,15 @@ def test_deleted_revisions_are_named_and_a_receiver_that_went_on_stands_past_the
     expect(page.locator(".hole + .link:has(.here) .revision")).to_have_text("12")
 
 
+def test_a_receiver_with_nothing_stands_at_the_start(page, monitor):
+    world = monitor.stream()
+    world.send_chain([5, 7, 9])
+    world.settle()
+    world.kafka.delete_records(2)
+    show(page, monitor)
+    expect_chain(page, "start nothing before crm is here", "5, 7 deleted", "9 needs 7")
+
+
 def test_markup_stays_text_and_fits_a_phone(page, monitor):
     name = f"{MARKUP}{'long' * 40}"
     world = monitor.stream(name, [name], topic=MARKUP)
@@ -194,7 +203,7 @@ def test_charts_have_their_past_when_the_page_opens(page, monitor):
         monitor.publish()
     page.goto(monitor.url)
     expect(page.locator(".chart figcaption").first).to_have_text("Records queuedpeak 12")
-    assert page.locator(".chart .line").first.get_attribute("d").count("L") == 11
+    assert page.locator(".chart .line").first.get_attribute("d").count("L") == 12  # To now.
 
 
 def test_among_200_receivers_a_refresh_keeps_focus_selection_and_scroll(page, monitor):

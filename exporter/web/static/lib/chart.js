@@ -3,18 +3,18 @@
 import { h, svg } from "./dom.js";
 import { duration, roughly } from "./words.js";
 
-const SHORTEST_SPAN = 120;
-const WIDTH = 240;
-const HEIGHT = 60;
+const SHORTEST_SPAN = 60;
+const WIDTH = 1000;
+const HEIGHT = 200;
 
 const span = ({ times }) => Math.max(SHORTEST_SPAN, times.at(-1) - times[0] || 0);
 const known = (values) => values.filter((value) => value !== null);
 
 // A chart's top is never below `least`, so that a handful of records does not look like a crisis.
-export const queueSeries = ({ history }) => ({
+export const queueSeries = ({ history, queue, gaps }) => ({
   name: "Records queued",
-  values: history?.queue ?? [],
-  gaps: history?.gap ?? [],
+  values: history ? [...history.queue, queue.depth] : [],
+  gaps: history ? [...history.gap, gaps.length > 0] : [],
   least: 25,
 });
 
@@ -28,8 +28,9 @@ export const rateSeries = ({ history }) => ({
 export function sparkline(history, { name, values, gaps, least }) {
   const { times, step } = history;
   const peak = Math.max(0, ...known(values));
-  const x = (index) => (WIDTH * (1 - (times.at(-1) - times[index]) / span(history))).toFixed(1);
-  const y = (index) => (HEIGHT * (1 - values[index] / Math.max(peak, least))).toFixed(1);
+  const [end, seconds, top] = [times.at(-1), span(history), Math.max(peak, least)];
+  const x = (index) => Math.round(WIDTH * (1 - (end - times[index]) / seconds));
+  const y = (index) => Math.round(HEIGHT * (1 - values[index] / top));
   const runs = (test) => {
     const found = [];
     values.forEach((_, index) => {
@@ -41,8 +42,8 @@ export function sparkline(history, { name, values, gaps, least }) {
     return found;
   };
   const lines = runs((index) => values[index] !== null);
-  const line = (run) => `M${run.map((index) => `${x(index)} ${y(index)}`).join("L")}h0`;
-  const area = (run) => `${line(run)}V${HEIGHT}H${x(run[0])}z`;
+  const paths = lines.map((run) => `M${run.map((i) => `${x(i)} ${y(i)}`).join("L")}h0`);
+  const areas = lines.map((run, index) => `${paths[index]}V${HEIGHT}H${x(run[0])}z`);
   const band = (run) => {
     const from = x(Math.max(run[0] - 1, 0));
     return `M${from} 0H${x(run.at(-1))}V${HEIGHT}H${from}z`;
@@ -55,11 +56,11 @@ export function sparkline(history, { name, values, gaps, least }) {
       viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
       preserveAspectRatio: "none",
       role: "img",
-      "aria-label": `${name}, last ${duration(span(history))}: ${about}`,
+      "aria-label": `${name}, last ${duration(seconds)}: ${about}`,
     },
     svg("path", { class: "band", d: runs((index) => gaps[index]).map(band).join("") }),
-    svg("path", { class: "area", d: lines.map(area).join("") }),
-    svg("path", { class: "line", d: lines.map(line).join("") }),
+    svg("path", { class: "area", d: areas.join("") }),
+    svg("path", { class: "line", d: paths.join("") }),
   );
 }
 

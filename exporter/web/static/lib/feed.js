@@ -9,7 +9,7 @@ export const base = new URL(".", location.origin + location.pathname).href;
 
 export const model = {
   status: null, // As /api/v1/status has it.
-  history: null,
+  history: null, // Its times end with the present, so that a chart agrees with its row.
   receivers: [], // Of all streams, each with its `key`, `stream` and `history`.
   problem: null,
   age: 0,
@@ -18,6 +18,7 @@ export const model = {
 
 let render;
 let clockAhead = 0; // The sidecar's clock, less the browser's.
+let fetchedHistory;
 let asked = new Set();
 const extras = new Map();
 
@@ -65,7 +66,9 @@ async function poll() {
   const watchdog = setInterval(redraw, INTERVAL_MS); // The data ages while an answer is awaited.
   try {
     const [status, history] = await Promise.all([get("api/v1/status"), latestHistory()]);
-    Object.assign(model, { status, history, receivers: joined(status, history), problem: null });
+    const times = [...history.times, Math.max(status.at, ...history.times)];
+    const receivers = joined(status, history);
+    Object.assign(model, { status, history: { ...history, times }, receivers, problem: null });
     for (const path of extras.keys()) read(path);
   } catch (error) {
     model.problem = error.message;
@@ -76,11 +79,11 @@ async function poll() {
 }
 
 async function latestHistory() {
-  const old = model.history;
+  const old = fetchedHistory;
   if (old && Math.abs(seconds() + clockAhead - old.now) < old.step) return old;
-  const history = await get("api/v1/history");
-  clockAhead = history.now - seconds();
-  return history;
+  fetchedHistory = await get("api/v1/history");
+  clockAhead = fetchedHistory.now - seconds();
+  return fetchedHistory;
 }
 
 function joined(status, history) {

@@ -5,6 +5,7 @@ import { ago, counted, extent, NOTHING } from "../lib/words.js";
 
 const MOST_GAPS = 3;
 const MOST_NAMED = 4;
+const MOST_DIGITS_ACROSS = 8;
 
 const HOLES = { conflict: "used twice", inconsistent: "out of order", deleted: "deleted" };
 
@@ -21,7 +22,7 @@ export function gaps(receiver, { status }) {
           `Gap ${gap.id}`,
           h("span", { class: "quiet" }, ` opened ${ago(gap.opened_at, status.at)}`),
         ),
-        h("ol", { class: "chain", "aria-label": "The chain" }, chain(gap, receiver).map(link)),
+        picture(gap, receiver),
         h("p", {}, `${gap.summary} `, h("strong", {}, gap.repair)),
       ),
     ),
@@ -29,10 +30,17 @@ export function gaps(receiver, { status }) {
   ];
 }
 
+function picture(gap, receiver) {
+  const isShort = (gap.through ?? "").length <= MOST_DIGITS_ACROSS;
+  const attributes = { class: isShort ? "chain short" : "chain", "aria-label": "The chain" };
+  return h("ol", attributes, chain(gap, receiver).map(link));
+}
+
 function chain(gap, { name, committed_revisions, stream }) {
   const here = `${name} is here`;
   const hole = { label: lost(gap), note: HOLES[gap.cause] ?? "missing", isHole: true };
-  const committed = new Map(Object.entries(committed_revisions)).get(gap.origin);
+  const start = gap.after === NOTHING ? NOTHING : undefined;
+  const committed = new Map(Object.entries(committed_revisions)).get(gap.origin) ?? start;
   const hasPassed = gap.state === "passed";
   const somewhere = { label: "…", note: "revision unknown", here };
   if (gap.origin === null) return hasPassed ? [hole, somewhere] : [somewhere, hole];

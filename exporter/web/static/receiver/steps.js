@@ -18,7 +18,7 @@ export function steps({ stream, name, gaps, stop, accepted }) {
     "div",
     { class: "recovery" },
     h("h4", {}, "What to do"),
-    problem && h("p", { class: "problem" }, h("strong", {}, `The steps cannot be read. ${problem}`)),
+    problem && h("p", {}, h("strong", {}, `The steps cannot be read. ${problem}`)),
     value && [
       h("ol", { class: "steps" }, value.steps.map((each) => step(each, each === next))),
       h(

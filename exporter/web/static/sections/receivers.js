@@ -93,8 +93,8 @@ function committed({ committed_revisions: revisions, stream: { origins } }) {
   if (origins.length > 1) return counted(origins.length, "origin");
   if (!origins.length) return "–";
   const [{ origin, received }] = origins;
-  const own = Object.hasOwn(revisions, origin) ? revisions[origin] : unknown();
-  return [own, h("span", { class: "quiet" }, ` of ${received}`)];
+  if (!Object.hasOwn(revisions, origin)) return unknown();
+  return [revisions[origin], h("span", { class: "quiet" }, ` of ${received}`)];
 }
 
 function depth(queue, { partitions }) {

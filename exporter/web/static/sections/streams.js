@@ -23,6 +23,7 @@ export function streams(model) {
 
 function row(stream, { status, history, isStale }) {
   const rate = stream.up ? (stream.history?.rate.at(-1) ?? null) : null;
+  const topic = stream.topic !== stream.name && ` from ${stream.topic}`;
   const source = stream.up
     ? { word: "Reading", tone: "good" }
     : { word: "Not read", tone: stream.failure ? "bad" : "unknown" };
@@ -30,7 +31,7 @@ function row(stream, { status, history, isStale }) {
     "li",
     { key: stream.name, class: "row" },
     badge(source, isStale),
-    h("h3", {}, stream.name, h("span", { class: "quiet" }, ` from ${stream.topic}`)),
+    h("h3", {}, stream.name, h("span", { class: "quiet" }, topic)),
     cell("Changesets", number(stream.changesets)),
     cell("Per second", rate === null ? unknown() : roughly(rate)),
     cell("Newest", stream.received_at === null ? "–" : ago(stream.received_at, status.at)),
