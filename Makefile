@@ -4,6 +4,7 @@ PYTEST_ARGS ?= --numprocesses 2
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 KAFKA := .cache/kafka
+DEBEZIUM := .cache/debezium
 DEPLOY := .cache/deploy
 
 .PHONY: demo test lint constraints programs
@@ -12,7 +13,7 @@ DEPLOY := .cache/deploy
 demo: .venv/.package
 	$(BIN)/tlsync demo
 
-test: .venv/.dev programs $(KAFKA)/.jars $(DEPLOY)/.programs
+test: .venv/.dev programs $(KAFKA)/.jars $(DEBEZIUM)/.jars $(DEPLOY)/.programs
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: .venv/.dev
@@ -45,9 +46,11 @@ $(BIN)/pip:
 	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/.package
 
-$(KAFKA)/.jars: tests/support/pom.xml | programs
-	rm -rf $(KAFKA)
-	mvn --batch-mode --quiet --file $< -DoutputDirectory='$(CURDIR)/$(KAFKA)' \
+$(KAFKA)/.jars: tests/support/pom.xml
+$(DEBEZIUM)/.jars: tests/support/debezium.pom.xml
+$(KAFKA)/.jars $(DEBEZIUM)/.jars: | programs
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< -DoutputDirectory='$(CURDIR)/$(@D)' \
 	  org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 	@touch $@
 

@@ -1,6 +1,6 @@
 """The Kafka side of a recovery. It runs only for `recover --apply`, with that command's rights."""
 
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 from confluent_kafka import (
@@ -13,6 +13,7 @@ from confluent_kafka import (
 
 from exporter.ledger.views import Recovery
 from exporter.sources.clients import Connection, check_properties
+from exporter.sources.groups import NEVER
 
 TIMEOUT = 10.0
 
@@ -43,8 +44,9 @@ class Repair:
     def members(self) -> list[str]:
         self._verify_topic()
         group = self._plan.group
-        future = self._admin.describe_consumer_groups([group], request_timeout=TIMEOUT)[group]
-        error = future.exception()
+        future = self._admin.describe_consumer_groups([group], request_timeout=NEVER)[group]
+        wait([future], TIMEOUT)
+        error = future.exception() if future.done() else None
         if isinstance(error, KafkaException) and error.args[0] == KafkaError.GROUP_ID_NOT_FOUND:
             return []
         return sorted(
@@ -54,7 +56,7 @@ class Repair:
     def move_offsets(self) -> None:
         self._verify_topic()
         request = ConsumerGroupTopicPartitions(self._plan.group, self._targets())
-        futures = self._admin.alter_consumer_group_offsets([request], request_timeout=TIMEOUT)
+        futures = self._admin.alter_consumer_group_offsets([request], request_timeout=NEVER)
         for partition in self._result(futures[self._plan.group]).topic_partitions:
             if partition.error:
                 raise self._error(partition.error)
@@ -84,7 +86,9 @@ class Repair:
 
     def _result(self, future: Future[Any]) -> Any:
         try:
-            return future.result()
+            return future.result(2 * TIMEOUT)
+        except TimeoutError:
+            raise RepairError("The group's coordinator does not answer. Run this again.") from None
         except KafkaException as error:
             raise self._error(error.args[0]) from None
 

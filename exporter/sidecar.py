@@ -1,26 +1,26 @@
-"""The running service: the engine, its workers and the web server, each on a thread."""
+"""The running service: what watches the streams, and what serves the result."""
 
 import sys
-import time
+from collections.abc import Callable
+from contextlib import ExitStack
 from threading import Event as Signal
 from threading import Thread
-from types import TracebackType
 from typing import Self
 
 import structlog
 
 from exporter.announce import announce, announce_storage
-from exporter.backoff import Backoff
-from exporter.config import Config
+from exporter.config import Config, ConfigError
 from exporter.config.web import load_web_config
 from exporter.metrics.otel import requested_push
 from exporter.store import Store
+from exporter.watching import Watching
 from exporter.web.app import create_app
 from exporter.web.server import Server
 from exporter.web.tokens import Tokens
-from exporter.wiring import Wiring, Worker
+from exporter.wiring import Wiring
 
-STOP_WITHIN = 3.0  # A worker that waits on a dead broker holds nothing that needs saving.
+_NEED_RESTART = ("listen", "state", "web_config")
 
 log = structlog.get_logger()
 
@@ -28,49 +28,50 @@ log = structlog.get_logger()
 class Sidecar:
     def __init__(self, config: Config) -> None:
         """Raises ConfigError, also where the address to listen on cannot be had."""
-        wiring = Wiring(config)
-        web = load_web_config(config.web_config)
-        self._push = requested_push()
+        wiring, web = Wiring(config), load_web_config(config.web_config)
+        self._config, self._push = config, requested_push()
         self._server = Server(config.listen, web.tls_server_config)
         self.url = self._server.url
-        self.engine = wiring.engine(Store(config.state))
+        self._watching = Watching(config, wiring, Store(config.state))
+        self.engine = self._watching.engine
         self.engine.listeners.append(announce)
-        self._app = create_app(self.engine, Tokens(config.tokens), web.basic_auth_users)
-        self._stopping = Signal()
-        self._engine_thread = Thread(target=self.engine.run, args=[self._stopping], name="ledger")
-        self._threads = [
-            Thread(target=self._keep_running, args=[name, worker], name=name, daemon=True)
-            for name, worker in wiring.workers(self.engine)
-        ]
+        self.engine.notes.serves_kafka_exporter = config.metrics.kafka_exporter
+        self._tokens = Tokens(config.tokens)
+        self._app = create_app(self.engine, self._tokens, web.basic_auth_users)
 
     def __enter__(self) -> Self:
         sys.setswitchinterval(0.001)  # Or a busy tail keeps /health waiting.
         announce_storage(self.engine.snapshot)
-        for thread in (self._engine_thread, *self._threads):
-            thread.start()
-        if self._push:  # Never joined, so that a collector which is down cannot delay the exit.
-            arguments = [lambda: self.engine.snapshot, self._stopping]
-            Thread(target=self._push, args=arguments, name="otlp", daemon=True).start()
-        self._server.start(self._app)
+        with ExitStack() as started:
+            started.enter_context(self._watching)
+            if self._push:  # Never joined, so that a collector which is down cannot delay the exit.
+                stopping = Signal()
+                started.callback(stopping.set)
+                arguments = [lambda: self.engine.snapshot, stopping]
+                Thread(target=self._push, args=arguments, name="otlp", daemon=True).start()
+            self._server.start(self._app)
+            started.callback(self._server.stop)
+            self._started = started.pop_all()
         log.info("started", url=self.url)
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self._stopping.set()
-        self._server.stop()
-        self._engine_thread.join()
-        deadline = time.monotonic() + STOP_WITHIN
-        for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
+    def __exit__(self, *exception: object) -> None:
+        self._started.close()
         log.info("stopped")
 
-    def _keep_running(self, name: str, worker: Worker) -> None:
-        backoff = Backoff(first=1, cap=30)
-        while not self._stopping.is_set():
-            try:
-                worker(self._stopping)
-            except Exception:
-                log.exception("worker failed", worker=name)
-                self._stopping.wait(backoff.next())
+    def reload(self, load: Callable[[], Config]) -> None:
+        """A configuration that is wrong leaves the old one in force."""
+        notes = self.engine.notes
+        try:
+            config = load()
+            for key in _NEED_RESTART:
+                if getattr(config, key) != getattr(self._config, key):
+                    raise ConfigError(f"{key}: cannot be changed without a restart")
+            self._watching.reconfigure(config, Wiring(config))
+        except ConfigError as error:
+            notes.reload_problem = "; ".join(str(error).splitlines())
+            log.error("configuration not reloaded", detail=notes.reload_problem)
+            return
+        self._tokens.configured = config.tokens
+        notes.reload_problem, notes.serves_kafka_exporter = None, config.metrics.kafka_exporter
+        log.info("configuration reloaded")

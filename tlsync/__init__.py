@@ -1,6 +1,7 @@
 """Changesets, their wire formats, the rule that tells when one is missing, and its guard."""
 
-from tlsync import headers, toplogic
+from tlsync import dataworks, debezium, goldengate, headers, toplogic
+from tlsync.change import Change, Op
 from tlsync.changeset import NOTHING, Changeset, Reason, Unreadable
 from tlsync.guard import (
     Checkpoints,
@@ -19,12 +20,14 @@ from tlsync.report import Gate, Report
 
 __all__ = [
     "NOTHING",
+    "Change",
     "Changeset",
     "Checkpoints",
     "Gap",
     "Gate",
     "Guard",
     "HeadersFormat",
+    "Op",
     "Position",
     "Raced",
     "Reason",
@@ -35,6 +38,9 @@ __all__ = [
     "Stopped",
     "Unreadable",
     "Verdict",
+    "dataworks",
+    "debezium",
+    "goldengate",
     "headers",
     "toplogic",
     "verdict",

@@ -179,3 +179,28 @@ tests:
               description: >-
                 a has reconnected to orders about 15 times in 15 minutes.
               runbook: docs/runbook.md#tlsyncsourceflapping
+
+  - name: A reload and discovery fail
+    interval: 1m
+    input_series:
+      - series: tlsync_config_reload_successful{job="tlsync",instance="a",stream="orders"}
+        values: 1 0x20
+      - series: tlsync_discovery_up{job="tlsync",instance="a",stream="orders"}
+        values: 1 0x20
+    alert_rule_test:
+      - alertname: TLSyncReloadFailed
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a}
+            exp_annotations:
+              summary: A sidecar refused its new configuration
+              description: a runs on with its old configuration, and may not start again.
+              runbook: docs/runbook.md#tlsyncreloadfailed
+      - alertname: TLSyncDiscoveryFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a}
+            exp_annotations:
+              summary: A sidecar cannot discover topics and groups
+              description: a watches only what it had found before.
+              runbook: docs/runbook.md#tlsyncdiscoveryfailing

@@ -195,7 +195,7 @@ tests:
   - name: A blind spot lasts
     interval: 1m
     input_series:
-      - series: tlsync_blind_spots{job="tlsync",instance="a",stream="orders"}
+      - series: tlsync_blind_spots_open{job="tlsync",instance="a",stream="orders"}
         values: 1x5
     alert_rule_test:
       - {alertname: TLSyncBlindSpot, eval_time: 4m, exp_alerts: []}

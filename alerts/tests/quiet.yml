@@ -26,7 +26,7 @@ tests:
         values: 1x120
       - series: tlsync_held{job="tlsync",instance="a",stream="orders"}
         values: 0x120
-      - series: tlsync_blind_spots{job="tlsync",instance="a",stream="orders"}
+      - series: tlsync_blind_spots_open{job="tlsync",instance="a",stream="orders"}
         values: 0x120
       - series: tlsync_legacy_origins{job="tlsync",instance="a",stream="orders"}
         values: 0x120

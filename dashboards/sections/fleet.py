@@ -46,7 +46,7 @@ def panels() -> list[Panel]:
             [
                 Column("Source", highest(f"1 - {many('up')}", STREAM), words=_SOURCE),
                 Column("Hold", highest(many("held"), STREAM), words=_HOLD),
-                Column("Blind spots", highest(many("blind_spots"), STREAM)),
+                Column("Blind spots", highest(many("blind_spots_open"), STREAM)),
                 Column("Legacy origins", highest(many("legacy_origins"), STREAM)),
                 Column("Changesets", highest(rate(many("changesets_total")), STREAM), "suffix:/s"),
             ],

@@ -47,7 +47,7 @@ def panels() -> list[Panel]:
             "Blind spots and holds",
             "A blind spot may or may not have reached a receiver. The hold is 1 while it lasts.",
             "short",
-            {"blind spots": highest(one("blind_spots")), "hold": highest(one("held"))},
+            {"blind spots": highest(one("blind_spots_open")), "hold": highest(one("held"))},
             width=6,
             whole=True,
         ),

@@ -1,6 +1,5 @@
 """Runs the sidecar's own sources and ledgers until they have judged all that a topic held."""
 
-import dataclasses
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,22 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event as Signal
-from threading import Thread
-from typing import NamedTuple
-
-import msgspec
+from typing import ClassVar, NamedTuple
 
 from exporter.config import Config, schema
 from exporter.engine import Engine
 from exporter.ledger.stream import StreamLedger
 from exporter.ledger.views import Snapshot, StreamView
 from exporter.store import Store
+from exporter.watching import Watching
 from exporter.wiring import Wiring
 from tlsync import NOTHING
 
 READER = ""  # The receiver that stands at the log start. No configured one can have this name.
 POLL_INTERVAL = 0.2
-STOP_WITHIN = 3.0  # A worker that waits on a dead broker holds nothing that needs saving.
 
 Progress = Callable[[str, int, int], None]  # The stream, offsets read, and offsets in all.
 
@@ -43,7 +39,7 @@ def read_topics(config: Config, progress: Progress, stopping: Signal) -> list[Sc
 
 
 def _read(config: Config, stream: schema.Stream, progress: Progress, stopping: Signal) -> Scanned:
-    with _running(_wiring(config, stream)) as engine:
+    with running(_reading_only(config, stream)) as engine:
         finish = _Finish()
         furthest, moved_at = 0, time.monotonic()
         while not stopping.wait(POLL_INTERVAL / 2):
@@ -107,7 +103,11 @@ def _why_stuck(view: StreamView) -> str:
     return f"The topic {view.topic} cannot be read to its end. {why}"
 
 
-def _wiring(config: Config, stream: schema.Stream) -> Wiring:
+class _WholeStream(schema.Stream):
+    read_all: ClassVar[bool] = True
+
+
+def _reading_only(config: Config, stream: schema.Stream) -> Config:
     """Takes over only the settings that read, so that no brake or report can come of a scan."""
     receivers = [
         schema.Receiver.model_construct(
@@ -123,38 +123,20 @@ def _wiring(config: Config, stream: schema.Stream) -> Wiring:
         "count_operations": False,
         "journal_limit": sys.maxsize,
     }
-    wiring = Wiring(
-        Config.model_construct(
-            kafka=config.kafka,
-            poll_interval=POLL_INTERVAL,
-            stale_after=config.stale_after,
-            streams=[stream.model_copy(update=changes)],
-        )
+    return Config.model_construct(
+        kafka=config.kafka,
+        poll_interval=POLL_INTERVAL,
+        stale_after=config.stale_after,
+        streams=[_WholeStream.model_construct(**dict(stream)).model_copy(update=changes)],
     )
-    wiring.streams = [
-        dataclasses.replace(feed, settings=msgspec.structs.replace(feed.settings, read_all=True))
-        for feed in wiring.streams
-    ]
-    return wiring
 
 
 @contextmanager
-def _running(wiring: Wiring) -> Iterator[Engine]:
-    stopping = Signal()
-    with TemporaryDirectory(prefix="tlsync-scan-") as folder:
-        engine = wiring.engine(Store(Path(folder, "scan.db")))
-        ledger = Thread(target=engine.run, args=[stopping], name="ledger")
-        workers = [
-            Thread(target=worker, args=[stopping], name=name, daemon=True)
-            for name, worker in wiring.workers(engine)
-        ]
-        for thread in (ledger, *workers):
-            thread.start()
-        try:
-            yield engine
-        finally:
-            stopping.set()
-            ledger.join()
-            deadline = time.monotonic() + STOP_WITHIN
-            for thread in workers:
-                thread.join(max(0, deadline - time.monotonic()))
+def running(config: Config) -> Iterator[Engine]:
+    """An engine whose state is thrown away."""
+    wiring = Wiring(config)
+    with (
+        TemporaryDirectory(prefix="tlsync-") as folder,
+        Watching(config, wiring, Store(Path(folder, "state.db"))) as watching,
+    ):
+        yield watching.engine

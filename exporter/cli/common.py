@@ -14,6 +14,7 @@ from rich.console import Console
 from exporter import config
 from exporter.config import schema
 from exporter.config.document import Document
+from exporter.config.values import FormatName
 
 GOOD, WRONG, CANNOT_TELL = 0, 1, 2
 
@@ -86,7 +87,7 @@ def stream_options(command: Command) -> Command:
     )
     @click.option(
         "--format",
-        type=click.Choice(get_args(schema.FormatName), case_sensitive=False),
+        type=click.Choice(get_args(FormatName), case_sensitive=False),
         help="The stream's format.",
         show_default="tlsync",
     )

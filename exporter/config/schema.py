@@ -2,14 +2,25 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Protocol, TypeVar
+from typing import Annotated, ClassVar, Literal, Protocol, Self, TypeVar
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from exporter.config.brakes import Brake
+from exporter.config.discovery import Rule
+from exporter.config.formats import GoldenGate
 from exporter.config.kafka import KafkaProperties
 from exporter.config.secrets import read_secret
-from exporter.config.values import Address, AnyCase, Duration, Listen, Name, Section, TopicName
+from exporter.config.values import (
+    Address,
+    AnyCase,
+    Duration,
+    FormatName,
+    Listen,
+    Name,
+    Section,
+    TopicName,
+)
 
 DEFAULT_LISTEN = Address("127.0.0.1", 19638)
 DEFAULT_BOOTSTRAP = "localhost:9092"
@@ -18,7 +29,6 @@ DEFAULT_GROUP = "kb-consumer-group-1"
 DEFAULT_GRACE = 10.0
 
 Scope = Literal["stop", "report", "operate"]
-FormatName = Literal["tlsync", "headers", "raw"]
 
 
 class _Named(Protocol):
@@ -76,6 +86,8 @@ class Headers(Section):
 
 
 class Receiver(Section):
+    discovered: ClassVar[bool] = False
+
     name: Name
     group: Name = DEFAULT_GROUP
     max_age: Duration = 300
@@ -85,18 +97,37 @@ class Receiver(Section):
     checkpoint: Checkpoint | None = None
     stop_on_gap: bool = False
     brakes: list[Brake] = Field(default=[])
+    quiet: bool = False
+
+    @property
+    def named_brakes(self) -> dict[str, Brake]:
+        """The first of a kind is named after it, and the next are numbered."""
+        named: dict[str, Brake] = {}
+        for brake in self.brakes:
+            number = sum(each.kind == brake.kind for each in named.values()) + 1
+            named[brake.kind if number == 1 else f"{brake.kind}-{number}"] = brake
+        return named
 
 
 class Stream(Section):
+    discovered: ClassVar[bool] = False
+    read_all: ClassVar[bool] = False
+
     name: Name
     topic: TopicName = DEFAULT_TOPIC
     format: Annotated[FormatName, AnyCase] = "tlsync"
     kafka: KafkaProperties = Field(default={}, repr=False)
     headers: Headers = Headers()
+    goldengate: GoldenGate = GoldenGate()
     count_operations: bool = True
     journal_limit: int = Field(default=50_000_000, ge=10_000)
     sender: Sender | None = None
     receivers: Annotated[list[Receiver], Distinct] = Field(default=[])
+
+
+class Metrics(Section):
+    sum_partitions: bool = False
+    kafka_exporter: bool = False
 
 
 class Config(Section):
@@ -107,7 +138,15 @@ class Config(Section):
     poll_interval: Annotated[Duration, Field(ge=0.05)] = 1
     stale_after: Duration = 30
     kafka: KafkaProperties = Field(default={}, repr=False)
-    streams: Annotated[list[Stream], Field(min_length=1), Distinct]
+    metrics: Metrics = Metrics()
+    streams: Annotated[list[Stream], Distinct] = Field(default=[])
+    discover: list[Rule] = Field(default=[])
 
-    def kafka_for(self, stream: Stream) -> dict[str, str]:
+    @model_validator(mode="after")
+    def _watches_something(self) -> Self:
+        if not self.streams and not self.discover:
+            raise ValueError("streams: is required, unless discover is given")
+        return self
+
+    def kafka_for(self, stream: Stream | Rule) -> dict[str, str]:
         return {"bootstrap.servers": DEFAULT_BOOTSTRAP} | self.kafka | stream.kafka

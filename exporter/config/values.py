@@ -1,13 +1,15 @@
 """The kinds of value that the configuration is made of."""
 
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator
 
 _SECONDS = {"y": 31536000, "w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *(ms|[ywdhms]) *")
 _LONGEST = 10 * _SECONDS["y"]
+
+FormatName = Literal["tlsync", "headers", "goldengate", "dataworks", "debezium", "raw"]
 
 
 class Section(BaseModel):

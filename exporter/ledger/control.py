@@ -4,11 +4,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from exporter.ledger import spans, wording
+from exporter.ledger import wording
 from exporter.ledger.findings import GapState
 from exporter.ledger.gaps import Gap
 from exporter.ledger.receiver import Receiver
-from exporter.ledger.spans import Span
 from exporter.ledger.stops import Act
 from exporter.ledger.stream import StreamLedger
 from exporter.ledger.views import Move
@@ -33,6 +32,7 @@ class AlertOutcome(StrEnum):
     ALREADY_STOPPED = "already_stopped"
     HELD = "held"
     OVERRIDDEN = "overridden"
+    QUIET = "quiet"
     NO_GAP = "no_gap"
     UNKNOWN_RECEIVER = "unknown_receiver"
 
@@ -53,6 +53,8 @@ def stop_for_alert(ledger: StreamLedger, name: str, who: str, now: float) -> Ale
         return AlertOutcome.ALREADY_STOPPED
     if not state.gaps.open:
         return AlertOutcome.NO_GAP
+    if ledger.receivers[name].settings.quiet:
+        return AlertOutcome.QUIET
     if now < ledger.state.held_until:
         return AlertOutcome.HELD
     is_stopped = ledger.stop_for_gap(ledger.receivers[name], who, now)
@@ -92,7 +94,7 @@ def acknowledge(ledger: StreamLedger, name: str, order: Order, gap_id: str | Non
     if not gaps:
         raise Refused(f"There is no open gap {gap_id}." if gap_id else "There is no open gap.")
     for gap in gaps:
-        _accept(receiver, gap)
+        _accept(receiver, gap, order.at)
         receiver.state.gaps.end(gap, GapState.ACKNOWLEDGED, order.at)
     receiver.state.waiting.clear()
     ledger.record(order.act("ack", receiver, f"gap {_ids(gaps)}"))
@@ -114,9 +116,9 @@ def announce_moves(ledger: StreamLedger, name: str, order: Order, moves: list[Mo
     ledger.record(order.act("recover", receiver, detail))
 
 
-def _accept(receiver: Receiver, gap: Gap) -> None:
+def _accept(receiver: Receiver, gap: Gap, now: float) -> None:
     if gap.origin is not None and gap.after is not None and gap.through is not None:
-        spans.add(receiver.footing(gap.origin).accepted, Span(gap.after, gap.through))
+        receiver.footing(gap.origin).accept(gap.after, gap.through, now)
         return
     for taken in receiver.state.takens:
         taken.accepted |= not taken.doubt

@@ -35,7 +35,9 @@ class Counters(Struct):
     def count(self, batch: Batch, counts: Counts) -> None:
         records = batch.records
         faulty = list(filter(attrgetter("fault"), records))
-        self.changesets += len(records) - len(faulty)
+        self.changesets += sum(map(attrgetter("is_change"), records)) - sum(
+            r.is_change for r in faulty
+        )
         self.bytes += sum(map(attrgetter("size"), records))
         self.duplicates += len(counts.duplicates)
         self.conflicts += counts.conflicts

@@ -5,6 +5,7 @@ from copy import deepcopy
 from msgspec.structs import replace
 
 from exporter.ledger import wording
+from exporter.ledger.events import Group
 from exporter.ledger.gaps import Gap
 from exporter.ledger.queue import Queue, measure
 from exporter.ledger.receiver import BlindSpot, Receiver
@@ -44,11 +45,17 @@ def describe(
         if letters := (dead_letters or {}).get(view.name):
             receivers[index] = _with_dead_letters(view, letters, now)
     lag = sum(max(0, log.end - log.next) for log in topic.logs.values())
+    layouts = ledger.reading.layouts if ledger.reading else {}
     return StreamView(
         name=settings.name,
         topic=settings.topic,
         format=settings.format,
-        up=ledger.is_up and not _is_stale(ledger, now),
+        tailed=settings.tailed,
+        discovered=settings.discovered,
+        quiet=settings.quiet,
+        sums_partitions=settings.sums_partitions,
+        brokers=ledger.reading.brokers if ledger.reading else None,
+        up=_is_gone(ledger) or (ledger.is_up and not _is_stale(ledger, now)),
         failure=_failure(ledger, now),
         problem=ledger.outage.problem if ledger.outage else ledger.tail_problem,
         warnings=_warnings(ledger, now),
@@ -56,7 +63,9 @@ def describe(
         reconnects=counters.reconnects,
         tail_lag=lag if ledger.reading and not _is_stale(ledger, now) else None,
         partitions=[
-            PartitionView(p, log.start, log.end, log.next, log.generation, p not in leaderless)
+            PartitionView(
+                p, log.start, log.end, log.next, log.generation, p not in leaderless, layouts.get(p)
+            )
             for p, log in sorted(topic.logs.items())
         ],
         origins=[
@@ -73,11 +82,17 @@ def describe(
         last_invalid=counters.last_invalid,
         operations=[Operation(*key, *totals) for key, totals in counters.operations.items()],
         blind_spots=[spot for name in ledger.receivers for spot in _blind_spots(ledger, name)],
+        changes=state.changes.view(settings.format),
         blind_spots_total=counters.blind_spots,
         held_until=state.held_until if state.held_until > now else None,
         acts=state.acts,
         receivers=receivers,
     )
+
+
+def _is_gone(ledger: StreamLedger) -> bool:
+    """No one asked for a discovered topic by name, so its deletion is no failure."""
+    return ledger.settings.discovered and ledger.outage is not None and ledger.outage.topic_missing
 
 
 def _is_stale(ledger: StreamLedger, now: float) -> bool:
@@ -86,7 +101,7 @@ def _is_stale(ledger: StreamLedger, now: float) -> bool:
 
 def _trouble(ledger: StreamLedger, now: float) -> str | None:
     if problem := ledger.outage.problem if ledger.outage else ledger.tail_problem:
-        return problem.message + (" Retrying cannot cure this." if problem.incurable else "")
+        return str(problem)
     if ledger.reading is None:
         return "Kafka has not answered yet."
     return "Kafka has stopped answering." if _is_stale(ledger, now) else None
@@ -96,7 +111,7 @@ def _failure(ledger: StreamLedger, now: float) -> str | None:
     problem = ledger.outage.problem if ledger.outage else ledger.tail_problem
     if problem and problem.incurable:
         return _trouble(ledger, now)
-    if _is_stale(ledger, now):
+    if _is_stale(ledger, now) and not _is_gone(ledger):
         silence = wording.duration(now - (ledger.up_at or ledger.started_at))
         return f"The stream has not been read for {silence}. {_trouble(ledger, now)}"
     return None
@@ -107,6 +122,7 @@ def _warnings(ledger: StreamLedger, now: float) -> list[str]:
     warnings = []
     if (trouble := _trouble(ledger, now)) and not _failure(ledger, now):
         warnings.append(trouble)
+    warnings += ledger.state.changes.warnings(ledger.settings.format)
     if invalid and now - invalid.at < RECENT:
         warnings.append(
             f"The record at offset {invalid.offset} of partition {invalid.partition} is unreadable"
@@ -125,7 +141,7 @@ def _warnings(ledger: StreamLedger, now: float) -> list[str]:
     if topic.state.too_many_origins:
         warnings.append(f"Only the first {MOST_ORIGINS:,} origins are checked, and there are more.")
     if problem := ledger.sender_problem:
-        warnings.append(f"The sender's checkpoint cannot be read: {problem.message}")
+        warnings.append(f"The sender's checkpoint cannot be read: {problem}")
     return warnings
 
 
@@ -142,9 +158,11 @@ def _receiver(ledger: StreamLedger, receiver: Receiver, now: float) -> ReceiverV
     queue = _queue(ledger, receiver, now)
     gaps = [_gap(ledger, name, gap) for gap in state.gaps.open]
     spots = _blind_spots(ledger, name)
-    present, detail = state_of(receiver, queue, gaps, spots, unknown, now)
     stop, enforcement = state.stops.latch, state.stops.enforcement
     is_current = not _is_stale(ledger, now) and not state.group_problem
+    membership = _group(ledger, name).membership if is_current else None
+    owners = membership.owners if membership else {}
+    present, detail = state_of(receiver, queue, gaps, spots, unknown, now, membership)
     has_checkpoint = state.checkpoint is not None and state.checkpoint_problem is None
     return ReceiverView(
         name=name,
@@ -153,7 +171,12 @@ def _receiver(ledger: StreamLedger, receiver: Receiver, now: float) -> ReceiverV
         detail=detail,
         warnings=[*_brake_warnings(receiver), *list(dict.fromkeys(s.summary for s in spots))[:3]],
         checks_order=receiver.settings.checks_order,
+        quiet=receiver.settings.quiet,
         members=state.members if is_current else None,
+        group_state=membership.state if membership else None,
+        group_protocol=membership.protocol if membership else None,
+        owners={p: owner for p, owner in owners.items() if p in state.waiting},
+        commits_known=is_current,
         committed_revisions=_committed(receiver),
         committed_offsets=dict(state.commits),
         checkpoint_up=has_checkpoint if receiver.settings.has_checkpoint else None,
@@ -177,6 +200,10 @@ def _receiver(ledger: StreamLedger, receiver: Receiver, now: float) -> ReceiverV
         ],
         report=_report(receiver, now),
     )
+
+
+def _group(ledger: StreamLedger, receiver: str) -> Group:
+    return (ledger.reading.groups.get(receiver) if ledger.reading else None) or Group()
 
 
 def _brake_warnings(receiver: Receiver) -> list[str]:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from tlsync import Changeset, Reason
+from tlsync.change import Change
 from tlsync.report import Report
 
 ANY_ORIGIN = "*"  # A checkpoint that names no origin, good for a stream that has only one.
@@ -19,6 +20,9 @@ class Record(Struct, array_like=True, gc=False):
     changeset: Changeset | None = None
     fault: str | None = None
     repeated: bool = False  # The stream had carried its revision before.
+    source_ms: int | None = None  # When its source committed it, if it is no changeset.
+    is_change: bool = True  # As heartbeats, metadata and tombstones are not.
+    mark: int | None = None  # The hash of an opaque position.
 
     @property
     def is_opaque(self) -> bool:
@@ -30,6 +34,9 @@ class Problem(Struct, frozen=True):
     message: str
     incurable: bool = False  # Retrying cannot help: credentials, rights, a wrong query.
 
+    def __str__(self) -> str:
+        return self.message + (" Retrying cannot cure this." if self.incurable else "")
+
 
 class Batch(Struct, frozen=True):
     """Everything in one partition from the last batch up to `next_offset`."""
@@ -40,6 +47,8 @@ class Batch(Struct, frozen=True):
     next_offset: int
     at: float
     operations: Tally = {}
+    changes: list[Change | None] = []  # One for each record, in a stream of database changes.
+    looks_like: str | None = None  # The format of its last record, if that is unreadable.
 
 
 class Extent(Struct, frozen=True):
@@ -50,10 +59,39 @@ class Extent(Struct, frozen=True):
     end: int
 
 
+class Layout(Struct, frozen=True):
+    """Which brokers hold a partition."""
+
+    leader: int | None
+    replicas: tuple[int, ...]
+    in_sync: int
+
+
+class Head(Struct, frozen=True):
+    """The first record of a queue. With no time: there was none below this offset."""
+
+    offset: int
+    time_ms: int | None
+
+
+class Member(Struct, frozen=True):
+    client_id: str
+    host: str
+
+
+class Membership(Struct, frozen=True):
+    state: str
+    protocol: str
+    owners: dict[int, Member]  # Of this topic's partitions.
+    has_left: bool = False  # The group is at work, and none of its members reads this topic.
+
+
 class Group(Struct, frozen=True):
     commits: dict[int, int] = {}
     members: int | None = None
     problem: Problem | None = None  # With a problem, `commits` says nothing.
+    membership: Membership | None = None
+    heads: dict[int, Head] = {}  # Sought only where the records are not read.
 
 
 class Reading(Struct, frozen=True):
@@ -66,6 +104,8 @@ class Reading(Struct, frozen=True):
     cluster_id: str | None = None
     topic_id: str | None = None
     compacted: bool | None = None
+    layouts: dict[int, Layout] = {}
+    brokers: int | None = None
 
 
 class Outage(Struct, frozen=True):

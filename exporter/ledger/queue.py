@@ -8,6 +8,7 @@ from msgspec import Struct
 from exporter.ledger.events import Record
 from exporter.ledger.judge import RECEIVER_BATCH
 from exporter.ledger.receiver import Receiver
+from exporter.ledger.untailed import UntailedReceiver
 
 
 class Queue(Struct, frozen=True):
@@ -18,10 +19,14 @@ class Queue(Struct, frozen=True):
 
 
 def position(receiver: Receiver, partition: int) -> int:
-    return max(receiver.commit(partition) or 0, receiver.topic.logs[partition].start)
+    head = receiver.heads.get(partition) if isinstance(receiver, UntailedReceiver) else None
+    start = receiver.topic.logs[partition].start
+    return max(receiver.commit(partition) or 0, start, head.offset if head else 0)
 
 
 def measure(receiver: Receiver) -> Queue:
+    if isinstance(receiver, UntailedReceiver):
+        return _measure_offsets(receiver)
     journal, state = receiver.topic.journal, receiver.state
     depth = size = 0
     times = []
@@ -32,10 +37,19 @@ def measure(receiver: Receiver) -> Queue:
         count_before, bytes_before = journal.totals(partition, offset)
         count = log.count - count_before + unseen
         depth, size = depth + count, size + log.bytes - bytes_before
-        exact &= not unseen and (partition in state.commits or not count)
+        exact &= not unseen and (not count or partition in state.commits.keys() - state.outdated)
         if (oldest := journal.record_from(partition, offset)) and oldest.time_ms >= 0:
             times.append(oldest.time_ms / 1000)
     return Queue(depth, size, min(times, default=None), exact)
+
+
+def _measure_offsets(receiver: UntailedReceiver) -> Queue:
+    logs = receiver.topic.logs.items()
+    depths = {p: depth for p, log in logs if (depth := log.end - position(receiver, p)) > 0}
+    heads = [receiver.heads.get(partition) for partition in depths]
+    times = [head.time_ms / 1000 for head in heads if head and head.time_ms and head.time_ms > 0]
+    oldest_at = min(times) if times and len(times) == len(heads) else None
+    return Queue(sum(depths.values()), None if depths else 0, oldest_at, exact=not depths)
 
 
 def note_waiting(receiver: Receiver, now: float) -> None:

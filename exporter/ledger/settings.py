@@ -16,6 +16,8 @@ class ReceiverSettings(Struct, frozen=True):
     longest_back_off: float = 0  # How long it may sleep on after its way is clear again.
     stop_on_gap: bool = False
     brakes: tuple[str, ...] = ()
+    discovered: bool = False
+    quiet: bool = False  # It is measured, but pages no one and is stopped by no alert.
 
 
 class StreamSettings(Struct, frozen=True):
@@ -28,3 +30,11 @@ class StreamSettings(Struct, frozen=True):
     stale_after: float = 30
     journal_limit: int = 50_000_000
     read_all: bool = False  # Begin at the log start, whatever has been committed.
+    tailed: bool = True  # If not, only its offsets are read.
+    discovered: bool = False
+    quiet: bool = False
+    sums_partitions: bool = False
+
+
+def dead_letters_key(stream: str, receiver: str) -> str:
+    return f"{stream}\t{receiver}"  # No name can hold a tab.

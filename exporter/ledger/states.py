@@ -1,5 +1,6 @@
 """A receiver's state: the first that fits, with a sentence that says why."""
 
+from exporter.ledger.events import Membership
 from exporter.ledger.queue import Queue, next_batch, stalled_partitions
 from exporter.ledger.receiver import Receiver
 from exporter.ledger.remedies import command
@@ -14,6 +15,7 @@ def state_of(
     spots: list[BlindSpotView],
     unknown: str | None,
     now: float,
+    membership: Membership | None = None,
 ) -> tuple[State, str]:
     """`unknown` is why the stream itself cannot be told, if it cannot."""
     state, settings = receiver.state, receiver.settings
@@ -43,7 +45,11 @@ def state_of(
         waited = duration(state.commits_at - min(state.waiting.values()))
         text = f"Work has waited {waited} with no commit"
         cause = _stall_cause(receiver, stalled, spots)
+        if membership and membership.has_left:
+            left = "Its group is at work, but none of its members reads this topic any more."
+            return State.ABSENT, f"{text}. {left} Subscribe it again, or stop watching it."
         if state.members != 0:
+            text += _owner(membership, stalled[0])
             return State.STALLED, f"{text}. {cause or 'Read the log of the receiver.'}"
         group = _no_commit(receiver) if not state.commits else "Its group has no members."
         return State.ABSENT, f"{text}. {group} {cause or 'Start the receiver.'}"
@@ -51,18 +57,26 @@ def state_of(
         return State.UNKNOWN, unknown
 
     queued = counted(queue.depth or 0, "record")
+    queued = queued if queue.exact else f"up to {queued}"
     if queue.oldest_at is not None and now - queue.oldest_at > settings.max_age:
         age = duration(now - queue.oldest_at)
         return State.LAGGING, f"It is behind by {queued}, of which the oldest is {age} old."
-    return State.OK, f"{queued} queued." if queue.depth else "Up to date."
+    return State.OK, f"{queued.capitalize()} queued." if queue.depth else "Up to date."
+
+
+def _owner(membership: Membership | None, partition: int) -> str:
+    owner = membership.owners.get(partition) if membership else None
+    return (
+        f" from {owner.client_id} at {owner.host}, which has partition {partition}" if owner else ""
+    )
 
 
 def _why_unknown(receiver: Receiver, queue: Queue, now: float) -> str | None:
     state = receiver.state
     if problem := state.group_problem:
-        return f"The commits of group {receiver.settings.group} cannot be read: {problem.message}"
+        return f"The commits of group {receiver.settings.group} cannot be read: {problem}"
     if problem := state.checkpoint_problem:
-        return f"Its checkpoint cannot be read: {problem.message}"
+        return f"Its checkpoint cannot be read: {problem}"
     if receiver.settings.has_checkpoint and state.checkpoint is None:
         return "Its checkpoint has not been read yet."
     if state.checkpoint and receiver.settings.has_checkpoint:

@@ -1,10 +1,13 @@
 """The ledger of one stream: it takes events, and is reviewed to give a view."""
 
+from collections.abc import Iterator
 from hashlib import sha256
 
 from msgspec import Struct, field
 
+from exporter.ledger import untailed
 from exporter.ledger.blocks import Blocks
+from exporter.ledger.changes import Changes
 from exporter.ledger.checkpoints import note_checkpoint, note_report
 from exporter.ledger.commits import note_commits
 from exporter.ledger.counters import Counters
@@ -18,6 +21,7 @@ from exporter.ledger.events import (
     Reported,
     TailLost,
 )
+from exporter.ledger.holes import Hole
 from exporter.ledger.losses import lose_deleted
 from exporter.ledger.queue import measure
 from exporter.ledger.receiver import BlindSpot, Receiver, ReceiverState
@@ -26,6 +30,7 @@ from exporter.ledger.settings import RECENT, StreamSettings
 from exporter.ledger.stops import Act
 from exporter.ledger.tailing import Identity, Tailing
 from exporter.ledger.topic import Topic, TopicState
+from exporter.ledger.views import Unfinished
 
 MOST_ACTS = 200
 
@@ -37,10 +42,21 @@ class StreamState(Struct):
     topic: TopicState = field(default_factory=TopicState)
     receivers: dict[str, ReceiverState] = {}
     counters: Counters = field(default_factory=Counters)
+    changes: Changes = field(default_factory=Changes)
     counted_spots: dict[str, tuple[float, float]] = {}  # When each was first and last seen.
     gaps_opened: int = 0
     held_until: float = 0
     acts: list[Act] = []
+    bootstrap: str = ""
+    is_tailed: bool = True
+    is_discovered: bool = False
+    discovered_receivers: set[str] = set()
+
+    def unfinished(self, stream: str) -> Iterator[Unfinished]:
+        for name, receiver in self.receivers.items():
+            if receiver.gaps.open or receiver.stops.latch:
+                place = (self.bootstrap, self.identity.topic or "")
+                yield Unfinished(stream, name, *place, name in self.discovered_receivers)
 
     def keep_stops_of(self, other: "StreamState") -> None:
         for name, theirs in other.receivers.items():
@@ -58,12 +74,19 @@ class StreamLedger:
         self.settings, self.state, self.started_at = settings, state, now
         self.topic = Topic(state.topic, blocks)
         self.receivers: dict[str, Receiver] = {}
+        kind = Receiver if settings.tailed else untailed.UntailedReceiver
         for each in settings.receivers:
             own = state.receivers.setdefault(each.name, ReceiverState())
             own.first_seen_at = now
             own.stops.fit(each.brakes)
-            self.receivers[each.name] = Receiver(settings, each, own, self.topic)
+            self.receivers[each.name] = kind(settings, each, own, self.topic)
         self._retire_unconfigured()
+        if state.is_tailed != settings.tailed:
+            self.forget_journal()
+        state.bootstrap, state.is_tailed = settings.bootstrap, settings.tailed
+        state.is_discovered = settings.discovered
+        state.discovered_receivers &= state.receivers.keys() - self.receivers.keys()
+        state.discovered_receivers |= {each.name for each in settings.receivers if each.discovered}
         self.tailing = Tailing(settings, state.identity, self.topic, list(self.receivers.values()))
         self.reading: Reading | None = None
         self.outage: Outage | None = None
@@ -83,6 +106,15 @@ class StreamLedger:
     def leaderless(self) -> list[int]:
         extents = self.reading.extents if self.reading else {}
         return sorted(partition for partition, extent in extents.items() if extent is None)
+
+    def reconfigured(self, settings: StreamSettings, now: float) -> "StreamLedger":
+        """As after a restart, except that a source that was up does not seem to have gone."""
+        new = StreamLedger(settings, self.state, self.topic.journal.blocks, now)
+        if (settings.bootstrap, settings.topic) == (self.settings.bootstrap, self.settings.topic):
+            new.reading, new.outage, new.up_at = self.reading, self.outage, self.up_at
+            new.started_at = self.started_at
+            new.blind_spots = {n: self.blind_spots.get(n, []) for n in new.receivers}
+        return new
 
     def apply(self, event: Event) -> None:
         was_down = self.up_at is not None and not self.is_up
@@ -140,6 +172,7 @@ class StreamLedger:
         self.topic.clear()
         self.state.identity.is_new = False
         for receiver in self.receivers.values():
+            _keep_gaps(receiver)
             receiver.state.forget_offsets()
 
     def record(self, act: Act) -> None:
@@ -168,9 +201,10 @@ class StreamLedger:
         if batch.partition in self.tailing.comparisons:
             self.tailing.compare(batch)
             self._note_groups()
-            if batch.records or self.tailing.plan is not plan:
+            if self.tailing.plan is not plan:
                 return
         if batch.records and batch.records[0].offset >= log.next:
+            self.state.counters.duplicates += self.state.changes.take(batch, log.first == 0)
             counts = self.topic.append(batch.partition, batch.records, batch.at)
             self.state.counters.count(batch, counts)
             if log.settled_at:
@@ -190,6 +224,8 @@ class StreamLedger:
             return  # A first start begins at the lowest commit, which is worth a wait.
         self._groups_noted = False
         self.tailing.survey(reading)
+        if not self.settings.tailed:
+            untailed.follow_ends(self.topic, reading)
         self._note_groups()
 
     def _note_groups(self) -> None:
@@ -208,6 +244,8 @@ class StreamLedger:
                 if not group.problem or group.problem.incurable:
                     _place(receiver, partition, group.commits.get(partition))
             if not group.problem:
+                if isinstance(receiver, untailed.UntailedReceiver):
+                    untailed.note_furthest(receiver, group, reading)
                 note_commits(receiver, group, reading, partitions)
                 lose_deleted(receiver, starts, reading.began)
 
@@ -239,6 +277,19 @@ class StreamLedger:
                 state.forget_offsets()
             else:
                 del self.state.receivers[name]
+
+
+def _keep_gaps(receiver: Receiver) -> None:
+    """Or they would seem repaired, once the records that revealed them are forgotten."""
+    for gap in receiver.state.gaps.open:
+        if gap.origin is None or gap.after is None or gap.through is None:
+            continue
+        footing, hole = receiver.footing(gap.origin), Hole(gap.cause, gap.after, gap.through)
+        footing.has = gap.after if footing.has is None else footing.has
+        if footing.has < gap.through:
+            footing.owe(hole)
+        else:
+            receiver.go_past(gap.origin, [hole], gap.opened_at)
 
 
 def _place(receiver: Receiver, partition: int, commit: int | None) -> None:

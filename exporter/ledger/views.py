@@ -7,8 +7,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from exporter.ledger.changes import ChangesView
 from exporter.ledger.counters import Invalid
-from exporter.ledger.events import Problem
+from exporter.ledger.events import Layout, Member, Problem
 from exporter.ledger.findings import GapState
 from exporter.ledger.holes import Cause
 from exporter.ledger.latency import Latency
@@ -133,7 +134,12 @@ class ReceiverView(Struct, frozen=True):
     detail: str
     warnings: list[str]
     checks_order: bool
+    quiet: bool
     members: int | None
+    group_state: str | None
+    group_protocol: str | None
+    owners: dict[int, Member]  # Of the partitions in which it is behind.
+    commits_known: bool
     committed_revisions: dict[str, str]
     committed_offsets: dict[int, int]
     checkpoint_up: bool | None
@@ -160,6 +166,7 @@ class PartitionView(Struct, frozen=True):
     received: int
     generation: int
     has_leader: bool
+    layout: Layout | None
 
 
 class OriginView(Struct, frozen=True):
@@ -180,6 +187,11 @@ class StreamView(Struct, frozen=True):
     name: str
     topic: str
     format: str
+    tailed: bool
+    discovered: bool
+    quiet: bool
+    sums_partitions: bool
+    brokers: int | None
     up: bool
     failure: str | None  # Why its source is not to be trusted, once that has lasted.
     problem: Problem | None
@@ -198,11 +210,22 @@ class StreamView(Struct, frozen=True):
     invalid: dict[str, int]
     last_invalid: Invalid | None
     operations: list[Operation]
+    changes: ChangesView
     blind_spots: list[BlindSpotView]
     blind_spots_total: int
     held_until: float | None
     acts: list[Act]
     receivers: list[ReceiverView]
+
+
+class Unfinished(Struct, frozen=True):
+    """A receiver with an open gap or a stop, which is never forgotten."""
+
+    stream: str
+    receiver: str
+    bootstrap: str
+    topic: str
+    discovered: bool
 
 
 class Snapshot(Struct, frozen=True):
@@ -213,6 +236,10 @@ class Snapshot(Struct, frozen=True):
     fault: str | None
     streams: list[StreamView]
     unmatched_stops: dict[str, int] = {}  # Alerts that stopped nothing, by why.
+    unfinished: list[Unfinished] = []  # Those that are no longer configured too.
+    reload_problem: str | None = None
+    discovery_problems: list[str | None] = []  # One for each rule that has looked.
+    serves_kafka_exporter: bool = False
 
     def receiver(self, stream: str, name: str) -> ReceiverView | None:
         receivers = (r for s in self.streams if s.name == stream for r in s.receivers)

@@ -10,6 +10,7 @@ from exporter.ledger.views import ReceiverView, Snapshot, StreamView
 
 PREFIX = "tlsync_"
 MOST_ORIGIN_LABELS = 100
+ALL_PARTITIONS = "all"
 
 Kind = Literal["gauge", "counter", "histogram"]
 Value = float | Latency
@@ -30,9 +31,14 @@ class Metric:
 def of_stream(name: str, help: str, read: Callable[[StreamView], Values], *labels: str) -> Metric:
     def samples(snapshot: Snapshot) -> Iterator[Sample]:
         for stream in snapshot.streams:
-            yield from _samples((stream.name,), read(stream))
+            yield from _samples((stream.name,), _summed(stream, labels, read(stream)))
 
     return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples)
+
+
+def of_records(name: str, help: str, read: Callable[[StreamView], Values], *labels: str) -> Metric:
+    """Unknown where only a stream's offsets are read."""
+    return of_stream(name, help, lambda stream: read(stream) if stream.tailed else None, *labels)
 
 
 def of_receiver(
@@ -41,7 +47,8 @@ def of_receiver(
     def samples(snapshot: Snapshot) -> Iterator[Sample]:
         for stream in snapshot.streams:
             for receiver in stream.receivers:
-                yield from _samples((stream.name, receiver.name), read(receiver))
+                values = _summed(stream, labels, read(receiver))
+                yield from _samples((stream.name, receiver.name), values)
 
     return Metric(PREFIX + name, _kind(name), ("stream", "receiver", *labels), help, samples)
 
@@ -50,8 +57,9 @@ def of_process(name: str, help: str, read: Callable[[Snapshot], Values], *labels
     """It stands under every stream, so that alerts and dashboards can join on that label."""
 
     def samples(snapshot: Snapshot) -> Iterator[Sample]:
-        for stream in snapshot.streams:
-            yield from _samples((stream.name,), read(snapshot))
+        values = read(snapshot)
+        for stream in [stream.name for stream in snapshot.streams] or [""]:
+            yield from _samples((stream,), values)
 
     return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples)
 
@@ -62,6 +70,13 @@ def by_origin(revisions: Iterable[tuple[str, str]]) -> dict[str, float]:
         label = origin if len(values) < MOST_ORIGIN_LABELS else OVERFLOW
         values[label] = max(float(revision), values.get(label, -1))
     return values
+
+
+def _summed(stream: StreamView, labels: tuple[str, ...], values: Values) -> Values:
+    if not (stream.sums_partitions and "partition" in labels and isinstance(values, Mapping)):
+        return values
+    numbers = [value for value in values.values() if isinstance(value, int | float)]
+    return {ALL_PARTITIONS: sum(numbers)} if numbers and labels == ("partition",) else None
 
 
 def _kind(name: str) -> Kind:

@@ -72,13 +72,26 @@ class Connection:
         own = {"group.id": group, "isolation.level": "read_uncommitted"}
         return Consumer(self._settings(_PASSIVE | _PASSIVE_TAIL | own))
 
+    def prober(self) -> Consumer:
+        """It wants one record of each partition, so it fetches little."""
+        little = {
+            "max.partition.fetch.bytes": "4096",
+            "queued.max.messages.kbytes": "2048",
+            "fetch.wait.max.ms": "10",
+        }
+        return Consumer(_TAIL_DEFAULTS | self._settings(_PASSIVE | _PASSIVE_TAIL | little))
+
     def note_success(self) -> None:
         self._cause = None
 
-    def problem(self, error: KafkaError) -> Problem:
+    def cause(self, error: KafkaError) -> KafkaError:
         if error.code() not in _INCURABLE and self._cause:
             cause, at = self._cause
-            error = cause if time.monotonic() - at < _CAUSE_LASTS else error
+            return cause if time.monotonic() - at < _CAUSE_LASTS else error
+        return error
+
+    def problem(self, error: KafkaError) -> Problem:
+        error = self.cause(error)
         detail = error.str()
         if _is_incurable(error):
             return Problem(f"{_INCURABLE[error.code()]} ({detail})", incurable=True)

@@ -12,14 +12,16 @@ from confluent_kafka import (
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from msgspec import Struct
 
+from exporter.ledger.events import Layout
 from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
-from exporter.sources.groups import Commits, Groups
+from exporter.sources.groups import Commits, Described, Groups
 
 
 class TopicFacts(Struct, frozen=True):
     cluster_id: str | None
     topic_id: str | None
-    has_leader: dict[int, bool]
+    layouts: dict[int, Layout]
+    brokers: int
 
 
 class Cluster:
@@ -51,10 +53,17 @@ class Cluster:
             if isinstance(topic, KafkaError):
                 facts[name] = topic
                 continue
-            leaders = {p.id: bool(p.leader and p.leader.id in brokers) for p in topic.partitions}
+            layouts = {
+                p.id: Layout(
+                    p.leader.id if p.leader and p.leader.id in brokers else None,
+                    tuple(replica.id for replica in p.replicas),
+                    len(p.isr),
+                )
+                for p in topic.partitions
+            }
             has_id = topic.topic_id.get_most_significant_bits()
             topic_id = str(topic.topic_id) if has_id else None
-            facts[name] = TopicFacts(metadata.cluster_id, topic_id, leaders)
+            facts[name] = TopicFacts(metadata.cluster_id, topic_id, layouts, len(brokers))
         return facts
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
@@ -66,8 +75,8 @@ class Cluster:
     def commits(self, groups: Mapping[str, Collection[Partition]]) -> dict[str, Commits]:
         return self._groups.commits(groups)
 
-    def members(self, groups: Collection[str]) -> dict[str, int]:
-        return self._groups.members(groups) if self._can_describe else {}
+    def groups(self, groups: Collection[str]) -> dict[str, Described]:
+        return self._groups.describe(groups) if self._can_describe else {}
 
     def topic_settings(self, names: Collection[str]) -> dict[str, dict[str, str]]:
         """Topics whose settings cannot be read are left out."""
@@ -84,8 +93,12 @@ class Cluster:
     def _listed(self, name: str) -> TopicFacts | KafkaError:
         metadata = self._admin.list_topics(name, timeout=TIMEOUT)
         topic = metadata.topics[name]
-        leaders = {p.id: p.leader in metadata.brokers for p in topic.partitions.values()}
-        return topic.error or TopicFacts(metadata.cluster_id, None, leaders)
+        brokers = metadata.brokers
+        layouts = {
+            p.id: Layout(p.leader if p.leader in brokers else None, tuple(p.replicas), len(p.isrs))
+            for p in topic.partitions.values()
+        }
+        return topic.error or TopicFacts(metadata.cluster_id, None, layouts, len(brokers))
 
     def _offsets(
         self, partitions: Collection[Partition], which: Any, isolation: IsolationLevel

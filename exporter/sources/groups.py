@@ -3,7 +3,8 @@
 Both are in its admin client, and both come with an ordinary restart of a broker:
 
 - Listing a group's offsets follows a null pointer once the coordinator has moved
-  (confluentinc/librdkafka#5040). So commits are read by a consumer, which never subscribes.
+  (confluentinc/librdkafka#5040). So commits are read by a consumer, which never subscribes,
+  or for many groups by a child process.
 - A request that timed out while the coordinator was away is freed twice when it comes back
   (confluentinc/librdkafka#4605). So none is left to time out: its client is dropped instead.
 """
@@ -12,15 +13,30 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, ConsumerGroupDescription
+from msgspec import Struct
 
+from exporter.ledger.events import Member, Membership
 from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
+from exporter.sources.lister import Lister
 
 NEVER = 3600  # The longest timeout that the client takes.
 REFUSED_TIMEOUT = 1.0  # A group that the ACLs hide holds up the whole round for this long.
-MOST_AT_ONCE = 32  # Groups. Each that is being asked takes a thread.
+MOST_CONSUMERS = 16  # Each takes threads and connections of its own.
 
 Commits = dict[Partition, int] | KafkaError
+
+
+class Described(Struct, frozen=True):
+    members: int = 0
+    state: str = "dead"
+    protocol: str = "unknown"
+    owners: dict[str, dict[int, Member]] = {}  # By topic.
+
+    def on(self, topic: str) -> Membership:
+        # Members that are not Kafka's own consumers, such as Connect's workers, show no partitions.
+        has_left = self.state == "stable" and bool(self.owners) and topic not in self.owners
+        return Membership(self.state, self.protocol, self.owners.get(topic, {}), has_left)
 
 
 class Groups:
@@ -29,14 +45,17 @@ class Groups:
         self._consumers: dict[str, Consumer] = {}
         self._refusals: dict[str, KafkaError] = {}
         self._admin: AdminClient | None = None
-        self._threads = ThreadPoolExecutor(MOST_AT_ONCE, thread_name_prefix="commits")
+        self._lister = Lister(connection)
+        self._threads = ThreadPoolExecutor(MOST_CONSUMERS, thread_name_prefix="commits")
 
     def commits(self, groups: Mapping[str, Collection[Partition]]) -> dict[str, Commits]:
         """All at once, so that a coordinator that is away costs one timeout."""
+        if len(groups) > MOST_CONSUMERS:
+            return self._lister.commits(groups)
         answers = self._threads.map(self._commits, groups, groups.values())
         return dict(zip(groups, answers, strict=True))
 
-    def members(self, groups: Collection[str]) -> dict[str, int]:
+    def describe(self, groups: Collection[str]) -> dict[str, Described]:
         """Groups that cannot be described are left out."""
         if not groups:
             return {}
@@ -45,18 +64,19 @@ class Groups:
         self._admin.poll(0)
         futures = self._admin.describe_consumer_groups(list(groups), request_timeout=NEVER)
         done, _ = wait(futures.values(), TIMEOUT)
-        members = {}
+        described = {}
         for group, future in futures.items():
             answer = outcome(future) if future in done else KafkaError(KafkaError._TIMED_OUT)
             if not isinstance(answer, KafkaError):
-                members[group] = len(answer.members)
+                described[group] = _described(answer)
             elif answer.code() == KafkaError.GROUP_ID_NOT_FOUND:
-                members[group] = 0
+                described[group] = Described()
             elif answer.code() in (KafkaError._TIMED_OUT, KafkaError.NOT_COORDINATOR):
                 self._admin = None  # It would also go on asking a former coordinator.
-        return members
+        return described
 
     def close(self) -> None:
+        self._lister.close()
         self._threads.shutdown()
         for consumer in self._consumers.values():
             consumer.close()
@@ -81,3 +101,12 @@ class Groups:
         if error := next((each.error for each in found if each.error), None):
             return error
         return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
+
+
+def _described(group: ConsumerGroupDescription) -> Described:
+    owners: dict[str, dict[int, Member]] = {}
+    for member in group.members:
+        owner = Member(member.client_id[:255], member.host.lstrip("/"))
+        for each in member.assignment.topic_partitions:
+            owners.setdefault(each.topic, {})[each.partition] = owner
+    return Described(len(group.members), group.state.name.lower(), group.type.name.lower(), owners)

@@ -11,6 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from exporter.backoff import Backoff
 from exporter.formats import Format
 from exporter.formats.base import Message
+from exporter.formats.likeness import looks_like
 from exporter.ledger.events import Batch, Event, Problem, TailLost, TailPlan
 from exporter.sources.clients import Connection
 
@@ -90,11 +91,10 @@ class Tail:
             while again < len(own) and own[again].offset() < plan.count_from[partition]:
                 again += 1
             for part in filter(None, (own[:again], own[again:])):
-                records, operations = self._format.read(part)
+                records, operations, changes = self._format.contents(part)
                 next_offset = records[-1].offset + 1
-                self._tell(
-                    Batch(plan.epoch, partition, records, next_offset, time.time(), operations)
-                )
+                facts = operations, changes, looks_like(part, records)
+                self._tell(Batch(plan.epoch, partition, records, next_offset, time.time(), *facts))
 
     def _take_event(self, plan: TailPlan, event: Message) -> None:
         error = event.error()

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from exporter.ledger.stream import StreamState
@@ -40,8 +41,9 @@ class Store:
             blocks.connection = connection
         return states
 
-    def blocks(self, stream: str) -> StoredBlocks:
-        """The stream's saved blocks. Any that were unsaved are dropped."""
+    def blocks(self, stream: str, keep_unsaved: bool = False) -> StoredBlocks:
+        if keep_unsaved and stream in self._blocks:
+            return self._blocks[stream]
         self._blocks[stream] = StoredBlocks(stream, self._connection)
         self._blocks[stream].is_failing = self.problem is not None
         return self._blocks[stream]
@@ -68,6 +70,15 @@ class Store:
             self._blocks[name].note_saved()
             self._blocks[name].is_failing = False
         return True
+
+    def forget(self, stream: str) -> None:
+        """What cannot be deleted now is found again, and deleted, after the next start."""
+        self._blocks.pop(stream, None)
+        if connection := self._connection:
+            with suppress(sqlite3.Error), connection:
+                connection.execute("BEGIN")
+                connection.execute("DELETE FROM streams WHERE name = ?", (stream,))
+                connection.execute("DELETE FROM blocks WHERE stream = ?", (stream,))
 
     def abandon(self, error: StorageError) -> None:
         """The file has proved corrupt, so it is not touched again."""

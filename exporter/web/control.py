@@ -73,7 +73,7 @@ def control_routes(engine: Engine, tokens: Tokens) -> Blueprint:
         if engine.snapshot.receiver(stream, name):
             outcome = ask(stream, lambda it: control.stop_for_alert(it, name, who, time.time()))
         if outcome in (AlertOutcome.UNKNOWN_RECEIVER, AlertOutcome.NO_GAP):
-            engine.unmatched_stops[outcome.value] += 1
+            engine.notes.unmatched_stops[outcome.value] += 1
         return outcome
 
     @routes.post(f"{_RECEIVER}/stop")

@@ -19,12 +19,12 @@ VARIABLE = "TLSYNC_TOKEN"
 
 class Tokens:
     def __init__(self, tokens: list[Token]) -> None:
-        self._tokens = tokens
+        self.configured = tokens
 
     def require(self, *scopes: Scope) -> str:
         """The name of the request's token, if it has any of these scopes."""
         known = list(self._known())
-        if not known and not self._tokens:
+        if not known and not self.configured:
             abort(403, f"The sidecar takes no orders, as it has no token: set {VARIABLE} for it.")
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         # WSGI gives a header's bytes as Latin-1. Digests hide even a token's length.
@@ -42,7 +42,7 @@ class Tokens:
 
     def _known(self) -> Iterator[tuple[str, str, list[Scope]]]:
         """Files are read each time, so a token is rotated by replacing its file."""
-        for token in self._tokens:
+        for token in self.configured:
             with suppress(ValueError):
                 yield token.name, read_secret(token.file), token.may
         if secret := os.environ.get(VARIABLE, "").strip():

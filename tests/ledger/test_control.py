@@ -163,3 +163,15 @@ def test_a_receiver_that_commits_while_stopped_is_not_shown_as_safe():
     world.commit(2)
     world.settle()
     assert world.receiver().stop.enforcement == "still committing"
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+def test_a_gap_outlives_the_journal(is_purged):
+    world = with_gap()
+    world.ledger.forget_journal()
+    world.restart()
+    world.kafka.delete_records(before=2 if is_purged else 0)
+    world.poll()
+    world.review()
+    world.settle()
+    assert (world.gaps()[0].state, world.gaps()[0].through) == ("reached", "9")

@@ -38,6 +38,7 @@ class Postgres(Process):
         )
         self.port = free_port()
         options = f"-D data -h 127.0.0.1 -p {self.port} -F --unix-socket-directories="
+        options += " --wal-level=logical"  # For Debezium.
         super().__init__(folder, [program("postgres"), *options.split()], **owner)
 
     def is_ready(self):

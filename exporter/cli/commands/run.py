@@ -1,10 +1,12 @@
 import signal
 from pathlib import Path
+from queue import SimpleQueue
 from threading import Event as Signal
 
 import click
 
 from exporter.cli.common import StreamFlags, exiting_on_bad_config, stream_options
+from exporter.config import Config
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.values import Address, parse_address
 
@@ -45,7 +47,7 @@ def run(
     log_level: str,
     log_format: str,
 ) -> None:
-    """Run the sidecar.
+    """Run the sidecar. SIGHUP reloads its configuration.
 
     \b
     Example:
@@ -56,14 +58,19 @@ def run(
     from exporter import logs
     from exporter.sidecar import Sidecar
 
-    stopping = stop_signal()
+    def load() -> Config:
+        given = {"listen": listen, "web_config": web_config, "state": state}
+        return flags.load().model_copy(update={key: value for key, value in given.items() if value})
+
+    signals: SimpleQueue[int] = SimpleQueue()
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.put(number))
     logs.configure(log_level, log_format)
     with exiting_on_bad_config():
-        given = {"listen": listen, "web_config": web_config, "state": state}
-        overrides = {key: value for key, value in given.items() if value}
-        sidecar = Sidecar(flags.load().model_copy(update=overrides))
+        sidecar = Sidecar(load())
     with sidecar:
-        stopping.wait()
+        while signals.get() == signal.SIGHUP:
+            sidecar.reload(load)
 
 
 def stop_signal() -> Signal:

@@ -1,6 +1,14 @@
 """Prometheus, OTLP, the reference page and the checks of rules and dashboards all read this."""
 
-from exporter.metrics.catalogue import arrivals, gaps, receivers, reports, sidecar, stops
+from exporter.metrics.catalogue import arrivals, changes, gaps, receivers, reports, sidecar, stops
 
-SECTIONS = (sidecar, arrivals, receivers, gaps, stops, reports)  # Each is titled by its docstring.
+SECTIONS = (
+    sidecar,
+    arrivals,
+    changes,
+    receivers,
+    gaps,
+    stops,
+    reports,
+)  # Each is titled by its docstring.
 CATALOGUE = tuple(metric for section in SECTIONS for metric in section.METRICS)

@@ -26,13 +26,13 @@ METRICS = (
     of_receiver(
         "gap_after_revision",
         "The revision after which its oldest open gap begins.",
-        lambda r: {gap.origin: float(gap.after or 0) for gap in _oldest_gap(r)},
+        lambda r: {gap.origin: float(gap.after) for gap in _oldest_gap(r) if gap.after},
         "origin",
     ),
     of_receiver(
         "gap_through_revision",
         "The last revision that its oldest open gap lacks.",
-        lambda r: {gap.origin: float(gap.through or 0) for gap in _oldest_gap(r)},
+        lambda r: {gap.origin: float(gap.through) for gap in _oldest_gap(r) if gap.through},
         "origin",
     ),
 )

@@ -12,6 +12,25 @@ METRICS = (
     ),
     of_receiver("receiver_members", "Members of its group.", lambda r: r.members),
     of_receiver(
+        "receiver_quiet", "1 if it pages no one, and no alert stops it.", lambda r: r.quiet
+    ),
+    of_receiver(
+        "group_info",
+        "Its group's state and protocol. Always 1.",
+        lambda r: {(r.group, r.group_state, r.group_protocol): 1} if r.group_state else None,
+        "group",
+        "state",
+        "protocol",
+    ),
+    of_receiver(
+        "partition_owner_info",
+        "The member that has a partition in which records wait. Always 1.",
+        lambda r: {(p, m.client_id, m.host): 1 for p, m in r.owners.items()},
+        "partition",
+        "client_id",
+        "host",
+    ),
+    of_receiver(
         "committed_revision",
         "The highest revision that it has durably processed.",
         lambda r: by_origin(r.committed_revisions.items()),

@@ -48,7 +48,7 @@ MISTAKES = {
     "alias bomb": (alias_bomb(), "has more than 200,000 values"),
     "key twice": (STREAMS * 2, ":2: streams: is given twice"),
     "no streams": ("listen: :1\n", "streams: is required"),
-    "empty streams": ("streams: []\n", ":1: streams: must not be empty"),
+    "empty streams": ("streams: []\n", "streams: is required, unless discover is given"),
     "no dash": ("streams:\n  name: orders\n", ":1: streams: must be a list"),
     "no name": ("streams:\n  - topic: orders\n", ":2: streams[0].name: is required"),
     "name twice": ("streams: [{name: a}, {name: a}]", "streams: the name 'a' is used twice"),

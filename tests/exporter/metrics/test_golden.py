@@ -6,7 +6,6 @@
 from importlib.metadata import version
 from pathlib import Path
 
-import pytest
 from prometheus_client import generate_latest, openmetrics
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
@@ -76,15 +75,11 @@ def test_promtool_accepts_it():
     run("promtool", "check", "metrics", input=scrape())
 
 
-@pytest.mark.xfail(
-    raises=ValueError,
-    strict=True,
-    reason="OpenMetrics gives a gauge X and a counter X_total one name: dead_letters, blind_spots",
-)
 def test_a_strict_openmetrics_parser_accepts_it():
-    text = openmetrics.exposition.generate_latest(SnapshotCollector(snapshot)).decode()
+    text = openmetrics.exposition.generate_latest(SnapshotCollector(snapshot, True)).decode()
 
-    assert "tlsync_gaps" in {family.name for family in text_string_to_metric_families(text)}
+    names = {each.name for f in text_string_to_metric_families(text) for each in f.samples}
+    assert {"tlsync_dead_letters", "tlsync_dead_letters_total"} <= names
 
 
 if __name__ == "__main__":

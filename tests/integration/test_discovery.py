@@ -1,0 +1,198 @@
+"""Topics and groups that are found, read by their offsets only, and forgotten."""
+
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+from confluent_kafka import Consumer
+from prometheus_client.parser import text_string_to_metric_families
+
+from exporter.sources.groups import MOST_CONSUMERS
+from tests.support.orders import order
+from tests.support.sidecar import Sidecar
+from tests.support.topic import Topic
+from tests.support.waiting import wait_for
+
+
+@pytest.fixture
+def discover(kafka, start):
+    def discover(*topics, settings=None, **rule):
+        rule = {"topics": [topic.name for topic in topics], "interval": "300ms"} | rule
+        config = {"kafka": kafka.client_config(), "discover": [rule]}
+        return start(Sidecar, config | (settings or {}))
+
+    return discover
+
+
+def watched(sidecar):
+    streams = sidecar.status()["streams"]
+    return {each["name"]: [receiver["name"] for receiver in each["receivers"]] for each in streams}
+
+
+def test_topics_and_groups_are_found_and_forgotten_while_running(kafka, topic, crm, discover):
+    later, excluded = Topic(kafka), Topic(kafka).create()
+    topic.group("console").commit(0)
+    rule = {"exclude_topics": excluded.name, "exclude_groups": "console-.*"}
+    sidecar = discover(topic, later, excluded, **rule)
+    wait_for(lambda: watched(sidecar), equals={topic.name: [crm.name]})
+
+    erp = later.create().group("erp")
+    erp.commit(0)
+    later.send_bytes(b"a", b"b")
+    sidecar.wait_for_metric("queue_depth", 2, stream=later.name, receiver=erp.name)
+
+    later.delete()
+    wait_for(lambda: later.name not in sidecar.get("/metrics").text)
+    wait_for(lambda: sidecar.health()["status"], equals="pass")
+    sidecar.stop()
+    with closing(sqlite3.connect(sidecar.state)) as state:
+        for query in ("SELECT name FROM streams", "SELECT DISTINCT stream FROM blocks"):
+            assert state.execute(query).fetchall() == [(topic.name,)]
+
+
+def test_an_abandoned_group_wakes_no_one_and_its_gap_is_never_forgotten(topic, crm, discover):
+    sidecar = discover(topic)
+    topic.send_bytes(b"a", b"b", b"c")
+    sidecar.wait_for_metric("queue_depth", 3)
+    topic.delete_records(before=2)
+    sidecar.wait_for_only_gap(cause="deleted", records=2)
+    assert (sidecar.health()["status"], sidecar.metric("receiver_quiet")) == ("pass", 1)
+    assert sidecar.health(receiver=crm.name)["status"] == "fail"
+    labels = {"action": "stop-receiver", "stream": topic.name, "receiver": crm.name}
+    answer = sidecar.post("/api/v1/alerts", {"alerts": [{"status": "firing", "labels": labels}]})
+    assert answer.json()["stops"][0]["outcome"] == "quiet"
+
+    topic.delete()
+    sidecar.restart()
+    sidecar.wait_for_metric("gaps_open", 1)
+    sidecar.wait_for_metric("up", 1)
+    order(sidecar, "ack", topic.name, crm.name, "--reason", "long gone")
+    wait_for(lambda: watched(sidecar), equals={})
+
+
+def test_a_rule_may_opt_in(topic, crm, discover):
+    sidecar = discover(topic, quiet=False, stall_after="1s")
+    topic.send_bytes(b"a")
+    sidecar.wait_for_health("fail", "Its group has no members")
+
+
+def test_many_groups_are_read_by_one_client(topic, discover):
+    topic.send_bytes(*[b"a"] * 20)
+    for number in range(MOST_CONSUMERS + 2):
+        topic.group(f"g{number}").commit(number)
+    sidecar = discover(topic)
+    depths = sorted(20.0 - number for number in range(MOST_CONSUMERS + 2))
+    wait_for(lambda: sorted(each.value for each in sidecar.samples("queue_depth")), equals=depths)
+
+
+def test_a_burst_gives_the_oldest_records_true_age_and_an_upper_bound(topic, crm, watch):
+    sidecar = watch(crm, format="raw")
+    long_ago = int(time.time()) - 5000
+    topic.send_bytes(b"a", timestamp=(long_ago - 100) * 1000)
+    topic.send_bytes(b"b", timestamp=long_ago * 1000)
+    topic.send_bytes(*[b"c"] * 19)
+    crm.commit(1)
+    sidecar.wait_for_metric("queue_oldest_timestamp_seconds", long_ago)
+    assert (sidecar.metric("queue_depth"), sidecar.metric("queue_exact")) == (20, 0)
+    assert "up to 20 records" in sidecar.receiver(crm.receiver)["detail"]
+    assert sidecar.metric("changesets_total") is sidecar.metric("queue_bytes") is None
+
+
+def test_a_fast_consumer_never_shows_a_negative_queue(topic, crm, watch):
+    sidecar = watch(crm, format="raw", settings={"poll_interval": "50ms"})
+    depths = []
+    with crm.member():
+        for _ in range(60):
+            crm.commit(topic.send_bytes(*[b"a"] * 50) + 1)
+            depths.append(sidecar.metric("queue_depth"))
+    assert min(depths) >= 0
+    sidecar.wait_for_metric("queue_depth", 0)
+    assert (sidecar.gaps(), sidecar.stream()["blind_spots"]) == ([], [])
+
+
+def test_offsets_alone_show_a_reset_and_take_no_marker_for_a_loss(topic, crm, watch):
+    sidecar = watch(crm, format="raw")
+    with topic.transaction():
+        topic.send_bytes(b"a")
+    crm.commit(1)
+    sidecar.wait_for_metric("received_offset", 2)
+    sidecar.wait_for_metric("queue_depth", 0)
+    topic.delete_records(before=2)
+    sidecar.settle()
+    assert sidecar.gaps() == []
+
+    topic.send_bytes(b"b", b"c")
+    sidecar.wait_for_metric("queue_depth", 2)
+    topic.recreate()
+    sidecar.wait_for_only_gap(cause="reset", records=2)
+
+
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_the_owner_is_named_and_a_group_that_has_left_is_not_stalled(
+    kafka, topic, new_topic, crm, watch, protocol
+):
+    other = new_topic(kafka)
+    own = {"group.id": crm.name, "client.id": "importer-2", "group.protocol": protocol}
+    with closing(
+        Consumer(kafka.own_client_config() | own | {"enable.auto.commit": False})
+    ) as member:
+        sidecar = watch(crm, stall_after="1s")
+        topic.send(7, previous=-1)
+
+        def detail():
+            member.poll(0)
+            return sidecar.receiver("crm")["detail"]
+
+        member.subscribe([topic.name])
+        wait_for(lambda: "from importer-2 at 127.0.0.1, which has partition 0" in detail())
+        assert sidecar.metric("partition_owner_info", client_id="importer-2", partition=0) == 1
+        sidecar.wait_for_metric("group_info", 1, state="stable", protocol=protocol)
+        assert sidecar.receiver("crm")["state"] == "stalled"
+
+        member.subscribe([other.name])
+        wait_for(lambda: "none of its members reads this topic" in detail())
+        assert (sidecar.receiver("crm")["state"], sidecar.metric("receiver_members")) == (
+            "absent",
+            1,
+        )
+
+
+def test_kafka_exporters_series_and_summed_partitions(kafka, new_topic, discover):
+    topic = new_topic(kafka, partitions=2)
+    topic.send_bytes(*[b"a"] * 5)
+    topic.send_bytes(*[b"a"] * 3, partition=1)
+    topic.delete_records(before=1)
+    crm = topic.group("crm")
+    crm.commit(2)
+    sidecar = discover(
+        topic, settings={"metrics": {"kafka_exporter": True, "sum_partitions": True}}
+    )
+    sidecar.wait_for_metric("queue_depth", 6)
+    assert [(s.labels["partition"], s.value) for s in sidecar.samples("received_offset")] == [
+        ("all", 8)
+    ]
+
+    found = {}
+    for family in text_string_to_metric_families(sidecar.get("/metrics").text):
+        for sample in family.samples if family.name.startswith("kafka_") else ():
+            assert sample.labels.pop("topic", topic.name) == topic.name
+            assert sample.labels.pop("consumergroup", crm.name) == crm.name
+            assert sample.labels.keys() <= {"partition"}
+            found.setdefault(family.name.removeprefix("kafka_"), []).append(sample.value)
+    assert found == {
+        "brokers": [1],
+        "topic_partitions": [2],
+        "topic_partition_current_offset": [5, 3],
+        "topic_partition_oldest_offset": [1, 0],
+        "topic_partition_leader": [1, 1],
+        "topic_partition_replicas": [1, 1],
+        "topic_partition_in_sync_replica": [1, 1],
+        "topic_partition_leader_is_preferred": [1, 1],
+        "topic_partition_under_replicated_partition": [0, 0],
+        "consumergroup_members": [0],
+        "consumergroup_current_offset": [2, -1],
+        "consumergroup_current_offset_sum": [2],
+        "consumergroup_lag": [3, -1],
+        "consumergroup_lag_sum": [3],
+    }
