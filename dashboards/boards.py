@@ -10,6 +10,7 @@ from grafana_foundation_sdk.models import dashboard as model
 from dashboards.panels import DATASOURCE, Panel
 from dashboards.queries import Scope, many, one
 from dashboards.sections import (
+    changes,
     connections,
     fleet,
     gaps,
@@ -37,6 +38,7 @@ def generate() -> dict[Path, str]:
         "Latency": latency.panels(),
         "Volume": volume.panels(),
         "Duplicates, unreadable records and dead letters": rejects.panels(),
+        "Database changes": changes.panels(),
         "Connections": connections.panels(),
         "Inside receivers that report": reports.panels(),
         "The sidecar": sidecar.panels(),

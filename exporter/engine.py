@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from typing import TypeVar
 from exporter.ledger.events import Batch, Event, TailPlan
 from exporter.ledger.settings import StreamSettings
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.views import Snapshot
+from exporter.ledger.views import Snapshot, Unfinished
 from exporter.shelf import Shelf
 from exporter.store import Store
 
@@ -136,6 +136,7 @@ class Engine:
 
     def _picture(self) -> Snapshot:
         shelf, notes, now = self._shelf, self.notes, time.time()
+        unfinished = shelf.unfinished()
         return Snapshot(
             at=now,
             started_at=self.started_at,
@@ -143,9 +144,23 @@ class Engine:
             storage_problem=shelf.store.problem,
             state_loaded=shelf.store.is_open,
             fault=shelf.fault(now),
-            unfinished=shelf.unfinished(),
+            unfinished=unfinished,
+            warnings=list(self._warnings(unfinished)),
             unmatched_stops=dict(notes.unmatched_stops),
             reload_problem=notes.reload_problem,
             serves_kafka_exporter=notes.serves_kafka_exporter,
             discovery_problems=list(notes.discovery.values()),
         )
+
+    def _warnings(self, unfinished: list[Unfinished]) -> Iterator[str]:
+        if problem := self.notes.reload_problem:
+            yield f"The old configuration is in force, as the new one is wrong: {problem}"
+        for problem in filter(None, self.notes.discovery.values()):
+            yield f"Discovery fails. {problem}"
+        for each in unfinished:
+            ledger = self._shelf.ledgers.get(each.stream)
+            if not each.discovered and not (ledger and each.receiver in ledger.receivers):
+                yield (
+                    f"{each.stream}/{each.receiver} has an open gap or a stop, but is no longer"
+                    " configured. Configure it again to end that."
+                )

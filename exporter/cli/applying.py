@@ -6,6 +6,7 @@ from collections.abc import Callable
 import click
 
 from exporter.cli.client import Refused
+from exporter.cli.common import printable
 from exporter.ledger.remedies import reset_offset
 from exporter.ledger.views import Recovery
 from exporter.ledger.wording import listed
@@ -17,7 +18,9 @@ VERDICT_WITHIN = 30
 
 def allow(plan: Recovery, is_deleting: bool) -> None:
     if refusal := plan.deletion_refusal if is_deleting else plan.refusal:
-        raise Refused(f"{refusal} Nothing was changed. Run this without --apply to see the plan.")
+        raise Refused(
+            f"{printable(refusal)} Nothing was changed. Run this without --apply to see the plan."
+        )
 
 
 def describe(plan: Recovery, is_deleting: bool) -> None:
@@ -63,7 +66,9 @@ def carry_out(repair: Repair, plan: Recovery, is_deleting: bool) -> list[str]:
         )
         for move in plan.moves
     ]
-    _say("\n  ".join(["Done. To undo it:", *undo]))
+    _say("Done. To undo it:")
+    for command in undo:
+        _say(f"  {command}")
     return undo
 
 
@@ -80,4 +85,4 @@ def _targets(plan: Recovery) -> dict[int, int]:
 
 
 def _say(text: str) -> None:
-    click.echo(text, err=True)
+    click.echo(printable(text), err=True)

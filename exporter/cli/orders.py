@@ -5,7 +5,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from exporter.cli.client import control_options
-from exporter.cli.common import Command, console, json_option, print_json
+from exporter.cli.common import Command, console, json_option, print_json, printable
 from exporter.ledger.views import Step
 from exporter.web.bodies import Answer
 
@@ -36,10 +36,12 @@ def print_steps(steps: list[Step]) -> None:
     screen = console()
     for number, step in enumerate(steps, 1):
         mark = Text("[done] ", "green") if step.done else Text("[to do] ", "yellow")
-        screen.print(Text.assemble(f"\n{number}. ", mark, (step.title, "bold")), soft_wrap=True)
+        screen.print(
+            Text.assemble(f"\n{number}. ", mark, (printable(step.title), "bold")), soft_wrap=True
+        )
         if step.done:
             continue
         if step.detail:
-            screen.print(Padding(step.detail, (0, 0, 0, 3), expand=False))
+            screen.print(Padding(printable(step.detail), (0, 0, 0, 3), expand=False))
         for command in step.commands:  # Unwrapped, so that it can be copied.
             screen.print(Text(f"     {command}", "cyan"), soft_wrap=True)

@@ -10,7 +10,7 @@ from exporter.ledger.receiver import Receiver
 from exporter.ledger.replay import dropped, mending_offset
 from exporter.ledger.stream import StreamLedger
 from exporter.ledger.views import Move, Recovery, Step
-from exporter.ledger.wording import counted, listed
+from exporter.ledger.wording import listed
 from tlsync import NOTHING
 
 
@@ -149,7 +149,7 @@ def _resend(
     if blocked and not is_done and ledger.is_current(receiver):
         ends = {partition: receiver.topic.ends.get(partition, 0) for partition in blocked}
         origins |= set(filter(None, dropped(receiver, receiver.state.cursor | ends)))
-    senders = f"{counted(len(origins), 'sender')} (origin {listed(sorted(origins))})"
+    senders = f"the sender{'s' if len(origins) > 1 else ''} of origin {listed(sorted(origins))}"
     yield Step(
         f"Pause {senders}",
         "Nothing new may come between the copies. Pause all before any sends again.",
@@ -162,15 +162,13 @@ def _resend(
             for origin, last in has.items()
         ]
         detail = f"In order, with their first links and commit times: {listed(wanted)}."
-        yield Step("Have them send their changesets again", detail, done=is_done)
+        yield Step("Send the changesets again", detail, done=is_done)
         return
     from_nothing = any(last in (None, NOTHING) for last in has.values())
     detail = "Run this in each sender's database, then let its task run. It sends everything again."
     if from_nothing:
         detail += " Without the second statement, a receiver with nothing refuses the first copy."
-    yield Step(
-        "Have them send everything again", detail, remedies.resend_sql(from_nothing), is_done
-    )
+    yield Step("Send everything again", detail, remedies.resend_sql(from_nothing), is_done)
 
 
 def _ended(receiver: Receiver) -> Iterator[Step]:

@@ -237,6 +237,7 @@ class Snapshot(Struct, frozen=True):
     streams: list[StreamView]
     unmatched_stops: dict[str, int] = {}  # Alerts that stopped nothing, by why.
     unfinished: list[Unfinished] = []  # Those that are no longer configured too.
+    warnings: list[str] = []
     reload_problem: str | None = None
     discovery_problems: list[str | None] = []  # One for each rule that has looked.
     serves_kafka_exporter: bool = False

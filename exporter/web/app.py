@@ -4,6 +4,7 @@ from typing import Any
 from flask import Flask, Response, abort, request
 from msgspec.structs import replace
 from prometheus_client import make_wsgi_app
+from prometheus_client.exposition import choose_encoder
 from pydantic import SecretStr
 from werkzeug.exceptions import HTTPException
 
@@ -23,15 +24,20 @@ def create_app(engine: Engine, tokens: Tokens, users: dict[str, SecretStr] | Non
     app.before_request(Readers(users or {}, tokens).require)
     app.register_blueprint(control_routes(engine, tokens))
     app.register_blueprint(page_routes(engine))
-    exposition = make_wsgi_app(registry(lambda: engine.snapshot))
+    expositions = {
+        is_openmetrics: make_wsgi_app(registry(lambda: engine.snapshot, is_openmetrics))
+        for is_openmetrics in (False, True)
+    }
 
     @app.get("/metrics")
     def metrics() -> Any:
-        return exposition
+        content_type = choose_encoder(request.headers.get("Accept", ""))[1]
+        return expositions["openmetrics" in content_type]
 
     @app.get("/health")
     def get_health() -> Response:
-        answer = health(_narrowed(engine.snapshot), time.time())
+        is_narrowed = "stream" in request.args or "receiver" in request.args
+        answer = health(_narrowed(engine.snapshot), time.time(), is_narrowed)
         status = 503 if answer.status == "fail" else 200
         return json_response(answer, status, "application/health+json")
 

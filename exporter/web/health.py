@@ -50,7 +50,7 @@ def health(snapshot: Snapshot, now: float, is_narrowed: bool = False) -> Health:
         for stream in snapshot.streams
         if not stream.quiet or is_narrowed
     }
-    checks["sidecar"] = list(_own_checks(snapshot, now, is_narrowed))
+    checks["sidecar"] = list(_own_checks(snapshot, now))
     named = [(name, check) for name, own in checks.items() for check in own]
     status = min((check.status for _, check in named), key=_WORST_FIRST.index)
     if status == "pass":
@@ -73,26 +73,15 @@ def _stream_checks(stream: StreamView) -> list[Check]:
     return checks or [Check("pass", f"Reading {stream.topic}.")]
 
 
-def _own_checks(snapshot: Snapshot, now: float, is_narrowed: bool) -> Iterator[Check]:
+def _own_checks(snapshot: Snapshot, now: float) -> Iterator[Check]:
     if snapshot.storage_problem:
         consequence = "Until then, what the sidecar learns is lost when it restarts."
         yield Check("fail", f"{snapshot.storage_problem} {consequence}")
     else:
         yield Check("pass", "Its state is saved.")
-    if problem := snapshot.reload_problem:
-        yield Check("warn", f"The old configuration is in force, as the new is wrong: {problem}")
-    for problem in filter(None, snapshot.discovery_problems):
-        yield Check("fail" if not snapshot.streams else "warn", f"Discovery fails. {problem}")
-    for each in snapshot.unfinished:
-        if (
-            not each.discovered
-            and not is_narrowed
-            and not snapshot.receiver(each.stream, each.receiver)
-        ):
-            yield Check(
-                "warn",
-                f"{each.stream}/{each.receiver} has an open gap or a stop, but is no longer configured. Configure it again to end that.",
-            )
+    if any(snapshot.discovery_problems) and not snapshot.streams:
+        yield Check("fail", f"Nothing is watched. {' '.join(snapshot.warnings)}")
+    yield from (Check("warn", warning) for warning in snapshot.warnings)
     if snapshot.fault:
         yield Check("fail", snapshot.fault)
     if now - snapshot.at > STUCK_AFTER:

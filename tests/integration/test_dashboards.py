@@ -11,6 +11,8 @@ from tests.support.sidecar import Sidecar
 from tests.support.waiting import wait_for
 
 COUNTS = ("Open gaps", "Stopped", "Stuck", "Lagging", "Cannot tell", "Sidecars down")
+# TL-Sync has none of these. test_formats.py gives them data.
+OF_DATABASE_CHANGES = ("schema_changes_total", "disorder_total", "first_load_running")
 RECEIVERS = "/api/v1/streams/orders/receivers"
 
 
@@ -30,6 +32,7 @@ def without_data(prometheus):
         (title, query)
         for title, panel in PANELS.items()
         for query in queries(panel)
+        if not any(name in query for name in OF_DATABASE_CHANGES)
         if all(math.isnan(value) for _, value in prometheus.query(query))
     ]
 

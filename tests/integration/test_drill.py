@@ -58,14 +58,14 @@ def test_the_whole_drill(topic, crm, java_receiver, alerted):
 
     plan = order(sidecar, "recover", "orders", "crm", status=1)
     assert "[done] Stop the receiver" in plan
-    assert "[to do] Have them send everything again" in plan
+    assert "[to do] Send everything again" in plan
     assert "TLSync.lastSentRevisionAtDate%" in plan
     assert "lastSendMessageRevision" not in plan
 
     topic.send_chain([3, 7, 8, 9, 12], previous=12)
     wait_for(lambda: sidecar.gaps()[0]["resent_at"])
     plan = order(sidecar, "recover", "orders", "crm", status=1)
-    assert "[done] Have them send everything again" in plan
+    assert "[done] Send everything again" in plan
     assert "Abort" in order(sidecar, "recover", "orders", "crm", "--apply", typed="n\n", status=1)
     assert crm.committed() == 2
 
@@ -101,7 +101,7 @@ def test_the_drill_with_two_origins(topic, crm, java_receiver, alerted, cleanup)
     topic.send(13, previous=12)
     wait_until_braked(sidecar)
     assert not receiver.running
-    assert "Pause 2 senders (origin -5 and 77)" in order(
+    assert "Pause the senders of origin -5 and 77" in order(
         sidecar, "recover", "orders", "crm", status=1
     )
 
@@ -182,7 +182,7 @@ def test_a_skipped_gap_moves_the_offset_back(topic, crm, watch, tl_properties):
     sidecar.wait_for_metric("received_offset", 4)
     crm.commit(3)
     sidecar.wait_for_only_gap(cause="skipped", after="3")
-    assert "send everything" not in order(sidecar, "recover", "orders", "crm", status=1)
+    assert "Send everything" not in order(sidecar, "recover", "orders", "crm", status=1)
     order(sidecar, "recover", "orders", "crm", "--apply", "-y")
     assert crm.committed() == 1
 

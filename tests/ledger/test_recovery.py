@@ -91,7 +91,7 @@ def test_a_gap_that_was_passed_is_not_mended_by_sending_again():
     world.settle()
     world.commit(2)
     assert "Restore the receiver" in to_do(world)
-    assert "send everything" not in to_do(world)
+    assert "Send everything" not in to_do(world)
 
 
 def test_other_formats_get_no_sql():

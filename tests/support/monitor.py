@@ -1,7 +1,6 @@
 """The real routes and page, over ledgers that a test drives by hand."""
 
 import time
-from collections import Counter
 from concurrent.futures import Future
 from threading import Thread
 
@@ -22,7 +21,7 @@ class Monitor:
     """It stands in for the engine. What the page sees changes only with `publish`."""
 
     def __init__(self):
-        self.listeners, self.worlds, self.unmatched_stops = [], {}, Counter()
+        self.listeners, self.worlds = [], {}
         self.frozen_at = None
         self._picture = snapshot_of()
         app = DispatcherMiddleware(NotFound(), {PREFIX: create_app(self, Tokens([]))})

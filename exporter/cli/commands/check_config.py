@@ -17,11 +17,14 @@ def check_config(file: Path, as_json: bool) -> None:
     Example:
       tlsync check-config tlsync.yml
     """
-    from exporter.wiring import Wiring  # Imported here, so that the other commands start quickly.
+    # Imported here, so that the other commands start quickly.
+    from exporter.config.web import load_web_config
+    from exporter.wiring import Wiring
 
     try:
         loaded = config.load(file)
         Wiring(loaded)
+        load_web_config(loaded.web_config)
     except config.ConfigError as error:
         if not as_json:
             raise CannotTell(str(error)) from None
@@ -32,4 +35,7 @@ def check_config(file: Path, as_json: bool) -> None:
         print_json({"valid": True, "errors": [], "streams": streams})
     else:
         receivers = counted(sum(map(len, streams.values())), "receiver")
-        click.echo(f"The configuration is valid: {counted(len(streams), 'stream')}, {receivers}.")
+        rules = f", {counted(len(loaded.discover), 'rule')} of discovery" if loaded.discover else ""
+        click.echo(
+            f"The configuration is valid: {counted(len(streams), 'stream')}, {receivers}{rules}."
+        )

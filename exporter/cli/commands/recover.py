@@ -4,7 +4,7 @@ import click
 
 from exporter.cli import applying
 from exporter.cli.client import Client, route
-from exporter.cli.common import GOOD, WRONG, CannotTell, print_json
+from exporter.cli.common import GOOD, WRONG, CannotTell, print_json, printable
 from exporter.cli.orders import print_steps, receiver_order
 from exporter.config import ConfigError
 from exporter.config.properties import read_properties
@@ -91,7 +91,7 @@ def recover(
 def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
     view = client.snapshot().receiver(stream, receiver)
     for gap in view.gaps if view else ():
-        click.echo(f"{gap.id}: {gap.summary}")
+        click.echo(f"{gap.id}: {printable(gap.summary)}")
     if not plan.gaps:
         click.echo(f"{receiver} has no open gap.")
     print_steps(plan.steps)

@@ -5,7 +5,15 @@ from rich.table import Table
 from rich.text import Text
 
 from exporter.cli.client import Client, url_option
-from exporter.cli.common import CANNOT_TELL, GOOD, WRONG, console, json_option, print_json
+from exporter.cli.common import (
+    CANNOT_TELL,
+    GOOD,
+    WRONG,
+    console,
+    json_option,
+    print_json,
+    printable,
+)
 from exporter.ledger.views import ReceiverView, Snapshot, State, StreamView
 from exporter.ledger.wording import duration
 from exporter.web.health import STATUS_OF, health
@@ -31,7 +39,12 @@ def status(client: Client, as_json: bool) -> None:
         print_json(snapshot)
     else:
         _print(snapshot)
-    states = {receiver.state for stream in snapshot.streams for receiver in stream.receivers}
+    states = {
+        receiver.state
+        for stream in snapshot.streams
+        for receiver in stream.receivers
+        if not receiver.quiet
+    }
     if health(snapshot, snapshot.at).status == "fail":
         raise SystemExit(WRONG)
     raise SystemExit(CANNOT_TELL if State.UNKNOWN in states else GOOD)
@@ -52,7 +65,7 @@ def _print(snapshot: Snapshot) -> None:
         for check in checks:
             if check.status != "pass":
                 label = Text(f"\n{check.status.upper()} ", _COLOURS[check.status])
-                output = _printable(f"{name}: {check.output}")
+                output = printable(f"{name}: {check.output}")
                 screen.print(Text.assemble(label, output), soft_wrap=True)
 
 
@@ -76,9 +89,4 @@ def _origins(stream: StreamView) -> tuple[Text, Text]:
 
 
 def _lines(values: Iterable[str]) -> Text:
-    return Text("\n".join(map(_printable, values)) or "-")
-
-
-def _printable(text: str) -> str:
-    """Any producer can name an origin, and none may send commands to the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return Text("\n".join(map(printable, values)) or "-")

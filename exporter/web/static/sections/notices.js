@@ -6,7 +6,8 @@ import { moment, number } from "../lib/words.js";
 
 const SHOWN = 4;
 
-export function noticesOf({ storage_problem, fault, streams, at }) {
+export function noticesOf({ storage_problem, fault, warnings, streams: all, at }) {
+  const streams = all.filter((stream) => !stream.quiet);
   const failure = (about, text, headline) => ({ tone: "bad", about, text, headline });
   const warning = (about, text) => ({ tone: "warn", about, text });
   const hold = (until) => until && `On hold until ${moment(until, at)}: a gap stops no receiver.`;
@@ -14,6 +15,7 @@ export function noticesOf({ storage_problem, fault, streams, at }) {
     failure("Sidecar", storage_problem, "The sidecar cannot save its state"),
     failure("Sidecar", fault, "The sidecar has had a fault"),
     ...streams.map(({ name, failure: text }) => failure(name, text, `${name} cannot be read`)),
+    ...warnings.map((text) => warning("Sidecar", text)),
     ...streams.flatMap(({ name, warnings, held_until }) =>
       [...warnings, hold(held_until)].map((text) => warning(name, text)),
     ),

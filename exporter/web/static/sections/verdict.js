@@ -19,7 +19,8 @@ export function judge({ status, receivers, isStale, problem }) {
 }
 
 // The first that fits.
-function finding(status, receivers) {
+function finding(status, all) {
+  const receivers = all.filter((each) => !each.quiet || each.stop);
   const inState = (...states) => receivers.filter((each) => states.includes(each.state));
   const who = (some) => (some.length > 1 ? counted(some.length, "receiver") : some[0].name);
   const are = (some) => `${who(some)} ${some.length > 1 ? "are" : "is"}`;
@@ -37,7 +38,9 @@ function finding(status, receivers) {
   ];
   const [tone, some, say] = findings.find(([, some]) => some.length) ?? [];
   if (tone) return [tone, say(some)];
-  if (!receivers.length) return ["unknown", "No receiver is being watched"];
+  if (!all.length) return ["unknown", "No receiver is being watched"];
+  const troubled = all.filter((each) => each.state !== "ok").length;
+  if (troubled) return ["warn", `Only ${counted(troubled, "quiet receiver")} to look at`];
   return ["good", "Nothing is missing, and nothing is stuck"];
 }
 
