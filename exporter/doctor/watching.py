@@ -2,6 +2,7 @@
 
 from exporter.doctor.case import Reader, Traffic, recent_count
 from exporter.ledger.events import Problem, Record
+from exporter.ledger.pace import Pace
 from exporter.ledger.receiver import Receiver
 from exporter.ledger.stream import StreamLedger
 
@@ -13,7 +14,11 @@ def traffic_of(ledger: StreamLedger, has_sender: bool) -> Traffic:
     sent = ledger.sender_problem or (ledger.sender.revisions if ledger.sender else _NOT_YET)
     return Traffic(
         recent=_recent(ledger),
-        readers=[_reader(each) for each in ledger.receivers.values() if not each.settings.quiet],
+        readers=[
+            _reader(each, ledger.paces[name])
+            for name, each in ledger.receivers.items()
+            if not each.settings.quiet
+        ],
         sent=sent if has_sender else None,
         arrived={origin: chain.highest for origin, chain in topic.chains.items()},
         is_unused=not any(log.end for log in topic.logs.values()),
@@ -37,14 +42,7 @@ def _recent(ledger: StreamLedger) -> dict[int, list[Record]] | Problem:
     }
 
 
-def _reader(receiver: Receiver) -> Reader:
-    state, settings = receiver.state, receiver.settings
+def _reader(receiver: Receiver, pace: Pace) -> Reader:
+    state, name, group = receiver.state, receiver.settings.name, receiver.settings.group
     problem = state.group_problem or (None if state.commits_at else _NOT_YET)
-    return Reader(
-        settings.name,
-        settings.group,
-        state.worst_delay,
-        bool(state.commits),
-        state.members,
-        problem,
-    )
+    return Reader(name, group, pace.worst.seconds, bool(state.commits), state.members, problem)

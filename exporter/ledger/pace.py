@@ -37,6 +37,13 @@ class Outlook(Struct, frozen=True):
         return min((each for each in both if each is not None), default=None)
 
 
+class Delay(Struct):
+    """The greatest age that a receiver's oldest queued record has lately had."""
+
+    seconds: float = 0
+    at: float = 0
+
+
 class _Sample(Struct, frozen=True, gc=False):
     at: float
     depth: int
@@ -46,8 +53,8 @@ class _Sample(Struct, frozen=True, gc=False):
 class Pace:
     """How one receiver's queue has moved since it was last empty, for `WINDOW` at most."""
 
-    def __init__(self, receiver: Receiver) -> None:
-        self._receiver = receiver
+    def __init__(self, receiver: Receiver, worst: Delay) -> None:
+        self._receiver, self.worst = receiver, worst
         self._samples: deque[_Sample] = deque(maxlen=int(WINDOW / STEP))
         self._noted_at = 0.0
 
@@ -64,8 +71,8 @@ class Pace:
             logs = self._receiver.topic.logs if queue.bytes is not None else {}
             self._samples.append(_Sample(now, queue.depth, {p: logs[p].end for p in logs}))
         delay = now - queue.oldest_at if queue.oldest_at and state.has_committed else 0
-        if delay >= state.worst_delay or now - state.worst_delay_at > DELAY_KEPT:
-            state.worst_delay, state.worst_delay_at = max(delay, 0), now
+        if delay >= self.worst.seconds or now - self.worst.at > DELAY_KEPT:
+            self.worst.seconds, self.worst.at = max(delay, 0), now
 
     def outlook(self, queue: Queue, checkup: Checkup | None, now: float) -> Outlook:
         if not queue.depth:

@@ -64,8 +64,9 @@ def _clusters(config: Config) -> dict[frozenset[tuple[str, str]], list[_Patient]
     clusters = defaultdict(list)
     senders = {stream.name: stream.sender for stream in config.streams}
     for feed in feeds(config):
-        if (name := feed.settings.name) in senders:
-            clusters[frozenset(feed.kafka.items())].append(_Patient(feed, senders[name]))
+        if not feed.settings.read_all:  # As dead letters are, and a topic that is being scanned.
+            patient = _Patient(feed, senders[feed.settings.name])
+            clusters[frozenset(feed.kafka.items())].append(patient)
     return clusters
 
 

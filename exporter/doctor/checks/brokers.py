@@ -15,6 +15,7 @@ from exporter.ledger.wording import duration, listed
 LASTING = "/var/lib/kafka"
 LONGEST_ABSENCE = 30 * 86400  # Commits need not outlast this, however long the records do.
 
+_COMMITS_KEPT = "offsets.retention.minutes"
 _TEMPORARY = re.compile(
     r"(/private)?(/tmp|/var/tmp|/var/folders|/dev/shm|/run(?!/media)|/var/run)/"
     r"|[a-z]:(/.*)?/te?mp/",
@@ -58,21 +59,18 @@ def log_directories(case: Case) -> Risk | str:
 
 
 def offset_expiry(case: Case) -> Risk | str | None:
-    readers, key = case.traffic.readers, "offsets.retention.minutes"
+    readers = case.traffic.readers
     if not readers:
         return None
     empty = [each.group for each in readers if each.has_commits and each.members == 0]
     # An empty group's clock is running, and its commits should last as long as its records.
     absence = min(case.retention.seconds or LONGEST_ABSENCE, LONGEST_ABSENCE) if empty else 0
     wanted = max(case.needed, absence)
-
-    def short(settings: Settings) -> int:
-        kept = 60 * int(setting_in(settings, key))
-        return kept if kept < wanted else 0
-
-    if not (faulty := _faulty(case, short)):
-        return enough(case, "Commits outlast a group's members")
-    kept = min(faulty.values())
+    faulty = _faulty(case, lambda settings: _commits_kept(settings) < wanted)
+    brokers = known(case.brokers)
+    kept = min(_commits_kept(known(brokers[each])) for each in faulty or brokers)
+    if not faulty:
+        return enough(case, f"An empty group's commits are kept for {duration(kept)}")
     why = f"too soon for {need(case)}"
     if kept >= case.needed:
         why = f"before its records go, and {listed(empty)} has none now"
@@ -80,7 +78,7 @@ def offset_expiry(case: Case) -> Risk | str | None:
         f"A group's commits expire {duration(kept)} after its last member leaves: {why}."
         " Its receiver then starts where auto.offset.reset says, which by default skips its queue.",
         f"Keep commits for longer on {_named(faulty)}, and restart each.",
-        [set_on_broker(key, ceil(SPARE * wanted / 60))],
+        [set_on_broker(_COMMITS_KEPT, ceil(SPARE * wanted / 60))],
     )
 
 
@@ -96,6 +94,10 @@ def _faulty(case: Case, fault: Callable[[Settings], _T]) -> dict[int, _T]:
     if unchecked and not faulty:
         raise unchecked
     return faulty
+
+
+def _commits_kept(settings: Settings) -> int:
+    return 60 * int(setting_in(settings, _COMMITS_KEPT))
 
 
 def _named(brokers: dict[int, _T]) -> str:

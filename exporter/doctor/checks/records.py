@@ -85,7 +85,9 @@ def sender_ahead(case: Case) -> Risk | str | None:
     if traffic.sent is None:
         return None
     sent, arrived = known(traffic.sent), traffic.arrived
-    known(traffic.recent)
+    known(traffic.recent)  # Or `arrived` may be out of date.
+    if not sent:
+        raise Unchecked("The sender's database names no revision that it has sent.")
     if ANY_ORIGIN in sent and len(arrived) > 1:
         raise Unchecked("The topic has several origins. Name the sender's in sender.origin.")
     unseen = None

@@ -42,8 +42,8 @@ export function risks({ status, isStale }) {
 export function outlookFacts({ outlook, queue }) {
   const { headroom_by_time: byTime, headroom_by_size: bySize, catch_up: catchUp } = outlook;
   return [
-    byTime !== null && ["Retention by time", `may delete from its queue ${when(byTime)}`],
-    bySize !== null && ["Retention by size", `may delete from its queue ${when(bySize)}`],
+    byTime !== null && ["Headroom by time", duration(byTime)],
+    bySize !== null && ["Headroom by size", duration(bySize)],
     queue.depth > 0 && ["Catches up", catchUp === null ? "not at this pace" : when(catchUp)],
   ];
 }
@@ -63,7 +63,8 @@ const list = (items) =>
 // As the alert has it: less time is left than the record has waited.
 const nearRetention = (stream, now) =>
   stream.receivers.flatMap(({ name, quiet, queue, outlook }) => {
-    const left = Math.min(...[outlook.headroom_by_time, outlook.headroom_by_size].map((s) => s ?? Infinity));
+    const both = [outlook.headroom_by_time, outlook.headroom_by_size];
+    const left = Math.min(...both.map((seconds) => seconds ?? Infinity));
     const isNear = !quiet && queue.oldest_at !== null && left < now - queue.oldest_at;
     return isNear ? [{ about: `${name} on ${stream.name}`, left }] : [];
   });
@@ -105,7 +106,13 @@ function finding({ check, detail, remedy, commands, names }, mark) {
       { class: "finding" },
       h("p", {}, h("strong", {}, `${about}: `), detail, " ", h("code", { class: "quiet" }, check)),
       remedy &&
-        h("details", {}, h("summary", {}, "How to mend it"), h("p", {}, remedy), commands.map(command)),
+        h(
+          "details",
+          {},
+          h("summary", {}, "How to mend it"),
+          h("p", {}, remedy),
+          commands.map(command),
+        ),
     ),
   );
 }

@@ -1,0 +1,138 @@
+"""The edges of the checks. tests/integration/test_doctor.py has each one on real brokers."""
+
+import json
+import shlex
+
+import pytest
+
+from exporter.doctor.case import Case, Reader, TopicSetup, Traffic
+from exporter.doctor.checks import examine
+from exporter.ledger.events import Problem, Record
+from exporter.ledger.risks import Retention
+from exporter.ledger.settings import StreamSettings
+from tlsync import Changeset
+
+DAY = 86400
+HIDDEN = Problem("Hidden.")
+TOPIC = {
+    "cleanup.policy": "delete",
+    "retention.ms": str(7 * DAY * 1000),
+    "retention.bytes": "-1",
+    "min.insync.replicas": "2",
+    "unclean.leader.election.enable": "false",
+    "max.message.bytes": "1000",
+}
+BROKER = {
+    "auto.create.topics.enable": "false",
+    "log.dir": "/tmp/kafka-logs",  # The default, which log.dirs overrides.
+    "log.dirs": "/data",
+    "offsets.retention.minutes": "10080",
+}
+
+
+def record(origin="a", revision=7, size=100):
+    return Record(0, 0, size, Changeset(origin, revision, revision - 1))
+
+
+def checkup(topic=(), brokers=None, replicas=None, format="tlsync", inflow=0.0, **traffic):
+    stream = StreamSettings("orders", "orders", "kafka:9092", format, chained=format != "raw")
+    setup = TopicSetup(replicas or {0: [1, 2, 3]}, TOPIC | dict(topic), [], inflow)
+    traffic = {"recent": {0: [record()]}, "readers": [Reader("crm", "crm")]} | traffic
+    return examine(Case(stream, {}, DAY, setup, brokers or {1: BROKER}, Traffic(**traffic)), 0)
+
+
+def result(check, **facts):
+    return next((each for each in checkup(**facts).results if each.check == check), None)
+
+
+@pytest.mark.parametrize(
+    ("folders", "verdict"),
+    [
+        ("/tmp", "risk"),
+        ("/data, /var/tmp/kafka/", "risk"),
+        ("/data/../tmp/kafka", "risk"),
+        ("/dev/shm/kafka", "risk"),
+        (r"C:\Users\me\AppData\Local\Temp\kafka", "risk"),
+        ("/tmpfiles/kafka", "sound"),
+        ("/data/tmp/kafka", "sound"),
+        ("logs", "not_checked"),
+    ],
+)
+def test_a_temporary_folder_is_known_by_its_name(folders, verdict):
+    brokers = {1: BROKER | {"log.dirs": folders}}
+    assert result("log_directories", brokers=brokers).verdict == verdict
+
+
+def test_moving_the_logs_keeps_the_lasting_folders():
+    brokers = {1: BROKER | {"log.dirs": "/data,/tmp/my logs"}}
+    _, move, setting = map(shlex.split, result("log_directories", brokers=brokers).commands)
+    assert move == ["mv", "/tmp/my logs", "/var/lib/kafka/1-my logs"]
+    assert "log.dirs=/data,/var/lib/kafka/1-my logs" in setting
+
+
+@pytest.mark.parametrize(
+    ("other", "verdict"),
+    [(BROKER, "not_checked"), (BROKER | {"auto.create.topics.enable": "TRUE"}, "risk")],
+)
+@pytest.mark.parametrize("hidden", [HIDDEN, {}])
+def test_a_hidden_broker_is_neither_sound_nor_hides_a_fault(hidden, other, verdict):
+    assert result("auto_creation", brokers={1: hidden, 2: other}).verdict == verdict
+
+
+def test_retention_deletes_nothing_from_a_topic_that_is_only_compacted():
+    topic = {"cleanup.policy": "compact", "retention.ms": "1", "retention.bytes": "1"}
+    assert checkup(topic).retention == Retention(None, None)
+    assert result("compaction", topic=topic, format="raw") is None
+
+
+@pytest.mark.parametrize(("inflow", "verdict"), [(1, "sound"), (1.1, "risk"), (0, "not_checked")])
+def test_a_size_limit_is_held_against_the_inflow(inflow, verdict):
+    topic = {"retention.bytes": str(228 * DAY)}
+    assert result("retention_size", topic=topic, inflow=inflow).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("members", "days_kept", "verdict"), [(0, 7, "sound"), (0, 14, "risk"), (1, 14, "sound")]
+)
+def test_an_empty_groups_commits_must_outlast_its_records(members, days_kept, verdict):
+    readers = [Reader("crm", "crm", has_commits=True, members=members)]
+    topic = {"retention.ms": str(days_kept * DAY * 1000)}
+    assert result("offset_expiry", topic=topic, readers=readers).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("other", "verdict"), [([record("b")], "sound"), ([record("a", 8)], "risk")]
+)
+def test_a_keyed_chain_may_have_several_partitions(other, verdict):
+    facts = {"replicas": {0: [1], 1: [1]}, "recent": {0: [record("a")], 1: other}}
+    assert result("partitions", format="headers", **facts).verdict == verdict
+
+
+def test_records_of_another_format_show_no_version():
+    recent = {0: [Record(0, 0, 10, fault="foreign")]}
+    assert result("versions", recent=recent).verdict == "not_checked"
+
+
+@pytest.mark.parametrize(
+    ("facts", "verdict"),
+    [
+        ({"sent": {"*": 7}, "arrived": {"a": 8}}, "sound"),
+        ({"sent": {"*": -1}}, "sound"),
+        ({"sent": {"a": 9}, "arrived": {"a": 8, "b": 90}}, "risk"),
+        ({"sent": {"*": 9}, "is_unused": True}, "risk"),
+        ({"sent": {"*": 9}}, "not_checked"),  # Retention may have emptied the topic.
+        ({"sent": {"*": 9}, "arrived": {"a": 8, "b": 90}}, "not_checked"),
+        ({"sent": {"*": 9}, "arrived": {"a": 8}, "recent": HIDDEN}, "not_checked"),
+        ({"sent": HIDDEN}, "not_checked"),
+        ({"sent": {}}, "not_checked"),
+    ],
+)
+def test_a_sender_is_ahead_only_on_evidence(facts, verdict):
+    assert result("sender_ahead", **facts).verdict == verdict
+
+
+def test_new_replicas_join_the_one_that_has_the_data():
+    found = result("replication", replicas={0: [5], 1: [5]}, brokers={5: BROKER})
+    plan = json.loads(shlex.split(found.commands[0])[1])
+    assert [each["replicas"] for each in plan["partitions"]] == [[5, 6, 7], [5, 6, 7]]
+    assert "add 2 brokers, with ids from 6 up" in found.remedy

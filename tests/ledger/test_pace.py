@@ -1,0 +1,117 @@
+import math
+
+import pytest
+
+from exporter.ledger.pace import DELAY_KEPT, RECORD_OVERHEAD
+from exporter.ledger.risks import Checkup, Retention
+from tests.ledger.world import World
+
+SIZE = 100 + RECORD_OVERHEAD
+
+
+def world_with(seconds=None, records=None, **options):
+    world = World(chained=False, **options)
+    world.ledger.checkup = Checkup(0, [], Retention(seconds, records and records * SIZE))
+    return world
+
+
+def send(world, count, partition=0):
+    for _ in range(count):
+        world.kafka.append(partition, world.tick())
+    world.settle()
+
+
+def outlook(world):
+    return world.receiver().outlook
+
+
+def test_headroom_by_time_is_of_the_oldest_queued_record_and_never_negative():
+    world = world_with(seconds=3600)
+    assert outlook(world).headroom is None
+    send(world, 1)
+    world.wait(600)
+    send(world, 1)
+    assert outlook(world).headroom == pytest.approx(3000, abs=1)
+    world.commit(1)
+    world.settle()
+    assert outlook(world).headroom == pytest.approx(3600, abs=1)
+    world.wait(4000, every=500)
+    assert outlook(world).headroom == 0
+
+
+@pytest.mark.parametrize("retention", [None, Retention(None, None)])
+def test_unknown_or_unlimited_retention_gives_no_headroom(retention):
+    world = World()
+    world.ledger.checkup = Checkup(0, [], retention)
+    send(world, 1)
+    assert outlook(world).headroom is None
+
+
+def test_headroom_by_size_is_of_the_partition_that_fills_first():
+    world = world_with(seconds=86400, records=1000, partitions=2)
+    for _ in range(60):
+        send(world, 10, partition=0)
+        send(world, 5, partition=1)
+        world.wait(10)
+    assert outlook(world).headroom == pytest.approx(400, rel=0.05)
+
+
+def test_a_burst_on_an_old_queue_is_not_averaged_away():
+    world = world_with(records=1000)
+    send(world, 1)
+    world.wait(7200, every=5)
+    send(world, 499)
+    assert outlook(world).headroom == pytest.approx(300, rel=0.05)
+
+
+def test_one_fresh_record_is_no_flood():
+    world = world_with(records=1000)
+    send(world, 1)
+    assert outlook(world).headroom > 3600
+
+
+def test_with_only_offsets_the_headroom_by_size_is_unknown():
+    world = world_with(records=10, tailed=False)
+    send(world, 9)
+    assert world.receiver().queue.depth == 9
+    assert outlook(world).headroom_by_size is None
+
+
+def test_a_queue_older_than_the_journal_has_no_headroom_by_time():
+    world = World(chained=False, committed=False, started=False)
+    for _ in range(1500):
+        world.kafka.append(0, world.tick(1))
+    world.kafka.groups["crm"].members = 0
+    world.start()
+    world.settle()
+    world.ledger.checkup = Checkup(0, [], Retention(1600, None))
+    assert world.receiver().queue.depth == 1500
+    assert outlook(world).headroom is None
+
+
+def test_catching_up_counts_what_arrives_meanwhile():
+    world = world_with()
+    world.wait(60)
+    assert outlook(world).catch_up == 0
+    send(world, 1000)
+    assert outlook(world).catch_up is None
+    world.wait(60)
+    assert outlook(world).catch_up == math.inf
+    for step in range(1, 11):
+        send(world, 10)
+        world.commit(30 * step)
+        world.wait(10)
+    assert outlook(world).catch_up == pytest.approx(800 / 2, rel=0.05)
+
+
+def test_the_worst_delay_outlives_a_restart_but_not_a_week():
+    world = world_with()
+    send(world, 1)
+    world.wait(600)
+    world.commit(1)
+    world.wait(60)
+    world.restart()
+    worst = world.ledger.paces["crm"].worst
+    assert worst.seconds == pytest.approx(600, abs=10)
+    world.wait(DELAY_KEPT, every=86400)
+    assert worst.seconds == 0
