@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from exporter.config.brakes import Brake
 from exporter.config.discovery import Rule
+from exporter.config.doctor import Doctor
 from exporter.config.formats import GoldenGate
 from exporter.config.kafka import KafkaProperties
 from exporter.config.secrets import read_secret
@@ -139,6 +140,7 @@ class Config(Section):
     stale_after: Duration = 30
     kafka: KafkaProperties = Field(default={}, repr=False)
     metrics: Metrics = Metrics()
+    doctor: Doctor = Doctor()
     streams: Annotated[list[Stream], Distinct] = Field(default=[])
     discover: list[Rule] = Field(default=[])
 

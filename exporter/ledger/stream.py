@@ -23,9 +23,11 @@ from exporter.ledger.events import (
 )
 from exporter.ledger.holes import Hole
 from exporter.ledger.losses import lose_deleted
+from exporter.ledger.pace import Delay, Pace
 from exporter.ledger.queue import measure
 from exporter.ledger.receiver import BlindSpot, Receiver, ReceiverState
 from exporter.ledger.review import blind_spots, review
+from exporter.ledger.risks import Checkup
 from exporter.ledger.settings import RECENT, StreamSettings
 from exporter.ledger.stops import Act
 from exporter.ledger.tailing import Identity, Tailing
@@ -44,6 +46,7 @@ class StreamState(Struct):
     counters: Counters = field(default_factory=Counters)
     changes: Changes = field(default_factory=Changes)
     counted_spots: dict[str, tuple[float, float]] = {}  # When each was first and last seen.
+    delays: dict[str, Delay] = {}  # By receiver.
     gaps_opened: int = 0
     held_until: float = 0
     acts: list[Act] = []
@@ -97,6 +100,9 @@ class StreamLedger:
         self.sender: Checkpoint | None = None  # The latest that the tail has caught up with.
         self._staged_sender: Checkpoint | None = None
         self._groups_noted = False
+        self.checkup: Checkup | None = None
+        state.delays = {name: state.delays.get(name, Delay()) for name in self.receivers}
+        self.paces = {name: Pace(r, state.delays[name]) for name, r in self.receivers.items()}
 
     @property
     def is_up(self) -> bool:
@@ -112,7 +118,7 @@ class StreamLedger:
         new = StreamLedger(settings, self.state, self.topic.journal.blocks, now)
         if (settings.bootstrap, settings.topic) == (self.settings.bootstrap, self.settings.topic):
             new.reading, new.outage, new.up_at = self.reading, self.outage, self.up_at
-            new.started_at = self.started_at
+            new.started_at, new.checkup = self.started_at, self.checkup
             new.blind_spots = {n: self.blind_spots.get(n, []) for n in new.receivers}
         return new
 
@@ -155,6 +161,7 @@ class StreamLedger:
                 continue
             findings = review(receiver, self.sender, lambda: self._new_gap_id(now), now, is_current)
             if is_current:
+                self.paces[name].note()
                 self.blind_spots[name] = blind_spots(receiver, findings)
                 if self.topic.state.compacted and self.topic.chains and measure(receiver).depth:
                     self.blind_spots[name].append(BlindSpot("compacted", 0))

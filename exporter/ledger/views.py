@@ -13,7 +13,9 @@ from exporter.ledger.events import Layout, Member, Problem
 from exporter.ledger.findings import GapState
 from exporter.ledger.holes import Cause
 from exporter.ledger.latency import Latency
+from exporter.ledger.pace import Outlook
 from exporter.ledger.queue import Queue
+from exporter.ledger.risks import Checkup
 from exporter.ledger.stops import Act, Brake, Enforcement
 from tlsync.report import Accepted
 
@@ -144,6 +146,7 @@ class ReceiverView(Struct, frozen=True):
     committed_offsets: dict[int, int]
     checkpoint_up: bool | None
     queue: Queue
+    outlook: Outlook
     rewinds: int
     latency: Latency
     gaps: list[GapView]
@@ -213,6 +216,7 @@ class StreamView(Struct, frozen=True):
     changes: ChangesView
     blind_spots: list[BlindSpotView]
     blind_spots_total: int
+    checkup: Checkup | None
     held_until: float | None
     acts: list[Act]
     receivers: list[ReceiverView]

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from threading import Event as Signal
 
@@ -56,7 +56,7 @@ def _poll(feeds: list[Feed], interval: float, engine: Engine, stopping: Signal) 
     Poller(Connection(feeds[0].kafka), watches, interval).run(stopping)
 
 
-def _check(config: Config, key: str, sections: list[Stream] | list[Rule]) -> None:
+def _check(config: Config, key: str, sections: Sequence[Stream | Rule]) -> None:
     checked = []
     for index, section in enumerate(sections):
         if section.kafka in checked:

@@ -1,6 +1,15 @@
 """Prometheus, OTLP, the reference page and the checks of rules and dashboards all read this."""
 
-from exporter.metrics.catalogue import arrivals, changes, gaps, receivers, reports, sidecar, stops
+from exporter.metrics.catalogue import (
+    arrivals,
+    changes,
+    gaps,
+    prevention,
+    receivers,
+    reports,
+    sidecar,
+    stops,
+)
 
 SECTIONS = (
     sidecar,
@@ -8,6 +17,7 @@ SECTIONS = (
     changes,
     receivers,
     gaps,
+    prevention,
     stops,
     reports,
 )  # Each is titled by its docstring.

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from exporter.ledger import control, recovery
+from exporter.ledger.risks import Checkup, Result, Retention, Verdict
 from exporter.ledger.views import Operation, State
 from tests.support.monitor import Monitor
 
@@ -234,3 +235,24 @@ def test_among_200_receivers_a_refresh_keeps_focus_selection_and_scroll(page, mo
     page.get_by_role("searchbox").press_sequentially("R17 ok")
     expect(names).to_have_text(["r17", *(f"r17{digit}" for digit in range(10))])
     expect(page.get_by_role("searchbox")).to_be_focused()
+
+
+def test_a_risk_that_streams_share_is_one_line_with_its_command(page, monitor):
+    results = [
+        Result("auto_creation", Verdict.RISK, MARKUP, "Turn it off.", (MARKUP,)),
+        Result("rights", Verdict.UNCHECKED, "Hidden."),
+    ]
+    for name, kept in (("orders", 1000), ("stock", 9000)):
+        world = monitor.stream(name, ago=600)
+        world.ledger.checkup = Checkup(0, results, Retention(kept, None))
+        world.send(7, -1)
+        world.wait(600)
+    show(page, monitor)
+
+    risks = page.locator(".risks")
+    expect(risks.locator(".badge:visible")).to_have_text(["Expiring", "Risk"])
+    expect(risks).to_contain_text("crm on orders: Kafka may delete its oldest queued record in 7")
+    expect(risks).to_contain_text(f"orders, stock: {MARKUP}")
+    expect(risks).to_contain_text("Not checked (1)")
+    risks.get_by_text("How to mend it").click()
+    expect(risks.locator(".command code")).to_have_text(MARKUP)

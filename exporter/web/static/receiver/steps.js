@@ -43,7 +43,7 @@ const step = ({ title, detail, commands, done }, isNext) =>
     !done && [detail && h("p", {}, detail), commands.map(command)],
   );
 
-function command(text) {
+export function command(text) {
   // The clipboard's own interface exists only under HTTPS, and a sidecar often has none.
   const onclick = (event) => {
     getSelection().selectAllChildren(event.currentTarget.previousSibling);
