@@ -19,10 +19,12 @@ LATEST_MS = 2**48  # In the year 10889.
 
 ABSENT = Raw(b"null")
 FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+UNUSUAL = (*FAULTS, TypeError, ValueError, AttributeError)  # Whatever stops a skim.
 TOMBSTONE = Change(Op.TOMBSTONE)
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Milliseconds = Annotated[int, Meta(ge=-LATEST_MS, le=LATEST_MS)]
+CommitTime = Annotated[int, Meta(gt=0, le=LATEST_MS)]
 Text = Annotated[str, Meta(max_length=1024)]  # These are kept in caches.
 
 _row = msgspec.json.Decoder(dict[str, Raw]).decode

@@ -1,13 +1,22 @@
 """What GoldenGate, DataWorks and Debezium decode to. None of them links one event to the next."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from enum import StrEnum
 from typing import Final
 from zlib import crc32
 
 import msgspec
 
-__all__ = ["CHANGES", "UNKNOWN_TABLE", "Change", "Load", "Op", "fingerprint", "table_name"]
+__all__ = [
+    "CHANGES",
+    "UNKNOWN_TABLE",
+    "Change",
+    "Load",
+    "Op",
+    "Skimmed",
+    "fingerprint",
+    "table_name",
+]
 
 UNKNOWN_TABLE: Final = "_unknown"
 _LONGEST_TABLE = 400  # Oracle's three names of 128 characters, with their dots and quotes.
@@ -54,7 +63,10 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     source_ms: int | None = None
     """The source's commit time, or how far a heartbeat says that the source has been read."""
     position: int | None = None
-    """Rises unevenly, and events may share one. None where there is no order."""
+    """Rises unevenly, and events may share one. None where there is no order.
+
+    A copy has the same lowest 63 bits, though a restart may have changed the rest.
+    """
     digest: int | None = None
     """The same for an event and its copies. None where copies cannot be told."""
     columns: int | None = None
@@ -64,6 +76,11 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     """When a full load read the row. That says nothing of when it was committed."""
     pos: str | None = None
     """The opaque position of Data Streams, from which to resume. It may be sensitive."""
+
+
+Skimmed = tuple[Hashable, int, int]
+"""What a decoder's `skim` gives for an event in its usual form, at a fraction of the cost: a key
+that is equal only for events of one table and operation, the position, and the commit time."""
 
 
 def table_name(*parts: str | None) -> str:

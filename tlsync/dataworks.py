@@ -11,16 +11,18 @@ from tlsync._json import (
     CACHE_SIZE,
     FAULTS,
     TOMBSTONE,
+    UNUSUAL,
+    CommitTime,
     Milliseconds,
     Text,
     decode_unusual,
     number,
     subject,
 )
-from tlsync.change import Change, Op, fingerprint
+from tlsync.change import Change, Op, Skimmed, fingerprint
 from tlsync.changeset import Reason, Unreadable
 
-__all__ = ["decode"]
+__all__ = ["decode", "skim"]
 
 _ROWS = {
     "INSERT": Op.INSERT,
@@ -35,7 +37,7 @@ _STATEMENTS = {"TRUNCATE": Op.TRUNCATE} | dict.fromkeys(
 _MARKS = {"TRANSACTION_BEGIN", "TRANSACTION_END", "GTID", "XACOMMIT", "XAROLLBACK"}
 
 
-class _Source(Struct, rename="camel", gc=False):
+class _Source(Struct, frozen=True, rename="camel", gc=False):
     db_name: Text | None = None
     schema_name: Text | None = None
     table_name: Text | None = None
@@ -69,6 +71,26 @@ class _Column(Struct):
     type: str | None = None
 
 
+class _UsualSchema(Struct, gc=False):
+    source: _Source
+
+
+class _UsualTimes(Struct, rename="camel", gc=False):
+    event_time: CommitTime
+
+
+class _UsualPayload(Struct, rename="camel", gc=False):
+    sequence_id: str
+    timestamp: _UsualTimes
+    op: str
+
+
+class _Usual(Struct, gc=False):
+    schema: _UsualSchema
+    payload: _UsualPayload
+
+
+_decode_usual = msgspec.json.Decoder(_Usual).decode
 _decode = msgspec.json.Decoder(_Message).decode
 _NO_SCHEMA, _NO_SOURCE = _Schema(), _Source()
 
@@ -102,6 +124,17 @@ def decode(value: bytes | None) -> Change:
         return Change(op, table, "", source_ms, columns=columns)
     digest = hash((position, crc32(content, crc32(payload.before, seed))))
     return Change(op, table, "", source_ms, position, digest, columns)
+
+
+def skim(value: bytes) -> Skimmed | None:
+    """See Skimmed. None for all that only `decode` can read or refuse."""
+    try:
+        message = _decode_usual(value)
+        payload = message.payload
+        kind = message.schema.source, payload.op
+        return kind, int(payload.sequence_id), payload.timestamp.event_time
+    except UNUSUAL:
+        return None
 
 
 @lru_cache(CACHE_SIZE // 4)

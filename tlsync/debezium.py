@@ -4,6 +4,7 @@ Those of PostgreSQL, MySQL and Oracle have an order. Any other connector's are o
 """
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 from zlib import crc32
@@ -16,6 +17,8 @@ from tlsync._json import (
     CACHE_SIZE,
     FAULTS,
     TOMBSTONE,
+    UNUSUAL,
+    CommitTime,
     Count,
     Milliseconds,
     Text,
@@ -24,10 +27,10 @@ from tlsync._json import (
     number,
     subject,
 )
-from tlsync.change import Change, Load, Op, fingerprint
+from tlsync.change import Change, Load, Op, Skimmed, fingerprint
 from tlsync.changeset import Reason, Unreadable
 
-__all__ = ["decode"]
+__all__ = ["decode", "skim"]
 
 _STREAMED = {"c": Op.INSERT, "u": Op.UPDATE, "d": Op.DELETE, "t": Op.TRUNCATE}
 # An incremental snapshot runs beside the stream and marks no end, so it is no first load.
@@ -74,6 +77,26 @@ class _Field(Struct):
     fields: "list[_Field]" = []
 
 
+class _UsualSource(Struct, gc=False):
+    name: str
+    ts_ms: CommitTime
+    db: str
+    table: str
+    sequence: str | None = None
+    schema: str | None = None
+    lsn: Count = 0
+    file: str = ""
+    pos: Count = 0
+    row: Count = 0
+
+
+class _Usual(Struct, gc=False):
+    source: _UsualSource | None = None
+    op: str = ""
+    payload: "_Usual | None" = None
+
+
+_decode_usual: Callable[[bytes], Any] = msgspec.json.Decoder(_Usual).decode
 _decode = msgspec.json.Decoder(_Event).decode
 _decode_names = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -112,6 +135,25 @@ def decode(value: bytes | None) -> Change:
     return Change(op, table, origin, source_ms, position, digest, columns, _DONE)
 
 
+def skim(value: bytes) -> Skimmed | None:
+    """See Skimmed. None for all that only `decode` can read or refuse, as Oracle's events."""
+    try:
+        event = _decode_usual(value)
+        event = event.payload or event
+        source = event.source
+        if source.lsn:
+            position = int(source.sequence[2:].partition('"')[0]) << 64 | source.lsn
+        else:
+            position = _binlog_position(int(source.file.rpartition(".")[2]), source.pos, source.row)
+    except UNUSUAL:
+        return None
+    return (source.name, source.schema or source.db, source.table, event.op), position, source.ts_ms
+
+
+def _binlog_position(file: int, pos: int, row: int) -> int:
+    return (file << 40 | pos) << 20 | row  # Files of a terabyte, and a million rows an event.
+
+
 def _place(source: _Source, content: int) -> tuple[int, int] | tuple[None, None]:
     """Its position and digest. Transactions come in commit order, so `lsn` and `scn` may fall."""
     if source.connector == "postgresql":
@@ -123,10 +165,9 @@ def _place(source: _Source, content: int) -> tuple[int, int] | tuple[None, None]
         if (commit := number(str(source.commit_scn))) is not None:
             within = f"{source.scn} {source.rs_id} {source.ssn}".encode(errors="replace")
             return commit, hash((commit, crc32(within), content))
-    elif source.file and isinstance(source.pos, int):
-        if (file := number(source.file.rpartition(".")[2])) is not None:
-            position = (file << 64 | source.pos) << 64 | (source.row or 0)
-            return position, hash((file, source.pos, source.row or 0, content))
+    elif isinstance(source.pos, int) and (file := number(str(source.file).rpartition(".")[2])):
+        position = _binlog_position(file, source.pos, source.row or 0)
+        return position, hash((file, source.pos, source.row or 0, content))
     return None, None
 
 

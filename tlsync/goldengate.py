@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -16,13 +16,14 @@ from tlsync._json import (
     CACHE_SIZE,
     FAULTS,
     TOMBSTONE,
+    UNUSUAL,
     Text,
     columns_of_row,
     decode_unusual,
     number,
     subject,
 )
-from tlsync.change import Change, Op, fingerprint, table_name
+from tlsync.change import Change, Op, Skimmed, fingerprint, table_name
 from tlsync.changeset import Reason, Unreadable
 
 __all__ = ["Decoder", "Fields", "mark", "split"]
@@ -35,6 +36,17 @@ _METADATA = {"STREAM_METADATA", "OBJECT_METADATA"}
 _SCHEMA_WORDS = {"$schema", "$id", "properties", "definitions"}
 _MILLISECONDS = {f".{number:03}": number for number in range(1000)}
 
+_EPOCH, _MILLISECOND, _NO_OFFSET = datetime(1970, 1, 1), timedelta(milliseconds=1), timedelta()
+
+
+class _Usual(msgspec.Struct, gc=False):
+    table: str
+    op_type: str
+    op_ts: datetime
+    pos: str
+
+
+_decode_usual = msgspec.json.Decoder(_Usual).decode
 _decode_records = msgspec.json.Decoder(list[Raw]).decode
 _decode_names = msgspec.json.Decoder(dict[str, Raw]).decode
 
@@ -94,6 +106,16 @@ class Decoder:
         is_whole = word == "I" and self._whole_inserts
         columns = columns_of_row(record.after) if is_whole else None
         return Change(op, table, "", source_ms, position, digest, columns)
+
+    def skim(self, value: bytes) -> Skimmed | None:
+        """See Skimmed. None for all that only `decode` can read or refuse, as Data Streams."""
+        try:
+            message = _decode_usual(value)
+            time = message.op_ts
+            since = time - _EPOCH - (self._zone.utcoffset(time) or _NO_OFFSET)
+            return (message.table, message.op_type), int(message.pos), since // _MILLISECOND
+        except UNUSUAL:
+            return None
 
     def _time_ms(self, time: str | float | None) -> int | None:
         if not isinstance(time, str):

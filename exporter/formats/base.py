@@ -4,10 +4,13 @@ from operator import methodcaller
 from typing import Any
 
 from exporter.ledger.events import Record, Tally
+from exporter.ledger.order import Run
 from tlsync import Changeset, Reason, Unreadable
+from tlsync.change import Change
 
 # confluent_kafka.Message, whose stubs make every field optional for the sake of error events.
 Message = Any
+Contents = tuple[list[Record], Tally, list[Change | Run | None]]
 
 # For a name that is not UTF-8, the client returns a broken list and leaves its error pending.
 # A plain call stops checking for that once Python has optimised it. This one always checks.
@@ -23,6 +26,10 @@ class Format(ABC):
     @abstractmethod
     def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
         """One record a message, and the operations in them. Never raises for bad data."""
+
+    def contents(self, messages: Sequence[Message]) -> Contents:
+        """The same, and the database change in each message where the format has such."""
+        return *self.read(messages), []
 
 
 def record_of(message: Message, decode: Callable[[Message], Changeset | None]) -> Record:

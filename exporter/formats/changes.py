@@ -1,31 +1,20 @@
-"""GoldenGate, DataWorks and Debezium: one JSON event a message, and no chain."""
+"""Decodes the events of GoldenGate, DataWorks or Debezium one by one, whatever carried them."""
 
 from collections.abc import Callable, Sequence
 
 from exporter.config import formats
-from exporter.formats.base import Contents, Format, Message
-from exporter.ledger.events import Record, Tally
+from exporter.formats.base import Contents, Message
+from exporter.ledger.events import Record
+from exporter.ledger.order import Run
 from tlsync import Unreadable, goldengate
 from tlsync.change import CHANGES, Change
 
 Decode = Callable[[bytes | None], Change]
 
 
-class Changes(Format):
-    def __init__(self, decode: Decode) -> None:
-        self._decode = decode
-
-    def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
-        return self.contents(messages)[:2]
-
-    def contents(self, messages: Sequence[Message]) -> Contents:
-        records = [Record(each.offset(), each.timestamp()[1], len(each)) for each in messages]
-        return read_changes(self._decode, records, [each.value() for each in messages])
-
-
 def read_changes(decode: Decode, records: list[Record], values: Sequence[Message]) -> Contents:
     """Fill in each record from its value. The facts for the ledger stand at the same indexes."""
-    changes: list[Change | None] = []
+    changes: list[Change | Run | None] = []
     sizes: dict[tuple[str, str], list[int]] = {}
     for record, value in zip(records, values, strict=True):
         try:

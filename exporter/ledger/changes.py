@@ -11,14 +11,12 @@ from msgspec import Struct, field
 
 from exporter.ledger.counters import OVERFLOW
 from exporter.ledger.events import Batch
-from exporter.ledger.order import Order
+from exporter.ledger.order import Order, Run
 from exporter.ledger.tables import Table
 from tlsync.change import Change, Load, Op
 
 MOST_TABLE_LABELS = 500
 MOST_TABLES = 2_000  # The longest silent are forgotten.
-
-_load, _op = attrgetter("load"), attrgetter("op")
 
 
 class TableView(Struct, frozen=True):
@@ -55,11 +53,11 @@ class Changes(Struct):
         """
         if batch.looks_like or any(r.is_change and not r.fault for r in batch.records):
             self.looks_like = batch.looks_like
-        lanes: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-        for index, change in enumerate(batch.changes):
-            if change is not None:
-                lanes[change.source, change.table].append(index)
-        count = sum(self._take_lane(batch, indexes, is_whole) for indexes in lanes.values())
+        lanes: defaultdict[tuple[str, str], dict[int, Change | Run]] = defaultdict(dict)
+        for index, entry in enumerate(batch.changes):
+            if entry is not None:
+                lanes[entry.source, entry.table][index] = entry
+        count = sum(self._take_lane(batch, entries, is_whole) for entries in lanes.values())
         self.order.forget()
         return count
 
@@ -83,33 +81,34 @@ class Changes(Struct):
             f" Set format: {self.looks_like}, or correct the topic."
         ]
 
-    def _take_lane(self, batch: Batch, indexes: list[int], is_whole: bool) -> int:
-        changes: list[Change] = [batch.changes[index] for index in indexes]  # type: ignore[misc]
-        source, name = changes[0].source, changes[0].table
-        lane = self.order.lane(batch.partition, changes[0], is_whole, batch.at)
+    def _take_lane(self, batch: Batch, entries: dict[int, Change | Run], is_whole: bool) -> int:
+        first = next(each for each in entries.values() if isinstance(each, Change))
+        lane = self.order.lane(batch.partition, first, is_whole, batch.at)
+        changes: dict[int, Change] = {}
+        for index, entry in entries.items():
+            if isinstance(entry, Change):
+                changes[index] = entry
+            elif not self.order.pass_over(lane, entry):
+                changes |= _unfold(entry, batch)
         copies, late = self.order.judge(lane, changes)
         # Each partition may be sent its own copy of a statement.
         copies = [index for index in copies if changes[index].op is not Op.DDL]
         for index in copies:
-            batch.records[indexes[index]].repeated = True
-        if copies:
-            changes = [
-                each
-                for i, each in zip(indexes, changes, strict=True)
-                if not batch.records[i].repeated
-            ]
+            batch.records[index].repeated = True
 
-        table, totals = self._table(source, name, batch.at), self._totals(name)
+        news = [
+            entry if isinstance(entry, Change) else entry.sample
+            for index, entry in entries.items()
+            if not batch.records[index].repeated or isinstance(entry, Run)
+        ]
+        table = self._table(first.source, first.table, batch.at)
+        totals = self._totals(first.table)
         totals.disorder += late
-        totals.schema_changes += table.follow(changes)
-        if not (table.has_load and table.is_load_over):
-            has_snapshot = Op.SNAPSHOT in set(map(_op, changes)) and any(
-                each.load for each in changes if each.op is Op.SNAPSHOT
-            )
-            table.note_loads(set(map(_load, changes)), has_snapshot)
-        if Load.ALL_DONE in set(map(_load, changes)):
-            for (other_source, _), other in self.tables.items():
-                other.is_load_over |= other_source == source
+        totals.schema_changes += table.follow(news)
+        table.note_load(news)
+        if Load.ALL_DONE in map(attrgetter("load"), news):
+            for (source, _), other in self.tables.items():
+                other.is_load_over |= source == first.source
         return len(copies)
 
     def _table(self, source: str, name: str, at: float) -> Table:
@@ -125,3 +124,10 @@ class Changes(Struct):
     def _totals(self, name: str) -> Totals:
         has_label = name in self.totals or len(self.totals) < MOST_TABLE_LABELS
         return self.totals.setdefault(name if has_label else OVERFLOW, Totals())
+
+
+def _unfold(run: Run, batch: Batch) -> dict[int, Change]:
+    return {
+        index: Change(Op.OTHER, source_ms=batch.records[index].source_ms, position=position)
+        for index, position in zip(run.indexes, run.positions, strict=True)
+    }

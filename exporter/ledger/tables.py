@@ -3,6 +3,8 @@
 Partitions are read unevenly, so an event may show columns that are already known to be outdated.
 """
 
+from operator import attrgetter
+
 from msgspec import Struct
 
 from tlsync.change import Change, Load, Op
@@ -42,9 +44,10 @@ class Table(Struct, array_like=True, gc=False):
                 shown = change
         return count + self._show(shown)
 
-    def note_loads(self, loads: set[Load | None], has_snapshot: bool) -> None:
-        self.has_load |= has_snapshot
-        self.is_load_over |= not loads <= {None, Load.RUNNING}
+    def note_load(self, changes: list[Change]) -> None:
+        for op, load in set(map(attrgetter("op", "load"), changes)):
+            self.has_load |= op is Op.SNAPSHOT and load is not None
+            self.is_load_over |= load in (Load.DONE, Load.ALL_DONE)
 
     def _show(self, change: Change | None) -> bool:
         if change is None or (stamp := _stamp(change) or self.columns_at).precedes(self.columns_at):

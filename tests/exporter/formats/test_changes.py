@@ -2,12 +2,13 @@
 
 import random
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import pytest
 
 from exporter.config.schema import Stream
-from exporter.formats import FORMATS
+from exporter.formats import FORMATS, runs
 from exporter.formats.likeness import looks_like
 from exporter.ledger import changes, order
 from exporter.ledger.blocks import MemoryBlocks
@@ -345,3 +346,48 @@ def test_another_format_is_named_until_a_right_record_comes(format, actual):
     )
     stream.send(SAMPLES[format][0], headers=SAMPLES[format][1])
     assert stream.view.changes.looks_like is None
+
+
+def mixed(format, chance):
+    """Mostly in order, with updates in halves, other columns, and now and then a fault."""
+    build, values, position = BUILDERS[format], [], 0
+    insert, *halves = {
+        "goldengate": "IDI",
+        "dataworks": ("INSERT", "UPDATE_BEFOR", "UPDATE_AFTER"),
+        "debezium": "cdc",
+    }[format]
+    if format == "debezium":
+        build = partial(build, connector=chance.choice(["postgresql", "mysql", "oracle"]))
+    for number in range(700):
+        position += 10
+        image = row(number, city="Bonn") if number > 400 else row(number)
+        send = partial(build, table=chance.choice("abc"), image=image)
+        ops = halves if chance.random() < 0.3 else [insert]
+        values += [send(position, op) for op in ops]
+        if chance.random() < 0.01:
+            odd = [[None], [b"{"], values[-1:], values[-200:], [send(max(position - 95, 1))]]
+            values += chance.choice(odd)
+    return values
+
+
+@pytest.mark.parametrize("seed", range(10))
+@each_format
+def test_reading_in_runs_gives_what_decoding_each_event_does(format, seed, monkeypatch):
+    values = mixed(format, random.Random(seed))
+
+    def outcome():
+        stream = Watched(format, goldengate={"zone": "Asia/Shanghai"})
+        records = [stream.send(*values[n : n + 150]) for n in range(0, len(values), 150)]
+        view = stream.view
+        return records, view.duplicates, set(view.operations), set(view.changes.tables)
+
+    in_runs = outcome()
+    monkeypatch.setattr(runs, "SMALLEST_BATCH", 10**6)
+    assert in_runs == outcome()
+
+
+@each_format
+def test_of_a_long_run_only_the_ends_reach_the_ledger_decoded(format):
+    messages = [Message(n, BUILDERS[format](n + 1)) for n in range(200)]
+    first, run, last = filter(None, Watched(format).format.contents(messages)[2])
+    assert (first.position < run.positions[0] < last.position, len(run.indexes)) == (True, 198)
