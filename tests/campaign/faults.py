@@ -1,0 +1,213 @@
+"""Each fault is done to a scene under load, and undone. Its docstring names it in the table."""
+
+import random
+import resource
+import time
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import NewPartitions
+
+from tests.campaign.scene import PATIENCE
+from tests.support.kafka import result
+from tests.support.waiting import wait_for
+
+FAULTS = {}
+KILLS = 100
+KILLS_PER_LOSS = 10
+SPELL = 3  # Seconds of load between the steps of a fault.
+
+
+def fault(*, replicas=(1, 2, 3), counts_all=True):
+    """With `counts_all`, the sidecar has the chance to read every record of the topics."""
+
+    def register(function):
+        function.replicas, function.counts_all = replicas, counts_all
+        FAULTS[function.__name__.replace("_", "-")] = function
+        return function
+
+    return register
+
+
+@fault()
+def brokers_killed(scene):
+    """Each broker killed in turn, then all at once"""
+    brokers = scene.kafka.brokers.values()
+    for victims in [*([broker] for broker in brokers), brokers]:
+        for broker in victims:
+            broker.kill()
+        time.sleep(3 * SPELL)  # Long enough for the controller to notice.
+        _heal(scene)
+
+
+@fault()
+def rolling_restart(scene):
+    """Two rolling restarts"""
+    for broker in 2 * list(scene.kafka.brokers.values()):
+        broker.stop()
+        _heal(scene)
+
+
+@fault(replicas=(1, 2), counts_all=False)
+def unclean_election(scene):
+    """An unclean election cuts off records that wait"""
+    with _lagging_replica(scene), scene.without(scene.receivers):
+        time.sleep(SPELL)
+        _elect_lagging_replica(scene)
+
+
+@fault(replicas=(1, 2), counts_all=False)
+def unclean_election_read(scene):
+    """An unclean election cuts off records that were read"""
+    with _lagging_replica(scene):
+        time.sleep(SPELL)
+        with _all_read(scene):
+            _elect_lagging_replica(scene)
+
+
+@fault(replicas=(1, 2), counts_all=False)
+def unclean_election_unseen(scene):
+    """An unclean election cuts off records that wait, while the sidecar is down"""
+    with _lagging_replica(scene), scene.without(scene.receivers):
+        time.sleep(SPELL)
+        scene.sidecar.kill()
+        _elect_lagging_replica(scene)
+        time.sleep(3 * SPELL)  # The log grows back past its old end.
+        scene.sidecar.start()
+
+
+@fault()
+def partitions_added(scene):
+    """Partitions added, from one to four"""
+    for topic in scene.topics:
+        result(scene.kafka.admin.create_partitions([NewPartitions(topic.name, 4)]))
+        wait_for(lambda t=topic: t.end(3), equals=0, ignoring=[KafkaException])
+    with scene.without(scene.senders):
+        for topic in scene.topics:
+            topic.partitions = 4
+    time.sleep(3 * SPELL)
+
+
+@fault(counts_all=False)
+def topic_anew(scene):
+    """Topics made anew, with nothing waiting"""
+    with _all_read(scene), scene.without(scene.receivers):
+        _recreate(scene)
+
+
+@fault(counts_all=False)
+def topic_anew_waiting(scene):
+    """Topics made anew, with records waiting"""
+    with scene.without(scene.receivers):
+        time.sleep(SPELL)
+        with scene.without(scene.senders):
+            _recreate(scene)
+
+
+@fault()
+def records_deleted(scene):
+    """Records deleted that half of the receivers have read"""
+    _delete_past(scene, scene.receivers[::2])
+
+
+@fault(counts_all=False)
+def records_deleted_unseen(scene):
+    """The same for the other half, while the sidecar is down"""
+    scene.sidecar.kill()
+    _delete_past(scene, scene.receivers[1::2], before_return=scene.sidecar.start)
+
+
+@fault()
+def sidecar_killed(scene):
+    """The sidecar killed 100 times, while the sender loses changesets 10 times"""
+    chance = random.Random(1)
+    for number in range(KILLS):
+        if number % KILLS_PER_LOSS == 0:
+            scene.changesets.drop(chance.randint(1, 5))
+        scene.sidecar.kill()
+        scene.sidecar.launch()
+        if chance.random() < 0.8:  # The others die as they start.
+            scene.sidecar.wait_until_ready()
+        time.sleep(chance.uniform(0, 1.5))
+    scene.sidecar.wait_until_ready()
+
+
+@fault()
+def disk_full(scene):
+    """The sidecar's disk full, twice, with a loss each time and a kill the second"""
+    sidecar, unlimited = scene.sidecar, resource.RLIM_INFINITY
+    for is_killed in (False, True):
+        resource.prlimit(sidecar.pid, resource.RLIMIT_FSIZE, (0, unlimited))  # Its log's too.
+        sidecar.wait_for_metric("state_saved", 0)
+        scene.changesets.drop(3)
+        scene.wait_for_sidecar(SPELL)
+        if is_killed:
+            sidecar.kill()
+            sidecar.start()
+        resource.prlimit(sidecar.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+        sidecar.wait_for_metric("state_saved", 1)
+
+
+@fault()
+def database_away(scene):
+    """The checkpoint's database away, twice, with a loss the second time"""
+    for dropped in (0, 3):
+        scene.postgres.stop()
+        scene.changesets.drop(dropped)
+        time.sleep(4 * SPELL)
+        scene.postgres.start()
+        scene.sidecar.wait_for_metric("checkpoint_up", 1)
+
+
+def _heal(scene):
+    def is_in_sync():
+        topics = scene.kafka.admin.list_topics(timeout=5).topics.values()
+        return all(len(p.isrs) == len(p.replicas) for t in topics for p in t.partitions.values())
+
+    scene.kafka.start()
+    wait_for(is_in_sync, timeout=PATIENCE, ignoring=[KafkaException])
+    time.sleep(SPELL)
+
+
+@contextmanager
+def _all_read(scene):
+    with scene.without(scene.senders):
+        scene.wait_for_receivers()
+        scene.wait_for_commits(scene.receivers, {topic: topic.end() for topic in scene.topics})
+        scene.wait_for_sidecar()
+        yield
+
+
+@contextmanager
+def _lagging_replica(scene):
+    scene.kafka.brokers[2].stop()
+    yield
+    _heal(scene)
+
+
+def _elect_lagging_replica(scene):
+    """Broker 3 keeps the groups' commits, and has no copy of the topics."""
+    kafka = scene.kafka
+    kafka.brokers[1].kill()
+    wait_for(kafka.live_brokers, equals={3}, timeout=PATIENCE, ignoring=[KafkaException])
+    kafka.brokers[2].start()
+    wait_for(kafka.live_brokers, equals={2, 3}, timeout=PATIENCE, ignoring=[KafkaException])
+    kafka.leader_election_tool("--election-type", "unclean", "--all-topic-partitions")
+    for topic in scene.topics:
+        wait_for(topic.leader, equals=2, ignoring=[KafkaException])
+
+
+def _recreate(scene):
+    for topic in scene.topics:
+        topic.recreate()
+
+
+def _delete_past(scene, absent, before_return=lambda: None):
+    with scene.without(absent):
+        time.sleep(SPELL)
+        ends = {topic: topic.end() for topic in scene.topics}
+        scene.wait_for_commits([each for each in scene.receivers if each not in absent], ends)
+        for topic, end in ends.items():
+            topic.delete_records(before=end)
+        before_return()
+        time.sleep(SPELL)

@@ -1,0 +1,25 @@
+"""Results go to standard output, progress to standard error, and the servers' logs to a folder."""
+
+import tempfile
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+import click
+
+
+@contextmanager
+def workplace():
+    folder = Path(tempfile.mkdtemp(prefix="tlsync-campaign-"))
+    _say(f"Logs and state files are kept in {folder}.")
+    with (folder / "servers.log").open("w") as log, redirect_stdout(log):
+        yield folder, _say
+
+
+def table(head, rows):
+    """In Markdown, as docs/faults.md has it."""
+    head, *rows = (f"| {' | '.join(map(str, cells))} |" for cells in (head, *rows))
+    return "\n".join([head, "|---" * (head.count("|") - 1) + "|", *rows])
+
+
+def _say(*parts):
+    click.echo("   ".join(parts), err=True)

@@ -1,0 +1,100 @@
+"""Streams under load, their receivers, and the real sidecar that watches them."""
+
+from contextlib import ExitStack, contextmanager
+
+from tests.campaign.receivers import OrderedReceiver, Receiver
+from tests.campaign.senders import ChangesetSender, DebeziumSender, Sender
+from tests.support.postgres import TlProperties
+from tests.support.sidecar import Sidecar
+from tests.support.topic import Topic
+from tests.support.waiting import wait_for
+
+DISCOVERED_GROUPS = 17  # Enough that the sidecar reads their commits through its child process.
+PATIENCE = 180
+
+
+class Scene:
+    def __init__(self, folder, kafka, postgres, replicas):
+        self.kafka, self.postgres = kafka, postgres
+        self.senders = [
+            kind(Topic(kafka, replicas=[list(replicas)]).create())
+            for kind in (ChangesetSender, DebeziumSender, Sender)
+        ]
+        self.topics = [sender.topic for sender in self.senders]
+        self.changesets, events, self.raw = self.senders
+        self.ordered = OrderedReceiver(self.changesets, "ordered", TlProperties(postgres))
+        self.receivers = [
+            self.ordered,
+            Receiver(self.changesets, "unchecking"),
+            Receiver(events, "lake"),
+            *(Receiver(self.raw, f"found-{number}") for number in range(DISCOVERED_GROUPS)),
+        ]
+        self.config = {
+            "poll_interval": "1s",
+            "kafka": kafka.client_config(),
+            "streams": [self._stream(self.changesets), self._stream(events)],
+            # A property of its own gives it a poller of its own, so both ways to read are tried.
+            "discover": [
+                {"topics": self.raw.topic.name, "interval": "5s", "kafka": {"client.id": "finder"}}
+            ],
+        }
+        self.sidecar = Sidecar(folder, self.config)
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            for worker in (*self.senders, *self.receivers):
+                stack.enter_context(worker)
+            stack.callback(_stop, [*self.senders, *self.receivers])
+            wait_for(lambda: all(each.commits for each in self.receivers), timeout=PATIENCE)
+            stack.enter_context(self.sidecar)
+            self.wait_for_sidecar()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception):
+        self._cleanup.close()
+
+    def view(self, status, receiver):
+        """What a status says of the receiver's stream and of itself, or None."""
+        views = ((stream, view) for stream in status["streams"] for view in stream["receivers"])
+        return next((pair for pair in views if pair[1]["group"] == receiver.group), None)
+
+    def wait_for_receivers(self):
+        """Until each has met the last record of its sender, which has stopped."""
+        for each in self.receivers:
+            wait_for(lambda r=each: r.has_met(r.sender.last), timeout=PATIENCE)
+
+    def wait_for_commits(self, receivers, ends):
+        for each in receivers:
+            wait_for(lambda r=each: r.commits.get(0, 0) >= ends[r.sender.topic], timeout=PATIENCE)
+
+    def wait_for_sidecar(self, seconds=0):
+        """Until it knows every receiver, and has looked at every stream after `seconds`."""
+
+        def has_looked():
+            status = self.sidecar.status()
+            assert all(self.view(status, receiver) for receiver in self.receivers)
+            assert all(stream["up"] for stream in status["streams"])
+            self.sidecar.settle(seconds)
+            return True
+
+        wait_for(has_looked, timeout=PATIENCE, ignoring=[OSError])
+
+    @contextmanager
+    def without(self, workers):
+        _stop(workers)
+        yield
+        for worker in workers:
+            worker.start()
+
+    def _stream(self, sender):
+        receivers = [each.settings for each in self.receivers if each.sender is sender]
+        name = sender.format
+        return {"name": name, "topic": sender.topic.name, "format": name, "receivers": receivers}
+
+
+def _stop(workers):
+    for worker in workers:
+        worker.ask_to_stop()
+    for worker in workers:
+        worker.stop()

@@ -1,0 +1,68 @@
+"""Does one fault to a new scene, and then compares the sidecar's account with the receivers'."""
+
+import json
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from tests.campaign import verdict
+from tests.campaign.faults import SPELL
+from tests.campaign.scene import Scene
+from tests.campaign.witness import Witness
+
+LOOKING = 5  # Seconds, and more than a checkpoint's grace.
+
+
+class Outcome(NamedTuple):
+    records: int
+    counts: Counter
+    complaints: list[str]
+
+
+def trial(fault, folder, kafka, postgres):
+    with Scene(folder, kafka, postgres, fault.replicas) as scene:
+        with Witness(scene) as witness:
+            fault(scene)
+            time.sleep(SPELL)
+            for sender in scene.senders:
+                sender.stop()
+            scene.wait_for_receivers()
+            scene.wait_for_sidecar(LOOKING)
+        status = scene.sidecar.status()
+        witness.note(status)
+        (folder / "status.json").write_text(json.dumps(status, indent=1))
+        outcome = Outcome(sum(len(each.sent) for each in scene.senders), Counter(), [])
+        for receiver in scene.receivers:
+            _judge(receiver, *scene.view(status, receiver), witness, outcome)
+        if fault.counts_all:
+            outcome.complaints.extend(_miscounts(scene, status))
+        outcome.complaints.extend(witness.complaints.values())
+        if "worker failed" in scene.sidecar.log:
+            outcome.complaints.append("A worker of the sidecar failed.")
+    return outcome
+
+
+def _judge(receiver, stream, view, witness, outcome):
+    runs = verdict.losses(receiver.sender.sent, receiver.lost())
+    gaps = list(witness.gaps[receiver].values())
+    spots = [spot for spot in stream["blind_spots"] if spot["receiver"] == view["name"]]
+    counts = verdict.tally(runs, gaps, spots, is_stopped=view["stops_total"] > 0)
+    outcome.counts.update(counts)
+    account = {
+        "lost": [(run[0], run[-1]) for run in runs],
+        "gaps": [(gap["cause"], gap["state"], gap["after"], gap["through"]) for gap in gaps],
+        "blind spots": [spot["reason"] for spot in spots],
+    }
+    print(receiver.group, account)
+    if counts[verdict.Tally.MISSED] or counts[verdict.Tally.FALSE_STOPS]:
+        outcome.complaints.append(f"{receiver.name}: {account}")
+    if view["gaps"] and receiver.sender.format != "raw" and not view["stop"]:
+        outcome.complaints.append(f"{receiver.name} has a gap and was not stopped.")
+
+
+def _miscounts(scene, status):
+    for stream in filter(lambda each: each["tailed"], status["streams"]):
+        (topic,) = (each for each in scene.topics if each.name == stream["topic"])
+        written = sum(map(topic.end, range(topic.partitions)))
+        if stream["changesets"] != written:
+            yield f"{stream['name']} counted {stream['changesets']} of {written} records."

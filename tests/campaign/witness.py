@@ -1,0 +1,36 @@
+"""Reads the sidecar's status all through a fault, for what may not hold even for a moment."""
+
+from contextlib import suppress
+from http.client import HTTPException
+
+from tests.campaign.worker import Worker
+
+
+class Witness(Worker):
+    pause = 0.5
+
+    def __init__(self, scene):
+        super().__init__()
+        self._scene = scene
+        self.gaps = {receiver: {} for receiver in scene.receivers}  # Each as last seen, by id.
+        self.complaints = {}  # The first of each kind.
+
+    def step(self):
+        with suppress(OSError, HTTPException, ValueError):  # It may be killed as it answers.
+            self.note(self._scene.sidecar.status())
+
+    def note(self, status):
+        if status["fault"]:
+            self.complain("fault", status["fault"])
+        for receiver, known in self.gaps.items():
+            if found := self._scene.view(status, receiver):
+                _, view = found
+                shown = {gap["id"]: gap for gap in (*view["gaps"], *view["ended_gaps"])}
+                if status["storage_problem"]:
+                    continue  # A gap that is not saved has a new id after a kill.
+                if gone := known.keys() - shown.keys():
+                    self.complain("gone", f"{receiver.name} no longer has the gaps {gone}.")
+                known |= shown
+
+    def complain(self, kind, text):
+        self.complaints.setdefault(kind, text)
