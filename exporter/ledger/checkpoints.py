@@ -67,7 +67,7 @@ def follow_checkpoint(receiver: Receiver, now: float) -> None:
         elif revision > footing.has and not _advance(receiver, chain, revision, is_settled, now):
             is_done = False
             continue
-        _check_lag(receiver, chain, revision, checkpoint)
+        _check_lag(receiver, chain, revision, checkpoint.began, now)
         if receiver.settings.checks_order and not chain.legacy:
             footing.proven = revision
     if is_done:
@@ -95,6 +95,7 @@ def _advance(receiver: Receiver, chain: Chain, revision: int, is_settled: bool, 
         # A checkpoint among the vanished changesets shows that they were read before they went.
         is_new = hole.owed and receiver.state.checked_at < hole.since
         is_among = revision <= hole.through and not hole.breaks_below(revision)
+        is_among &= receiver.settings.checks_order or not chain.scattered
         if is_among and (hole.provable or is_new or hole.doubt):
             receiver.excused.append((chain.origin, hole))
             if not receiver.settings.checks_order or chain.legacy:  # Unless they went in two steps.
@@ -105,7 +106,7 @@ def _advance(receiver: Receiver, chain: Chain, revision: int, is_settled: bool, 
     return True
 
 
-def _check_lag(receiver: Receiver, chain: Chain, revision: int, checkpoint: Checkpoint) -> None:
+def _check_lag(receiver: Receiver, chain: Chain, revision: int, began: float, now: float) -> None:
     """A checkpoint may trail the offsets for a while, as on a replica. After that, it is right."""
     footing = receiver.footing(chain.origin)
     assert footing.has is not None
@@ -114,8 +115,8 @@ def _check_lag(receiver: Receiver, chain: Chain, revision: int, checkpoint: Chec
     if revision >= footing.has:
         footing.lacking = None
         return
-    footing.lacking = footing.lacking or (footing.has, checkpoint.ended)
-    if checkpoint.began < footing.lacking[1] + receiver.settings.grace:
+    footing.lacking = footing.lacking or (footing.has, now)
+    if began < footing.lacking[1] + receiver.settings.grace:
         return
 
     for hole in footing.passed:
@@ -131,8 +132,8 @@ def _check_lag(receiver: Receiver, chain: Chain, revision: int, checkpoint: Chec
 def _carried_behind(receiver: Receiver, origin: str, after: int, through: int) -> tuple[int, ...]:
     revisions = {
         changeset.revision
-        for partition, cursor in receiver.state.cursor.items()
-        for record in receiver.topic.journal.records(partition, cursor - 100 * MOST_NAMED, cursor)
+        for partition, end in receiver.state.furthest.items()
+        for record in receiver.topic.journal.records(partition, end - 100 * MOST_NAMED, end)
         if (changeset := record.changeset) and changeset.origin == origin
         if after < changeset.revision <= through
     }

@@ -20,6 +20,8 @@ def note_commits(receiver: Receiver, group: Group, reading: Reading, partitions:
         if new == old:
             continue
         state.waiting.pop(partition, None)
+        if (extent := reading.extents.get(partition)) is None:
+            continue  # With no leader to say what is deleted, a commit cannot be judged.
         as_announced &= state.moving_to.pop(partition, None) == new
         state.outdated.pop(partition, None)
         if new is None:
@@ -27,14 +29,14 @@ def note_commits(receiver: Receiver, group: Group, reading: Reading, partitions:
             _rewind(receiver, partition, log.start)
             continue
         state.commits[partition], state.has_committed = new, True
-        if reading.extents.get(partition) and new > log.end:
+        if new > log.end:
             outdate(receiver, partition, state.cursor[partition], reading.ended)
         elif old is not None and new < old:
             state.rewinds += old <= log.end
             _rewind(receiver, partition, max(new, log.start))
         else:
             advanced = True
-            _doubt_race(receiver, partition, old or 0, new, reading)
+            _doubt_race(receiver, partition, old or 0, min(new, extent.late_start), reading.ended)
             if is_continuous:
                 _observe_latency(receiver, partition, new, reading.ended)
     if advanced:
@@ -159,15 +161,15 @@ def _rewind(receiver: Receiver, partition: int, offset: int) -> None:
         footing.searched = None
 
 
-def _doubt_race(receiver: Receiver, partition: int, old: int, new: int, reading: Reading) -> None:
+def _doubt_race(receiver: Receiver, partition: int, old: int, high: int, now: float) -> None:
     """Records both committed and deleted since the last reading may have been deleted first."""
-    state, topic, extent = receiver.state, receiver.topic, reading.extents.get(partition)
-    if extent is None or receiver.checks_every_link:
+    state, topic = receiver.state, receiver.topic
+    # Going on over checked links shows that nothing was lost, but only of the same origin.
+    if receiver.checks_every_link and len(topic.chains) == 1:
         return
     low = max(old, state.cursor[partition], state.furthest.get(partition, 0))
-    high = min(new, extent.late_start)
     if low < high and topic.journal.count(partition, low, high):
-        receiver.doubt(BlindSpot("raced", reading.ended))
+        receiver.doubt(BlindSpot("raced", now))
 
 
 def _observe_latency(receiver: Receiver, partition: int, commit: int, now: float) -> None:

@@ -79,8 +79,9 @@ def explain_takens(receiver: Receiver, sender: Checkpoint | None, now: float) ->
     """Each origin's next link, or its sender's checkpoint, says whether it lost anything."""
     state, topic = receiver.state, receiver.topic
     for taken in state.takens:
-        for origin in topic.chains.keys() - taken.cleared:
+        for origin in sorted(topic.chains.keys() - taken.cleared):
             _explain(receiver, taken, topic.chains[origin], sender, now)
+        taken.is_settled |= topic.settled_at >= taken.since
     for taken in [taken for taken in state.takens if _is_over(receiver, taken)]:
         state.takens.remove(taken)
         if taken.records and not taken.accepted:
@@ -133,9 +134,13 @@ def _owe_revisions(receiver: Receiver, loss: Loss) -> bool:
             if hole.cause is Cause.CONFLICT and hole.after < (footing.has or NOTHING):
                 receiver.go_past(origin, [hole], loss.at)
         if origin in needed:
-            footing.owe(_hole(receiver, loss, needed[origin], broken))
+            breaks = [(hole.after, hole.through) for hole in broken]
+            if not receiver.settings.checks_order or chain.legacy:
+                # Having read these would not show that it had read what went before them.
+                breaks += [(debt.through, debt.through + 1) for debt in footing.owed]
+            footing.owe(replace(_hole(receiver, loss, needed[origin]), breaks=tuple(breaks)))
         if origin in overtaken:
-            holes.include(footing.passed, _hole(receiver, loss, overtaken[origin], []))
+            holes.include(footing.passed, _hole(receiver, loss, overtaken[origin]))
     return bool(needed or overtaken)
 
 
@@ -156,7 +161,7 @@ def _assume_baselines(receiver: Receiver, loss: Loss) -> None:
         receiver.doubt(BlindSpot("uncommitted", loss.at))
 
 
-def _hole(receiver: Receiver, loss: Loss, lost: _Range, broken: list[Hole]) -> Hole:
+def _hole(receiver: Receiver, loss: Loss, lost: _Range) -> Hole:
     return Hole(
         loss.cause,
         lost.after,
@@ -164,7 +169,6 @@ def _hole(receiver: Receiver, loss: Loss, lost: _Range, broken: list[Hole]) -> H
         since=loss.at,
         missing=tuple(sorted(set(lost.missing))),
         provable=lost.linked,
-        breaks=tuple((hole.after, hole.through) for hole in broken),
         commit_seen_at=receiver.state.commits_at if loss.cause is Cause.RESET else None,
     )
 
@@ -182,6 +186,7 @@ def _take(receiver: Receiver, loss: Loss, records: int, doubt: str | None) -> No
     taken = Taken(loss.cause, loss.at, dict(ends), records, doubt, marks)
     if loss.cause is Cause.RESET:
         taken.ends, taken.commit_seen_at = dict.fromkeys(ends, 0), state.commits_at
+        taken.is_settled = True
     # Of one kind, the later loss is explained no sooner than the earlier, so they are one.
     for old in [t for t in state.takens if bool(t.doubt) == bool(doubt) and not t.accepted]:
         state.takens.remove(old)
@@ -190,7 +195,7 @@ def _take(receiver: Receiver, loss: Loss, records: int, doubt: str | None) -> No
             records=old.records + records,
             ends=old.ends | taken.ends,
             unproven=old.unproven,
-            provable=old.provable,
+            unlinked=old.unlinked,
             passed=old.passed,
         )
     state.takens.append(taken)
@@ -214,24 +219,30 @@ def _explain(
         after = max(mark, footing.has)
         found = [replace(lost, after=after, through=sent, provable=not chain.legacy)]
         found = found if sent > after else []
-    elif chain.legacy or not taken.provable:
-        taken.provable = False
+    elif chain.legacy or origin in taken.unlinked:
+        taken.unlinked.add(origin)
         if taken.doubt:
             receiver.doubt(BlindSpot(taken.doubt, taken.since))
             taken.cleared.add(origin)
         return
     else:
         broken = walk(receiver, chain, way_ahead(receiver, chain))[1]
-        if footing.has is None:
-            is_unknown = broken and broken[0].doubt == "baseline" and not taken.doubt
-            (taken.unproven if is_unknown else taken.cleared).add(origin)
+        is_elsewhere = chain.scattered or chain.partition not in taken.ends
+        if is_elsewhere and not taken.is_settled and not broken:
+            taken.marks[origin] = chain.highest  # These may have been sent before what was lost.
             return
-        edge = max(mark, footing.has)
+        if any(hole.since > receiver.topic.settled_at for hole in broken if not hole.owed):
+            return  # What they name may yet be read in another partition.
+        if broken and broken[0].doubt == "baseline":
+            (taken.cleared if taken.doubt else taken.unproven).add(origin)
+            return
+        edge = max(mark, footing.has or NOTHING)
         found = [
             replace(lost, after=hole.after, through=hole.through)
             for hole in broken
             if hole.cause in (Cause.MISSING, Cause.DELETED) and not hole.owed
-            if hole.after <= edge < hole.through or (chain.scattered and hole.doubt)
+            if taken.records or not hole.doubt
+            if hole.after <= edge < hole.through or (is_elsewhere and hole.doubt)
         ]
     taken.cleared.add(origin)
     for hole in found:

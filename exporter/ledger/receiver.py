@@ -72,7 +72,8 @@ class Taken(Struct):
     marks: dict[str, int] = {}  # By origin: a link beyond this shows whether it lost anything.
     cleared: set[str] = set()
     unproven: set[str] = set()  # Origins with no known baseline, for which a link shows nothing.
-    provable: bool = True
+    unlinked: set[str] = set()  # Origins that have gone on with legacy messages, likewise.
+    is_settled: bool = False  # All that was sent before them has been read, in every partition.
     passed: bool = False
     accepted: bool = False  # Acknowledged, as is whatever the next links show it to have been.
     commit_seen_at: float | None = None

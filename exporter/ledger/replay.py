@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from exporter.ledger.chain import Chain
 from exporter.ledger.receiver import Receiver
 from exporter.ledger.topic import Offsets
-from exporter.ledger.way import furthest, holes_ahead
+from exporter.ledger.way import furthest, holes_ahead, way_ahead
+from tlsync import NOTHING
 
 MOST_CANDIDATES = 20  # Of one origin's resends, only the latest can still reach its newest.
 
@@ -50,8 +51,7 @@ def _candidates(receiver: Receiver, partition: int) -> Iterator[int]:
     start = {partition: topic.logs[partition].start}
     for chain in _chains(receiver, partition):
         has = receiver.footing(chain.origin).has
-        if has is None:
-            continue
+        has = NOTHING if has is None else has
         runs = [run for run in topic.runs(chain, start, topic.ends) if run.highest > has]
         for run in runs[-MOST_CANDIDATES:]:
             if run.opener.offset > cursor:
@@ -63,9 +63,15 @@ def _candidates(receiver: Receiver, partition: int) -> Iterator[int]:
 def _is_whole(receiver: Receiver, partition: int, moved: Offsets) -> bool:
     topic = receiver.topic
     return not any(
-        holes_ahead(receiver, chain, topic.runs(chain, moved, topic.ends))
+        hole.doubt != "baseline" or hole.through > _baseline(receiver, chain)
         for chain in _chains(receiver, partition)
+        for hole in holes_ahead(receiver, chain, topic.runs(chain, moved, topic.ends))
     )
+
+
+def _baseline(receiver: Receiver, chain: Chain) -> int:
+    """What came before its way is no better known after a move, but must not grow by one."""
+    return next((run.floor for run in way_ahead(receiver, chain)), NOTHING)
 
 
 def _chains(receiver: Receiver, partition: int) -> list[Chain]:

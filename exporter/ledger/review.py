@@ -23,9 +23,11 @@ def review(
     """`is_current` is false while the journal may describe a log that no longer exists."""
     state = receiver.state
     if is_current:
-        follow_checkpoint(receiver, now)
+        if state.checked is None:  # The first sets the baseline; later ones would hide a link.
+            follow_checkpoint(receiver, now)
         if not state.history and not receiver.awaits_checkpoint(0, now):
             explain_takens(receiver, sender, now)
+        follow_checkpoint(receiver, now)
         follow_commits(receiver, now)
         follow_checkpoint(receiver, now)
     else:

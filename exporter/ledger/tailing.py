@@ -58,9 +58,8 @@ class Tailing:
         topic.state.partitions = len(reading.extents)
         if reading.compacted is not None:
             topic.state.compacted = reading.compacted
-        to_compare = set()
         if self._lost_at is not None and reading.began >= self._lost_at:
-            to_compare, self._lost_at, is_changed = set(topic.logs), None, True
+            self._lost_at, is_changed = None, True
 
         for partition, extent in reading.extents.items():
             if extent is None:
@@ -72,21 +71,16 @@ class Tailing:
             if extent.end < log.next and reading.began > log.grew_at:
                 self._truncate(partition, extent.end, reading.began, reading)
                 log.start, is_changed = extent.start, True
-                to_compare.add(partition)
             log.start = max(log.start, extent.start)
             if log.start > log.next:
                 self._skip_deleted(partition, log, reading.began)
                 is_changed = True
             log.expect(reading.began, extent.end)
             comparison = self.comparisons.get(partition)
-            if comparison and comparison.offset < log.start:
-                to_compare.add(partition)
-                is_changed = True
+            is_changed |= comparison is not None and comparison.offset < log.start
         if len(topic.logs) == len(reading.extents):
             self.identity.is_new = True  # As are partitions that are added from now on.
 
-        for partition in to_compare:
-            self._compare_from(partition, topic.journal.last_offset(partition))
         if is_changed and not self.is_lost:
             self._replan()
 
@@ -185,9 +179,10 @@ class Tailing:
             if partition not in state.cursor:
                 continue
             group = reading.groups.get(receiver.settings.name) if reading else None
-            if group and group.commits.get(partition, 0) > offset:
+            commit = group.commits.get(partition, 0) if group else 0
+            if commit > offset and commit != state.commits.get(partition):
                 # No commit in the log as it is now can lie beyond its end.
-                state.commits[partition] = group.commits[partition]
+                state.commits[partition] = commit
                 state.outdated.pop(partition, None)
             follow_commits(receiver, now, force=True)
             low = state.cursor | {partition: max(state.cursor[partition], offset)}
@@ -225,11 +220,14 @@ class Tailing:
             self.comparisons.pop(partition, None)
 
     def _replan(self) -> None:
+        """A client that is assigned anew no longer notices truncation, so all is compared."""
+        for partition in self.topic.logs:
+            pending = self.comparisons.get(partition)
+            last = pending.offset if pending else self.topic.journal.last_offset(partition)
+            self._compare_from(partition, last)
         self.epoch += 1
         ends = self.topic.ends
         again = {partition: each.offset for partition, each in self.comparisons.items()}
-        for comparison in self.comparisons.values():
-            comparison.next = comparison.offset
         self.plan = TailPlan(self.epoch, self.identity.incarnation, ends | again, ends)
 
 

@@ -46,7 +46,7 @@ def walk(receiver: Receiver, chain: Chain, runs: list[Run]) -> tuple[int | None,
             reach = run.highest
             continue
         hole = _broken_link(receiver, chain, run, reach) if run.highest > reach else None
-        if run.overwrites is not None and run.floor < min(reach, run.overwrites):
+        if run.overwrites is not None and _may_have_old(receiver, chain, run, reach):
             place = receiver.topic.first_above(chain, run, run.opener.revision - 1)
             through = hole.through if hole else run.overwrites
             hole = Hole(Cause.CONFLICT, run.floor, through, revealed_by=place)
@@ -73,10 +73,17 @@ def furthest(has: int, runs: list[Run]) -> int:
     return has
 
 
+def _may_have_old(receiver: Receiver, chain: Chain, run: Run, reach: int) -> bool:
+    """With no checkpoint, it may have applied what vanished before it committed that."""
+    owed = [] if receiver.state.checked else receiver.footing(chain.origin).owed
+    return run.floor < min(max([reach, *(debt.through for debt in owed)]), run.overwrites or 0)
+
+
 def _broken_link(receiver: Receiver, chain: Chain, run: Run, reach: int) -> Hole | None:
-    owed = receiver.footing(chain.origin).owed
     if run.floor == reach and run.opener.previous in (None, reach):
         return None
+    footing = receiver.footing(chain.origin)
+    owed = footing.unaccepted(footing.owed)
     if not run.linked:
         debts = [debt for debt in owed if _needs(debt, reach, run.floor)]
         if not debts:
@@ -95,7 +102,7 @@ def _broken_link(receiver: Receiver, chain: Chain, run: Run, reach: int) -> Hole
             return Hole(Cause.INCONSISTENT, reach, place.revision, revealed_by=place)
         if found is not Verdict.MISSING or place.previous is None:
             return None
-        through = place.previous
+        through = min(place.previous, place.revision)  # A first copy names a later one.
 
     if debts := [debt for debt in owed if debt.overlaps(reach, through)]:
         return _unpaid(debts, reach, through, place)
