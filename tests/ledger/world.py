@@ -41,6 +41,11 @@ def receiver(name="crm", **settings):
     return ReceiverSettings(name, group=name, **settings)
 
 
+def outline(gap):
+    revisions = f"({gap.after}, {gap.through}]" if gap.origin else f"{gap.records} records"
+    return f"{gap.cause} {revisions} {gap.state}"
+
+
 class World:
     def __init__(self, *receivers, partitions=1, committed=True, started=True, **stream):
         receivers = receivers or (receiver(),)
@@ -231,5 +236,19 @@ class World:
         (only,) = self.gaps(name)
         return only
 
+    def outlines(self, name="crm"):
+        return [outline(gap) for gap in self.gaps(name)]
+
     def blind_spots(self, name="crm"):
         return [spot.reason for spot in self.view().blind_spots if spot.receiver == name]
+
+
+def with_7_processed(*receivers, **settings):
+    world = World(*receivers, **settings)
+    world.send(7, -1)
+    for name in world.kafka.groups:
+        world.commit(1, name)
+    for name in world.checkpoints:
+        world.set_checkpoint(7, name)
+    world.settle()
+    return world
