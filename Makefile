@@ -7,7 +7,7 @@ KAFKA := .cache/kafka
 DEBEZIUM := .cache/debezium
 DEPLOY := .cache/deploy
 
-.PHONY: demo test lint constraints programs
+.PHONY: bench campaign soak demo test lint constraints programs
 .DELETE_ON_ERROR:
 
 demo: .venv/.package
@@ -15,6 +15,16 @@ demo: .venv/.package
 
 test: .venv/.dev programs $(KAFKA)/.jars $(DEBEZIUM)/.jars $(DEPLOY)/.programs
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+# These two are too long for `make test`. See docs/faults.md.
+campaign: .venv/.dev programs $(KAFKA)/.jars
+	$(BIN)/python -m tests.campaign $(FAULTS)
+
+soak: .venv/.dev programs $(KAFKA)/.jars
+	$(BIN)/python -m tests.campaign.soak
+
+bench: .venv/.dev programs $(KAFKA)/.jars
+	$(BIN)/python -m benchmarks $(BENCHMARKS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -1,5 +1,6 @@
 """The running service: what watches the streams, and what serves the result."""
 
+import gc
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -41,6 +42,7 @@ class Sidecar:
 
     def __enter__(self) -> Self:
         sys.setswitchinterval(0.001)  # Or a busy tail keeps /health waiting.
+        gc.set_threshold(20_000)  # Or each batch of messages, alive at once, sets off collections.
         announce_storage(self.engine.snapshot)
         with ExitStack() as started:
             started.enter_context(self._watching)

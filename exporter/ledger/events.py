@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from exporter.ledger.order import Run
 from tlsync import Changeset, Reason
 from tlsync.change import Change
 from tlsync.report import Report
@@ -47,7 +48,7 @@ class Batch(Struct, frozen=True):
     next_offset: int
     at: float
     operations: Tally = {}
-    changes: list[Change | None] = []  # One for each record, in a stream of database changes.
+    changes: list[Change | Run | None] = []  # By record, in a stream of database changes.
     looks_like: str | None = None  # The format of its last record, if that is unreadable.
 
 

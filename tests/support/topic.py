@@ -34,7 +34,11 @@ class Topic:
         topic = NewTopic(self.name, self.partitions, config=self._config, **self._layout)
         result(self.kafka.admin.create_topics([topic]))
         for partition in range(self.partitions):
-            wait_for(lambda p=partition: self.end(p), equals=0, ignoring=[KafkaException])
+            # Without the listing, the client clings to one broker's word that there is no topic.
+            wait_for(
+                lambda p=partition: self.name in self.kafka.topics() and self.end(p) == 0,
+                ignoring=[KafkaException],
+            )
         # A producer that knew an earlier topic of this name would trust its stale leader epochs.
         self._producer = self._new_producer()
         return self
