@@ -6,9 +6,12 @@ from msgspec import Meta, Struct
 
 from tlsync.changeset import MAX_REVISION, NOTHING
 
+LONGEST_POSITION = 4_096  # It must fit into a URL.
+
 Stage = Literal["receive", "validate", "write", "checkpoint"]
 
 _Text = Annotated[str, Meta(min_length=1, max_length=255)]
+_Position = Annotated[str, Meta(min_length=1, max_length=LONGEST_POSITION)]
 _Count = Annotated[int, Meta(ge=0, le=2**53)]
 _Seconds = Annotated[float, Meta(ge=0, le=1e12)]
 # As text too, since JSON numbers above 2^53 do not survive every language.
@@ -16,6 +19,13 @@ _Revision = (
     Annotated[int, Meta(ge=NOTHING, le=MAX_REVISION)]
     | Annotated[str, Meta(pattern=r"^(-1|[0-9]{1,19})\Z")]
 )
+
+
+class Socket(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A receiver's own connection to GoldenGate Data Streams."""
+
+    connected: bool
+    last_record_at: _Seconds | None = None  # Since the epoch.
 
 
 class Report(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -31,6 +41,8 @@ class Report(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     duplicates: _Count = 0
     idempotency_conflicts: _Count = 0
     dead_letters: _Count = 0
+    position: _Position | None = None  # The `pos` that this instance has last saved.
+    socket: Socket | None = None
 
 
 class Accepted(Struct, frozen=True):

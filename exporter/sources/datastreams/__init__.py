@@ -1,0 +1,1 @@
+"""GoldenGate Data Streams: its WebSocket, and what its REST interface says of a stream."""

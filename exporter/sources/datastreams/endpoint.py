@@ -1,0 +1,73 @@
+"""Where a data stream is, and how to log in. Only `address` may be shown."""
+
+import ssl
+from base64 import b64encode
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from exporter.config.datastreams import Socket
+from exporter.config.secrets import read_secret
+from exporter.config.web import load_authority, load_identity
+
+
+class Endpoint:
+    def __init__(self, url: str, config: Socket) -> None:
+        self.config, self._url = config, urlsplit(url)
+        self.host, self.path = self._url.netloc.rpartition("@")[2], self._url.path.rstrip("/")
+        self.address = f"{self._url.scheme}://{self.host}{self.path}"
+        self.name = unquote(self.path.rpartition("/")[2])
+        pairs = [pair.partition("=") for pair in self._url.query.split("&") if pair]
+        self._others = ["".join(pair) for pair in pairs if pair[0].lower() != "begin"]
+        # Not as a form is decoded: the + of a position or a time zone is no space.
+        begin = next((unquote(value) for key, _, value in pairs if key.lower() == "begin"), "")
+        self.begin = begin.lower() if begin.lower() in ("now", "earliest") else begin or "now"
+
+    def url(self, begin: str) -> str:
+        return f"{self.address}?{'&'.join([*self._others, 'begin=' + quote(begin, safe='')])}"
+
+    def login(self) -> tuple[dict[str, str], ssl.SSLContext | None]:
+        """The headers and the TLS context, from the files as they are now. Raises ValueError."""
+        return self._headers(), self._tls() if self._url.scheme == "wss" else None
+
+    def files_stamp(self) -> list[tuple[int, int] | None]:
+        """Changes when credentials are rotated."""
+        files = (self.config.password_file, self.config.cert_file, self.config.key_file)
+        return [_stamp(file) for file in files if file]
+
+    def _headers(self) -> dict[str, str]:
+        if file := self.config.password_file:
+            try:
+                login = f"{self.config.user}:{read_secret(file)}"
+            except ValueError as error:
+                raise ValueError(f"{file} {error}") from None
+        elif self._url.username is not None:
+            login = f"{unquote(self._url.username)}:{unquote(self._url.password or '')}"
+        else:
+            return {}
+        return {"Authorization": f"Basic {b64encode(login.encode()).decode()}"}
+
+    def _tls(self) -> ssl.SSLContext:
+        config, context = self.config, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if config.ca_file:
+            load_authority(context, config.ca_file)
+        else:
+            context.load_default_certs()
+        if config.cert_file:
+            load_identity(context, config.cert_file, config.key_file or config.cert_file)
+        return context
+
+
+def why_unreachable(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"is not trusted ({error.verify_message.rstrip('.')}). Check ca_file."
+    if isinstance(error, ssl.SSLError):
+        return f"failed in TLS ({error.reason or 'cut off'}). Check wss:// and cert_file."
+    return f"does not answer ({error.strerror or 'timed out'})."
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
