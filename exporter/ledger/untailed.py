@@ -31,7 +31,7 @@ def note_furthest(receiver: UntailedReceiver, group: Group, reading: Reading) ->
         if before < min(commit, extent.late_start):
             receiver.doubt(BlindSpot("raced", reading.ended))
         # A head that was sought from the log start says nothing of what was deleted before it.
-        is_from_commit = head is not None and commit >= extent.start
+        is_from_commit = head is not None and commit >= extent.late_start
         state.furthest[partition] = max(
             before, commit, head.offset if head and is_from_commit else 0
         )

@@ -1,0 +1,27 @@
+from exporter.ledger.events import Extent, Group, Head, Reading
+from tests.ledger.world import World, receiver
+
+
+def after(*rounds):
+    """Each round gives the log start, read before and after the commit, and that commit."""
+    settings = {"format": "raw", "chained": False, "tailed": False, "started": False}
+    world = World(receiver(checks_order=False), **settings)
+    world.start()
+    for start, late_start, commit in rounds:
+        crm = Group({0: commit}, 1, heads={0: Head(max(commit, late_start), 1)})
+        extents = {0: Extent(start, late_start, 10)}
+        world.ledger.apply(Reading(world.tick(), world.tick(), extents, {"crm": crm}, "c", "1"))
+        world.review()
+    return [(gap.cause, gap.records) for gap in world.gaps()], world.blind_spots()
+
+
+def test_records_deleted_in_mid_round_are_lost_although_the_head_lies_beyond_them():
+    assert after((0, 0, 3), (0, 8, 3), (8, 8, 3)) == ([("deleted", 5)], [])
+
+
+def test_records_deleted_after_their_commit_are_no_loss():
+    assert after((0, 0, 3), (0, 0, 8), (8, 8, 8)) == ([], [])
+
+
+def test_records_both_committed_and_deleted_between_two_rounds_are_a_blind_spot():
+    assert after((0, 0, 3), (8, 8, 9)) == ([], ["raced"])
