@@ -7,6 +7,7 @@ groups:
         expr: |
           tlsync_retention_headroom_seconds
           < timestamp(tlsync_queue_oldest_timestamp_seconds) - tlsync_queue_oldest_timestamp_seconds
+          unless tlsync_receiver_quiet == 1
         labels:
           severity: warning
         annotations:
@@ -20,6 +21,7 @@ groups:
         expr: |
           tlsync_retention_headroom_seconds
           < (timestamp(tlsync_queue_oldest_timestamp_seconds) - tlsync_queue_oldest_timestamp_seconds) / 3
+          unless tlsync_receiver_quiet == 1
         for: 1m
         labels:
           severity: critical
@@ -32,7 +34,7 @@ groups:
 
       # The window keeps one checkup that Kafka did not answer from ending the alert.
       - alert: TLSyncLossRisk
-        expr: last_over_time(tlsync_doctor_risk[10m]) == 1
+        expr: last_over_time(tlsync_doctor_risk[10m]) == 1 unless ignoring (check) tlsync_quiet == 1
         for: 15m
         labels:
           severity: warning

@@ -44,6 +44,12 @@ tests:
         values: 1x10 stale
       - series: tlsync_discovered{job="tlsync",instance="a",stream="gone"}
         values: 1x10 stale
+      - series: tlsync_retention_headroom_seconds{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 0x120
+      - series: tlsync_queue_oldest_timestamp_seconds{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 0x120
+      - series: tlsync_doctor_risk{job="tlsync",instance="a",stream="orders",check="retention_time"}
+        values: 1x120
     promql_expr_test:
       - expr: count_over_time(ALERTS[2h])
         eval_time: 2h
