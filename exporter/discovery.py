@@ -20,7 +20,7 @@ class _Receiver(schema.Receiver):
 def extended(config: Config, found: list[tuple[Rule, Found]], kept: list[Unfinished]) -> Config:
     """What is configured comes first, then each rule in its turn. `kept` may not be forgotten."""
     streams = {stream.name: stream for stream in config.streams}
-    names = {_place(config, stream, stream.topic): stream.name for stream in config.streams}
+    names = {_place(config, s, s.topic): s.name for s in config.streams if not s.url}
     for rule, topics in found:
         for topic, groups in _with_kept(config, rule, topics, kept):
             place, name = _place(config, rule, topic), rule.prefix + topic

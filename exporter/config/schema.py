@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal, Protocol, Self, TypeVar
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from exporter.config.brakes import Brake
+from exporter.config.datastreams import Position, Socket, SocketUrl, check_source, with_format
 from exporter.config.discovery import Rule
 from exporter.config.doctor import Doctor
 from exporter.config.formats import GoldenGate
@@ -96,6 +97,7 @@ class Receiver(Section):
     checks_order: bool | None = None
     dead_letter_topic: TopicName | None = None
     checkpoint: Checkpoint | None = None
+    position: Position | None = None
     stop_on_gap: bool = False
     brakes: list[Brake] = Field(default=[])
     quiet: bool = False
@@ -116,6 +118,8 @@ class Stream(Section):
 
     name: Name
     topic: TopicName = DEFAULT_TOPIC
+    url: SocketUrl | None = None
+    socket: Socket = Socket()
     format: Annotated[FormatName, AnyCase] = "tlsync"
     kafka: KafkaProperties = Field(default={}, repr=False)
     headers: Headers = Headers()
@@ -124,6 +128,16 @@ class Stream(Section):
     journal_limit: int = Field(default=50_000_000, ge=10_000)
     sender: Sender | None = None
     receivers: Annotated[list[Receiver], Distinct] = Field(default=[])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_format(cls, data: object) -> object:
+        return with_format(data)
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        check_source(self)
+        return self
 
 
 class Metrics(Section):

@@ -10,6 +10,7 @@ from exporter.ledger.gaps import Gap
 from exporter.ledger.queue import Queue, measure
 from exporter.ledger.receiver import BlindSpot, Receiver
 from exporter.ledger.settings import RECENT
+from exporter.ledger.socket_view import as_data_stream
 from exporter.ledger.spans import Place
 from exporter.ledger.states import state_of
 from exporter.ledger.stream import StreamLedger
@@ -46,7 +47,7 @@ def describe(
             receivers[index] = _with_dead_letters(view, letters, now)
     lag = sum(max(0, log.end - log.next) for log in topic.logs.values())
     layouts = ledger.reading.layouts if ledger.reading else {}
-    return StreamView(
+    described = StreamView(
         name=settings.name,
         topic=settings.topic,
         format=settings.format,
@@ -89,6 +90,7 @@ def describe(
         acts=state.acts,
         receivers=receivers,
     )
+    return as_data_stream(described, ledger, now)
 
 
 def _is_gone(ledger: StreamLedger) -> bool:
@@ -103,9 +105,10 @@ def _is_stale(ledger: StreamLedger, now: float) -> bool:
 def _trouble(ledger: StreamLedger, now: float) -> str | None:
     if problem := ledger.outage.problem if ledger.outage else ledger.tail_problem:
         return str(problem)
+    source = "GoldenGate" if ledger.settings.socket else "Kafka"
     if ledger.reading is None:
-        return "Kafka has not answered yet."
-    return "Kafka has stopped answering." if _is_stale(ledger, now) else None
+        return f"{source} has not answered yet."
+    return f"{source} has stopped answering." if _is_stale(ledger, now) else None
 
 
 def _failure(ledger: StreamLedger, now: float) -> str | None:
@@ -125,8 +128,9 @@ def _warnings(ledger: StreamLedger, now: float) -> list[str]:
         warnings.append(trouble)
     warnings += ledger.state.changes.warnings(ledger.settings.format)
     if invalid and now - invalid.at < RECENT:
+        where = f"The record at offset {invalid.offset} of partition {invalid.partition}"
         warnings.append(
-            f"The record at offset {invalid.offset} of partition {invalid.partition} is unreadable"
+            f"{'A recent record' if ledger.settings.socket else where} is unreadable"
             f" ({invalid.reason}). Find its producer, or correct the stream's format."
         )
     if legacy := [chain.origin for chain in topic.chains.values() if chain.legacy]:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from exporter.ledger.order import Run
+from exporter.ledger.socket_state import Resume
 from tlsync import Changeset, Reason
 from tlsync.change import Change
 from tlsync.report import Report
@@ -50,6 +51,7 @@ class Batch(Struct, frozen=True):
     operations: Tally = {}
     changes: list[Change | Run | None] = []  # By record, in a stream of database changes.
     looks_like: str | None = None  # The format of its last record, if that is unreadable.
+    resume: Resume | None = None  # Where a data stream goes on from after it.
 
 
 class Extent(Struct, frozen=True):

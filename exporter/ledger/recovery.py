@@ -92,7 +92,7 @@ def _would_drop(origins: list[str | None]) -> str:
 def _stop(receiver: Receiver) -> Step:
     return Step(
         "Stop the receiver",
-        "It then reads nothing while the topic is being repaired.",
+        "It then reads nothing while the stream is being repaired.",
         [remedies.command(receiver, "stop", "--reason", "repairing a gap")],
         done=receiver.state.stops.latch is not None,
     )

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from exporter.ledger.socket_state import SocketSettings
+
 RECENT = 900  # How long a blind spot, dead letter or unreadable record is warned of.
 
 
@@ -34,6 +36,7 @@ class StreamSettings(Struct, frozen=True):
     discovered: bool = False
     quiet: bool = False
     sums_partitions: bool = False
+    socket: SocketSettings | None = None  # It is a data stream, and `topic` its address.
 
 
 def dead_letters_key(stream: str, receiver: str) -> str:

@@ -74,6 +74,8 @@ def _owner(membership: Membership | None, partition: int) -> str:
 def _why_unknown(receiver: Receiver, queue: Queue, now: float) -> str | None:
     state = receiver.state
     if problem := state.group_problem:
+        if receiver.stream.socket:
+            return problem.message
         return f"The commits of group {receiver.settings.group} cannot be read: {problem}"
     if problem := state.checkpoint_problem:
         return f"Its checkpoint cannot be read: {problem}"
@@ -100,6 +102,8 @@ def _no_commit(receiver: Receiver) -> str:
 
 
 def _stall_cause(receiver: Receiver, stalled: list[int], spots: list[BlindSpotView]) -> str | None:
+    if receiver.stream.socket:  # Its records and blind spots are those of the sidecar's socket.
+        return None
     chains = receiver.topic.chains
     for partition in stalled:
         for record in next_batch(receiver, partition):

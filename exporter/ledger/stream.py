@@ -29,6 +29,7 @@ from exporter.ledger.receiver import BlindSpot, Receiver, ReceiverState
 from exporter.ledger.review import blind_spots, review
 from exporter.ledger.risks import Checkup
 from exporter.ledger.settings import RECENT, StreamSettings
+from exporter.ledger.socket_state import SocketState
 from exporter.ledger.stops import Act
 from exporter.ledger.tailing import Identity, Tailing
 from exporter.ledger.topic import Topic, TopicState
@@ -45,6 +46,7 @@ class StreamState(Struct):
     receivers: dict[str, ReceiverState] = {}
     counters: Counters = field(default_factory=Counters)
     changes: Changes = field(default_factory=Changes)
+    socket: SocketState = field(default_factory=SocketState)
     counted_spots: dict[str, tuple[float, float]] = {}  # When each was first and last seen.
     delays: dict[str, Delay] = {}  # By receiver.
     gaps_opened: int = 0
@@ -214,6 +216,8 @@ class StreamLedger:
             self.state.counters.duplicates += self.state.changes.take(batch, log.first == 0)
             counts = self.topic.append(batch.partition, batch.records, batch.at)
             self.state.counters.count(batch, counts)
+            if batch.resume:
+                self.state.socket.note(batch.resume, batch.at)
             if log.settled_at:
                 self.state.counters.arrived_at = batch.at
             log.grew_at = batch.at

@@ -16,6 +16,7 @@ from exporter.ledger.latency import Latency
 from exporter.ledger.pace import Outlook
 from exporter.ledger.queue import Queue
 from exporter.ledger.risks import Checkup
+from exporter.ledger.socket_state import PositionView, SocketView
 from exporter.ledger.stops import Act, Brake, Enforcement
 from tlsync.report import Accepted
 
@@ -160,6 +161,7 @@ class ReceiverView(Struct, frozen=True):
     accepted: list[Accepted]
     report: ReportView | None
     dead_letters: DeadLetters | None = None
+    position: PositionView | None = None
 
 
 class PartitionView(Struct, frozen=True):
@@ -220,6 +222,7 @@ class StreamView(Struct, frozen=True):
     held_until: float | None
     acts: list[Act]
     receivers: list[ReceiverView]
+    socket: SocketView | None = None
 
 
 class Unfinished(Struct, frozen=True):

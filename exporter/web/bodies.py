@@ -7,6 +7,7 @@ from flask import abort, request
 from msgspec import Meta, Struct
 
 from exporter.ledger.control import AlertOutcome
+from exporter.ledger.sockets import Keyword
 from exporter.ledger.views import Move, Step
 
 MOST_BYTES = 4 << 20  # Some 4,000 alerts in one notification.
@@ -33,6 +34,10 @@ class Hold(Reasoned):
 
 class Recover(Reasoned):
     moves: Annotated[list[Move], Meta(min_length=1)]
+
+
+class Reconnect(Reasoned):
+    begin: Keyword | None = None
 
 
 class Answer(Struct):

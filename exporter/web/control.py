@@ -7,7 +7,7 @@ from typing import TypeVar
 from flask import Blueprint, Response, abort
 
 from exporter.engine import Engine
-from exporter.ledger import control, recovery
+from exporter.ledger import control, recovery, sockets
 from exporter.ledger.control import AlertOutcome, Order
 from exporter.ledger.events import Reported
 from exporter.ledger.stream import StreamLedger
@@ -31,6 +31,10 @@ def control_routes(engine: Engine, tokens: Tokens) -> Blueprint:
     def known(stream: str, name: str) -> ReceiverView:
         view = engine.snapshot.receiver(stream, name)
         return view or abort(404, f"There is no receiver {name!r} on a stream {stream!r}.")
+
+    def known_stream(stream: str) -> None:
+        if all(each.name != stream for each in engine.snapshot.streams):
+            abort(404, f"There is no stream {stream!r}.")
 
     def ask(stream: str, command: Callable[[StreamLedger], _T]) -> _T:
         try:
@@ -122,14 +126,21 @@ def control_routes(engine: Engine, tokens: Tokens) -> Blueprint:
     @routes.post("/api/v1/streams/<path:stream>/hold")
     def hold(stream: str) -> Response:
         who, asked = tokens.require("operate"), body(bodies.Hold)
-        if all(each.name != stream for each in engine.snapshot.streams):
-            abort(404, f"There is no stream {stream!r}.")
+        known_stream(stream)
         order = _order(who, asked)
         ask(stream, lambda ledger: control.hold(ledger, order, asked.seconds))
         until = f"Until {moment(order.at + asked.seconds)}, no gap stops a receiver of {stream}."
         return answer(
             True, until if asked.seconds else f"Gaps stop the receivers of {stream} again."
         )
+
+    @routes.post("/api/v1/streams/<path:stream>/reconnect")
+    def reconnect(stream: str) -> Response:
+        who, asked = tokens.require("operate"), body(bodies.Reconnect)
+        known_stream(stream)
+        ask(stream, lambda ledger: sockets.reconnect(ledger, _order(who, asked), asked.begin))
+        begin = asked.begin or "its saved position"
+        return answer(True, f"The sidecar is connecting to {stream} again, from {begin}.")
 
     return routes
 

@@ -23,7 +23,8 @@ class Feed:
 
 def feeds(config: Config) -> Iterator[Feed]:
     for stream in config.streams:
-        yield _stream_feed(config, stream)
+        if not stream.url:
+            yield _stream_feed(config, stream)
         for receiver in stream.receivers:
             if receiver.dead_letter_topic:
                 yield _dead_letter_feed(config, stream, receiver)

@@ -18,6 +18,7 @@ from exporter.cli.common import (
     print_json,
     stream_options,
 )
+from exporter.cli.kafka_only import kafka_only
 from exporter.config.values import parse_duration
 from exporter.ledger.events import Problem
 from exporter.ledger.risks import Checkup, Result, Verdict
@@ -55,7 +56,7 @@ def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
     """
     logs.configure("error")
     with exiting_on_bad_config():
-        config = flags.load()
+        config = kafka_only(flags.load())
         Wiring(config)
     if not config.streams:
         raise CannotTell("The configuration names no stream. A sidecar checks what it discovers.")

@@ -28,6 +28,7 @@ from exporter.cli.common import (
     print_json,
     stream_options,
 )
+from exporter.cli.kafka_only import kafka_only
 from exporter.config import Config
 from exporter.ledger.views import PlaceView
 from exporter.ledger.wording import counted, revision_range
@@ -54,7 +55,7 @@ def scan(flags: StreamFlags, as_json: bool) -> None:
     """
     logs.configure("error")
     with exiting_on_bad_config():
-        topics = _read(flags.load())
+        topics = _read(kafka_only(flags.load()))
     audits = [summarize(each, groups_are_named=bool(flags.file or flags.groups)) for each in topics]
     if as_json:
         print_json({"streams": audits})

@@ -3,6 +3,7 @@
 from exporter.metrics.catalogue import (
     arrivals,
     changes,
+    datastreams,
     gaps,
     prevention,
     receivers,
@@ -20,5 +21,6 @@ SECTIONS = (
     prevention,
     stops,
     reports,
+    datastreams,
 )  # Each is titled by its docstring.
 CATALOGUE = tuple(metric for section in SECTIONS for metric in section.METRICS)
