@@ -89,6 +89,7 @@ def _advance(receiver: Receiver, chain: Chain, revision: int, is_settled: bool, 
         for hole in holes_ahead(receiver, chain, way_ahead(receiver, chain))
         if hole.after < revision and (hole.owed or hole.cause is not Cause.CONFLICT)
     ]
+    is_settled &= all(hole.since <= receiver.topic.settled_at for hole in behind)
     if (behind or revision > chain.highest) and not is_settled:
         return False
     for hole in behind:

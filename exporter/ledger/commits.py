@@ -66,7 +66,8 @@ def follow_commits(receiver: Receiver, now: float, force: bool = False) -> None:
         if runs := way_to(receiver, chain, target):
             holes = receiver.footing(chain.origin).unaccepted(walk(receiver, chain, runs)[1])
             steps.append((chain, runs, holes))
-    if any(holes for _, _, holes in steps) and topic.settled_at < state.commits_at and not force:
+    since = [max(hole.since, state.commits_at) for _, _, holes in steps for hole in holes]
+    if topic.settled_at < max(since, default=0) and not force:
         receiver.undecided = True
         return
 

@@ -56,9 +56,15 @@ def join(older: Hole, newer: Hole) -> Hole:
 
 def include(holes: list[Hole], hole: Hole) -> None:
     """Add a hole to a sorted list, joining it with those that it touches."""
-    touching = [old for old in holes if old.overlaps(hole.after - 1, hole.through + 1)]
+    touching = [old for old in holes if _touch(old, hole)]
     others = [old for old in holes if old not in touching]
     holes[:] = fewer(sorted([*others, reduce(join, [*touching, hole])], key=lambda h: h.after))
+
+
+def _touch(one: Hole, other: Hole) -> bool:
+    """Neighbours stay apart if only one of them can be withdrawn."""
+    margin = one.provable == other.provable
+    return one.overlaps(other.after - margin, other.through + margin)
 
 
 def fewer(holes: list[Hole]) -> list[Hole]:

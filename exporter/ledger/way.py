@@ -48,8 +48,8 @@ def walk(receiver: Receiver, chain: Chain, runs: list[Run]) -> tuple[int | None,
         hole = _broken_link(receiver, chain, run, reach) if run.highest > reach else None
         if run.overwrites is not None and _may_have_old(receiver, chain, run, reach):
             place = receiver.topic.first_above(chain, run, run.opener.revision - 1)
-            through = hole.through if hole else run.overwrites
-            hole = Hole(Cause.CONFLICT, run.floor, through, revealed_by=place)
+            through = max(run.overwrites, hole.through if hole else NOTHING)
+            hole = Hole(Cause.CONFLICT, min(reach, run.floor), through, revealed_by=place)
         if hole:
             holes.append(hole)
         reach = max(reach, run.highest)
