@@ -1,0 +1,1 @@
+"""Daily merges: their runs, and why one has not run."""
