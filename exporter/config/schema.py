@@ -11,6 +11,7 @@ from exporter.config.datastreams import Position, Socket, SocketUrl, check_sourc
 from exporter.config.discovery import Rule
 from exporter.config.doctor import Doctor
 from exporter.config.formats import GoldenGate
+from exporter.config.jobs import DataWorks, FullLoad, Job, Watermark, check_jobs
 from exporter.config.kafka import KafkaProperties
 from exporter.config.secrets import read_secret
 from exporter.config.values import (
@@ -98,6 +99,7 @@ class Receiver(Section):
     dead_letter_topic: TopicName | None = None
     checkpoint: Checkpoint | None = None
     position: Position | None = None
+    full_load: FullLoad | None = None
     stop_on_gap: bool = False
     brakes: list[Brake] = Field(default=[])
     quiet: bool = False
@@ -127,6 +129,7 @@ class Stream(Section):
     count_operations: bool = True
     journal_limit: int = Field(default=50_000_000, ge=10_000)
     sender: Sender | None = None
+    watermark: Watermark = Watermark()
     receivers: Annotated[list[Receiver], Distinct] = Field(default=[])
 
     @model_validator(mode="before")
@@ -157,11 +160,19 @@ class Config(Section):
     doctor: Doctor = Doctor()
     streams: Annotated[list[Stream], Distinct] = Field(default=[])
     discover: list[Rule] = Field(default=[])
+    jobs: Annotated[list[Job], Distinct] = Field(default=[])
+    dataworks: DataWorks | None = None
 
     @model_validator(mode="after")
     def _watches_something(self) -> Self:
         if not self.streams and not self.discover:
             raise ValueError("streams: is required, unless discover is given")
+        return self
+
+    @model_validator(mode="after")
+    def _jobs_fit(self) -> Self:
+        receivers = {each.name: [r.name for r in each.receivers] for each in self.streams}
+        check_jobs(self.jobs, receivers, self.dataworks)
         return self
 
     def kafka_for(self, stream: Stream | Rule) -> dict[str, str]:

@@ -5,8 +5,10 @@ from copy import deepcopy
 from msgspec.structs import replace
 
 from exporter.ledger import wording
+from exporter.ledger.completeness.describe import completeness
 from exporter.ledger.events import Group
 from exporter.ledger.gaps import Gap
+from exporter.ledger.merges.describe import jobs
 from exporter.ledger.queue import Queue, measure
 from exporter.ledger.receiver import BlindSpot, Receiver
 from exporter.ledger.settings import RECENT
@@ -86,6 +88,8 @@ def describe(
         changes=state.changes.view(settings.format),
         blind_spots_total=counters.blind_spots,
         checkup=ledger.checkup,
+        late_changes=state.completeness.latecomers.total,
+        jobs=jobs(ledger, receivers, now),
         held_until=state.held_until if state.held_until > now else None,
         acts=state.acts,
         receivers=receivers,
@@ -187,6 +191,7 @@ def _receiver(ledger: StreamLedger, receiver: Receiver, now: float) -> ReceiverV
         checkpoint_up=has_checkpoint if receiver.settings.has_checkpoint else None,
         queue=queue,
         outlook=ledger.paces[name].outlook(queue, ledger.checkup, now),
+        completeness=completeness(ledger, name, _trouble(ledger, now)),
         rewinds=state.rewinds,
         latency=replace(state.latency, counts=list(state.latency.counts)),
         gaps=gaps,

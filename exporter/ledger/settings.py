@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from exporter.ledger.completeness.settings import CompletenessSettings
 from exporter.ledger.socket_state import SocketSettings
 
 RECENT = 900  # How long a blind spot, dead letter or unreadable record is warned of.
@@ -36,6 +37,7 @@ class StreamSettings(Struct, frozen=True):
     discovered: bool = False
     quiet: bool = False
     sums_partitions: bool = False
+    completeness: CompletenessSettings = CompletenessSettings()
     socket: SocketSettings | None = None  # It is a data stream, and `topic` its address.
 
 

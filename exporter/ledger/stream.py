@@ -10,6 +10,7 @@ from exporter.ledger.blocks import Blocks
 from exporter.ledger.changes import Changes
 from exporter.ledger.checkpoints import note_checkpoint, note_report
 from exporter.ledger.commits import note_commits
+from exporter.ledger.completeness.state import CompletenessState
 from exporter.ledger.counters import Counters
 from exporter.ledger.events import (
     Batch,
@@ -46,6 +47,7 @@ class StreamState(Struct):
     receivers: dict[str, ReceiverState] = {}
     counters: Counters = field(default_factory=Counters)
     changes: Changes = field(default_factory=Changes)
+    completeness: CompletenessState = field(default_factory=CompletenessState)
     socket: SocketState = field(default_factory=SocketState)
     counted_spots: dict[str, tuple[float, float]] = {}  # When each was first and last seen.
     delays: dict[str, Delay] = {}  # By receiver.
@@ -86,6 +88,7 @@ class StreamLedger:
             own.stops.fit(each.brakes)
             self.receivers[each.name] = kind(settings, each, own, self.topic)
         self._retire_unconfigured()
+        state.completeness.fit(settings, now)
         if state.is_tailed != settings.tailed:
             self.forget_journal()
         state.bootstrap, state.is_tailed = settings.bootstrap, settings.tailed
@@ -167,6 +170,14 @@ class StreamLedger:
                 self.blind_spots[name] = blind_spots(receiver, findings)
                 if self.topic.state.compacted and self.topic.chains and measure(receiver).depth:
                     self.blind_spots[name].append(BlindSpot("compacted", 0))
+                self.state.completeness.follow(
+                    receiver,
+                    findings,
+                    self.blind_spots[name],
+                    self.state.changes,
+                    self.state.identity,
+                    now,
+                )
             if receiver.settings.stop_on_gap and now >= self.state.held_until:
                 self.stop_for_gap(receiver, "stop_on_gap", now)
         self._count_blind_spots(now)
@@ -214,6 +225,7 @@ class StreamLedger:
                 return
         if batch.records and batch.records[0].offset >= log.next:
             self.state.counters.duplicates += self.state.changes.take(batch, log.first == 0)
+            self.state.completeness.take(batch, self.settings, self.state.identity)
             counts = self.topic.append(batch.partition, batch.records, batch.at)
             self.state.counters.count(batch, counts)
             if batch.resume:

@@ -8,11 +8,13 @@ from enum import StrEnum
 from msgspec import Struct
 
 from exporter.ledger.changes import ChangesView
+from exporter.ledger.completeness.views import Completeness
 from exporter.ledger.counters import Invalid
 from exporter.ledger.events import Layout, Member, Problem
 from exporter.ledger.findings import GapState
 from exporter.ledger.holes import Cause
 from exporter.ledger.latency import Latency
+from exporter.ledger.merges.views import JobView
 from exporter.ledger.pace import Outlook
 from exporter.ledger.queue import Queue
 from exporter.ledger.risks import Checkup
@@ -148,6 +150,7 @@ class ReceiverView(Struct, frozen=True):
     checkpoint_up: bool | None
     queue: Queue
     outlook: Outlook
+    completeness: Completeness
     rewinds: int
     latency: Latency
     gaps: list[GapView]
@@ -219,6 +222,8 @@ class StreamView(Struct, frozen=True):
     blind_spots: list[BlindSpotView]
     blind_spots_total: int
     checkup: Checkup | None
+    late_changes: int
+    jobs: list[JobView]
     held_until: float | None
     acts: list[Act]
     receivers: list[ReceiverView]

@@ -1,10 +1,10 @@
 """Turns a configuration into the ledgers' settings and the tasks that feed and obey them."""
 
 from exporter.config import Config
-from exporter.wiring import brakes, checkpoints, datastreams, doctor, kafka
+from exporter.wiring import brakes, checkpoints, datastreams, doctor, jobs, kafka
 from exporter.wiring.feeds import feeds
 
-_PARTS = (kafka, datastreams, checkpoints, brakes, doctor)  # Each has a function `tasks`.
+_PARTS = (kafka, datastreams, checkpoints, brakes, doctor, jobs)  # Each has a function `tasks`.
 
 
 class Wiring:

@@ -22,6 +22,7 @@ from exporter.ledger.sockets import note_position
 from exporter.ledger.stream import StreamLedger
 from exporter.sources.datastreams import rest
 from exporter.sources.datastreams.endpoint import Endpoint
+from exporter.wiring.jobs import completeness_settings
 
 _T = TypeVar("_T")
 _Read = Callable[[], int | Problem]
@@ -39,6 +40,7 @@ def ledgers(config: Config) -> Iterator[StreamSettings]:
             receivers=tuple(map(_receiver_settings, stream.receivers)),
             stale_after=config.stale_after,
             journal_limit=stream.journal_limit,
+            completeness=completeness_settings(config, stream),
             socket=SocketSettings(endpoint.name, socket.silent_after, socket.rest, polled),
         )
 

@@ -7,6 +7,7 @@ from exporter.config import Config, schema
 from exporter.formats import FORMATS, Format
 from exporter.formats.dead_letters import DeadLetters
 from exporter.ledger.settings import ReceiverSettings, StreamSettings, dead_letters_key
+from exporter.wiring.jobs import completeness_settings
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ def _stream_feed(config: Config, stream: schema.Stream) -> Feed:
         discovered=stream.discovered,
         quiet=stream.discovered and all(each.quiet for each in stream.receivers),
         sums_partitions=config.metrics.sum_partitions,
+        completeness=completeness_settings(config, stream),
     )
     return Feed(settings, kafka, format, stream.model_dump(exclude={"receivers"}))
 

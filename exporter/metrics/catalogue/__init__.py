@@ -3,6 +3,7 @@
 from exporter.metrics.catalogue import (
     arrivals,
     changes,
+    completeness,
     datastreams,
     gaps,
     prevention,
@@ -19,6 +20,7 @@ SECTIONS = (
     receivers,
     gaps,
     prevention,
+    completeness,
     stops,
     reports,
     datastreams,
