@@ -1,0 +1,180 @@
+"""A history is a cast and a list of steps, both made from one seed."""
+
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple
+
+from tests.simulation.oracle import Violation
+from tests.simulation.scene import Cast, Scene
+from tests.simulation.steps import cluster, people, sidecar, traffic
+
+STEPS = 60
+
+# Steps, with their weights.
+EVERYDAY = {
+    traffic.send_next: 10,
+    traffic.consume: 10,
+    sidecar.advance_poll: 5,
+    sidecar.advance_tail: 5,
+    sidecar.advance_checkpoint: 3,
+    sidecar.take_turn: 4,
+    sidecar.catch_up: 3,
+    sidecar.pass_time: 1,
+    Scene.calm: 0.5,
+}
+# A history has only a few of these, or each would drown the others.
+TROUBLES = [
+    {traffic.lose_message: 2},
+    {traffic.lose_message: 2, people.resend: 1, people.recover: 2},
+    {traffic.garble_message: 1, traffic.send_junk: 0.5},
+    {traffic.end_transaction: 3, traffic.retry: 3},
+    {traffic.start_over: 1},
+    {traffic.restore_sender: 1},
+    {traffic.upgrade_sender: 1},
+    {traffic.leave_or_join: 2},
+    {traffic.expire_commits: 1, traffic.leave_or_join: 2},
+    {people.restore_receiver: 1},
+    {cluster.delete_records: 2},
+    {cluster.apply_retention: 3},
+    {cluster.truncate: 1.5},
+    {cluster.recreate_topic: 1},
+    {cluster.add_partition: 1, cluster.toggle_leader: 2},
+    {cluster.toggle_network: 2},
+    {cluster.toggle_coordinator: 2, cluster.toggle_database: 2},
+    {sidecar.kill_or_start: 4},
+    {people.move_offset: 1},
+    {people.rewind: 2},
+    {people.acknowledge: 3, people.pass_acknowledged: 3},
+    {people.purge_and_resend: 0.7},
+    {people.resend: 1, people.recover: 2},
+]
+
+
+class History(NamedTuple):
+    cast: Cast
+    steps: list[tuple[Callable, int]]  # Each has its own seed, so that others can be left out.
+
+
+def invent(seed):
+    dice = Random(seed)
+
+    def chance(share):
+        return dice.random() < share
+
+    chained = chance(0.9)
+    layout = dice.choices(["single", "keyed", "scattered"], [6, 2, 2])[0]
+    origins = "ab"[: dice.randint(1, 2)]
+    cast = Cast(
+        layout,
+        chained,
+        tuple((origin, layout != "scattered" and chance(0.12)) for origin in origins),
+        tuple(
+            (name, chained and chance(0.6), chained and chance(0.5))
+            for name in ["crm", "erp"][: dice.choice([1, 1, 2])]
+        ),
+        committed=chance(0.85),
+        started=chance(0.85),
+        compacted=chance(0.04),
+        sender_checkpoint=chained and chance(0.15),
+    )
+    weights = EVERYDAY | {
+        cluster.compact: 2 * cast.compacted,
+        sidecar.kill_or_start: 2 * (not cast.started),
+    }
+    for trouble in dice.sample(TROUBLES, dice.randint(1, 5)):
+        weights |= trouble
+    steps = dice.choices(list(weights), list(weights.values()), k=dice.randint(STEPS // 3, STEPS))
+    ending = [Scene.calm] * chance(0.5) + [traffic.finish, Scene.calm]
+    return History(cast, [(step, dice.getrandbits(32)) for step in steps + ending])
+
+
+def play(history, tell=None):
+    """Returns the oracle, or raises a Violation."""
+    scene = Scene(history.cast)
+    for step, seed in history.steps:
+        scene.dice.seed(seed)
+        story = f"{step.__name__}, in which it fails"
+        try:
+            story = step(scene)
+        except Violation:
+            raise
+        except Exception as error:
+            raise Violation("exception", None, repr(error)) from error
+        finally:
+            if tell and story:
+                tell(story, scene)
+        if story and step.__module__ != sidecar.__name__:
+            scene.oracle.after_step()
+    return scene.oracle
+
+
+def violation(history):
+    try:
+        play(history)
+    except Violation as found:
+        return found
+    return None
+
+
+def shorten(history):
+    """Leave out every step that the violation does not need."""
+    kind, before = violation(history).kind, None
+    while history != before:
+        before = history
+        for candidate in _simpler_casts(history.cast):
+            if (
+                found := violation(simpler := history._replace(cast=candidate))
+            ) and found.kind == kind:
+                history = simpler
+                break
+        for index in reversed(range(len(history.steps))):
+            shorter = history._replace(steps=history.steps[:index] + history.steps[index + 1 :])
+            if (found := violation(shorter)) and found.kind == kind:
+                history = shorter
+    return history
+
+
+def _simpler_casts(cast):
+    plain = {"committed": True, "started": True, "compacted": False, "sender_checkpoint": False}
+    options = [*plain.items(), ("layout", "single"), ("origins", cast.origins[:1])]
+    options += [("receivers", (each,)) for each in cast.receivers]
+    return [new for key, value in options if (new := cast._replace(**{key: value})) != cast]
+
+
+def narrate(history):
+    cast = history.cast
+    traits = [cast.layout, "chained" if cast.chained else "no chain"]
+    traits += [f"{origin} legacy" for origin, is_legacy in cast.origins if is_legacy]
+    traits += [
+        name + " checks order" * checks + " with a checkpoint" * checkpoint
+        for name, checks, checkpoint in cast.receivers
+    ]
+    traits += ["no commits"] * (not cast.committed) + ["sidecar not started"] * (not cast.started)
+    traits += ["compacted"] * cast.compacted + ["sender's checkpoint"] * cast.sender_checkpoint
+    lines, shown = [", ".join(traits)], [""]
+
+    def tell(story, scene):
+        lines.append(f"  {story}")
+        if scene.ledger and (said := _said(scene.ledger)) != shown[-1]:
+            shown.append(said)
+            lines.append(f"      => {said or 'nothing'}")
+
+    try:
+        play(history, tell)
+    except Violation as found:
+        lines.append(f"  VIOLATION {found}")
+    return "\n".join(lines)
+
+
+def _said(ledger):
+    def where(each):
+        return f" {each.origin}({each.after}, {each.through}]" if each.origin else ""
+
+    said = []
+    for name, receiver in ledger.receivers.items():
+        gaps = [*receiver.state.gaps.ended, *receiver.state.gaps.open]
+        said += [f"{name}: gap {gap.cause}{where(gap)} {gap.state}" for gap in gaps]
+        said += [
+            f"{name}: blind spot {s.reason}{where(s)}" for s in ledger.blind_spots.get(name, ())
+        ]
+    return "; ".join(said)

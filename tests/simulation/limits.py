@@ -1,0 +1,83 @@
+"""The only excuses for a loss with no gap. Each is judged from the history, not from the ledger."""
+
+from math import inf
+
+
+def undecidable(cast, account, change):
+    """Why the evidence allows no more than a blind spot."""
+    facts, consumer = account.facts, account.consumer
+    earlier, later = facts.neighbours(change)
+    was_read, leap = facts.was_read(change), _leap(consumer, change)
+    held = {record.time_ms for log in account.kafka.partitions for record in log.read(0)}
+    is_gone = any(m.change == change and r not in held for r, m in facts.messages.items())
+    if facts.compacted or (cast.compacted and not was_read):
+        return "compacted topic"
+    if not (consumer.has_checkpoint or earlier or was_read):
+        return "before the first changeset seen"
+    is_unplaced = change in account.unplaced and (is_gone or not held.issuperset(earlier))
+    if is_unplaced and not (consumer.has_checkpoint and was_read):
+        return "removed while its group had no commit"
+    if change in account.meddled and facts.was_cut:
+        return "its commit lies beyond where the log was cut"
+    if leap and consumer.sources[leap] not in facts.read:
+        return "beside records never seen"
+    if is_gone and change in account.outrun:
+        return "removed and passed between two readings"
+    if was_read:
+        return None
+    if change in account.deleted:
+        if not earlier and (not later or account.outcomes.get(change, "").startswith("blind")):
+            return "deleted unseen, of an origin never seen"
+        is_after_copies = any(record > change.time_ms for record in earlier)
+        is_awaited = (account.gap_ids or is_after_copies) and not (later and facts.is_ordered)
+        return "deleted unseen, beside a gap or copies" if is_awaited else None
+    is_timed = len(account.kafka.partitions) == 1
+    low = min(earlier, default=0) if is_timed else 0
+    high = max(later, default=inf) if is_timed else inf
+    between = [record for record in facts.messages if low < record < high]
+    if any(facts.messages[record].change is None for record in between):
+        return "beside an unreadable record"
+    return None if facts.read.issuperset(between) else "beside records never seen"
+
+
+def undetectable(cast, account, change):
+    """Why nothing that the sidecar can read shows a trace of the loss."""
+    facts, consumer = account.facts, account.consumer
+    was_read, leap = facts.was_read(change), _leap(consumer, change)
+    if change in account.historic:
+        return "passed before the first start"
+    if change in account.meddled and (
+        not consumer.has_checkpoint or consumer.data.has_passed(change)
+    ):
+        return "skipped by hand, with no checkpoint to show it"
+    if change in facts.compacted and (change in account.outrun or not cast.chained):
+        return "compacted away"
+    if leap and (
+        (leap in account.unproven and not consumer.has_checkpoint)
+        or (consumer.sources[leap] not in facts.read and (facts.was_cut or facts.was_reset))
+    ):
+        return "passed, with no commit or checkpoint to show it"
+    rivals = [
+        other
+        for other in facts.sent
+        if other.origin == change.origin
+        if other.revision >= change.revision and other.time_ms < change.time_ms
+    ]
+    if rivals and not (was_read and any(map(facts.was_read, rivals))):
+        return "a revision used again, with one use never seen"
+    if was_read or change in account.deleted:
+        return None
+    later = facts.neighbours(change)[1]
+    if not cast.chained:
+        return "never seen, in a format with no chain"
+    if not later:
+        return "never seen, and no link has followed"
+    if any(facts.messages[record].previous is None for record in later):
+        return "never seen, among legacy messages"
+    return None
+
+
+def _leap(consumer, change):
+    """The changeset with which the receiver went on without it."""
+    later = [c for c in consumer.data.changes if c.origin == change.origin and c > change]
+    return min(later, default=None)

@@ -1,0 +1,141 @@
+"""Holds the ledger's conclusions against the truth."""
+
+from collections import Counter
+from contextlib import contextmanager
+
+from exporter.ledger.queue import measure
+from tests.simulation.account import covers
+from tests.simulation.limits import undecidable, undetectable
+
+
+class Violation(AssertionError):
+    def __init__(self, kind, account, detail):
+        super().__init__(
+            f"{kind}: {account.consumer.name}, {detail}" if account else f"{kind}: {detail}"
+        )
+        self.kind = kind
+
+
+class Oracle:
+    def __init__(self, facts, accounts, cast):
+        self.facts, self.accounts, self.cast = facts, accounts, cast
+        self.counts = Counter()
+
+    def tally(self):
+        outcomes = (each for account in self.accounts for each in account.outcomes.values())
+        return self.counts + Counter(f"loss, {outcome}" for outcome in outcomes)
+
+    def after_step(self):
+        for account in self.accounts:
+            account.update()
+
+    @contextmanager
+    def harmless(self):
+        self.after_step()
+        before = [account.missed for account in self.accounts]
+        yield
+        self.after_step()
+        for account, missed in zip(self.accounts, before, strict=True):
+            if lost := account.missed - missed - account.acknowledged:
+                raise Violation("harmful repair", account, sorted(lost))
+
+    def after_review(self, ledger):
+        facts, counters = self.facts, ledger.state.counters
+        facts.read |= facts.unsaved
+        if (counted := counters.changesets + sum(counters.invalid.values())) != len(facts.read):
+            raise Violation("miscount", None, f"{counted} records counted, {len(facts.read)} read")
+        for account in self.accounts:
+            state = ledger.receivers[account.consumer.name].state
+            account.is_watched |= len(state.cursor) == len(account.kafka.partitions)
+            account.is_checked |= state.checked is not None
+            for spot in ledger.blind_spots.get(account.consumer.name, ()):
+                meant = facts.sent if spot.reason == "compacted" else account.missed
+                account.warned.update(change for change in meant if covers(spot, change))
+            for gap in state.gaps.open:
+                if gap.id not in account.gap_ids:
+                    account.gap_ids.add(gap.id)
+                    self.counts[f"gap opened, {_grounds(account, gap)}"] += 1
+
+    def after_calm(self, ledger, wanted):
+        """`wanted` leaves out what a restored sender has itself forgotten."""
+        for account in self.accounts:
+            receiver = ledger.receivers[account.consumer.name]
+            gaps = receiver.state.gaps.open
+            self._check_queue(account, measure(receiver))
+            for change in sorted(account.missed & wanted):
+                account.outcomes[change] = self._outcome(account, gaps, change)
+            _check_refusals(account, gaps)
+            for gap in gaps:
+                _check_state(account, gap)
+            account.note_calm()
+            for gap in gaps:
+                if not _covered(gap, account.evidence | account.unproven) and not _is_unseen(
+                    account, gap
+                ):
+                    raise Violation("lingering gap", account, _named(gap))
+
+    def _outcome(self, account, gaps, change):
+        if any(covers(gap, change) for gap in gaps):
+            account.reported.add(change)
+            return "gap"
+        if account.is_waived(change):
+            return "acknowledged"
+        if change in account.warned and (why := undecidable(self.cast, account, change)):
+            return f"blind spot: {why}"
+        if why := undetectable(self.cast, account, change):
+            return f"undetectable: {why}"
+        kind = "only a blind spot" if change in account.warned else "silent loss"
+        raise Violation(kind, account, change)
+
+    def _check_queue(self, account, queue):
+        records = account.way(by_commit=True)
+        true = (len(records), sum(record.size for record in records))
+        if (queue.depth, queue.bytes) != true if queue.exact else queue.depth < true[0]:
+            raise Violation("wrong queue", account, f"{queue}, but truly {true}")
+        self.counts["queue, exact" if queue.exact else "queue, upper bound"] += 1
+
+
+def _grounds(account, gap):
+    true, presumed = _covered(gap, account.evidence), _covered(gap, account.unproven)
+    if true - account.acknowledged:
+        return "true"
+    if presumed - account.acknowledged or _is_unseen(account, gap):
+        return "no commit showed otherwise"
+    raise Violation("reopened gap" if true | presumed else "false gap", account, _named(gap))
+
+
+def _check_refusals(account, gaps):
+    """Where a checkpoint shows its place, a changeset that will halt it needs a gap too."""
+    consumer, facts = account.consumer, account.facts
+    if not (consumer.checks_order and consumer.has_checkpoint and facts.is_ordered):
+        return
+    for change in sorted(account.refused):
+        is_told = any(gap.origin in (None, change.origin) for gap in gaps)
+        is_hidden = facts.compacted or account.has_stray_commit or account.missed
+        if facts.was_read(change) and not (is_told or is_hidden or account.is_waived(change)):
+            raise Violation("silent refusal", account, change)
+
+
+def _check_state(account, gap):
+    """Whether a gap is passed decides how it is to be mended."""
+    facts, lacked = account.facts, _covered(gap, account.missed)
+    is_tangled = account.meddled or account.acknowledged or account.waived_at or facts.rewritten
+    if gap.origin is None or not lacked or not facts.is_ordered or is_tangled:
+        return
+    if gap.state != "passed" and account.vouched().passed(lacked):
+        raise Violation("wrong state", account, f"{_named(gap)} is passed")
+    may_be_passed = account.consumer.data.passed(lacked) or _covered(gap, account.unproven)
+    if gap.state == "passed" and not may_be_passed:
+        raise Violation("wrong state", account, f"{_named(gap)} is not passed")
+
+
+def _is_unseen(account, gap):
+    return gap.origin is None and account.lost_unseen
+
+
+def _covered(gap, changes):
+    return {change for change in changes if covers(gap, change)}
+
+
+def _named(gap):
+    return f"{gap.cause} {gap.origin}({gap.after}, {gap.through}]"

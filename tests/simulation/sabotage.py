@@ -1,0 +1,69 @@
+"""Ways to break the ledger, in memory, each of which the simulation must catch."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from exporter.ledger import chain, checkpoints, commits, losses, queue, replay, tailing, way
+from tests.simulation.history import invent, violation
+
+
+class Sabotage(NamedTuple):
+    what: str
+    function: Callable
+    old: str
+    new: str
+
+
+SABOTAGES = [
+    Sabotage("Take any rising revision as linked", chain._continues,
+             "opener.previous in (None, run.highest)", "True"),
+    Sabotage("Take a revision used again for a copy", chain.Chain._is_newer,
+             "time > latest", "False"),
+    Sabotage("Overlook the deletion of one uncommitted record", losses.lose_deleted,
+             "if start >", "if start - 1 >"),
+    Sabotage("Overlook what a topic made anew has lost", tailing.Tailing._reset,
+             "max(log.next, log.end)", "0"),
+    Sabotage("Take a log written again for the old one", tailing._is_same,
+             "return False", "return True"),
+    Sabotage("Believe a broken link before all partitions are read", way._confirmable_since,
+             "partitions > 1", "partitions > 9"),
+    Sabotage("Call a gap what may be an unreadable record", way._broken_link,
+             "spans.overlaps(chain.murk, reach, through)", "False"),
+    Sabotage("Give a trailing checkpoint no grace", checkpoints._check_lag,
+             " + receiver.settings.grace", " - 1"),
+    Sabotage("Let any receiver's commit withdraw a gap", commits._consume,
+             "if refuses and state.by_members", "if state.by_members"),
+    Sabotage("Plan a repair without regard to other origins", replay.mending_offset,
+             "not dropped(receiver, moved) and _is_whole(receiver, partition, moved)", "True"),
+    Sabotage("Subtract offsets to find the queue", queue.measure,
+             "log.count - count_before", "max(0, log.next - offset)"),
+    Sabotage("Forget that a loss was acknowledged", way.holes_ahead,
+             "footing.unaccepted(holes)", "holes"),
+]  # fmt: skip
+
+
+@contextmanager
+def sabotaged(sabotage):
+    function, sound = sabotage.function, sabotage.function.__code__
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(sabotage.old) == 1, f"{function.__name__} has changed: adapt this sabotage"
+    broken = {}
+    exec(source.replace(sabotage.old, sabotage.new), function.__globals__, broken)
+    function.__code__ = broken[function.__name__].__code__
+    try:
+        yield
+    finally:
+        function.__code__ = sound
+
+
+def first_catch(sabotage, seeds):
+    """The first seed that shows it, and what that shows."""
+    for seed in seeds:
+        with sabotaged(sabotage):
+            found = violation(invent(seed))
+        if found and not violation(invent(seed)):
+            return seed, found.kind
+    return None

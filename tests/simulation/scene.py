@@ -1,0 +1,154 @@
+"""The cast of one history, in a world that the oracle watches."""
+
+from random import Random
+from typing import NamedTuple
+
+from exporter.ledger.events import Problem
+from tests.ledger.world import World, receiver
+from tests.simulation.account import Account
+from tests.simulation.facts import Facts
+from tests.simulation.model import Consumer, Sender
+from tests.simulation.oracle import Oracle
+from tlsync import Changeset
+
+GRACE = 10
+
+
+class Cast(NamedTuple):
+    layout: str  # "single", "keyed" (a partition an origin) or "scattered".
+    chained: bool
+    origins: tuple[tuple[str, bool], ...]  # With whether it begins with legacy messages.
+    receivers: tuple[tuple[str, bool, bool], ...]  # With checks_order and has_checkpoint.
+    committed: bool
+    started: bool
+    compacted: bool
+    sender_checkpoint: bool
+
+
+class Scene(World):
+    def __init__(self, cast):
+        self.cast, self.dice = cast, Random(0)
+        self.facts = Facts(is_ordered=cast.chained and cast.layout != "scattered")
+        self.senders = [Sender(*each) for each in cast.origins]
+        self.consumers = [
+            Consumer(name, checks, has_checkpoint, skips_old=checks or self.facts.is_ordered)
+            for name, checks, has_checkpoint in cast.receivers
+        ]
+        settings = [
+            receiver(c.name, checks_order=c.checks_order, has_checkpoint=c.has_checkpoint)
+            for c in self.consumers
+        ]
+        super().__init__(
+            *settings,
+            partitions=1 if cast.layout == "single" else 2,
+            committed=cast.committed,
+            started=False,
+            chained=cast.chained,
+            format="headers",
+        )
+        self.kafka.is_compacted = cast.compacted
+        self.accounts = {c.name: Account(c, self.kafka, self.facts) for c in self.consumers}
+        self.oracle = Oracle(self.facts, self.accounts.values(), cast)
+        self.rounds, self.fetches, self.failing = {}, [], set()
+        self.replicate()
+        if cast.started:
+            self.calm()
+
+    def review(self):
+        super().review()
+        self.oracle.after_review(self.ledger)
+
+    def fetch(self, partition=0, most=2_000):
+        """What it fetches waits its turn behind what was fetched before."""
+        self.fetches += self.fetched(partition, most)
+        events, self.fetches = self.fetches, []
+        for event in events:
+            plan = self.ledger.tailing.plan
+            self.ledger.apply(event)
+            if plan and plan is self.ledger.tailing.plan and event.epoch == plan.epoch:
+                low = plan.count_from[event.partition]
+                self.facts.unsaved.update(r.time_ms for r in event.records if r.offset >= low)
+        return bool(events)
+
+    def replicate(self):
+        """The sidecar reads checkpoints from a replica, which trails for less than the grace."""
+        truth = {c.name: dict(c.data.last) for c in self.consumers if c.has_checkpoint}
+        if self.cast.sender_checkpoint:
+            truth[None] = {s.origin: s.last_sent for s in self.senders if s.changes}
+        self.checkpoints = truth | dict.fromkeys(self.failing, Problem("The database is away."))
+
+    def calm(self):
+        """All stands still and can be read for longer than the grace. Then the oracle judges."""
+        self.heal()
+        self.settle(rounds=3)
+        self.tick(GRACE + 1)
+        self.settle(rounds=2)
+        self.view()  # It must not fail either.
+        self.oracle.after_calm(self.ledger, {c for s in self.senders for c in s.changes})
+        return "all is calm, and the sidecar catches up"
+
+    def next_message(self, sender):
+        message = sender.next_message(self.dice.choice([1, 1, 3]), round(self.tick() * 1000))
+        change, facts = message.change, self.facts
+        facts.sent.add(change)
+        if sender.was_restored:
+            facts.rewritten.add(change)
+        if message.previous is None:
+            facts.legacy.add(change.origin)
+        elif message.previous >= change.revision and not facts.is_ordered:
+            for account in self.accounts.values():  # It is refused unless what precedes it is had.
+                account.unproven.add(change._replace(revision=change.revision - 1))
+        return message
+
+    def send_from(self, sender):
+        return self.append(self.next_message(sender), self.pick_partition(sender))
+
+    def append(self, message, partition):
+        change, size = message.change, self.dice.randint(1, 999)
+        changeset = change and Changeset(*change[:2], message.previous, change.time_ms)
+        fault = None if change else "truncated"
+        changeset = changeset if self.cast.chained else None
+        offset = self.kafka.append(partition, self.tick(), changeset, fault, size)
+        self.facts.messages[round(self.now * 1000)] = message
+        return f"{message} at {partition}:{offset}"
+
+    def delete(self, before, partition):
+        for account in self.accounts.values():
+            account.note_deletion(partition, before)
+        self.kafka.delete_records(before, partition)
+
+    def pick_partition(self, sender=None):
+        if sender and self.cast.layout == "keyed":
+            return self.senders.index(sender) % 2
+        return self.dice.randrange(len(self.kafka.partitions))
+
+    def group(self, consumer):
+        return self.kafka.groups[consumer.name]
+
+    def commit_all(self, consumer):
+        self.group(consumer).commits.update(consumer.positions)
+        self.accounts[consumer.name].note_commit()
+
+    def set_members(self, consumer, members):
+        """One that leaves goes on from its commit, or from where the log was cut below that."""
+        group = self.group(consumer)
+        group.members = members
+        if not members:
+            own = consumer.positions
+            consumer.positions = {p: min(c, own.get(p, 0)) for p, c in group.commits.items()}
+
+    def finish_rounds(self, names=None):
+        for name in [name for name in self.rounds if names is None or name in names]:
+            for _ in self.rounds.pop(name):
+                pass
+
+    def heal(self):
+        if self.ledger is None:
+            self.start()
+        self.finish_rounds()
+        self.kafka.is_up, self.failing = True, set()
+        for log in self.kafka.partitions:
+            log.has_leader = True
+        for group in self.kafka.groups.values():
+            group.problem = None
+        self.replicate()

@@ -1,0 +1,113 @@
+"""What people do, rightly or wrongly."""
+
+from exporter.ledger import control, recovery
+from tests.simulation.model import NOTHING
+
+
+def move_offset(scene):
+    consumer, partition = scene.dice.choice(scene.consumers), scene.pick_partition()
+    log = scene.kafka.partitions[partition]
+    return _move(scene, consumer, partition, scene.dice.randint(log.start, log.end))
+
+
+def rewind(scene):
+    consumer, partition = scene.dice.choice(scene.consumers), scene.pick_partition()
+    log, commit = scene.kafka.partitions[partition], scene.group(consumer).commits.get(partition)
+    highest = min(commit or 0, consumer.positions.get(partition, 0)) - 1
+    if highest < log.start:
+        return None
+    return _move(scene, consumer, partition, scene.dice.randint(log.start, highest))
+
+
+def restore_receiver(scene):
+    consumer = scene.dice.choice(scene.consumers)
+    if not (consumer.has_checkpoint and consumer.data.changes and scene.facts.is_ordered):
+        return None
+    change = scene.dice.choice(sorted(consumer.data.changes))
+    members = scene.group(consumer).members
+    scene.set_members(consumer, 0)
+    consumer.data.restore(change.origin, change.revision)
+    scene.set_members(consumer, members)
+    scene.accounts[consumer.name].note_meddling()
+    scene.replicate()
+    return f"the database of {consumer.name} is restored to {change}"
+
+
+def acknowledge(scene):
+    consumer = scene.dice.choice(scene.consumers)
+    if scene.ledger is None:
+        return None
+    scene.review()
+    if not (gaps := scene.ledger.receivers[consumer.name].state.gaps.open):
+        return None
+    gap = scene.dice.choice(gaps)
+    control.acknowledge(scene.ledger, consumer.name, scene.order(), gap.id)
+    scene.accounts[consumer.name].note_acknowledged(gap, scene.now * 1000)
+    scene.review()
+    return f"gap {gap.id} of {consumer.name} is acknowledged"
+
+
+def pass_acknowledged(scene):
+    consumer = scene.dice.choice(scene.consumers)
+    if scene.ledger is None or not consumer.checks_order:
+        return None
+    for span in scene.receiver(consumer.name).accepted:
+        if consumer.data.last.get(span.origin, NOTHING) == int(span.after):
+            consumer.data.last[span.origin] = int(span.through)
+            scene.replicate()
+            return f"the checkpoint of {consumer.name} is set to {span.origin}{span.through}"
+    return None
+
+
+def purge_and_resend(scene):
+    for partition, log in enumerate(scene.kafka.partitions):
+        scene.delete(log.end, partition)
+    scene.oracle.after_step()
+    return f"the topic is purged; {resend(scene)}"
+
+
+def resend(scene):
+    stories, from_nothing = [], scene.dice.random() < 0.7
+    for sender in scene.dice.sample(scene.senders, scene.dice.choice([1, len(scene.senders)])):
+        sender.start_over(from_nothing)
+        while sender.unsent:
+            stories.append(scene.send_from(sender))
+    return "sent again: " + ", ".join(stories)
+
+
+def recover(scene):
+    """As `tlsync recover --apply` does, to a group that has no members."""
+    consumer, is_deleting = scene.dice.choice(scene.consumers), scene.dice.random() < 0.3
+    if scene.ledger is None or not scene.ledger.receivers[consumer.name].state.gaps.open:
+        return None
+    scene.set_members(consumer, 0)
+    scene.heal()
+    scene.settle(rounds=2)
+    plan = recovery.plan(scene.ledger, consumer.name)
+    refusal = plan.deletion_refusal if is_deleting else plan.refusal
+    with scene.oracle.harmless():
+        if not refusal and not is_deleting:
+            control.announce_moves(scene.ledger, consumer.name, scene.order(), plan.moves)
+            scene.review()
+        for move in () if refusal else plan.moves:
+            if is_deleting:
+                scene.delete(move.to_offset, move.partition)
+            else:
+                scene.commit(move.to_offset, consumer.name, move.partition)
+                consumer.positions[move.partition] = move.to_offset
+    scene.settle(rounds=1)
+    scene.set_members(consumer, 1)
+    return f"recover {consumer.name}{' by deleting' * is_deleting}: {refusal or plan.moves}"
+
+
+def _move(scene, consumer, partition, offset):
+    members = scene.group(consumer).members
+    scene.set_members(consumer, 0)
+    is_forward = offset > consumer.positions.get(partition, 0)
+    scene.commit(offset, consumer.name, partition)
+    consumer.positions[partition] = offset
+    scene.set_members(consumer, members)
+    scene.accounts[consumer.name].note_commits_lost()
+    if is_forward:
+        scene.accounts[consumer.name].note_meddling()
+    return f"the offset of {consumer.name} is moved to {partition}:{offset}"
