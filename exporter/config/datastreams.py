@@ -55,6 +55,7 @@ class Socket(Section):
     key_file: Path | None = None
     max_message: Annotated[int, PlainValidator(parse_size)] = 32 * 2**20
     timeout: Duration = 10
+    longest_back_off: Duration = 30
     silent_after: Duration = 600
     rest: bool = True
     rest_interval: Duration = 60

@@ -22,7 +22,6 @@ from tlsync import goldengate
 
 WAIT = 0.25  # How soon a stop, an order or a rotated file is noticed.
 STABLE_AFTER = 30.0
-LONGEST_BACK_OFF = 30.0
 REBUFFS = 3
 SHORTEST_TRIAL = 0.5
 
@@ -33,7 +32,7 @@ class Listener:
     ) -> None:
         self._stream, self._endpoint, self._decoder = stream, endpoint, decoder
         self._link, self._poll_interval = link, poll
-        self._backoff = Backoff(cap=LONGEST_BACK_OFF)
+        self._backoff = Backoff(cap=endpoint.config.longest_back_off)
         self._rebuffs = 0
 
     def run(self, stopping: Signal) -> None:

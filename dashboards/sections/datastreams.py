@@ -1,0 +1,46 @@
+"""What only a GoldenGate data stream can show."""
+
+from dashboards.panels import Panel, graph
+from dashboards.queries import age, highest, one
+
+_ONLY = " No data but for GoldenGate Data Streams."
+
+
+def panels() -> list[Panel]:
+    def by_receiver(series: str) -> str:
+        return highest(series, "receiver")
+
+    return [
+        graph(
+            "Time since a change arrived",
+            "On the sidecar's own socket, and on those of receivers that report theirs." + _ONLY,
+            "s",
+            {
+                "sidecar {{instance}}": age(one("socket_change_timestamp_seconds")),
+                "{{receiver}}": by_receiver(age(one("receiver_socket_record_timestamp_seconds"))),
+            },
+        ),
+        graph(
+            "Trouble with the data stream",
+            "1 while it lasts. Halted and silent describe the sidecar's own socket." + _ONLY,
+            "short",
+            {
+                "halted: {{cause}}": highest(one("socket_halted"), "cause"),
+                "silent": highest(one("socket_silent")),
+                "not running": highest(f"1 - {one('datastream_running')}"),
+                "atMostOnce": highest(one("datastream_at_most_once")),
+            },
+            whole=True,
+        ),
+        graph(
+            "Trouble with positions",
+            "1 while it lasts. Contested and disconnected need a receiver's reports." + _ONLY,
+            "short",
+            {
+                "{{receiver}} not placed": by_receiver(f"1 - {one('position_placed')}"),
+                "{{receiver}} contested": by_receiver(one("position_contested")),
+                "{{receiver}} disconnected": by_receiver(f"1 - {one('receiver_socket_connected')}"),
+            },
+            whole=True,
+        ),
+    ]

@@ -1,0 +1,51 @@
+// A row for each GoldenGate data stream: the sidecar's own socket, and what the service says.
+
+import { h } from "../lib/dom.js";
+import { cell, titles } from "../lib/rows.js";
+import { badge } from "../lib/states.js";
+import { ago, number, unknown } from "../lib/words.js";
+
+export function datastreams(model) {
+  const streams = model.status.streams.filter((stream) => stream.socket);
+  if (!streams.length) return null;
+  return h(
+    "section",
+    { class: "datastreams" },
+    h("header", {}, h("h2", {}, "The sidecar's sockets to GoldenGate")),
+    h(
+      "div",
+      { class: "card" },
+      titles("Socket", "Stream", "Position (hash)", "Reconnects", "Last change", "Service"),
+      h("ul", {}, streams.map((stream) => row(stream, model))),
+    ),
+  );
+}
+
+function state({ up, socket, failure }) {
+  if (socket.halt) return { word: "Halted", tone: "bad", shape: "stop" };
+  if (!up) return { word: "Down", tone: failure ? "bad" : "unknown" };
+  if (socket.silent) return { word: "Silent", tone: "warn", shape: "late" };
+  return { word: "Open", tone: "good" };
+}
+
+function row(stream, { status, isStale }) {
+  const { position, change_at, quality } = stream.socket;
+  return h(
+    "li",
+    { key: stream.name, class: "row" },
+    badge(state(stream), isStale),
+    h("h3", {}, stream.name, h("span", { class: "quiet" }, quality && ` ${quality}`)),
+    cell("Position (hash)", position ?? "–"),
+    cell("Reconnects", number(stream.reconnects)),
+    cell("Last change", change_at === null ? "–" : ago(change_at, status.at)),
+    cell("Service", stream.socket.status ?? unknown()),
+  );
+}
+
+// In place of a group and its members, among a receiver's facts.
+export function positionFacts({ position, placed, connected }) {
+  return [
+    ["Position (hash)", position === null ? unknown() : `${position}${placed ? "" : ", not placed"}`],
+    connected !== null && ["Its own socket", connected ? "connected" : "not connected"],
+  ];
+}
