@@ -12,6 +12,7 @@ from dashboards.queries import Scope, many, one
 from dashboards.sections import (
     changes,
     connections,
+    datastreams,
     fleet,
     gaps,
     glance,
@@ -42,6 +43,7 @@ def generate() -> dict[Path, str]:
         "Duplicates, unreadable records and dead letters": rejects.panels(),
         "Database changes": changes.panels(),
         "Connections": connections.panels(),
+        "GoldenGate Data Streams": datastreams.panels(),
         "Inside receivers that report": reports.panels(),
         "The sidecar": sidecar.panels(),
     }

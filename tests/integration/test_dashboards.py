@@ -13,6 +13,7 @@ from tests.support.waiting import wait_for
 COUNTS = ("Open gaps", "Stopped", "Stuck", "Lagging", "Cannot tell", "Sidecars down")
 # TL-Sync has none of these. test_formats.py gives them data.
 OF_DATABASE_CHANGES = ("schema_changes_total", "disorder_total", "first_load_running")
+OF_DATA_STREAMS = ("socket_", "datastream_", "position_")  # See test_data_streams.py.
 RECEIVERS = "/api/v1/streams/orders/receivers"
 
 
@@ -32,7 +33,7 @@ def without_data(prometheus):
         (title, query)
         for title, panel in PANELS.items()
         for query in queries(panel)
-        if not any(name in query for name in OF_DATABASE_CHANGES)
+        if not any(name in query for name in OF_DATABASE_CHANGES + OF_DATA_STREAMS)
         if all(math.isnan(value) for _, value in prometheus.query(query))
     ]
 
