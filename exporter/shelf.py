@@ -80,11 +80,23 @@ class Shelf:
         return [self._views[name] for name in streams]
 
     def unfinished(self) -> list[Unfinished]:
-        states = self._dormant | {name: ledger.state for name, ledger in self.ledgers.items()}
-        return [each for name, state in states.items() for each in state.unfinished(name)]
+        return [each for name, state in self._states().items() for each in state.unfinished(name)]
+
+    def remembered(self) -> list[Unfinished]:
+        """Discovered receivers of which a ledger still knows a commit, a loss or a doubt."""
+        return [
+            Unfinished(stream, name, state.bootstrap, state.identity.topic or "", True)
+            for stream, state in self._states().items()
+            for name, own in state.receivers.items()
+            if name in state.discovered_receivers
+            if own.commits or own.takens or own.blind_spots
+        ]
 
     def fault(self, now: float) -> str | None:
         return self._fault[0] if self._fault and now - self._fault[1] < RECENT else None
+
+    def _states(self) -> dict[str, StreamState]:
+        return self._dormant | {name: ledger.state for name, ledger in self.ledgers.items()}
 
     def _describe(self, ledger: StreamLedger, now: float) -> None:
         name = ledger.settings.name
