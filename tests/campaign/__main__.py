@@ -1,4 +1,5 @@
 import sys
+import time
 from collections import Counter
 
 import click
@@ -22,16 +23,20 @@ def main(names):
 
     Exit 1 on a missed loss, a false stop or any other wrong answer of the sidecar.
     """
-    outcomes = {}
+    outcomes, began = {}, time.monotonic()
     with (
         workplace() as (folder, say),
         Kafka(folder / "kafka", brokers=3) as kafka,
         Postgres() as postgres,
     ):
         for name in dict.fromkeys(names or FAULTS):
-            print(name)
+            print(name, flush=True)
             outcome = outcomes[name] = trial(FAULTS[name], folder / name, kafka, postgres)
-            say(name, *(f"{key}: {count}" for key, count in outcome.counts.items() if count))
+            say(
+                f"{time.monotonic() - began:4.0f} s",
+                name,
+                *(f"{key}: {count}" for key, count in outcome.counts.items() if count),
+            )
             for complaint in outcome.complaints:
                 say("  WRONG:", complaint)
 
@@ -39,6 +44,8 @@ def main(names):
     rows.append(("All", sum(row[1] for row in rows), sum((row[2] for row in rows), Counter())))
     cells = ([title, f"{sent:,}", *(counts[key] for key in Tally)] for title, sent, counts in rows)
     click.echo(table(["Fault", "Records sent", *Tally], cells))
+    watermarks = sum(outcome.watermarks for outcome in outcomes.values())
+    click.echo(f"\n{watermarks:,} watermarks were compared with what their receivers held.")
     sys.exit(any(outcome.complaints for outcome in outcomes.values()))
 
 

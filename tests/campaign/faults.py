@@ -9,6 +9,8 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import NewPartitions
 
 from tests.campaign.scene import PATIENCE
+from tests.campaign.senders import Extract
+from tests.support.data_streams import DataStreams
 from tests.support.kafka import result
 from tests.support.waiting import wait_for
 
@@ -157,6 +159,32 @@ def database_away(scene):
         time.sleep(4 * SPELL)
         scene.postgres.start()
         scene.sidecar.wait_for_metric("checkpoint_up", 1)
+
+
+@fault()
+def socket_dropped(scene):
+    """A data stream's socket dropped 20 times, its server restarted and the sidecar killed 10"""
+    sidecar, chance = scene.sidecar, random.Random(2)
+    with DataStreams(password=None) as service, Extract(service) as extract:
+        stream = {"name": service.name, "url": f"{service.url}?begin=earliest"}
+        sidecar.configure(scene.config | {"streams": [*scene.config["streams"], stream]})
+        sidecar.restart()
+        for number in range(10):
+            service.sends_position_again = number % 2 == 1  # Its manual leaves this open.
+            for _ in range(2):
+                service.wait_for_socket()
+                time.sleep(chance.uniform(0.1, 1))
+                service.drop()
+            service.wait_for_socket()
+            time.sleep(chance.uniform(0.1, 1))
+            sidecar.kill()
+            service.__exit__()
+            sidecar.start()
+            service.__enter__()
+            with scene.without([extract]):
+                sidecar.wait_for_metric("operations_total", extract.count, stream=service.name)
+    sidecar.configure(scene.config)
+    sidecar.restart()
 
 
 def _heal(scene):

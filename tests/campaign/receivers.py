@@ -28,6 +28,7 @@ class Receiver(Worker):
         self.commits = {}
         self._read = deque()
         self._applied = {}
+        self._first_lacked = NOTHING + STRIDE
 
     @property
     def settings(self):
@@ -36,6 +37,12 @@ class Receiver(Worker):
     def has_met(self, number):
         """It holds the record, or was handed it and could apply it if its way were clear."""
         return number in self.held or any(number == each for each, _ in self._read.copy())
+
+    def oldest_lacked_ms(self):
+        """The earliest source time of what was sent and is not held, or None."""
+        while self._first_lacked in self.held:
+            self._first_lacked += STRIDE
+        return self.sender.sent.get(self._first_lacked)
 
     def lost(self):
         return sorted(self.sender.sent.keys() - self.held - {number for number, _ in self._read})

@@ -13,11 +13,17 @@ DISCOVERED_GROUPS = 17  # Enough that the sidecar reads their commits through it
 PATIENCE = 180
 
 
+class _Topic(Topic):
+    def end(self, partition=0):
+        self.kafka.topics()  # Or the client may remember a broker that had not yet heard of it.
+        return super().end(partition)
+
+
 class Scene:
     def __init__(self, folder, kafka, postgres, replicas):
         self.kafka, self.postgres = kafka, postgres
         self.senders = [
-            kind(Topic(kafka, replicas=[list(replicas)]).create())
+            kind(_Topic(kafka, replicas=[list(replicas)]).create())
             for kind in (ChangesetSender, DebeziumSender, Sender)
         ]
         self.topics = [sender.topic for sender in self.senders]
@@ -33,20 +39,27 @@ class Scene:
             "poll_interval": "1s",
             "kafka": kafka.client_config(),
             "streams": [self._stream(self.changesets), self._stream(events)],
-            # A property of its own gives it a poller of its own, so both ways to read are tried.
             "discover": [
-                {"topics": self.raw.topic.name, "interval": "5s", "kafka": {"client.id": "finder"}}
+                {
+                    "topics": self.raw.topic.name,
+                    "groups": f".*-of-{self.raw.topic.name}",
+                    "interval": "3s",
+                    # This gives it a poller of its own, so both ways to read commits are tried.
+                    "kafka": {"client.id": "finder"},
+                }
             ],
         }
         self.sidecar = Sidecar(folder, self.config)
 
     def __enter__(self):
         with ExitStack() as stack:
-            for worker in (*self.senders, *self.receivers):
-                stack.enter_context(worker)
-            stack.callback(_stop, [*self.senders, *self.receivers])
-            wait_for(lambda: all(each.commits for each in self.receivers), timeout=PATIENCE)
+            workers = [*self.senders, *self.receivers]
             stack.enter_context(self.sidecar)
+            # So that it has the chance to count every record.
+            wait_for(self._is_tailing, timeout=PATIENCE, ignoring=[OSError])
+            for worker in workers:
+                worker.start()
+            stack.callback(_stop, workers)
             self.wait_for_sidecar()
             self._cleanup = stack.pop_all()
         return self
@@ -87,10 +100,18 @@ class Scene:
         for worker in workers:
             worker.start()
 
+    def _is_tailing(self):
+        return all(stream["partitions"] for stream in self.sidecar.status()["streams"])
+
     def _stream(self, sender):
         receivers = [each.settings for each in self.receivers if each.sender is sender]
-        name = sender.format
-        return {"name": name, "topic": sender.topic.name, "format": name, "receivers": receivers}
+        return {
+            "name": sender.format,
+            "topic": sender.topic.name,
+            "format": sender.format,
+            "watermark": {"disorder": "0s"},  # No leeway hides one that runs ahead.
+            "receivers": receivers,
+        }
 
 
 def _stop(workers):

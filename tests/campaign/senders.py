@@ -82,3 +82,16 @@ class DebeziumSender(Sender):
 
     def value(self, number, previous, time_ms):
         return changes.debezium(number, table=f"table_{number % 5}", time_ms=time_ms)
+
+
+class Extract(Worker):
+    """Writes to a data stream's trail."""
+
+    def __init__(self, service):
+        super().__init__()
+        self._service = service
+        self.count = 0
+
+    def step(self):
+        self._service.commit(*range(self.count, self.count + 5))
+        self.count += 5

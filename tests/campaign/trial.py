@@ -2,8 +2,11 @@
 
 import json
 import time
+import traceback
 from collections import Counter
 from typing import NamedTuple
+
+from confluent_kafka import KafkaException
 
 from tests.campaign import verdict
 from tests.campaign.faults import SPELL
@@ -15,11 +18,24 @@ LOOKING = 5  # Seconds, and more than a checkpoint's grace.
 
 class Outcome(NamedTuple):
     records: int
+    watermarks: int
     counts: Counter
     complaints: list[str]
 
 
 def trial(fault, folder, kafka, postgres):
+    """One that cannot be finished, as when the sidecar dies, fails and spoils no other."""
+    try:
+        return _trial(fault, folder, kafka, postgres)
+    except (AssertionError, KafkaException, OSError):
+        complaint = f"It could not be finished.\n{traceback.format_exc(chain=False)}"
+    kafka.start()
+    if not postgres.running:
+        postgres.start()
+    return Outcome(0, 0, Counter(), [complaint])
+
+
+def _trial(fault, folder, kafka, postgres):
     with Scene(folder, kafka, postgres, fault.replicas) as scene:
         with Witness(scene) as witness:
             fault(scene)
@@ -31,7 +47,8 @@ def trial(fault, folder, kafka, postgres):
         status = scene.sidecar.status()
         witness.note(status)
         (folder / "status.json").write_text(json.dumps(status, indent=1))
-        outcome = Outcome(sum(len(each.sent) for each in scene.senders), Counter(), [])
+        records = sum(len(each.sent) for each in scene.senders)
+        outcome = Outcome(records, witness.watermarks, Counter(), [])
         for receiver in scene.receivers:
             _judge(receiver, *scene.view(status, receiver), witness, outcome)
         if fault.counts_all:

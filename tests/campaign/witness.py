@@ -13,6 +13,7 @@ class Witness(Worker):
         super().__init__()
         self._scene = scene
         self.gaps = {receiver: {} for receiver in scene.receivers}  # Each as last seen, by id.
+        self.watermarks = 0
         self.complaints = {}  # The first of each kind.
 
     def step(self):
@@ -25,12 +26,23 @@ class Witness(Worker):
         for receiver, known in self.gaps.items():
             if found := self._scene.view(status, receiver):
                 _, view = found
+                self._check_watermark(receiver, view["completeness"]["watermark"])
                 shown = {gap["id"]: gap for gap in (*view["gaps"], *view["ended_gaps"])}
                 if status["storage_problem"]:
                     continue  # A gap that is not saved has a new id after a kill.
                 if gone := known.keys() - shown.keys():
                     self.complain("gone", f"{receiver.name} no longer has the gaps {gone}.")
                 known |= shown
+
+    def _check_watermark(self, receiver, watermark):
+        """What a receiver lacks now, it also lacked when the status was made."""
+        if watermark is None:
+            return
+        self.watermarks += 1
+        through, lacked = round(watermark * 1000), receiver.oldest_lacked_ms()
+        if lacked is not None and through >= lacked:
+            text = f"The watermark of {receiver.name} is {through}, but it lacks {lacked}."
+            self.complain(receiver, text)
 
     def complain(self, kind, text):
         self.complaints.setdefault(kind, text)
