@@ -11,6 +11,7 @@ from dashboards.panels import DATASOURCE, Panel
 from dashboards.queries import Scope, many, one
 from dashboards.sections import (
     changes,
+    completeness,
     connections,
     datastreams,
     fleet,
@@ -42,6 +43,7 @@ def generate() -> dict[Path, str]:
         "Volume": volume.panels(),
         "Duplicates, unreadable records and dead letters": rejects.panels(),
         "Database changes": changes.panels(),
+        "Completeness and daily merges": completeness.panels(),
         "Connections": connections.panels(),
         "GoldenGate Data Streams": datastreams.panels(),
         "Inside receivers that report": reports.panels(),

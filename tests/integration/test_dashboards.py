@@ -42,7 +42,10 @@ def test_the_dashboards_follow_a_run_with_a_gap(kafka, topic, crm, new_topic, st
     letters = new_topic(kafka)
     receiver = {"name": "crm", "group": crm.name, "dead_letter_topic": letters.name}
     stream = {"name": "orders", "topic": topic.name, "receivers": [receiver]}
+    receiver["full_load"] = {"tables": ["Order"]}
+    job = {"name": "nightly", "stream": "orders", "receiver": "crm", "zone": "UTC"}
     config = {"kafka": kafka.client_config(), "streams": [stream]}
+    config["jobs"] = [job | {"deadline": "06:00"}]
     sidecar, observer = start(Sidecar, config), start(Sidecar, config)
     addresses = [sidecar.address, observer.address]
     prometheus = start(Prometheus, prometheus_config(sidecars=addresses))

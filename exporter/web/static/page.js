@@ -3,13 +3,14 @@
 import { patch } from "./lib/dom.js";
 import { follow, model } from "./lib/feed.js";
 import { events } from "./sections/events.js";
+import { merges } from "./sections/merges.js";
 import { notices } from "./sections/notices.js";
 import { receivers } from "./sections/receivers.js";
 import { risks } from "./sections/risks.js";
 import { streams } from "./sections/streams.js";
 import { freshness, judge, verdict } from "./sections/verdict.js";
 
-const SECTIONS = [notices, receivers, risks, streams, events];
+const SECTIONS = [notices, receivers, merges, risks, streams, events];
 
 follow(() => {
   const judged = judge(model);

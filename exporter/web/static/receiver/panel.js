@@ -4,6 +4,7 @@ import { chart, queueSeries, rateSeries } from "../lib/chart.js";
 import { h } from "../lib/dom.js";
 import { ago, counted, moment, number, roughly, unknown } from "../lib/words.js";
 import { noticeList } from "../sections/notices.js";
+import { completenessFacts } from "../sections/merges.js";
 import { outlookFacts } from "../sections/risks.js";
 import { gaps } from "./gaps.js";
 import { steps } from "./steps.js";
@@ -67,6 +68,7 @@ function facts(receiver, { status }) {
       `Origin ${origin}`,
       `committed ${revisions.get(origin) ?? "unknown"}, received ${received}`,
     ]),
+    ...completenessFacts(receiver, status.at),
     ...outlookFacts(receiver),
     hidden > 0 && ["Not shown", counted(hidden, "origin")],
     stream.operations.length > 0 && ["Busiest tables", busiestTables(stream)],

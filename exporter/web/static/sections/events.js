@@ -12,6 +12,8 @@ const ACTS = {
   ack: "Acknowledged",
   recover: "Offset moved",
   hold: "Hold",
+  vouch: "Vouched for",
+  restart: "Chain begun afresh",
 };
 
 export function events({ status }) {

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { icon, STATES } from "../lib/states.js";
 import { ago, counted, moment, number } from "../lib/words.js";
+import { troubledMerges } from "./merges.js";
 import { noticesOf } from "./notices.js";
 
 export function judge({ status, receivers, isStale, problem }) {
@@ -32,6 +33,7 @@ function finding(status, all) {
     ["bad", inState("stopped"), (some) => `${are(some)} stopped`],
     ["bad", inState("absent", "stalled"), (some) => `${are(some)} stuck`],
     ["bad", failures, (some) => some[0].headline],
+    ["bad", troubledMerges(status), (s) => `${s[1] ? `${s.length} jobs are` : are(s)} not merged`],
     ["unknown", inState("unknown"), (some) => `Cannot tell for ${who(some)}`],
     ["warn", inState("lagging", "waiting"), (some) => `${are(some)} behind`],
     ["warn", warned, (some) => `No gap found, but ${counted(some.length, "warning")}`],
