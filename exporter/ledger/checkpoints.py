@@ -51,10 +51,9 @@ def follow_checkpoint(receiver: Receiver, now: float) -> None:
     is_baseline = state.checked is None and not state.gaps.open
     is_done = True
     for origin in checkpoint.revisions.keys() - topic.chains.keys() - {ANY_ORIGIN}:
-        footing, revision = receiver.footing(origin), checkpoint.revisions[origin]
         if is_settled or is_baseline:
-            footing.has = revision
-        is_done &= footing.has == revision
+            receiver.footing(origin).has = checkpoint.revisions[origin]
+        is_done &= receiver.footing(origin).has == checkpoint.revisions[origin]
     for origin, chain in topic.chains.items():
         footing, revision = receiver.footing(origin), receiver.checkpointed(checkpoint, origin)
         if revision is None:

@@ -71,6 +71,7 @@ def lose(receiver: Receiver, loss: Loss) -> None:
     elif doubt := loss.open_ended or ("unseen" if unnamed else "unreadable" if unreadable else ""):
         if receiver.stream.chained:
             _take(receiver, loss, unnamed + unreadable, doubt)
+            state.takens[-1].is_beside_named |= bool(unnamed)
         else:
             receiver.doubt(BlindSpot(doubt, loss.at))
 
@@ -86,6 +87,15 @@ def explain_takens(receiver: Receiver, sender: Checkpoint | None, now: float) ->
         state.takens.remove(taken)
         if taken.records and not taken.accepted:
             receiver.doubt(BlindSpot("unseen", now))  # They may be of an origin never seen.
+
+
+def revive_takens(receiver: Receiver) -> None:
+    """It had the named changesets after all, which says nothing of the unseen ones."""
+    state = receiver.state
+    if receiver.excused and not any(f.owed or f.passed for f in state.footings.values()):
+        for taken in state.takens:
+            if taken.is_beside_named:
+                taken.doubt, taken.is_beside_named = None, False
 
 
 def _is_over(receiver: Receiver, taken: Taken) -> bool:
@@ -134,7 +144,11 @@ def _owe_revisions(receiver: Receiver, loss: Loss) -> bool:
             if hole.cause is Cause.CONFLICT and hole.after < (footing.has or NOTHING):
                 receiver.go_past(origin, [hole], loss.at)
         if origin in needed:
-            breaks = [(hole.after, hole.through) for hole in broken]
+            breaks = [
+                (hole.after, hole.through)
+                for hole in broken
+                if hole.cause is not Cause.INCONSISTENT
+            ]
             if not receiver.settings.checks_order or chain.legacy:
                 # Having read these would not show that it had read what went before them.
                 breaks += [(debt.through, debt.through + 1) for debt in footing.owed]
@@ -197,6 +211,7 @@ def _take(receiver: Receiver, loss: Loss, records: int, doubt: str | None) -> No
             unproven=old.unproven,
             unlinked=old.unlinked,
             passed=old.passed,
+            is_beside_named=old.is_beside_named,
         )
     state.takens.append(taken)
 
@@ -252,3 +267,4 @@ def _explain(
     others = [receiver.topic.chains[name] for name in receiver.topic.chains.keys() - taken.cleared]
     if found and not any(other.legacy for other in others):
         taken.doubt = taken.doubt or "unseen"  # This origin's gap now stands for the loss.
+        taken.is_beside_named = False

@@ -73,6 +73,7 @@ class Taken(Struct):
     cleared: set[str] = set()
     unproven: set[str] = set()  # Origins with no known baseline, for which a link shows nothing.
     unlinked: set[str] = set()  # Origins that have gone on with legacy messages, likewise.
+    is_beside_named: bool = False  # In doubt only while a named loss stands for it.
     is_settled: bool = False  # All that was sent before them has been read, in every partition.
     passed: bool = False
     accepted: bool = False  # Acknowledged, as is whatever the next links show it to have been.

@@ -95,7 +95,8 @@ class Tailing:
         found = {
             r.offset: r for r in batch.records if not log.unseen_between(r.offset, r.offset + 1)
         }
-        offsets = found.keys() if self.topic.state.compacted else found.keys() | known.keys()
+        is_dense = self.topic.state.compacted is False  # Else a record may be gone in good order.
+        offsets = found.keys() | known.keys() if is_dense else found.keys()
         differing = [o for o in offsets if not _is_same(found.get(o), known.get(o))]
         if not differing:
             comparison.next = batch.next_offset
