@@ -360,6 +360,32 @@ def test_a_commit_read_while_there_is_no_leader_hides_no_deletion():
     assert world.blind_spots() == ["raced"]
 
 
+def test_having_the_named_changesets_does_not_excuse_the_unseen_ones():
+    world = with_7_processed(receiver(has_checkpoint=True))
+    world.send(8, 7)
+    world.settle()
+
+    world.set_checkpoint(8)
+    world.send(9, 8)
+    world.kafka.delete_records(before=3)
+    world.wait(30)
+
+    assert world.outlines() == ["deleted 1 records reached"]
+
+
+def test_a_link_that_is_passed_at_once_still_names_what_went_unseen():
+    world = World(receiver(checks_order=False, has_checkpoint=True))
+    world.send(3, -1)
+    world.kafka.delete_records(before=1)
+    world.wait(30)
+
+    world.commit(world.send(4, 3) + 1)
+    world.set_checkpoint(4)
+    world.wait(10, every=1)
+
+    assert world.outlines() == ["deleted (-1, 3] passed"]
+
+
 # Each of these once stopped a healthy receiver.
 
 

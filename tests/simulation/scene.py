@@ -81,8 +81,9 @@ class Scene(World):
         """All stands still and can be read for longer than the grace. Then the oracle judges."""
         self.heal()
         self.settle(rounds=3)
-        self.tick(GRACE + 1)
-        self.settle(rounds=2)
+        for rounds in (1, 2):
+            self.tick(GRACE + 1)
+            self.settle(rounds)
         self.view()  # It must not fail either.
         self.oracle.after_calm(self.ledger, {c for s in self.senders for c in s.changes})
         return "all is calm, and the sidecar catches up"

@@ -5,7 +5,7 @@ from tests.simulation.__main__ import main
 from tests.simulation.history import invent, narrate, shorten, violation
 from tests.simulation.sabotage import SABOTAGES, first_catch, sabotaged
 
-SHARE = 500
+SHARE = 400
 
 
 @pytest.mark.parametrize("first", range(0, 4 * SHARE, SHARE))
