@@ -246,12 +246,14 @@ def test_a_client_certificate_logs_in_and_a_stranger_is_not_trusted(
     files = dict(zip(("cert_file", "key_file"), map(str, authority.issue("sidecar")), strict=True))
     trusting = stream_of(service, ca_file=str(authority.certificate), **files)
     service.commit(1)
-    sidecar = watch(trusting, stream_of(service, **files) | {"name": "wary"})
+    anonymous = stream_of(service, ca_file=str(authority.certificate)) | {"name": "anonymous"}
+    sidecar = watch(trusting, anonymous, stream_of(service, **files) | {"name": "wary"})
 
     sidecar.wait_for_metric("changesets_total", 1, stream="sales")
     sidecar.wait_for_metric("datastream_running", 1, stream="sales")
     sidecar.wait_for_health("warn", "is not trusted", stream="wary")
     assert sidecar.metric("up", stream="wary") == 0
+    sidecar.wait_for_health("fail", "refuses the sidecar's certificate", stream="anonymous")
 
 
 def test_positions_come_from_a_database_a_file_and_reports(

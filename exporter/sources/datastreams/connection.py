@@ -3,6 +3,7 @@ of them only an error's number is passed on."""
 
 import logging
 import re
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -53,11 +54,22 @@ def connected(endpoint: Endpoint, begin: str) -> Iterator[ClientConnection]:
         raise _refused(endpoint, error.response.status_code, bytes(error.response.body)) from None
     except ConnectionClosed as error:
         raise _closed(endpoint, error) from None
-    except OSError as error:
-        raise Down(f"{host} {why_unreachable(error)}") from None
-    except WebSocketException as error:
-        advice = "Check the url, any proxy on the way, and whether it needs cert_file."
-        raise Down(f"{host} opened no WebSocket ({type(error).__name__}). {advice}") from None
+    except (OSError, WebSocketException) as error:
+        raise _unopened(host, error) from None
+
+
+def _unopened(host: str, error: Exception) -> Down:
+    if isinstance(error, OSError):
+        return _tls_refusal(host, error) or Down(f"{host} {why_unreachable(error)}")
+    advice = "Check the url, any proxy on the way, and whether it needs cert_file."
+    return Down(f"{host} opened no WebSocket ({type(error).__name__}). {advice}")
+
+
+def _tls_refusal(host: str, error: BaseException | None) -> Down | None:
+    reason = (error.reason or "") if isinstance(error, ssl.SSLError) else ""
+    if re.search("ALERT.*(CERTIFICATE|UNKNOWN_CA)", reason):
+        return Down(f"{host} refuses the sidecar's certificate ({reason}).", Halt.CREDENTIALS)
+    return None
 
 
 def _refused(endpoint: Endpoint, status: int, body: bytes) -> Down:
@@ -78,7 +90,9 @@ def _closed(endpoint: Endpoint, error: ConnectionClosed) -> Down:
     if ours == CloseCode.INTERNAL_ERROR:
         return Down(f"The socket is dead: {host} answered no ping within {config.timeout:g}s.")
     if error.rcvd is None:
-        return Down(f"The connection to {host} was cut.", is_rebuff=True)
+        # Under TLS 1.3 a certificate is refused only after the handshake.
+        cut = Down(f"The connection to {host} was cut.", is_rebuff=True)
+        return _tls_refusal(host, error.__cause__) or cut
     how = f"code {error.rcvd.code}{_error_number(error.rcvd.reason)}"
     return Down(f"{host} closed the socket ({how}).", is_rebuff=True)
 

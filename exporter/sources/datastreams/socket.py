@@ -111,7 +111,7 @@ class Listener:
         again = partial(reconnect_command, self._stream)
         advice = {
             None: "",
-            Halt.CREDENTIALS: f" It tries again when their file changes, or after `{again()}`.",
+            Halt.CREDENTIALS: f" Correct their file, or mend the account and run `{again()}`.",
             Halt.POSITION: f" To go on, run `{again('--from', 'earliest', '--reason', 'WHY')}`.",
             Halt.SIZE: " Raise max_message, and reload.",
         }

@@ -1,0 +1,42 @@
+from threading import Event
+from types import SimpleNamespace
+
+import pytest
+
+from exporter.backoff import Backoff
+from exporter.config.datastreams import Socket
+from exporter.sources.datastreams import socket
+from exporter.sources.datastreams.endpoint import Endpoint
+from tests.support.data_stream_ledger import DataStreamLedger
+from tests.support.data_streams import DataStreams
+from tlsync.goldengate import Decoder
+
+
+@pytest.mark.parametrize(("stable_after", "failures"), [(3600, [0, 1, 2]), (0, [0, 0, 0])])
+def test_only_a_stable_connection_resets_the_back_off(monkeypatch, stable_after, failures):
+    ledger, stopping, seen = DataStreamLedger().ledger, Event(), []
+
+    class Counting(Backoff):
+        def next(self):
+            seen.append(self.failures)
+            service.commit(len(seen))
+            if len(seen) == 3:
+                stopping.set()
+            return 0 * super().next()
+
+    def take_and_drop(batch):
+        ledger.apply(batch)
+        if batch.resume:
+            service.drop()
+
+    monkeypatch.setattr(socket, "Backoff", Counting)
+    monkeypatch.setattr(socket, "STABLE_AFTER", stable_after)
+    link = SimpleNamespace(
+        tell=take_and_drop, ask=lambda command: command(ledger), plan=lambda: ledger.tailing.plan
+    )
+    with DataStreams(password=None) as service:
+        service.commit(0)
+        endpoint = Endpoint(f"{service.url}?begin=earliest", Socket())
+        socket.Listener("sales", endpoint, Decoder(), link, 1).run(stopping)
+
+    assert seen == failures
