@@ -2,6 +2,7 @@
 
 import { patch } from "./lib/dom.js";
 import { follow, model } from "./lib/feed.js";
+import { datastreams } from "./sections/datastreams.js";
 import { events } from "./sections/events.js";
 import { merges } from "./sections/merges.js";
 import { notices } from "./sections/notices.js";
@@ -10,7 +11,7 @@ import { risks } from "./sections/risks.js";
 import { streams } from "./sections/streams.js";
 import { freshness, judge, verdict } from "./sections/verdict.js";
 
-const SECTIONS = [notices, receivers, merges, risks, streams, events];
+const SECTIONS = [notices, receivers, merges, risks, streams, datastreams, events];
 
 follow(() => {
   const judged = judge(model);

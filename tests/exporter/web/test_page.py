@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from exporter.ledger import control, recovery
 from exporter.ledger.risks import Checkup, Result, Retention, Verdict
 from exporter.ledger.views import Operation, State
+from tests.support.data_stream_ledger import DataStreamLedger
 from tests.support.monitor import Monitor
 
 MARKUP = """<img src=x onerror="document.title='run'"></b>&amp; a/b?#%"""
@@ -256,3 +257,15 @@ def test_a_risk_that_streams_share_is_one_line_with_its_command(page, monitor):
     expect(risks).to_contain_text("Not checked (1)")
     risks.get_by_text("How to mend it").click()
     expect(risks.locator(".command code")).to_have_text(MARKUP)
+
+
+def test_a_data_stream_shows_its_socket_and_positions_as_hashes(page, monitor):
+    stream = monitor.worlds["sales"] = DataStreamLedger(now=time.time())
+    stream.receive(1, 2)
+    stream.settle(at=1)
+    monitor.publish()
+    view = stream.view()
+    page.goto(monitor.url)
+    expect(page.locator(".datastreams li")).to_contain_text(view.socket.position)
+    expect(page.locator(".facts")).to_contain_text(view.receivers[0].position.position)
+    expect(page.locator(".facts")).not_to_contain_text("Group")

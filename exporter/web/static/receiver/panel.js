@@ -8,6 +8,7 @@ import { completenessFacts } from "../sections/merges.js";
 import { outlookFacts } from "../sections/risks.js";
 import { gaps } from "./gaps.js";
 import { steps } from "./steps.js";
+import { positionFacts } from "../sections/datastreams.js";
 
 const MOST_ORIGINS = 8;
 const MOST_TABLES = 3;
@@ -61,9 +62,12 @@ function facts(receiver, { status }) {
   const { stream, members, checkpoint_up, dead_letters: letters, report } = receiver;
   const revisions = new Map(Object.entries(receiver.committed_revisions));
   const hidden = stream.origins.length - MOST_ORIGINS;
-  const rows = [
+  const group = [
     ["Group", receiver.group],
     ["Members", members === null ? unknown() : number(members)],
+  ];
+  const rows = [
+    ...(receiver.position ? positionFacts(receiver.position) : group),
     ...stream.origins.slice(0, MOST_ORIGINS).map(({ origin, received }) => [
       `Origin ${origin}`,
       `committed ${revisions.get(origin) ?? "unknown"}, received ${received}`,

@@ -12,6 +12,7 @@ const ACTS = {
   ack: "Acknowledged",
   recover: "Offset moved",
   hold: "Hold",
+  reconnect: "Reconnected",
   vouch: "Vouched for",
   restart: "Chain begun afresh",
 };

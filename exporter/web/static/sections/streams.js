@@ -23,7 +23,8 @@ export function streams(model) {
 
 function row(stream, { status, history, isStale }) {
   const rate = stream.up ? (stream.history?.rate.at(-1) ?? null) : null;
-  const topic = stream.topic !== stream.name && ` from ${stream.topic}`;
+  const from = stream.socket ? stream.topic.split("/")[2] : stream.topic; // A URL's host.
+  const topic = from !== stream.name && ` from ${from}`;
   const source = stream.up
     ? { word: "Reading", tone: "good" }
     : { word: "Not read", tone: stream.failure ? "bad" : "unknown" };
