@@ -54,7 +54,7 @@ def health(snapshot: Snapshot, now: float, is_narrowed: bool = False) -> Health:
     named = [(name, check) for name, own in checks.items() for check in own]
     status = min((check.status for _, check in named), key=_WORST_FIRST.index)
     if status == "pass":
-        return Health(status, "No changeset is missing, and no receiver is stuck.", checks)
+        return Health(status, "No gap is open, and no receiver is stuck.", checks)
     worst = [(name, check) for name, check in named if check.status == status]
     name, check = min(worst, key=lambda each: each[1].state not in (State.GAP, State.STOPPED))
     others = len({check.output for _, check in named if check.status != "pass"}) - 1

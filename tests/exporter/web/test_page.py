@@ -71,7 +71,7 @@ def test_a_gap_from_its_opening_to_its_repair(page, monitor):
     world = monitor.stream()
     response = show(page, monitor)
     assert "default-src 'none'" in response.headers["content-security-policy"]
-    expect(page.locator("h1")).to_have_text("Nothing is missing, and nothing is stuck")
+    expect(page.locator("h1")).to_have_text("No gap is open, and nothing is stuck")
 
     lose(world, BIG)
     world.commit(1)

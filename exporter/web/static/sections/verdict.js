@@ -43,7 +43,7 @@ function finding(status, all) {
   if (!all.length) return ["unknown", "No receiver is being watched"];
   const troubled = all.filter((each) => each.state !== "ok").length;
   if (troubled) return ["warn", `Only ${counted(troubled, "quiet receiver")} to look at`];
-  return ["good", "Nothing is missing, and nothing is stuck"];
+  return ["good", "No gap is open, and nothing is stuck"];
 }
 
 function tally({ streams }, receivers) {

@@ -1,0 +1,88 @@
+"""Filling a topic, and reading a process's costs."""
+
+import itertools
+import time
+from pathlib import Path
+
+from confluent_kafka import Producer
+
+from tests.support.sidecar import Sidecar
+from tests.support.topic import Topic
+from tlsync import Changeset, toplogic
+
+_numbers = itertools.count()
+_START_MS = int(time.time() - 3600) * 1000
+_OPERATIONS = (("add", "Order"), ("add", "OrderLine"), ("update", "Stock"))
+
+
+def changesets(count, size=1024):
+    """Version 2 messages of one origin, a millisecond apart, with three operations if they fit."""
+    element = '<{0} type="{1}" id="4711"><prop name="note" value="{2}"/></{0}>'
+    filler = "x" * max(0, (size - 320) // 3)
+    body = "".join(element.format(*each, filler) for each in _OPERATIONS) if filler else ""
+    for revision in range(count):
+        changeset = Changeset("-5", revision, revision - 1, _START_MS + revision // 10)
+        yield toplogic.encode(changeset, body=body.encode())
+
+
+def filled(kafka, values):
+    topic = Topic(kafka).create()
+    settings = {"linger.ms": 50, "enable.idempotence": True, "delivery.report.only.error": True}
+    producer = Producer(kafka.own_client_config() | settings)
+    for number, value in enumerate(values):
+        producer.produce(topic.name, value, partition=0)
+        if number % 50_000 == 0:
+            producer.flush()
+    producer.flush()
+    return topic
+
+
+def sidecar_on(folder, group, stream=None, settings=None, **receiver):
+    """With the default poll interval, which the tests shorten."""
+    receivers = [{"name": "crm", "group": group.name, **receiver}]
+    stream = {"name": "orders", "topic": group.topic.name, "receivers": receivers} | (stream or {})
+    config = {
+        "kafka": group.topic.kafka.client_config(),
+        "poll_interval": "1s",
+        "streams": [stream],
+    }
+    return Sidecar(folder / f"sidecar-{next(_numbers)}", config | (settings or {}))
+
+
+def has_read(sidecar, end):
+    return [partition["received"] for partition in sidecar.stream()["partitions"]] == [end]
+
+
+def wait_until_read(sidecar, end):
+    while not has_read(sidecar, end):
+        time.sleep(0.25)
+
+
+def family(pid):
+    children = (
+        p for file in Path(f"/proc/{pid}/task").glob("*/children") for p in file.read_text().split()
+    )
+    return [pid, *children]
+
+
+def cpu_seconds(pid):
+    """Of every thread that it has or had, by its CPU-time clock."""
+    return sum(time.clock_gettime((~int(each) << 3) | 2) for each in family(pid))
+
+
+def peak_mib(pid):
+    lines = (
+        line
+        for each in family(pid)
+        for line in Path(f"/proc/{each}/status").read_text().splitlines()
+    )
+    return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
+
+
+def percentile(values, share):
+    return sorted(values)[min(len(values) - 1, int(share * len(values)))]
+
+
+def spread_ms(seconds):
+    median, worst = (percentile(seconds, share) * 1000 for share in (0.5, 0.99))
+    return f"{worst:,.0f} ms at p99, {median:,.0f} ms median (n={len(seconds):,})"
