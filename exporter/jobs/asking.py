@@ -19,7 +19,7 @@ from exporter.ledger.completeness.settings import JobSettings
 from exporter.ledger.merges import days
 from exporter.ledger.merges.budget import WINDOW, Budget
 from exporter.ledger.merges.clues import Kind, classify
-from exporter.ledger.merges.runs import FURTHEST, Job, Run, Status
+from exporter.ledger.merges.runs import Job, Run, Status
 from exporter.ledger.stream import StreamLedger
 from exporter.ledger.wording import moment
 
@@ -72,7 +72,7 @@ class Asking:
         while True:
             settings, known = self._change(job, lambda *both: (both[0], deepcopy(both[1])))
             today = days.today(job.zone, time.time())
-            unmerged = known.unmerged(settings, today - days.DAY)[-FURTHEST.days :]
+            unmerged = known.unmerged(settings, today - days.DAY)
             unheard = [day for day in reversed(unmerged) if day not in known.runs]
             wanted = [*unmerged[-1:], *unheard, *unmerged[:1]]
             if (day := next((day for day in wanted if day not in asked), None)) is None:

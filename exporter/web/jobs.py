@@ -51,6 +51,10 @@ def job_routes(engine: Engine, tokens: Tokens) -> Blueprint:
         except TimeoutError:
             abort(503, "The ledger did not answer in time. The order may yet be carried out.")
 
+    def require_state() -> None:
+        if not engine.snapshot.state_loaded:
+            abort(503, "The state file cannot be read, and it may hold gaps, blind spots and runs.")
+
     def answer(message: str) -> Response:
         if problem := engine.snapshot.storage_problem:
             message += f" This is not saved, and will not outlive a restart: {problem}"
@@ -58,6 +62,7 @@ def job_routes(engine: Engine, tokens: Tokens) -> Blueprint:
 
     @routes.get(f"{_RECEIVER}/completeness")
     def completeness(stream: str, name: str) -> Response:
+        require_state()
         return json_response(known(stream, name).completeness)
 
     @routes.post(f"{_RECEIVER}/vouch")
@@ -89,10 +94,8 @@ def job_routes(engine: Engine, tokens: Tokens) -> Blueprint:
             asked = inquiry(ledger, name, describe(ledger, now).receivers, now)
             return asked.explain(_day(text, asked.settings, now))
 
-        stream = stream_of(name)
-        if not engine.snapshot.state_loaded:
-            abort(503, "The state file cannot be read, so the job's runs are not known.")
-        return json_response(ask(stream, explain))
+        require_state()
+        return json_response(ask(stream_of(name), explain))
 
     @routes.post(f"{_JOB}/report")
     def report(name: str) -> Response:

@@ -113,8 +113,10 @@ def _look_at_receiver(
         holds.append(f"The watermark is at {where}, {short} short. {data.held_by}")
     if full_load and not data.full_load.is_done:
         holds.append(data.full_load.detail)
+    if data.has_gap and holds and data.covers(through):
+        holds.append(data.held_by)
     goal = f"every change through {days.local(through, zone)}" + " and the full load" * full_load
-    return Look(goal, holds, data.has_gap and not data.covers(through))
+    return Look(goal, holds, data.has_gap and bool(holds))
 
 
 def _look_at_job(client: Client, job: str, day: str) -> Look:

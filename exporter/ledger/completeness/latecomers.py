@@ -7,7 +7,7 @@ from msgspec import Struct
 from exporter.ledger.completeness.lanes import MOST_SKEW
 from exporter.ledger.events import Batch
 
-MOST_KEPT = 64  # Of each partition. Beyond that, the last stands for those that follow it.
+MOST_KEPT = 64  # Of each partition. Beyond that, the oldest two become one.
 
 _source_ms = attrgetter("source_ms")
 
@@ -50,6 +50,8 @@ class Latecomers(Struct):
 
     def _keep(self, partition: int, offset: int, time: int) -> None:
         kept = self.kept.setdefault(partition, [])
-        while kept and (kept[-1][1] >= time or kept[-1][0] >= offset or len(kept) >= MOST_KEPT):
+        while kept and (kept[-1][1] >= time or kept[-1][0] >= offset):
             time = min(time, kept.pop()[1])
         kept.append((offset, time))
+        if len(kept) > MOST_KEPT:
+            kept[:2] = [(kept[1][0], kept[0][1])]

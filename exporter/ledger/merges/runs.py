@@ -59,7 +59,7 @@ class Job(Struct):
 
     def unmerged(self, settings: JobSettings, through: date) -> list[date]:
         """The days since the last success, the earliest first."""
-        start, count = self.start(settings), 0
+        start, count = max(self.start(settings), through - FURTHEST + DAY), 0
         while (day := through - count * DAY) >= start and not self.has_merged(day):
             count += 1
         return [through - back * DAY for back in reversed(range(count))]

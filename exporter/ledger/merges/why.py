@@ -15,6 +15,7 @@ from exporter.ledger.wording import counted, duration
 
 _CLEAR_DELAY = "Clear the delay: `tlsync status` and the synchronization task show where it is."
 _FINISH_LOAD = "Let the full load finish, or start it again where it has failed."
+_OF_THE_DATA = (Cause.GAP, Cause.WAITING_FOR_LOAD, Cause.WAITING_FOR_STREAM)
 
 
 class Answer(NamedTuple):
@@ -38,8 +39,9 @@ class Inquiry(NamedTuple):
         if job.problem and settings.call_budget and answer.cause is not Cause.DONE:
             answer = answer._replace(summary=f"{answer.summary} {job.problem}")
         deadline = days.at(day + DAY, settings.deadline, settings.zone)
+        is_held_by_gap = data.has_gap and (not data.covers(end) or self._lacks_load())
         holds = [
-            not data.covers(end) and self._stream_hold(day),
+            self._stream_hold(day) if not data.covers(end) else is_held_by_gap and data.held_by,
             self._lacks_load() and data.full_load.detail,
             earlier and f"{earlier[0]} is the earliest day before it that is not merged.",
         ]
@@ -48,13 +50,13 @@ class Inquiry(NamedTuple):
             day,
             *answer,
             deadline=deadline,
-            is_late=self.now > deadline and answer.cause not in (Cause.DONE, Cause.UNTRACKED),
+            is_late=self.now > deadline and day >= job.start(settings) and not job.has_merged(day),
             run=job.runs.get(day),
             blocked_by=earlier[0] if earlier and not job.has_merged(day) else None,
             behind=None if data.watermark is None else round(max(0, end - data.watermark), 3),
             pending_tables=data.full_load.pending,
             holds=[hold for hold in holds if isinstance(hold, str)],
-            is_held_by_gap=data.has_gap and not data.covers(end),
+            is_held_by_gap=is_held_by_gap,
         )
 
     def _blocked(self, day: date, own: Answer, earlier: list[date]) -> Answer:
@@ -79,14 +81,18 @@ class Inquiry(NamedTuple):
     def _own(self, day: date) -> Answer:
         """As if every earlier day were merged."""
         run = self.job.runs.get(day)
-        if run is None and day < (start := self.job.start(self.settings)):
+        if self.job.has_merged(day):
+            return Answer(Cause.DONE, f"{day} is merged.")
+        if day < (start := self.job.start(self.settings)):
+            # Whoever adds a job because its merge is stuck still learns what its data lacks.
+            is_news = run is None and day == start - DAY and start == self.job.first_day
+            if is_news and (answer := self._not_run(day, None)).cause in _OF_THE_DATA:
+                return answer
             return Answer(
-                Cause.UNTRACKED, f"{day} is not on record. The chain begins with {start}."
+                Cause.UNTRACKED, f"{day} lies before the chain, which begins with {start}."
             )
         if run is None or run.status is Status.WAITING:
             return self._not_run(day, run)
-        if run.status is Status.SUCCEEDED:
-            return Answer(Cause.DONE, f"{day} is merged.")
         if run.status is Status.DRY_RUN:
             summary = f"{day} was skipped or had a dry run, which merges nothing."
             return Answer(Cause.DRY_RUN, summary, "Set the node to run normally, and run the day.")

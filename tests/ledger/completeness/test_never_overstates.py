@@ -1,0 +1,174 @@
+"""Whatever happens, no change at or before the watermark is one that the receiver lacks.
+
+Each run knows what the receiver truly has, and which changes the source has yet to deliver.
+"""
+
+import random
+
+import pytest
+
+from exporter.ledger.completeness.settings import CompletenessSettings
+from exporter.ledger.events import Problem
+from tests.ledger.world import World, receiver
+from tlsync import NOTHING, Changeset
+
+DISORDER_MS = 2_000
+STEPS = 150
+SEEDS = 50
+MISHAPS = ("delete", "rewind", "reset", "truncate", "leader", "crash", "doze", "refuse", "drop")
+
+
+class Run:
+    def __init__(self, seed, longest_delay, **stream):
+        self.dice = dice = random.Random(seed)
+        self.partitions = range(dice.choice([1, 2, 3]))
+        own = receiver(checks_order=False, has_checkpoint=stream["chained"] and seed % 3 == 0)
+        self.mishaps = dice.sample(MISHAPS, 2)
+        # A changeset that never arrives would break the user's assumption.
+        idle_after = longest_delay if seed % 2 and "drop" not in self.mishaps else None
+        self.world = World(
+            own,
+            partitions=len(self.partitions),
+            completeness=CompletenessSettings(DISORDER_MS / 1000, idle_after),
+            **stream,
+        )
+        self.lacking = {}  # Source times of what was committed at the source, by identity.
+        self.highest_claim, self.claims = 0, 0
+
+    def play(self):
+        dice, world = self.dice, self.world
+        for _ in range(STEPS):
+            partition = dice.choice(self.partitions)
+            steps = [self.produce, self.consume, self.look, self.mishap]
+            dice.choices(steps, [5, 4, 5, 0.5])[0](partition)
+            world.tick(dice.choice([0.001, 0.3, 1]))
+        return self.claims
+
+    def look(self, partition):
+        world = self.world
+        for _ in range(self.dice.randint(1, 4)):
+            self.dice.choice(
+                [
+                    world.poll,
+                    lambda: world.fetch(partition, self.dice.choice([1, 3, 100])),
+                    lambda: world.checkpoints and world.read_checkpoint(),
+                    lambda: world.settle(1),
+                ]
+            )()
+            world.review()
+            if (watermark := world.receiver().completeness.watermark) is not None:
+                claim = round(watermark * 1000)
+                self.claims += claim > self.highest_claim
+                self.highest_claim = max(self.highest_claim, claim)
+            # A claim is a promise about changes that are yet to be sent, too.
+            assert min(self.lacking.values(), default=2**62) > self.highest_claim
+
+    def consume(self, partition):
+        kafka = self.world.kafka
+        log, commits = kafka.partitions[partition], kafka.groups["crm"].commits
+        offset = commits.get(partition, 0)
+        offset = offset if log.start <= offset <= log.end else log.start
+        if log.has_leader and (records := log.read(offset, self.dice.randint(1, 6))):
+            for record in records:
+                self.apply(record)
+            commits[partition] = records[-1].offset + 1
+
+    def mishap(self, partition):
+        world, dice, kafka = self.world, self.dice, self.world.kafka
+        log, group = kafka.partitions[partition], kafka.groups["crm"]
+        match dice.choice(self.mishaps):
+            case "delete":
+                kafka.delete_records(dice.randint(log.start, log.end), partition)
+            case "rewind" if partition in group.commits:
+                group.commits[partition] = dice.randint(0, group.commits[partition])
+            case "reset":
+                kafka.recreate()
+            case "truncate" if self.has_read_all():  # Or no observer could know of the loss.
+                kafka.truncate(dice.randint(log.start, log.end), partition)
+                world.settle()
+            case "leader":
+                log.has_leader = not log.has_leader
+            case "crash":
+                world.kill()
+                world.start()
+            case "doze":
+                world.tick(1000)  # Longer than a blind spot is warned of.
+            case "refuse":
+                group.problem = None if group.problem else Problem("Not now.")
+
+    def has_read_all(self):
+        self.world.settle()
+        return all(log.has_leader for log in self.world.kafka.partitions)
+
+    def source_time(self):
+        """Often shared, and out of order by as much as is allowed."""
+        second = int(self.world.now) * 1000
+        return second - self.dice.choice([0, 0, 0, 1_000, DISORDER_MS])
+
+
+class ChangeRun(Run):
+    def __init__(self, seed):
+        super().__init__(seed, 3, chained=False, format="dataworks")
+
+    def produce(self, partition):
+        kafka, kind = self.world.kafka, self.dice.choice(["change"] * 4 + ["heartbeat", "untimed"])
+        record = kafka.partitions[partition].records[kafka.append(partition, self.world.now)]
+        record.is_change, record.mark = kind == "change", self.dice.getrandbits(60)
+        record.size = self.dice.randrange(10**6)
+        if kind != "untimed":
+            record.source_ms = self.source_time()
+        if record.is_change:
+            self.lacking[record.mark] = record.source_ms
+
+    def apply(self, record):
+        self.lacking.pop(record.mark, None)
+
+
+class ChainRun(Run):
+    """Two origins, of which one sends late, and a receiver that goes on over any hole."""
+
+    def __init__(self, seed):
+        super().__init__(seed, 8, chained=True)
+        self.is_scattered = seed % 4 == 0
+        self.sent = {"a": [], "b": []}
+        for origin in self.sent:  # Of an origin that has never sent, nothing can be known.
+            self.send(origin, 0)
+        self.world.settle()
+
+    def produce(self, partition):
+        origin = self.dice.choice("aab")
+        fate = self.dice.choices(["sent", "lost", "copied"], [40, "drop" in self.mishaps, 2])[0]
+        if fate == "copied":
+            self.append(self.dice.choice(self.sent[origin]), partition)
+        else:
+            self.send(origin, partition, is_lost=fate == "lost")
+
+    def send(self, origin, partition, is_lost=False):
+        previous = self.sent[origin][-1].revision if self.sent[origin] else NOTHING
+        time_ms = self.source_time() - 5_000 * (origin == "b")
+        changeset = Changeset(origin, previous + self.dice.randint(2, 4), previous, time_ms)
+        self.sent[origin].append(changeset)
+        self.lacking[origin, changeset.revision] = time_ms
+        if not is_lost:
+            self.append(changeset, partition)
+
+    def append(self, changeset, partition):
+        home = "ab".index(changeset.origin) % len(self.partitions)
+        self.world.kafka.append(partition if self.is_scattered else home, self.world.now, changeset)
+
+    def apply(self, record):
+        origin, revision = record.changeset.origin, record.changeset.revision
+        self.lacking.pop((origin, revision), None)
+        if (checkpoint := self.world.checkpoints.get("crm")) is not None:
+            checkpoint[origin] = max(revision, checkpoint.get(origin, NOTHING))
+
+
+@pytest.mark.parametrize("kind", [ChangeRun, ChainRun])
+def test_the_watermark_never_overstates(kind):
+    claims = 0
+    for seed in range(SEEDS):
+        try:
+            claims += kind(seed).play()
+        except AssertionError as error:
+            raise AssertionError(f"seed {seed}") from error
+    assert claims > 3 * SEEDS  # To say nothing would pass too.
