@@ -68,7 +68,7 @@ function item(job, now, isStale) {
     h(
       "div",
       { class: "merge" },
-      h("h3", {}, job.name, job.is_late && h("span", { class: "late" }, " is past its deadline")),
+      h("h3", {}, job.name, job.is_late && h("span", { class: "late" }, " has missed a deadline")),
       h("p", {}, withCode(summary)),
       remedy && h("p", {}, h("strong", {}, "What to do: "), withCode(remedy)),
       h("p", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
