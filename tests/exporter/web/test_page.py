@@ -1,5 +1,6 @@
 """The monitor page in Chromium, behind a path prefix, over real ledgers."""
 
+import datetime
 import re
 import shutil
 import time
@@ -9,6 +10,10 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from exporter.ledger import control, recovery
+from exporter.ledger.completeness.settings import CompletenessSettings, JobSettings, LoadSettings
+from exporter.ledger.merges import days
+from exporter.ledger.merges.clues import Clue, Kind
+from exporter.ledger.merges.runs import Run, Status
 from exporter.ledger.risks import Checkup, Result, Retention, Verdict
 from exporter.ledger.views import Operation, State
 from tests.support.data_stream_ledger import DataStreamLedger
@@ -269,3 +274,21 @@ def test_a_data_stream_shows_its_socket_and_positions_as_hashes(page, monitor):
     expect(page.locator(".datastreams li")).to_contain_text(view.socket.position)
     expect(page.locator(".facts")).to_contain_text(view.receivers[0].position.position)
     expect(page.locator(".facts")).not_to_contain_text("Group")
+
+
+def test_a_blocked_merge_shows_its_root_cause_and_names_stay_text(page, monitor):
+    world, settings = monitor.stream(), JobSettings(MARKUP, "crm", datetime.UTC, datetime.time(6))
+    completeness = CompletenessSettings(
+        loads={"crm": LoadSettings((MARKUP,))}, jobs={MARKUP: settings}
+    )
+    world.settings = replace(world.settings, completeness=completeness)
+    world.restart()
+    day = days.today(datetime.UTC, world.now) - 5 * days.DAY
+    failed = Run(Status.FAILED, world.now, Clue(Kind.FLOW_CONTROL))
+    world.ledger.state.completeness.jobs[MARKUP].note(settings, day, failed, world.now)
+    show(page, monitor)
+    expect(page.locator("h1")).to_have_text(f"{MARKUP} is not merged")
+    expect(page.locator(".merges .badge")).to_have_text("Blocked")
+    expect(page.locator(".merges li")).to_contain_text(
+        f"Begin with {day}. Lower the node's concurrency"
+    )
