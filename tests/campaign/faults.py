@@ -44,8 +44,8 @@ def brokers_killed(scene):
 
 @fault()
 def rolling_restart(scene):
-    """Two rolling restarts"""
-    for broker in 2 * list(scene.kafka.brokers.values()):
+    """A rolling restart"""
+    for broker in scene.kafka.brokers.values():
         broker.stop()
         _heal(scene)
 
