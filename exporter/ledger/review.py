@@ -7,10 +7,10 @@ from exporter.ledger.commits import follow_commits, trust_next_link
 from exporter.ledger.events import Checkpoint
 from exporter.ledger.findings import Finding, GapState
 from exporter.ledger.judge import judge
-from exporter.ledger.losses import explain_takens, revive_takens
 from exporter.ledger.queue import is_stalled, note_waiting
 from exporter.ledger.receiver import BlindSpot, Receiver
 from exporter.ledger.settings import RECENT
+from exporter.ledger.takens import explain_takens, revive_takens
 
 
 def review(
