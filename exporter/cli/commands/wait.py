@@ -116,6 +116,7 @@ def _look_at_receiver(
     if data.has_gap and holds and data.covers(through):
         holds.append(data.held_by)
     goal = f"every change through {days.local(through, zone)}" + " and the full load" * full_load
+    goal += " (idle partitions assumed complete)" * data.is_assumed
     return Look(goal, holds, data.has_gap and bool(holds))
 
 

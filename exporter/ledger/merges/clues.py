@@ -68,7 +68,7 @@ def classify(chunks: Iterable[bytes]) -> Clue:
     if "flow" in seen:
         return Clue(Kind.FLOW_CONTROL)
     if "failed" in seen or code:
-        return Clue(Kind.SQL_FAILED, code, seen.get("failed") or None)
+        return Clue(Kind.SQL_FAILED, code, seen.get("failed") or seen.get("waiting"))
     if "waiting" in seen:
         return Clue(Kind.SUBTASK_RUNNING, instance=seen["waiting"])
     if "position" in seen:

@@ -9,6 +9,7 @@ from exporter.ledger.completeness.views import Completeness
 from exporter.ledger.merges import days
 from exporter.ledger.merges.clues import Clue, Kind
 from exporter.ledger.merges.days import DAY
+from exporter.ledger.merges.failures import explain_failure
 from exporter.ledger.merges.runs import Job, Run, Status
 from exporter.ledger.merges.views import Cause, DayView
 from exporter.ledger.wording import counted, duration
@@ -74,7 +75,9 @@ class Inquiry(NamedTuple):
             summary = f"{own.summary} It is also {blocker}. {root.summary}"
             is_consequence = self.job.runs[day].clue == Clue(Kind.BASE_MISSING)
             return Answer(
-                own.cause, summary, remedy if is_consequence else f"{own.remedy} {remedy}"
+                own.cause,
+                summary,
+                remedy if is_consequence else f"{remedy} For {day}: {own.remedy}",
             )
         return Answer(Cause.BLOCKED, f"{day} is {blocker}. {root.summary}", remedy)
 
@@ -96,13 +99,13 @@ class Inquiry(NamedTuple):
         if run.status is Status.DRY_RUN:
             summary = f"{day} was skipped or had a dry run, which merges nothing."
             return Answer(Cause.DRY_RUN, summary, "Set the node to run normally, and run the day.")
-        if run.clue and run.clue.kind is Kind.STREAM_BEHIND:  # That log is the check's.
+        if self._is_behind(day, run.clue):  # That log is the check's.
             answer = self._not_run(day, run)
             has_failed = run.status is Status.FAILED
             again = Answer(Cause.FAILED, answer.summary, f"{answer.remedy} Then run the day again.")
             return again if has_failed else answer
         if run.status is Status.FAILED:
-            return Answer(Cause.FAILED, *_failure(day, run.clue))
+            return Answer(Cause.FAILED, *explain_failure(day, run.clue))
         return self._running(day, run)
 
     def _running(self, day: date, run: Run) -> Answer:
@@ -131,7 +134,7 @@ class Inquiry(NamedTuple):
             return Answer(
                 Cause.FAILED, f"The node of {day} is paused.", "Resume it, and run the day."
             )
-        if kind is Kind.STREAM_BEHIND:
+        if self._is_behind(day, clue):
             summary = f"{day} waits for the stream: its check has not passed."
             if clue and clue.position_ms:
                 where = _shortfall(clue.position_ms / 1000, end, self.settings)
@@ -153,6 +156,12 @@ class Inquiry(NamedTuple):
             Cause.READY, summary, "Run it. If it has run, report that: `tlsync job report`."
         )
 
+    def _is_behind(self, day: date, clue: Clue | None) -> bool:
+        """The log of a check that has passed shows a position too."""
+        if clue is None or clue.kind is not Kind.STREAM_BEHIND:
+            return False
+        return (clue.position_ms or 0) / 1000 <= days.last_instant(day, self.settings.zone)
+
     def _lacks_load(self) -> bool:
         return self.data.full_load.is_expected and not self.data.full_load.is_done
 
@@ -168,39 +177,4 @@ class Inquiry(NamedTuple):
 
 
 def _shortfall(moment: float, end: float, settings: JobSettings) -> str:
-    short = f", {duration(end - moment)} short of midnight" if moment < end else ""
-    return days.local(moment, settings.zone) + short
-
-
-def _failure(day: date, clue: Clue | None) -> tuple[str, str]:
-    match clue:
-        case Clue(kind=Kind.BASE_MISSING):
-            return (
-                f"{day} failed: the base table has no partition for {day - DAY}.",
-                f"Run {day - DAY} first. If a table's full load never finished, remove that table"
-                " from the sync and add it again.",
-            )
-        case Clue(kind=Kind.FLOW_CONTROL):
-            return (
-                f"{day} failed: MaxCompute's flow control refused so many subtasks at once.",
-                "Lower the node's `concurrency` or stagger the merges, and run the day again."
-                " Changing the tables or setting the sync up anew erases that setting.",
-            )
-        case Clue(kind=Kind.SQL_FAILED, code=code, instance=instance):
-            facts = (f" with {code}" if code else "") + (
-                f" in instance {instance}" if instance else ""
-            )
-            look = f"Look {code} up in MaxCompute's error codes" if code else "Open its Logview"
-            return (
-                f"{day} failed: a SQL subtask ended{facts or ' badly'}.",
-                f"{look}, and run the day again.",
-            )
-        case None:
-            return (
-                f"{day} failed, and its log was not seen.",
-                "Read the log, and run the day again.",
-            )
-    return (
-        f"{day} failed, and its log shows no known cause.",
-        "Read the log, and run the day again.",
-    )
+    return f"{days.local(moment, settings.zone)}, {duration(end - moment)} short of midnight"

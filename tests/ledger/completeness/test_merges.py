@@ -66,6 +66,10 @@ def test_each_way_of_not_being_merged_has_its_cause_and_remedy(runs, cause, summ
     assert not any(text in str(view) for text in ("token=", SECRET, ROW))
 
 
+def test_the_position_of_a_check_that_passed_explains_no_failure():
+    assert "no known cause" in why(job_with({1: "failed behind"}), day=D - DAY).summary
+
+
 def test_a_run_is_slow_from_its_first_report_on():
     job = job_with({0: "running"})
     assert why(job).cause == "running"
