@@ -13,6 +13,7 @@ from exporter.ledger.views import Snapshot
 from exporter.metrics.prometheus import registry
 from exporter.web.control import control_routes
 from exporter.web.health import STUCK_AFTER, health
+from exporter.web.hooks import hook_routes
 from exporter.web.jobs import job_routes
 from exporter.web.page import POLICY, page_routes
 from exporter.web.readers import Readers
@@ -24,6 +25,7 @@ def create_app(engine: Engine, tokens: Tokens, users: dict[str, SecretStr] | Non
     app = Flask(__name__, static_folder=None)
     app.before_request(Readers(users or {}, tokens).require)
     app.register_blueprint(control_routes(engine, tokens))
+    app.register_blueprint(hook_routes(engine, tokens))
     app.register_blueprint(job_routes(engine, tokens))
     app.register_blueprint(page_routes(engine))
     expositions = {

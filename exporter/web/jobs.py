@@ -1,10 +1,7 @@
 """The routes of watermarks, full loads and daily merges."""
 
-import re
 import time
-from collections.abc import Callable
 from datetime import date
-from typing import TypeVar
 
 from flask import Blueprint, Response, abort, request
 
@@ -12,7 +9,6 @@ from exporter.config.times import parse_day
 from exporter.engine import Engine
 from exporter.ledger.completeness import orders
 from exporter.ledger.completeness.settings import JobSettings
-from exporter.ledger.control import Order, Refused
 from exporter.ledger.describe import describe
 from exporter.ledger.merges import days
 from exporter.ledger.merges.clues import classify
@@ -20,66 +16,43 @@ from exporter.ledger.merges.describe import inquiry
 from exporter.ledger.merges.runs import Run, Status, WrongDay, check_near
 from exporter.ledger.merges.views import DayView
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.views import ReceiverView
 from exporter.ledger.wording import counted
-from exporter.web.bodies import Answer, Reasoned, body
-from exporter.web.control import _RECEIVER, ANSWER_WITHIN, _order
+from exporter.web.bodies import Reasoned, body
+from exporter.web.desk import RECEIVER, Desk, order_of
 from exporter.web.job_bodies import LoadReport, Restart, RunReport
 from exporter.web.responses import json_response
 from exporter.web.tokens import Tokens
 
-_T = TypeVar("_T")
 _JOB = "/api/v1/jobs/<path:name>"
 
 
 def job_routes(engine: Engine, tokens: Tokens) -> Blueprint:
-    routes = Blueprint("jobs", __name__)
-
-    def known(stream: str, name: str) -> ReceiverView:
-        view = engine.snapshot.receiver(stream, name)
-        return view or abort(404, f"There is no receiver {name!r} on a stream {stream!r}.")
+    routes, desk = Blueprint("jobs", __name__), Desk(engine)
 
     def stream_of(name: str) -> str:
         own = (s.name for s in engine.snapshot.streams for job in s.jobs if job.name == name)
         return next(own, None) or abort(404, f"There is no job {name!r}.")
 
-    def ask(stream: str, command: Callable[[StreamLedger], _T]) -> _T:
-        try:
-            return engine.ask(stream, command).result(ANSWER_WITHIN)
-        except (Refused, WrongDay) as refusal:
-            abort(409 if isinstance(refusal, Refused) else 400, str(refusal))
-        except TimeoutError:
-            abort(503, "The ledger did not answer in time. The order may yet be carried out.")
-
-    def require_state() -> None:
-        if not engine.snapshot.state_loaded:
-            abort(503, "The state file cannot be read, and it may hold gaps, blind spots and runs.")
-
-    def answer(message: str) -> Response:
-        if problem := engine.snapshot.storage_problem:
-            message += f" This is not saved, and will not outlive a restart: {problem}"
-        return json_response(Answer(True, message))
-
-    @routes.get(f"{_RECEIVER}/completeness")
+    @routes.get(f"{RECEIVER}/completeness")
     def completeness(stream: str, name: str) -> Response:
-        require_state()
-        return json_response(known(stream, name).completeness)
+        desk.require_state()
+        return json_response(desk.receiver(stream, name).completeness)
 
-    @routes.post(f"{_RECEIVER}/vouch")
+    @routes.post(f"{RECEIVER}/vouch")
     def vouch(stream: str, name: str) -> Response:
-        order = _redacted(tokens.require("operate"), body(Reasoned))
-        known(stream, name)
-        ask(stream, lambda ledger: orders.vouch(ledger, name, order))
-        return answer(f"The watermark of {name} may pass its blind spots.")
+        order = order_of(tokens.require("operate"), body(Reasoned))
+        desk.receiver(stream, name)
+        desk.ask(stream, lambda ledger: orders.vouch(ledger, name, order))
+        return desk.answer(f"The watermark of {name} may pass its blind spots.")
 
-    @routes.post(f"{_RECEIVER}/full-load")
+    @routes.post(f"{RECEIVER}/full-load")
     def full_load(stream: str, name: str) -> Response:
         tokens.require("report")
         told = body(LoadReport)
-        known(stream, name)
-        ask(stream, lambda ledger: orders.report_loads(ledger, name, told.tables, told.done))
+        desk.receiver(stream, name)
+        desk.ask(stream, lambda ledger: orders.report_loads(ledger, name, told.tables, told.done))
         noted = f"Noted {counted(len(told.tables), 'table')}."
-        return answer(f"{noted} {known(stream, name).completeness.full_load.detail}")
+        return desk.answer(f"{noted} {desk.receiver(stream, name).completeness.full_load.detail}")
 
     @routes.get("/api/v1/jobs")
     def jobs() -> Response:
@@ -94,8 +67,8 @@ def job_routes(engine: Engine, tokens: Tokens) -> Blueprint:
             asked = inquiry(ledger, name, describe(ledger, now).receivers, now)
             return asked.explain(_day(text, asked.settings, now))
 
-        require_state()
-        return json_response(ask(stream_of(name), explain))
+        desk.require_state()
+        return json_response(desk.ask(stream_of(name), explain))
 
     @routes.post(f"{_JOB}/report")
     def report(name: str) -> Response:
@@ -110,20 +83,22 @@ def job_routes(engine: Engine, tokens: Tokens) -> Blueprint:
             ledger.state.completeness.jobs[name].note(settings, day, run, run.since)
             return day
 
-        day, kind = ask(stream_of(name), note), f" ({run.clue.kind})" if run.clue else ""
-        return answer(f"Noted for {day} of {name}: {run.status}{kind}.")
+        day, kind = desk.ask(stream_of(name), note), f" ({run.clue.kind})" if run.clue else ""
+        return desk.answer(f"Noted for {day} of {name}: {run.status}{kind}.")
 
     @routes.post(f"{_JOB}/restart")
     def restart(name: str) -> Response:
         who, asked = tokens.require("operate"), body(Restart)
-        order = _redacted(who, asked)
+        order = order_of(who, asked)
 
         def begin(ledger: StreamLedger) -> date:
             day = _day(asked.day, ledger.settings.completeness.jobs[name], order.at)
             orders.restart_chain(ledger, name, day, order)
             return day
 
-        return answer(f"The chain of {name} now begins with {ask(stream_of(name), begin)}.")
+        return desk.answer(
+            f"The chain of {name} now begins with {desk.ask(stream_of(name), begin)}."
+        )
 
     return routes
 
@@ -140,9 +115,3 @@ def _day(text: str | None, settings: JobSettings, now: float) -> date:
         raise WrongDay(f"The day {error}.") from None
     check_near(settings, day, now)
     return day
-
-
-def _redacted(who: str, asked: Reasoned) -> Order:
-    """People paste Logview addresses into their reasons."""
-    reason = re.sub(r"(?i)token(=|%3D)[^\s&]*", "[redacted]", asked.reason)
-    return _order(who, Reasoned(reason=reason))
