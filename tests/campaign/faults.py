@@ -140,14 +140,14 @@ def disk_full(scene):
     sidecar, unlimited = scene.sidecar, resource.RLIM_INFINITY
     for is_killed in (False, True):
         resource.prlimit(sidecar.pid, resource.RLIMIT_FSIZE, (0, unlimited))  # Its log's too.
-        sidecar.wait_for_metric("state_saved", 0)
+        sidecar.wait_for_metric("state_saved", 0, stream="tlsync")
         scene.changesets.drop(3)
         scene.wait_for_sidecar(SPELL)
         if is_killed:
             sidecar.kill()
             sidecar.start()
         resource.prlimit(sidecar.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
-        sidecar.wait_for_metric("state_saved", 1)
+        sidecar.wait_for_metric("state_saved", 1, stream="tlsync")
 
 
 @fault()
