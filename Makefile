@@ -7,7 +7,7 @@ KAFKA := .cache/kafka
 DEBEZIUM := .cache/debezium
 DEPLOY := .cache/deploy
 
-.PHONY: bench campaign soak demo test lint constraints programs
+.PHONY: fuzz bench campaign soak demo test lint constraints programs
 .DELETE_ON_ERROR:
 
 demo: .venv/.package
@@ -25,6 +25,12 @@ soak: .venv/.dev programs $(KAFKA)/.jars
 
 bench: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m benchmarks $(BENCHMARKS)
+
+# See docs/limits.md. `make fuzz FUZZ='debezium --seconds 600'` chooses.
+fuzz: .venv/.dev
+	$(INSTALL) --constraint constraints.txt --editable '.[fuzz]'
+	$(BIN)/python -m tests.fuzz.trials
+	$(BIN)/python -m tests.fuzz $(FUZZ)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

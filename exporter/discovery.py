@@ -34,6 +34,16 @@ def extended(config: Config, found: list[tuple[Rule, Found]], kept: list[Unfinis
     return config.model_copy(update={"streams": list(streams.values())})
 
 
+def with_remembered(config: Config, rule: Rule, found: Found, known: list[Unfinished]) -> Found:
+    """Commits vanish with a topic that is made anew. The ledger must first see what that took."""
+    groups = {topic: list(own) for topic, own in found.items()}
+    for each in known:
+        is_here = _place(config, rule, each.topic) == (each.bootstrap, each.topic)
+        if is_here and each.topic in groups and rule.wants_group(each.receiver):
+            groups[each.topic].append(each.receiver)
+    return groups
+
+
 def _place(config: Config, section: schema.Stream | Rule, topic: str) -> tuple[str, str]:
     return config.kafka_for(section)["bootstrap.servers"], topic
 

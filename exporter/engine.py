@@ -75,6 +75,9 @@ class Engine:
         """Unless the list is complete, a discovered stream that it lacks may yet be found."""
         self._call(lambda: self._shelf.configure(ledgers, is_complete)).result()
 
+    def remembered(self) -> list[Unfinished]:
+        return self._call(self._shelf.remembered).result()
+
     def await_snapshot(self, after: Snapshot) -> None:
         with self._published:
             self._published.wait_for(lambda: self.snapshot is not after, 2 * LONGEST_TURN)

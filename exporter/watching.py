@@ -58,7 +58,11 @@ class Watching:
 
     def _apply(self) -> None:
         config, rules = self._config, self._config.discover
-        found = [(rules[place], topics) for place, topics in sorted(self._found.items())]
+        remembered = self.engine.remembered()
+        found = [
+            (rules[place], discovery.with_remembered(config, rules[place], topics, remembered))
+            for place, topics in sorted(self._found.items())
+        ]
         wanted = discovery.extended(config, found, self.engine.snapshot.unfinished)
         if wanted != self._running:
             self._wiring, self._running = Wiring(wanted), wanted

@@ -1,7 +1,7 @@
 """What the decoders of JSON share. No error quotes the record, as msgspec's own may."""
 
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Annotated, TypeVar
 from zlib import crc32
@@ -13,6 +13,7 @@ from tlsync.change import Change, Op, fingerprint, table_name
 from tlsync.changeset import Reason, Unreadable
 
 _T = TypeVar("_T")
+_Key = TypeVar("_Key", bound=Hashable)
 
 CACHE_SIZE = 4096  # More tables and operations than can be labels.
 LATEST_MS = 2**48  # In the year 10889.
@@ -44,6 +45,22 @@ def decode_unusual(decode: Callable[[bytes], _T], value: bytes | Raw) -> _T:
     raise Unreadable(Reason.MALFORMED, "the record is not valid JSON, or a field has a wrong type")
 
 
+def cached_by_hash(function: Callable[[_Key], _T]) -> Callable[[_Key], _T]:
+    """For an argument that may be as large as a record, and so must not be kept."""
+    results: dict[int, _T] = {}
+
+    def cached(argument: _Key) -> _T:
+        try:
+            return results[hash(argument)]
+        except KeyError:
+            if len(results) >= CACHE_SIZE:
+                results.clear()
+        result = results[hash(argument)] = function(argument)
+        return result
+
+    return cached
+
+
 @lru_cache(CACHE_SIZE)
 def subject(op: str, source: str, *parts: str | None) -> tuple[str, int]:
     """A table's name, and the seed for the digests of one operation on it."""
@@ -58,11 +75,11 @@ def number(digits: str | None) -> int | None:
 
 def columns_of_row(image: Raw) -> int | None:
     try:
-        return _names(*_row(image))
+        return _names(tuple(_row(image)))
     except FAULTS:
         return None
 
 
-@lru_cache(CACHE_SIZE // 4)
-def _names(*names: str) -> int:
+@cached_by_hash
+def _names(names: tuple[str, ...]) -> int:
     return fingerprint(names)

@@ -1,6 +1,5 @@
 """The messages that a DataWorks synchronization task writes to Kafka."""
 
-from functools import lru_cache
 from zlib import crc32
 
 import msgspec
@@ -8,13 +7,13 @@ from msgspec import Raw, Struct
 
 from tlsync._json import (
     ABSENT,
-    CACHE_SIZE,
     FAULTS,
     TOMBSTONE,
     UNUSUAL,
     CommitTime,
     Milliseconds,
     Text,
+    cached_by_hash,
     decode_unusual,
     number,
     subject,
@@ -137,7 +136,7 @@ def skim(value: bytes) -> Skimmed | None:
         return None
 
 
-@lru_cache(CACHE_SIZE // 4)
+@cached_by_hash
 def _columns(listed: bytes) -> int | None:
     try:
         columns = msgspec.json.decode(listed, type=list[_Column])

@@ -5,7 +5,6 @@ Those of PostgreSQL, MySQL and Oracle have an order. Any other connector's are o
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -14,7 +13,6 @@ from msgspec import Raw, Struct
 
 from tlsync._json import (
     ABSENT,
-    CACHE_SIZE,
     FAULTS,
     TOMBSTONE,
     UNUSUAL,
@@ -22,6 +20,7 @@ from tlsync._json import (
     Count,
     Milliseconds,
     Text,
+    cached_by_hash,
     columns_of_row,
     decode_unusual,
     number,
@@ -183,7 +182,7 @@ def _sourceless(value: bytes) -> Change:
     raise Unreadable(Reason.FOREIGN, "the record has no envelope with source.connector")
 
 
-@lru_cache(CACHE_SIZE // 16)  # A schema is kilobytes long.
+@cached_by_hash
 def _declared_columns(schema: bytes) -> int | None:
     try:
         envelope = msgspec.json.decode(schema, type=_Field)

@@ -1,6 +1,8 @@
 """The `tlsync` command."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pkgutil import iter_modules
 
 import click
@@ -10,6 +12,13 @@ from exporter.cli import commands
 
 class _Commands(click.Group):
     """Imports only the command that is asked for."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if isinstance(sys.stdout, TextIOWrapper):  # A terminal may lack the letters of a name.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        if any("\udc80" <= letter <= "\udcff" for arg in args for letter in str(arg)):
+            ctx.fail("An argument is not text in this locale. For UTF-8, set PYTHONUTF8=1.")
+        return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name.replace("_", "-") for module in iter_modules(commands.__path__)]

@@ -38,7 +38,7 @@ def printable(text: str) -> str:
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))  # As bytes: JSON is UTF-8.
 
 
 @contextmanager

@@ -22,6 +22,7 @@ def survey(
 ) -> None:
     lister = Lister(connection)
     topics_of: dict[str, set[str]] = {}
+    earlier: list[str] = []  # A topic that is missing only once may be being made anew.
     try:
         while not stopping.is_set():
             try:
@@ -30,7 +31,8 @@ def survey(
             except KafkaException as error:
                 tell(connection.problem(error.args[0]))
             else:
-                tell(_found(sorted(filter(rule.wants_topic, topics)), topics_of))
+                tell(_found(sorted(filter(rule.wants_topic, {*topics, *earlier})), topics_of))
+                earlier = topics
             stopping.wait(rule.interval)
     finally:
         lister.close()

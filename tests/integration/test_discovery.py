@@ -196,3 +196,17 @@ def test_kafka_exporters_series_and_summed_partitions(kafka, new_topic, discover
         "consumergroup_lag": [3, -1],
         "consumergroup_lag_sum": [3],
     }
+
+
+def test_a_group_whose_commits_went_with_its_topic_is_kept_until_its_loss_is_judged(
+    topic, crm, discover
+):
+    sidecar = discover(topic)
+    topic.send_bytes(b"a", b"b", b"c")
+    sidecar.wait_for_metric("queue_depth", 3)
+    sidecar.stop()
+
+    topic.recreate()
+    sidecar.start()
+
+    sidecar.wait_for_only_gap(receiver=crm.name, cause="reset", records=3)
