@@ -12,6 +12,7 @@ from exporter.ledger.views import Move, Step
 
 MOST_BYTES = 4 << 20  # Some 4,000 alerts in one notification.
 LONGEST_HOLD = 30 * 86400
+MOST_MOVES = 10_000  # One for each partition.
 
 _T = TypeVar("_T")
 
@@ -33,7 +34,12 @@ class Hold(Reasoned):
 
 
 class Recover(Reasoned):
-    moves: Annotated[list[Move], Meta(min_length=1)]
+    moves: Annotated[list[Move], Meta(min_length=1, max_length=MOST_MOVES)]
+
+    def __post_init__(self) -> None:
+        # The state file holds no larger number.
+        if not all(0 <= n < 2**63 for move in self.moves for n in (move.partition, move.to_offset)):
+            raise ValueError("a partition and an offset must be from 0 to 2^63 - 1")
 
 
 class Reconnect(Reasoned):

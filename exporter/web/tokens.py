@@ -3,10 +3,10 @@
 import hmac
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from hashlib import sha256
 from typing import get_args
 
+import structlog
 from flask import abort, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
@@ -16,10 +16,13 @@ from exporter.config.secrets import read_secret
 
 VARIABLE = "TLSYNC_TOKEN"
 
+log = structlog.get_logger()
+
 
 class Tokens:
     def __init__(self, tokens: list[Token]) -> None:
         self.configured = tokens
+        self._problems: dict[str, str] = {}
 
     def require(self, *scopes: Scope) -> str:
         """The name of the request's token, if it has any of these scopes."""
@@ -43,7 +46,12 @@ class Tokens:
     def _known(self) -> Iterator[tuple[str, str, list[Scope]]]:
         """Files are read each time, so a token is rotated by replacing its file."""
         for token in self.configured:
-            with suppress(ValueError):
+            try:
                 yield token.name, read_secret(token.file), token.may
+                self._problems.pop(token.name, None)
+            except ValueError as error:  # The sender is told no more than that it is wrong.
+                if self._problems.get(token.name) != str(error):
+                    log.error("token unusable", token=token.name, detail=f"{token.file} {error}.")
+                self._problems[token.name] = str(error)
         if secret := os.environ.get(VARIABLE, "").strip():
             yield VARIABLE, secret, list(get_args(Scope))
