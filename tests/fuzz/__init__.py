@@ -1,0 +1,1 @@
+"""Fuzzing, growth with size, and the limits. See docs/limits.md."""

@@ -1,0 +1,21 @@
+"""One target under atheris: `python -m tests.fuzz.guided TARGET FILE` replays a finding."""
+
+import sys
+from random import Random
+
+import atheris
+
+from tests.fuzz.mutation import mutated
+
+with atheris.instrument_imports(include=["tlsync", "exporter"]):
+    from tests.fuzz.targets import TARGETS
+
+
+def mutate(data, most, seed):
+    random = Random(seed)
+    return mutated(data, random)[:most] if random.random() < 0.5 else atheris.Mutate(data, most)
+
+
+target = TARGETS[sys.argv.pop(1)]
+atheris.Setup(sys.argv, lambda data: target.run(data) and None, custom_mutator=mutate)
+atheris.Fuzz()

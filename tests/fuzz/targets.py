@@ -1,0 +1,210 @@
+"""What is fuzzed. Each target takes any bytes, and raises only for a fault of the product."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from typing import NamedTuple
+from unittest.mock import patch
+
+from msgspec import convert, json, to_builtins
+
+from exporter import config
+from exporter.checkpoints.position_file import PositionFile
+from exporter.config.document import read
+from exporter.config.properties import read_properties
+from exporter.config.secrets import read_secret
+from exporter.config.web import WebConfig
+from exporter.ledger.merges.clues import Clue, classify
+from exporter.web.app import create_app
+from exporter.web.tokens import VARIABLE, Tokens
+from tests.fuzz import seeds
+from tests.fuzz.rig import FOLDER, Message, SocketRig, TopicRig
+from tests.fuzz.seeds import NEXT
+from tests.support.changes import BUILDERS, START_MS
+from tlsync import Unreadable, dataworks, debezium, goldengate, toplogic
+
+_FILE = FOLDER / "input"
+_TIMES = (START_MS, START_MS, -1, 0, 10**15, 2**63 - 1)
+_USUAL = {format: [Message(build(n)) for n in range(64)] for format, build in BUILDERS.items()}
+
+
+class Target(NamedTuple):
+    run: Callable[[bytes], object]
+    seeds: list[bytes]
+
+
+def toplogic_decoder(data):
+    with suppress(Unreadable):
+        toplogic.decode(data)
+        assert sum(size for _, size in toplogic.count_operations([data]).values()) <= len(data)
+
+
+def change_decoder(decoder, data):
+    decoder.skim(data)
+    with suppress(Unreadable):
+        decoder.decode(data)
+
+
+def _by_value(data):
+    return [Message(each or None) for each in data.split(NEXT)]
+
+
+def _by_headers(data):
+    def pair(line):
+        name, equals, value = line.partition(b"=")
+        return name.decode(errors="replace"), value if equals else None
+
+    return [Message(b"", list(map(pair, each.split(b"\n")))) for each in data.split(NEXT)]
+
+
+def topic(format, parse, data):
+    """The input comes alone, and then amid usual events, since a large batch is skimmed."""
+    rig, messages, usual = TopicRig(format), parse(data), _USUAL.get(format, [])
+    for message in messages:  # A producer may give a record any time.
+        message.time_ms = _TIMES[sum(data[-40:]) % len(_TIMES)]
+    rig.read(messages)
+    rig.poll(0)
+    rig.turn()
+    rig.poll(0)
+    rig.turn(seconds=1_000)  # A receiver that has stalled is described in other words.
+    rig.poll(0)
+    rig.turn()
+    rig.read([*usual[:30], *messages, *usual[45:], *usual[30:45]])
+    rig.poll(len(messages))
+    rig.show()
+    rig.restart()
+    rig.turn()
+    assert rig.ledger.state.counters.bytes >= 2 * sum(map(len, messages))
+
+
+def dead_letters(data):
+    rig, letters = TopicRig("tlsync"), TopicRig("tlsync", feed=1)
+    letters.read(_by_headers(data))
+    letters.poll(0)
+    rig.letters = {"crm": letters.ledger}
+    rig.show()
+    letters.restart()
+
+
+def data_stream(data):
+    rig = SocketRig()
+    for message in data.split(NEXT):
+        rig.receive(message)
+        rig.restart()
+    rig.receive(data)
+    rig.show()
+
+
+class _Current:
+    """Lets one app, which is slow to make, serve each input's new rig."""
+
+    rig = None
+
+    def __getattr__(self, name):
+        return getattr(_Current.rig, name)
+
+
+@cache
+def _client():
+    app = create_app(_Current(), Tokens([]))
+    app.testing = True  # An exception is raised, and not answered with 500.
+    return app.test_client()
+
+
+def post(rig, route, body):
+    _Current.rig = rig
+    rig.turn()
+    with patch.dict(os.environ, {VARIABLE: "fuzz"}):
+        return _client().post(
+            f"/api/v1/{route}", data=body, headers={"Authorization": "Bearer fuzz"}
+        )
+
+
+def rig_with_gap():
+    rig = TopicRig("tlsync")
+    rig.read(_by_value(seeds.TLSYNC[-1]))
+    rig.poll(2)
+    return rig
+
+
+def request(data):
+    """The first byte chooses the route. Gives the statuses, on a topic and on a data stream."""
+    route, _ = seeds.BODIES[sum(data[:1]) % len(seeds.BODIES)]
+    statuses = [_request(rig_with_gap(), route, data[1:])]
+    if route.endswith(("crm/report", "reconnect")):
+        rig = SocketRig()
+        rig.receive(seeds.DATA_STREAM[1])
+        statuses.append(_request(rig, route, data[1:]))
+    return statuses
+
+
+def _request(rig, route, body):
+    answer = post(rig, route, body)
+    assert answer.status_code in (200, 400, 409, 413)
+    assert answer.json.get("error") or answer.status_code == 200
+    if answer.status_code == 200:
+        rig.show()
+        assert _client().get("/api/v1/jobs/merge/why?day=today").status_code == 200
+        if route.startswith("jobs/"):
+            assert b"token=SECRET" not in json.encode(rig.snapshot) + answer.data
+        rig.restart()
+    return answer.status_code
+
+
+def merge_log(data):
+    clue = classify([data])
+    assert convert(to_builtins(clue), Clue) == clue  # Its fields have room for no text of the log.
+    cut = sum(data[:2]) % (len(data) + 1)
+    assert classify([data[:cut], data[cut:]]) == clue
+
+
+def configuration(data):
+    """Only parsed and validated. It sees no file and no variable but the ones made for it."""
+    _FILE.write_bytes(data)
+    (FOLDER / "token").write_text("hunter2")
+    is_web = data.startswith(b"basic_auth")
+    with (
+        patch("exporter.config.schema.read_secret", lambda path: read_secret(FOLDER / path.name)),
+        patch("exporter.config.document.os") as system,
+    ):
+        system.environ = {"PASSWORD": "hunter2"}
+        try:
+            document = read(_FILE)
+            json.encode(document.data)  # Half a character would fail in whatever is given it.
+            config.validate(document, WebConfig if is_web else config.Config)
+        except config.ConfigError as error:
+            json.encode(str(error))  # As `check-config --json` and /health do.
+            return str(error)
+    return None
+
+
+def small_file(data):
+    _FILE.write_bytes(data)
+    with suppress(config.ConfigError):
+        json.encode(read_properties(_FILE))
+    for field in (None, "pos"):
+        json.encode(PositionFile(_FILE, field).mark())
+    try:
+        read_secret(_FILE).encode()
+    except ValueError as error:
+        assert type(error) is ValueError
+
+
+_DECODERS = {"goldengate": goldengate.Decoder(), "dataworks": dataworks, "debezium": debezium}
+_SEEDS = {"goldengate": seeds.GOLDENGATE, "dataworks": seeds.DATAWORKS, "debezium": seeds.DEBEZIUM}
+
+# A topic's unreadable records go on to every other decoder, for the name of their format.
+TARGETS = {
+    "tlsync-decoder": Target(toplogic_decoder, seeds.TLSYNC),
+    **{f"{f}-decoder": Target(partial(change_decoder, _DECODERS[f]), _SEEDS[f]) for f in _SEEDS},
+    "tlsync": Target(partial(topic, "tlsync", _by_value), seeds.TLSYNC),
+    "headers": Target(partial(topic, "headers", _by_headers), seeds.HEADERS),
+    **{f: Target(partial(topic, f, _by_value), _SEEDS[f]) for f in _SEEDS},
+    "data-stream": Target(data_stream, seeds.DATA_STREAM),
+    "dead-letters": Target(dead_letters, seeds.DEAD_LETTERS),
+    "requests": Target(request, seeds.REQUESTS),
+    "merge-log": Target(merge_log, seeds.LOGS),
+    "configuration": Target(configuration, seeds.CONFIGURATIONS),
+    "small-files": Target(small_file, seeds.SMALL_FILES),
+}

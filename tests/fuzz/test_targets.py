@@ -1,0 +1,63 @@
+"""The quick, seeded share of `make fuzz`, and what it has found."""
+
+from random import Random
+
+import pytest
+
+from exporter.web.bodies import MOST_MOVES
+from tests.fuzz import seeds, targets
+from tests.fuzz.mutation import mutated
+from tests.fuzz.shapes import SHAPES
+from tests.fuzz.targets import TARGETS
+from tests.support.changes import encode
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_changed_input_crashes_nothing(name):
+    random, target = Random(name), TARGETS[name]
+    runs = 2_000 if name.endswith("decoder") else 60
+
+    for data in [*target.seeds, *(build(200) for build in SHAPES.get(name, {}).values())]:
+        target.run(data)
+    for _ in range(runs):
+        target.run(mutated(random.choice(target.seeds), random))
+
+
+def test_the_seeds_are_good_input():
+    """Or their mutations would reach no further than the first refusal."""
+    for (route, _), data in zip(seeds.BODIES, seeds.REQUESTS, strict=True):
+        assert targets.request(data)[-1] == (409 if route.endswith("vouch") else 200), route
+    assert set(map(targets.configuration, seeds.CONFIGURATIONS)) == {None}
+
+
+@pytest.mark.parametrize(
+    ("move", "count", "status"),
+    [
+        ({"to_offset": 2**63 - 1}, MOST_MOVES, 200),
+        ({}, MOST_MOVES + 1, 400),
+        ({"to_offset": 2**64}, 1, 400),
+        ({"partition": -(2**64)}, 1, 400),
+    ],
+)
+def test_a_move_must_fit_into_the_state_file(move, count, status):
+    moves = [{"partition": 0, "from_offset": None, "to_offset": 1} | move] * count
+
+    answer = targets.post(
+        targets.rig_with_gap(), "streams/shop/receivers/crm/recover", encode({"moves": moves})
+    )
+
+    assert answer.status_code == status
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (rb'state: "\U99999999"', ":1: the number in this escape or directive is too large"),
+        (rb'state: "\U00110000"', ":1: the number in this escape or directive is too large"),
+        (rb'kafka: {a: "\ud800"}', ":1: kafka.a: holds an escape for NUL or half a character"),
+        (rb'kafka: {"\ud800": a}', ":1: kafka: holds an escape for NUL or half a character"),
+        (rb'state: "C:\0"', ":1: state: holds an escape for NUL or half a character"),
+    ],
+)
+def test_an_escape_that_is_no_text_is_refused_with_its_place(content, cause):
+    assert cause in targets.configuration(content)

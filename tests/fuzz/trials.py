@@ -1,0 +1,136 @@
+"""Input at and past the limits, under a cap on memory: `python -m tests.fuzz.trials [NAME...]`.
+
+Each trial has a process of its own. An allocation beyond the cap fails it.
+"""
+
+import resource
+import sys
+import time
+from multiprocessing import get_context
+
+from exporter.config import document
+from exporter.config.datastreams import Socket
+from exporter.ledger import chain, changes, counters, holes, order, reports, topic
+from exporter.metrics.model import MOST_ORIGIN_LABELS
+from exporter.web import bodies
+from tests.fuzz import shapes, targets
+from tests.fuzz.rig import Message, SocketRig, TopicRig
+from tests.support.changes import BUILDERS, SIZE, data_stream_record, encode, goldengate, row
+from tlsync import Changeset, toplogic
+
+CAP = 320 << 20
+MIB = 1 << 20
+
+
+def _read(format, values):
+    rig = TopicRig(format)
+    rig.read([Message(value) for value in values])
+    rig.poll(0)
+    return rig, rig.show().splitlines()
+
+
+def origins():
+    sent = (Changeset(str(n), 1, -1) for n in range(5 * topic.MOST_ORIGINS))
+    rig, scrape = _read("tlsync", map(toplogic.encode, sent))
+    assert len(rig.ledger.topic.chains) == topic.MOST_ORIGINS
+    assert rig.ledger.state.counters.unchecked == 4 * topic.MOST_ORIGINS
+    assert any("origins" in warning for warning in rig.snapshot.streams[0].warnings)
+    labels = {line.split('origin="')[1].split('"')[0] for line in scrape if 'origin="' in line}
+    assert len(labels - {counters.OVERFLOW}) == MOST_ORIGIN_LABELS
+
+
+def broken_links():
+    sent = (Changeset("7", 2 * n + 2, 2 * n + 1 if n else -1) for n in range(2 * chain.MOST_RUNS))
+    rig, _ = _read("tlsync", map(toplogic.encode, sent))
+    assert len(rig.ledger.topic.chains["7"].runs) <= chain.MOST_RUNS
+    assert len(rig.snapshot.streams[0].receivers[0].gaps) == holes.MOST_HOLES
+
+
+def tables():
+    sent = 2 * order.MOST_LANES
+    rig, _ = _read("goldengate", (goldengate(n, table=f"{n:0400}") for n in range(sent)))
+    state = rig.ledger.state
+    assert len(state.changes.tables) <= changes.MOST_TABLES
+    assert len(state.changes.order.lanes) <= order.MOST_LANES
+    assert len(state.changes.totals) == changes.MOST_TABLE_LABELS + 1
+    assert len(state.counters.operations) == counters.MOST_LABEL_PAIRS + 1
+    assert sum(count for count, _ in state.counters.operations.values()) == sent
+
+
+def nesting():
+    for format, build in BUILDERS.items():
+        deep = build(1, image={"a": "FILL"}).replace(b'"FILL"', b"[" * MIB + b"]" * MIB)
+        assert _read(format, [deep])[0].ledger.state.counters.invalid == {"malformed": 1}
+    answer = targets.post(targets.rig_with_gap(), "alerts", b'{"a":' + b"[" * MIB)
+    assert answer.json == {"error": "The body is nested too deeply."}
+    assert "is nested more than" in targets.configuration(b"- " * 10_000)
+
+
+def largest_body():
+    rig = targets.rig_with_gap()
+    body = shapes.repeated(b'{"alerts":[', b"{},", b"{}]}")(bodies.MOST_BYTES - 20)
+    body = body.ljust(bodies.MOST_BYTES)
+    assert targets.post(rig, "alerts", body).status_code == 200
+    assert targets.post(rig, "alerts", body + b" ").status_code == 413
+
+
+def aliases():
+    for shape, cause in (("a text", "characters"), ("blanks", "values")):
+        bomb = shapes.SHAPES["configuration"][f"aliases of {shape}"](20_000)
+        assert cause in targets.configuration(bomb)
+
+
+def reporters():
+    rig, route = targets.rig_with_gap(), "streams/shop/receivers/crm/report"
+    for instance in range(reports.MOST_INSTANCES + 1):
+        checkpoint = {f"{instance} {n}": 1 for n in range(1_000)}
+        body = encode({"instance": str(instance), "checkpoint": checkpoint})
+        assert targets.post(rig, route, body).status_code == 200
+    rig.show()
+    assert len(rig.ledger.receivers["crm"].state.reports.instances) == reports.MOST_INSTANCES
+
+
+def wide_rows():
+    """No cache may keep what is as large as a record."""
+    for format, build in BUILDERS.items():
+        rig = TopicRig(format)
+        for n in range(400):
+            rig.read([Message(build(n, image={f"{n:0{MIB}}": 1}))])
+        assert rig.ledger.state.counters.changesets == 400
+
+
+def largest_message():
+    rig, most = SocketRig(), Socket().max_message
+    record = encode(data_stream_record("a", after=row(1, note="x" * SIZE)))
+    count = (most - 2) // (len(record) + 1)
+    rig.receive(b"[%b]" % b",".join([record] * count))
+    rig.show()
+    assert rig.ledger.state.counters.changesets == count
+
+
+def largest_configuration():
+    content = shapes.SHAPES["configuration"]["many values"](document.MOST_BYTES - 2)
+    assert f"more than {document.MOST_VALUES:,} values" in targets.configuration(content)
+
+
+QUICK = [origins, broken_links, tables, nesting, largest_body, aliases]
+TRIALS = [*QUICK, reporters, wide_rows, largest_message, largest_configuration]
+
+
+def _capped(trial):
+    resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
+    trial()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    print(f"{trial.__name__:24}{peak:4} MiB {time.process_time():6.1f} s", flush=True)
+
+
+def passes(trial):
+    child = get_context("fork").Process(target=_capped, args=[trial], name=trial.__name__)
+    child.start()
+    child.join()
+    return child.exitcode == 0
+
+
+if __name__ == "__main__":
+    chosen = [globals()[name] for name in sys.argv[1:]] or TRIALS
+    sys.exit(sum(not passes(trial) for trial in chosen))
