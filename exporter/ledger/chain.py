@@ -36,6 +36,12 @@ class Run(Struct):
     def floor(self) -> int:
         return floor(self.opener)
 
+    @property
+    def baseline(self) -> int:
+        """What a receiver that begins here is taken to have. A resend begins with what it has."""
+        previous, revision = self.opener.previous, self.opener.revision
+        return revision if previous is not None and previous >= revision else self.floor
+
 
 class Counts(NamedTuple):
     duplicates: list[int]  # Their offsets.

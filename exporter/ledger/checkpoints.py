@@ -60,7 +60,7 @@ def follow_checkpoint(receiver: Receiver, now: float) -> None:
             continue
         if footing.has is None and not receiver.settings.checks_order:
             # It may have read over a broken link that still lies on its way.
-            footing.has = min([revision, *(run.floor for run in way_ahead(receiver, chain)[:1])])
+            footing.has = min([revision, *(run.baseline for run in way_ahead(receiver, chain)[:1])])
         if footing.has is None or (is_baseline and receiver.settings.checks_order):
             footing.has = revision if footing.has is None else max(revision, footing.has)
         elif revision > footing.has and not _advance(receiver, chain, revision, is_settled, now):
@@ -91,11 +91,13 @@ def _advance(receiver: Receiver, chain: Chain, revision: int, is_settled: bool, 
     is_settled &= all(hole.since <= receiver.topic.settled_at for hole in behind)
     if (behind or revision > chain.highest) and not is_settled:
         return False
+    is_confined = chain.partition is not None and not chain.scattered
+    is_in_order = is_confined or receiver.topic.state.partitions == 1
     for hole in behind:
         # A checkpoint among the vanished changesets shows that they were read before they went.
         is_new = hole.owed and receiver.state.checked_at < hole.since
         is_among = revision <= hole.through and not hole.breaks_below(revision)
-        is_among &= receiver.settings.checks_order or not chain.scattered
+        is_among &= receiver.settings.checks_order or is_in_order
         if is_among and (hole.provable or is_new or hole.doubt):
             receiver.excused.append((chain.origin, hole))
             if not receiver.settings.checks_order or chain.legacy:  # Unless they went in two steps.

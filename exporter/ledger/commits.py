@@ -1,5 +1,7 @@
 """Moves a receiver's cursor after its group's commits, and notes what it goes past."""
 
+from msgspec.structs import replace
+
 from exporter.ledger.chain import Chain, Run
 from exporter.ledger.events import Group, Reading
 from exporter.ledger.holes import Cause, Hole
@@ -81,6 +83,8 @@ def follow_commits(receiver: Receiver, now: float, force: bool = False) -> None:
                 taken.passed |= offset > taken.ends.get(partition, offset)
     state.cursor = target
     for chain, runs, holes in steps:
+        if chain.scattered:  # Forced, it cannot wait to see whether another partition has the link.
+            holes = [_doubt_if_early(hole, topic.settled_at) for hole in holes]
         _consume(receiver, chain, runs, holes, now)
     if all(target[partition] >= (receiver.commit(partition) or 0) for partition in target):
         state.by_members, state.by_hand = False, True
@@ -114,6 +118,10 @@ def trust_next_link(receiver: Receiver, chain: Chain, hole: Hole, now: float) ->
     return True
 
 
+def _doubt_if_early(hole: Hole, settled_at: float) -> Hole:
+    return replace(hole, doubt="unseen") if hole.since > settled_at and not hole.owed else hole
+
+
 def _consume(
     receiver: Receiver, chain: Chain, runs: list[Run], holes: list[Hole], now: float
 ) -> None:
@@ -136,8 +144,17 @@ def _consume(
             return
     receiver.go_past(chain.origin, holes, now)
     footing.has = top
-    if refuses and state.by_members and top > has:
+    if refuses and state.by_members and top > has and not _may_be_unread(receiver, chain, top):
         footing.proven = top
+
+
+def _may_be_unread(receiver: Receiver, chain: Chain, revision: int) -> bool:
+    """It is deleted, so the commit beyond it may be that of another origin's record."""
+    topic = receiver.topic
+    return len(topic.chains) > 1 and any(
+        topic.journal.revisions_before(partition, log.start).get(chain.origin) == revision
+        for partition, log in topic.logs.items()
+    )
 
 
 def _follow_history(receiver: Receiver) -> None:

@@ -80,6 +80,7 @@ def _owe_revisions(receiver: Receiver, loss: Loss) -> bool:
         _assume_baselines(receiver, loss)
     needed: dict[str, _Range] = {}
     overtaken: dict[str, _Range] = {}
+    copies = _copies_behind(receiver)
     for partition, high in loss.high.items():
         for record in topic.journal.records(partition, loss.low[partition], high):
             if (changeset := record.changeset) is None:
@@ -96,6 +97,7 @@ def _owe_revisions(receiver: Receiver, loss: Loss) -> bool:
                 topic.chains[origin].scattered
                 and record.offset >= state.furthest.get(partition, 0)
                 and not record.repeated
+                and (origin, changeset.revision) not in copies
             ):
                 ranges = overtaken
             else:
@@ -126,11 +128,24 @@ def _owe_revisions(receiver: Receiver, loss: Loss) -> bool:
     return bool(needed or overtaken)
 
 
+def _copies_behind(receiver: Receiver) -> set[tuple[str, int]]:
+    """A retry may go to another partition, and be read there before its original."""
+    topic = receiver.topic
+    if not any(chain.scattered for chain in topic.chains.values()):
+        return set()
+    return {
+        (record.changeset.origin, record.changeset.revision)
+        for partition, end in receiver.state.furthest.items()
+        for record in topic.journal.records(partition, end - 10 * MOST_NAMED, end)
+        if record.repeated and record.changeset
+    }
+
+
 def _assume_baseline(receiver: Receiver, chain: Chain, now: float) -> None:
     """A receiver with a commit is taken to have what came before its way."""
     if runs := way_ahead(receiver, chain):
         receiver.go_past(chain.origin, walk(receiver, chain, runs[:1])[1], now)
-        receiver.footing(chain.origin).has = runs[0].floor
+        receiver.footing(chain.origin).has = runs[0].baseline
 
 
 def _assume_baselines(receiver: Receiver, loss: Loss) -> None:

@@ -71,7 +71,7 @@ def _is_whole(receiver: Receiver, partition: int, moved: Offsets) -> bool:
 
 def _baseline(receiver: Receiver, chain: Chain) -> int:
     """What came before its way is no better known after a move, but must not grow by one."""
-    return next((run.floor for run in way_ahead(receiver, chain)), NOTHING)
+    return next((run.baseline for run in way_ahead(receiver, chain)), NOTHING)
 
 
 def _chains(receiver: Receiver, partition: int) -> list[Chain]:

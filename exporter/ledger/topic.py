@@ -94,9 +94,11 @@ class Topic:
         """Once the tail has settled, whatever was hidden comes right after what was seen."""
         settled_at = self.settled_at
         for chain in self.chains.values():
-            for partition in list(chain.open_murk):
+            for partition, after in list(chain.open_murk.items()):
                 if self.state.shades[partition].at <= settled_at:
-                    chain.obscure(chain.open_murk.pop(partition), chain.highest + 1)
+                    chain.obscure(after, chain.highest + 1)
+                    if chain.scattered or partition != chain.partition:  # Else a link bounds it.
+                        del chain.open_murk[partition]
 
     def runs(self, chain: Chain, low: Offsets, high: Offsets) -> list[Run]:
         """The parts of a chain's runs that lie between these offsets."""

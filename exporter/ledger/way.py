@@ -42,7 +42,7 @@ def walk(receiver: Receiver, chain: Chain, runs: list[Run]) -> tuple[int | None,
         if reach is None:
             if run.linked and run.floor != NOTHING:
                 since = _confirmable_since(receiver, run.opener)
-                holes.append(Hole(Cause.MISSING, NOTHING, run.floor, since, doubt="baseline"))
+                holes.append(Hole(Cause.MISSING, NOTHING, run.baseline, since, doubt="baseline"))
             reach = run.highest
             continue
         hole = _broken_link(receiver, chain, run, reach) if run.highest > reach else None
@@ -85,11 +85,12 @@ def _broken_link(receiver: Receiver, chain: Chain, run: Run, reach: int) -> Hole
     footing = receiver.footing(chain.origin)
     owed = footing.unaccepted(footing.owed)
     if not run.linked:
-        debts = [debt for debt in owed if _needs(debt, reach, run.floor)]
-        if not debts:
+        if not any(debt.overlaps(reach, run.highest) for debt in owed):
             return None
-        place = receiver.topic.first_above(chain, run, run.floor)
-        return _unpaid(debts, reach, min(run.floor, debts[-1].through), place)
+        place = receiver.topic.first_above(chain, run, max(reach, run.floor))  # Past any copies.
+        debts = [debt for debt in owed if _needs(debt, reach, place.revision - 1)]
+        through = min(place.revision - 1, max((debt.through for debt in debts), default=reach))
+        return _unpaid(debts, reach, through, place) if debts else None
 
     if run.last_offset < 0:  # A span of a scattered chain, whose inner links cannot be looked up.
         if run.floor < reach:
