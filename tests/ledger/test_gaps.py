@@ -386,6 +386,32 @@ def test_a_link_that_is_passed_at_once_still_names_what_went_unseen():
     assert world.outlines() == ["deleted (-1, 3] passed"]
 
 
+def test_a_legacy_copy_hides_no_loss_behind_it():
+    world = World()
+    for revision in [3, 4]:
+        world.send(revision, None)
+    world.settle()
+
+    world.kafka.truncate(to=1)
+    for revision in [3, 9]:
+        world.send(revision, None)
+    world.settle()
+
+    assert world.outlines() == ["deleted (3, 4] ahead"]
+
+
+def test_a_deleted_link_withdraws_no_gap_for_a_commit_in_another_origin():
+    world = with_8_and_9_deleted()
+    world.send(12, 9)
+    world.settle()
+
+    world.kafka.delete_records(before=4)
+    world.commit(world.send(1, -1, "b") + 1)
+    world.settle()
+
+    assert world.gap().ended_at is None
+
+
 # Each of these once stopped a healthy receiver.
 
 
@@ -427,3 +453,57 @@ def test_what_was_committed_unseen_behind_an_acknowledged_gap_is_no_new_gap():
     world.settle()
 
     assert world.outlines() == ["deleted (7, 9] acknowledged"]
+
+
+def test_deleting_an_original_whose_retry_was_read_in_another_partition_is_no_loss():
+    world = World(receiver(checks_order=False), partitions=2)
+    world.send(1, -1, partition=0)
+    world.commit(world.send(1, -1, partition=1) + 1, partition=1)
+    world.settle()
+
+    world.kafka.delete_records(before=1, partition=0)
+    world.settle()
+
+    assert world.gaps() == []
+
+
+def test_the_first_copy_of_a_resend_is_no_baseline_to_contradict():
+    world = World(receiver(checks_order=False, has_checkpoint=True), started=False)
+    world.send(1, 1)
+    world.set_checkpoint(1)
+
+    world.start()
+    world.wait(30)
+
+    assert world.gaps() == []
+
+
+def test_a_checkpoint_from_among_unseen_records_leaves_the_rest_of_them_unseen():
+    world = with_7_processed(receiver(checks_order=False, has_checkpoint=True))
+    world.send_chain([8, 9, 10], previous=7)
+    world.commit(4)
+    world.kafka.delete_records(before=4)
+    world.set_checkpoint(8)
+    world.settle()
+
+    world.send(11, 10)
+    world.settle()
+
+    assert world.gaps() == []
+
+
+def test_a_deletion_does_not_hurry_the_verdict_on_a_link_that_is_yet_unread():
+    world = World(receiver(checks_order=False), partitions=3)
+    world.send(1, -1, partition=0)
+    world.commit(1, partition=0)
+    world.settle()
+    world.commit(world.send(2, 1, partition=0) + 1, partition=0)
+    world.commit(world.send(3, 2, partition=1) + 1, partition=1)
+    world.send(1, -1, partition=2)
+    world.fetch(1)
+    world.fetch(2)
+    world.kafka.delete_records(before=1, partition=2)
+
+    world.settle()
+
+    assert world.gaps() == []

@@ -83,7 +83,10 @@ class Account:
         self.unproven |= set() if facts.is_ordered else self.missed
         if self.meddled:  # By its offsets, it has the old use of these revisions.
             self.unproven |= facts.rewritten
+            self.unproven |= set() if self.consumer.has_checkpoint else self.meddled
 
+        if not (self.is_watched or self.group.commits):
+            self.historic |= self.missed & self.deleted
         if not self.has_commit_seen:
             self.unplaced |= self.missed
         if self.consumer.has_checkpoint:
@@ -149,7 +152,8 @@ class Account:
         if gap.origin is None:
             self.waived_at = time_ms
             return
-        self.acknowledged |= {change for change in self.facts.sent if covers(gap, change)}
+        known = self.facts.sent - (self.facts.rewritten & self.facts.unread())
+        self.acknowledged |= {change for change in known if covers(gap, change)}
         if self.facts.rewritten:
             self.acknowledged_conflicts.append(gap)
 
@@ -189,4 +193,7 @@ class Account:
 
     def _lose_unseen(self):
         self.lost_unseen = True
+        sources = self.consumer.sources
         self.unproven |= self.facts.unread()
+        if not self.facts.is_ordered:  # It may have had them from copies that no one else saw.
+            self.unproven |= {c for c in sources if sources[c] not in self.facts.read}

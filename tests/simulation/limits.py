@@ -21,15 +21,18 @@ def undecidable(cast, account, change):
         return "its commit lies beyond where the log was cut"
     if leap and consumer.sources[leap] not in facts.read:
         return "beside records never seen"
-    if is_gone and change in account.outrun:
+    if (is_gone and change in account.outrun) or (
+        leap and leap in account.unproven and consumer.sources[leap] not in held
+    ):
         return "removed and passed between two readings"
     if was_read:
         return None
     if change in account.deleted:
         if not earlier and (not later or account.outcomes.get(change, "").startswith("blind")):
             return "deleted unseen, of an origin never seen"
+        is_linked = facts.is_ordered and change.origin not in facts.legacy
         is_after_copies = any(record > change.time_ms for record in earlier)
-        is_awaited = (account.gap_ids or is_after_copies) and not (later and facts.is_ordered)
+        is_awaited = (account.gap_ids or is_after_copies) and not (later and is_linked)
         return "deleted unseen, beside a gap or copies" if is_awaited else None
     is_timed = len(account.kafka.partitions) == 1
     low = min(earlier, default=0) if is_timed else 0
@@ -65,7 +68,7 @@ def undetectable(cast, account, change):
     ]
     if rivals and not (was_read and any(map(facts.was_read, rivals))):
         return "a revision used again, with one use never seen"
-    if was_read or change in account.deleted:
+    if was_read or (change in account.deleted and not (facts.was_cut and account.gap_ids)):
         return None
     later = facts.neighbours(change)[1]
     if not cast.chained:

@@ -30,13 +30,13 @@ class Oracle:
             account.update()
 
     @contextmanager
-    def harmless(self):
+    def harmless(self, wanted):
         self.after_step()
         before = [account.missed for account in self.accounts]
         yield
         self.after_step()
         for account, missed in zip(self.accounts, before, strict=True):
-            if lost := account.missed - missed - account.acknowledged:
+            if lost := wanted & (account.missed - missed - account.acknowledged):
                 raise Violation("harmful repair", account, sorted(lost))
 
     def after_review(self, ledger):
@@ -57,7 +57,6 @@ class Oracle:
                     self.counts[f"gap opened, {_grounds(account, gap)}"] += 1
 
     def after_calm(self, ledger, wanted):
-        """`wanted` leaves out what a restored sender has itself forgotten."""
         for account in self.accounts:
             receiver = ledger.receivers[account.consumer.name]
             gaps = receiver.state.gaps.open

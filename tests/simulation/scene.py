@@ -70,6 +70,10 @@ class Scene(World):
                 self.facts.unsaved.update(r.time_ms for r in event.records if r.offset >= low)
         return bool(events)
 
+    def wanted(self):
+        """All that was sent, but for what a restored sender has itself forgotten."""
+        return {change for sender in self.senders for change in sender.changes}
+
     def replicate(self):
         """The sidecar reads checkpoints from a replica, which trails for less than the grace."""
         truth = {c.name: dict(c.data.last) for c in self.consumers if c.has_checkpoint}
@@ -85,7 +89,7 @@ class Scene(World):
             self.tick(GRACE + 1)
             self.settle(rounds)
         self.view()  # It must not fail either.
-        self.oracle.after_calm(self.ledger, {c for s in self.senders for c in s.changes})
+        self.oracle.after_calm(self.ledger, self.wanted())
         return "all is calm, and the sidecar catches up"
 
     def next_message(self, sender):

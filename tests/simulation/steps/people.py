@@ -85,8 +85,10 @@ def recover(scene):
     scene.settle(rounds=2)
     plan = recovery.plan(scene.ledger, consumer.name)
     refusal = plan.deletion_refusal if is_deleting else plan.refusal
-    with scene.oracle.harmless():
+    with scene.oracle.harmless(scene.wanted()):
         if not refusal and not is_deleting:
+            account = scene.accounts[consumer.name]
+            account.unproven |= consumer.data.changes - account.committed.changes
             control.announce_moves(scene.ledger, consumer.name, scene.order(), plan.moves)
             scene.review()
         for move in () if refusal else plan.moves:
