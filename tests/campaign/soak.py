@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import sys
 import time
 from contextlib import suppress
 from os import kill
@@ -121,9 +122,10 @@ def main(minutes):
         periods = soak(scene, minutes, say)
         records = sum(len(sender.sent) for sender in scene.senders)
         say(f"{records:,} records, {scene.sidecar.metric('gaps_total'):.0f} gaps.")
-    head = ["Up to minute", *(f"{name.title()}: memory, threads, descriptors" for name in periods)]
-    ends = (f"{minutes * number / PERIODS:.3g}" for number in range(1, PERIODS + 1))
-    click.echo(table(head, zip(ends, *(map(_cell, own) for own in periods.values()), strict=True)))
+        head = ["Up to minute", *(f"{n.title()}: memory, threads, descriptors" for n in periods)]
+        ends = (f"{minutes * number / PERIODS:.3g}" for number in range(1, PERIODS + 1))
+        rows = zip(ends, *(map(_cell, own) for own in periods.values()), strict=True)
+        click.echo(table(head, rows), sys.__stdout__)
     if grown := [f"{what} of the {name}" for name in periods for what in growing(periods[name])]:
         raise click.ClickException(f"Not flat: {', '.join(grown)}.")
 

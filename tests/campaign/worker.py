@@ -1,7 +1,9 @@
 """A thread that repeats one step, and whose failure is not lost."""
 
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from concurrent.futures import Future
+from threading import Event, Thread
+
+STOP_WITHIN = 180  # A Kafka client can wait for ever, on a broker that is starved of CPU.
 
 
 class Worker:
@@ -26,16 +28,15 @@ class Worker:
 
     def start(self):
         self._stopping.clear()
-        threads = ThreadPoolExecutor(1)
-        self._job = threads.submit(self.run)
-        threads.shutdown(wait=False)
+        self._job = Future()
+        Thread(target=self._run_job, daemon=True).start()
 
     def ask_to_stop(self):
         self._stopping.set()
 
     def stop(self):
         self.ask_to_stop()
-        self._job.result()
+        self._job.result(STOP_WITHIN)
 
     def run(self):
         while not self._stopping.wait(self.pause):
@@ -43,3 +44,9 @@ class Worker:
 
     def step(self):
         raise NotImplementedError
+
+    def _run_job(self):
+        try:
+            self._job.set_result(self.run())
+        except Exception as error:
+            self._job.set_exception(error)
