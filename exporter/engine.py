@@ -86,6 +86,11 @@ class Engine:
         ledger = self._shelf.ledgers.get(stream)
         return ledger.tailing.plan if ledger else None
 
+    def known_ends(self, stream: str) -> dict[int, tuple[int, int]]:
+        ledger = self._shelf.ledgers.get(stream)
+        logs = ledger.topic.logs.copy() if ledger else {}
+        return {partition: end for partition, log in logs.items() if (end := log.known_end)}
+
     def run(self, stopping: Signal) -> None:
         earliest = latest = 0.0
         try:

@@ -196,5 +196,6 @@ def _observe_latency(receiver: Receiver, partition: int, commit: int, now: float
         return
     low = max(state.cursor[partition], state.furthest.get(partition, 0))
     for record in journal.records(partition, low, commit):
-        if not record.repeated and record.changeset and record.changeset.commit_time_ms:
-            state.latency.observe(now - record.changeset.commit_time_ms / 1000)
+        time_ms = record.changeset.commit_time_ms if record.changeset else record.source_ms
+        if time_ms and record.is_change and not record.repeated:
+            state.latency.observe(now - time_ms / 1000)

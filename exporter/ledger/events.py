@@ -60,6 +60,8 @@ class Extent(Struct, frozen=True):
     start: int  # Read before the commits: what lies between was deleted uncommitted.
     late_start: int  # Read after them: what lies above was not deleted before it was committed.
     end: int
+    epoch: int | None = None  # Of the leader that gave the end.
+    is_rewritten: bool = False  # Since the last reading it was cut, and has grown back.
 
 
 class Layout(Struct, frozen=True):
@@ -75,6 +77,7 @@ class Head(Struct, frozen=True):
 
     offset: int
     time_ms: int | None
+    epoch: int | None = None  # Of the leader that wrote it.
 
 
 class Member(Struct, frozen=True):

@@ -31,6 +31,7 @@ class Log(Struct):
     grew_at: float = 0
     settled_at: float = 0  # The tail has read all that was there at this time.
     goal: tuple[float, int] | None = None  # The time and end that will settle it next.
+    known_end: tuple[int, int] | None = None  # With its leader's epoch, if it is not tailed.
 
     def expect(self, time: float, end: int) -> None:
         self.end = end

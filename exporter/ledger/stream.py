@@ -248,7 +248,7 @@ class StreamLedger:
         self._groups_noted = False
         self.tailing.survey(reading)
         if not self.settings.tailed:
-            untailed.follow_ends(self.topic, reading)
+            untailed.follow_ends(self.topic, self.receivers.values(), reading)
         self._note_groups()
 
     def _note_groups(self) -> None:

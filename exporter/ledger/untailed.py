@@ -1,5 +1,7 @@
 """A stream of which only offsets are read. Its journal stays empty, so all of it is unseen."""
 
+from collections.abc import Collection
+
 from msgspec import field
 
 from exporter.ledger.events import Group, Head, Reading
@@ -11,12 +13,16 @@ class UntailedReceiver(Receiver):
     heads: dict[int, Head] = field(default_factory=dict)
 
 
-def follow_ends(topic: Topic, reading: Reading) -> None:
+def follow_ends(topic: Topic, receivers: Collection[Receiver], reading: Reading) -> None:
     for partition, log in topic.logs.items():
         if extent := reading.extents.get(partition):
             log.first = log.next = max(log.next, extent.end)
             log.unseen, log.grew_at = [], reading.ended
             log.settle()
+            for receiver in receivers if extent.is_rewritten and log.known_end else ():
+                receiver.doubt(BlindSpot("truncated", reading.ended))
+            if extent.epoch is not None:
+                log.known_end = (extent.end, extent.epoch)
 
 
 def note_furthest(receiver: UntailedReceiver, group: Group, reading: Reading) -> None:

@@ -16,6 +16,8 @@ from exporter.ledger.events import Layout
 from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
 from exporter.sources.groups import Commits, Described, Groups
 
+Led = tuple[int, int | None]  # An offset, and its leader's epoch.
+
 
 class TopicFacts(Struct, frozen=True):
     cluster_id: str | None
@@ -67,9 +69,13 @@ class Cluster:
         return facts
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        return self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
+        found = self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
+        return {partition: start for partition, (start, _) in found.items()}
 
     def ends(self, partitions: Collection[Partition], isolation: str) -> dict[Partition, int]:
+        return {key: end for key, (end, _) in self.led_ends(partitions, isolation).items()}
+
+    def led_ends(self, partitions: Collection[Partition], isolation: str) -> dict[Partition, Led]:
         return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel[isolation.upper()])
 
     def commits(self, groups: Mapping[str, Collection[Partition]]) -> dict[str, Commits]:
@@ -102,7 +108,7 @@ class Cluster:
 
     def _offsets(
         self, partitions: Collection[Partition], which: Any, isolation: IsolationLevel
-    ) -> dict[Partition, int]:
+    ) -> dict[Partition, Led]:
         """Partitions that do not answer are left out."""
         if not partitions:
             return {}
@@ -111,7 +117,7 @@ class Cluster:
             request, isolation_level=isolation, request_timeout=TIMEOUT
         )
         return {
-            (partition.topic, partition.partition): answer.offset
+            (partition.topic, partition.partition): (answer.offset, answer.leader_epoch)
             for partition, future in futures.items()
             # With a leader down, the request "succeeds" with a negative offset.
             if not isinstance(answer := outcome(future), KafkaError) and answer.offset >= 0

@@ -38,7 +38,7 @@ class Heads:
             for queue in due:
                 if len(offsets) < MOST_AT_ONCE:
                     offsets.setdefault(queue[1], positions[queue])
-            found, later = self._fetch(offsets, deadline), []
+            found, later = self.first_records(offsets, deadline - time.monotonic()), []
             for queue in due:
                 if offsets.get(queue[1]) != positions[queue]:
                     later.append(queue)
@@ -52,7 +52,8 @@ class Heads:
         if self._consumer is not None:
             self._consumer.close()
 
-    def _fetch(self, offsets: dict[Partition, int], deadline: float) -> dict[Partition, Head]:
+    def first_records(self, offsets: dict[Partition, int], seconds: float) -> dict[Partition, Head]:
+        deadline = time.monotonic() + seconds
         if self._consumer is None:
             self._consumer = self._connection.prober()
         consumer, waiting, found = self._consumer, set(offsets), {}
@@ -67,7 +68,8 @@ class Heads:
                 waiting.remove(partition)
                 answered.append(TopicPartition(*partition))
                 if error is None:
-                    found[partition] = Head(message.offset(), message.timestamp()[1])
+                    time_ms = message.timestamp()[1]
+                    found[partition] = Head(message.offset(), time_ms, message.leader_epoch())
                 elif error.code() == KafkaError._PARTITION_EOF:
                     found[partition] = Head(message.offset(), None)
             if answered:

@@ -10,6 +10,7 @@ from exporter.ledger.events import Outage, Problem, Reading
 from exporter.sources.clients import Connection
 from exporter.sources.cluster import Cluster, TopicFacts
 from exporter.sources.heads import Heads, with_heads
+from exporter.sources.rewrites import with_rewrites
 from exporter.sources.round import Round, Watch
 
 SETTINGS_INTERVAL = 30
@@ -88,6 +89,7 @@ class Poller:
                 properties = self._connection.properties | {"isolation.level": level}
                 self._heads[level] = Heads(Connection(properties))
             own = [(watch, reading) for watch, reading in readings if watch.isolation == level]
+            own = with_rewrites(self._heads[level], own, LONGEST_PROBE)
             for watch, reading in with_heads(self._heads[level], own, LONGEST_PROBE):
                 watch.tell(reading)
 

@@ -19,6 +19,7 @@ class Watch:
     isolation: str
     tell: Callable[[Event], None]
     tailed: bool = True
+    known_ends: Callable[[], dict[int, tuple[int, int]]] = dict  # With their leaders' epochs.
 
 
 class Round:
@@ -46,7 +47,7 @@ class Round:
         self._described = cluster.groups(answered)
         self._late_starts = cluster.starts(self._starts)
         self._ends = {
-            level: cluster.ends(partitions & self._late_starts.keys(), level)
+            level: cluster.led_ends(partitions & self._late_starts.keys(), level)
             for level, partitions in by_isolation.items()
         }
         self._ended = time.time()
@@ -69,7 +70,7 @@ class Round:
         end = self._ends[isolation].get(partition)
         if end is None:
             return None
-        return Extent(self._starts[partition], self._late_starts[partition], end)
+        return Extent(self._starts[partition], self._late_starts[partition], *end)
 
     def _group(self, name: str, topic: str) -> Group:
         found, described = self._commits.get(name, {}), self._described.get(name)

@@ -50,6 +50,7 @@ def _poll(feeds: list[Feed], interval: float, engine: Engine, stopping: Signal) 
             feed.isolation,
             partial(engine.tell, feed.settings.name, unless=stopping),
             feed.settings.tailed,
+            partial(engine.known_ends, feed.settings.name),
         )
         for feed in feeds
     ]

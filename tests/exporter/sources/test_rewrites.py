@@ -1,0 +1,44 @@
+"""A log that is read by offsets alone, and whose leader changes between two readings."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from exporter.ledger.events import Extent, Group, Head, Reading
+from exporter.sources.rewrites import with_rewrites
+from exporter.sources.round import Watch
+from tests.ledger.world import World, receiver
+
+
+def read(world, end, epoch, head=None):
+    def known_ends():
+        return {0: known} if (known := world.ledger.topic.logs[0].known_end) else {}
+
+    def first_records(offsets, seconds):
+        assert offsets == {("orders", 0): 9}
+        return {("orders", 0): head} if head else {}
+
+    watch = Watch("orders", {}, "read_committed", world.ledger.apply, False, known_ends)
+    extents, groups = {0: Extent(0, 0, end, epoch)}, {"crm": Group({0: 3}, 0)}
+    reading = Reading(world.tick(), world.tick(), extents, groups, "c", "1")
+    heads = SimpleNamespace(first_records=first_records)
+    ((_, checked),) = with_rewrites(heads, [(watch, reading)], seconds=1)
+    watch.tell(checked)
+    world.review()
+
+
+@pytest.mark.parametrize(
+    ("head", "blind_spots"),
+    [(Head(9, 1, epoch=5), ["truncated"]), (Head(9, 1, epoch=4), []), (Head(10, 1, epoch=5), [])],
+    ids=["rewritten", "kept", "compacted away"],
+)
+def test_a_later_leaders_record_below_the_former_end_is_a_blind_spot(head, blind_spots):
+    world = World(receiver(checks_order=False), format="raw", chained=False, tailed=False)
+    read(world, end=10, epoch=4)
+    world.restart()
+
+    read(world, end=15, epoch=5, head=None)
+    read(world, end=20, epoch=5, head=head)
+    read(world, end=25, epoch=5)
+
+    assert (world.blind_spots(), world.gaps()) == (blind_spots, [])
