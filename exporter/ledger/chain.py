@@ -14,7 +14,15 @@ from tlsync import NOTHING, Changeset
 MOST_RUNS = 2_000
 MOST_SPANS = 20_000
 
-Arrival = tuple[int, Changeset]  # With its offset.
+
+class Arrivals(NamedTuple):
+    """Changesets and their offsets, as two lists, since a pair for each costs too much."""
+
+    offsets: list[int]
+    changesets: list[Changeset]
+
+    def part(self, begin: int, end: int | None = None) -> "Arrivals":
+        return Arrivals(self.offsets[begin:end], self.changesets[begin:end])
 
 
 def floor(changeset: Changeset | Place) -> int:
@@ -65,33 +73,34 @@ class Chain(Struct):
     open_murk: dict[int, int] = {}
     broken: bool = False  # The next changeset begins a run whatever it says.
 
-    def extend(self, partition: int, arrivals: list[Arrival], at: float) -> Counts:
+    def extend(self, partition: int, arrivals: Arrivals, at: float) -> Counts:
         if self.partition is None:
             self.partition = partition
         elif partition != self.partition and not self.scattered:
             self.scattered = True
             self.runs = [run for run in self.runs if run.overwrites is not None]
         if partition in self.open_murk:
-            self.obscure(self.open_murk.pop(partition), arrivals[0][1].revision - 1)
+            self.obscure(self.open_murk.pop(partition), arrivals.changesets[0].revision - 1)
 
         duplicates: list[int] = []
         conflicts = unchecked = 0
         for segment in _linked_segments(arrivals):
-            self.legacy = segment[0][1].previous is None
-            unchecked += self.legacy * len(segment)
+            offsets, changesets = segment
+            self.legacy = changesets[0].previous is None
+            unchecked += self.legacy * len(offsets)
             # Only the beginning of a rising segment can be old, so the rest is taken at once.
             old = 0
-            while old < len(segment) and segment[old][1].revision <= self.highest:
-                offset, changeset = segment[old]
+            while old < len(offsets) and changesets[old].revision <= self.highest:
+                offset, changeset = offsets[old], changesets[old]
                 repeated = self._has_carried(changeset.revision)
                 conflicting = repeated and self._is_newer(changeset)
                 if repeated and not conflicting:
                     duplicates.append(offset)
                 conflicts += conflicting
-                self._take(partition, segment[old : old + 1], at, conflicting)
+                self._take(partition, segment.part(old, old + 1), at, conflicting)
                 old += 1
-            if old < len(segment):
-                self._take(partition, segment[old:], at, conflicting=False)
+            if old < len(offsets):
+                self._take(partition, segment.part(old), at, conflicting=False)
         self._keep_within_limits()
         return Counts(duplicates, conflicts, unchecked)
 
@@ -114,8 +123,9 @@ class Chain(Struct):
         time, latest = changeset.commit_time_ms, self.latest_commit_ms
         return time is not None and latest is not None and time > latest
 
-    def _take(self, partition: int, segment: list[Arrival], at: float, conflicting: bool) -> None:
-        (offset, first), (last_offset, last) = segment[0], segment[-1]
+    def _take(self, partition: int, segment: Arrivals, at: float, conflicting: bool) -> None:
+        offset, last_offset = segment.offsets[0], segment.offsets[-1]
+        first, last = segment.changesets[0], segment.changesets[-1]
         opener = Place(partition, offset, first.revision, first.previous, at)
         run = Run(opener, last_offset, last.revision, linked=first.previous is not None)
         if conflicting:
@@ -128,13 +138,11 @@ class Chain(Struct):
 
         low = run.floor if run.linked else min(run.floor, self.highest)
         spans.add(self.carried, Span(low, last.revision, opener))
-        self.lowest, self.highest = (
-            min(self.lowest, first.revision),
-            max(self.highest, last.revision),
-        )
-        times = [c.commit_time_ms for _, c in segment if c.commit_time_ms is not None]
+        self.lowest = min(self.lowest, first.revision)
+        self.highest = max(self.highest, last.revision)
+        times = [c.commit_time_ms for c in segment.changesets if c.commit_time_ms is not None]
         if times:
-            self.latest_commit_ms = max(*times, self.latest_commit_ms or times[0])
+            self.latest_commit_ms = max(max(times), self.latest_commit_ms or times[0])
 
     def _keep_within_limits(self) -> None:
         if len(self.runs) > MOST_RUNS:
@@ -160,13 +168,12 @@ def _continues(run: Run, following: Run, scattered: bool) -> bool:
     return is_retry and following.overwrites is None
 
 
-def _linked_segments(arrivals: list[Arrival]) -> Iterator[list[Arrival]]:
-    begin, last = 0, arrivals[0][1]
-    for index in range(1, len(arrivals)):
-        changeset = arrivals[index][1]
+def _linked_segments(arrivals: Arrivals) -> Iterator[Arrivals]:
+    begin, last = 0, arrivals.changesets[0]
+    for index, changeset in enumerate(arrivals.changesets[1:], 1):
         expected = None if last.previous is None else last.revision
         if changeset.previous != expected or changeset.revision <= last.revision:
-            yield arrivals[begin:index]
+            yield arrivals.part(begin, index)
             begin = index
         last = changeset
-    yield arrivals[begin:]
+    yield arrivals.part(begin)

@@ -47,7 +47,8 @@ def note_commits(receiver: Receiver, group: Group, reading: Reading, partitions:
         state.by_members |= not by_hand and bool(group.members or members_before)
         state.moved_at = reading.ended
         if not by_hand:
-            state.stops.note_progress(reading.began, receiver.settings.grace)
+            # The commit may have come just after the reading before this one.
+            state.stops.note_progress(state.commits_at, receiver.settings.grace)
     state.members, state.commits_at = group.members, reading.began
 
 

@@ -1,7 +1,5 @@
 """Totals of what a stream has carried. They are saved with its position, so none counts twice."""
 
-from operator import attrgetter
-
 from msgspec import Struct
 
 from exporter.ledger.chain import Counts
@@ -34,11 +32,11 @@ class Counters(Struct):
 
     def count(self, batch: Batch, counts: Counts) -> None:
         records = batch.records
-        faulty = list(filter(attrgetter("fault"), records))
-        self.changesets += sum(map(attrgetter("is_change"), records)) - sum(
-            r.is_change for r in faulty
-        )
-        self.bytes += sum(map(attrgetter("size"), records))
+        # Comprehensions are the quickest way to a field of each record.
+        unusual = [record for record in records if record.fault or not record.is_change]
+        faulty = [record for record in unusual if record.fault]
+        self.changesets += len(records) - len(unusual)
+        self.bytes += sum([record.size for record in records])
         self.duplicates += len(counts.duplicates)
         self.conflicts += counts.conflicts
         self.unchecked += counts.unchecked

@@ -68,7 +68,7 @@ class Journal:
         self.blocks.put(partition, block)
         log.next = records[-1].offset + 1
         log.count += len(records)
-        log.bytes += sum(map(_size, records))
+        log.bytes += sum([record.size for record in records])
         log.revisions.update(revisions)
 
     def records(self, partition: int, low: int, high: int) -> Iterator[Record]:

@@ -141,7 +141,7 @@ class StreamLedger:
             case TailLost():
                 if self.tailing.plan and event.epoch == self.tailing.plan.epoch:
                     self.tail_problem = event.problem
-                    self.tailing.lose_place(event.at)
+                    self.tailing.lose_place(event.at, is_displaced=event.problem is None)
             case Checkpoint(receiver=None):
                 self.sender_problem = event.problem
                 if not event.problem:

@@ -44,13 +44,16 @@ class Tailing:
         self.comparisons: dict[int, Comparison] = {}
         self.epoch = 0
         self._lost_at: float | None = 0
+        self._is_displaced = False
 
     @property
     def is_lost(self) -> bool:
         return self._lost_at is not None
 
-    def lose_place(self, at: float) -> None:
+    def lose_place(self, at: float, is_displaced: bool = False) -> None:
+        """`is_displaced`: the broker said that the tail's offset is not in the log."""
         self.plan, self._lost_at = None, at
+        self._is_displaced |= is_displaced
 
     def survey(self, reading: Reading) -> None:
         topic = self.topic
@@ -72,6 +75,9 @@ class Tailing:
                 self._truncate(partition, extent.end, reading.began, reading)
                 log.start, is_changed = extent.start, True
             log.start = max(log.start, extent.start)
+            if self._is_displaced and log.start == log.next > log.first:
+                # It may have been cut and written again, and nothing is left to compare.
+                topic.shade(partition, log.next - 1, "truncated", reading.began)
             if log.start > log.next:
                 self._skip_deleted(partition, log, reading.began)
                 is_changed = True
@@ -83,6 +89,7 @@ class Tailing:
 
         if is_changed and not self.is_lost:
             self._replan()
+        self._is_displaced &= self.is_lost
 
     def compare(self, batch: Batch) -> None:
         """Check records that were read again against the journal."""

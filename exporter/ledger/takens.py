@@ -81,7 +81,8 @@ def _explain(
         found = [
             replace(lost, after=hole.after, through=hole.through)
             for hole in broken
-            if hole.cause in (Cause.MISSING, Cause.DELETED) and not hole.owed
+            if hole.cause in (Cause.MISSING, Cause.DELETED)
+            if not hole.owed or taken.is_beside_named
             if taken.records or not hole.doubt
             if hole.after <= edge < hole.through or (is_elsewhere and hole.doubt)
         ]

@@ -10,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from exporter.ledger.blocks import Blocks
-from exporter.ledger.chain import Arrival, Chain, Counts, Run
+from exporter.ledger.chain import Arrivals, Chain, Counts, Run
 from exporter.ledger.events import Record
 from exporter.ledger.journal import Journal, Log
 from exporter.ledger.spans import Place
-from tlsync import NOTHING
+from tlsync import NOTHING, Changeset
 
 MOST_ORIGINS = 1_000  # Real streams have a handful. Further ones are counted, but not checked.
 
@@ -59,22 +59,18 @@ class Topic:
         duplicates: list[int] = []
         conflicts = unchecked = 0
         for piece in self._pieces(partition, records, at):
-            by_origin: defaultdict[str, list[Arrival]] = defaultdict(list)
-            for record in piece:
-                if changeset := record.changeset:
-                    by_origin[changeset.origin].append((record.offset, changeset))
             latest: dict[str, int] = {}
             repeated: set[int] = set()
             unfollowed: set[int] = set()
-            for origin, arrivals in by_origin.items():
-                if chain := self.chains.get(origin) or self._new_chain(arrivals[0]):
-                    latest[origin] = arrivals[-1][1].revision
+            for origin, arrivals in _by_origin(piece).items():
+                if chain := self.chains.get(origin) or self._new_chain(arrivals.changesets[0]):
+                    latest[origin] = arrivals.changesets[-1].revision
                     counts = chain.extend(partition, arrivals, at)
                     repeated.update(counts.duplicates)
                     conflicts += counts.conflicts
                     unchecked += counts.unchecked
                 else:
-                    unfollowed.update(offset for offset, _ in arrivals)
+                    unfollowed.update(arrivals.offsets)
             for record in piece if repeated or unfollowed else ():
                 record.repeated = record.offset in repeated
                 if record.offset in unfollowed:
@@ -151,7 +147,7 @@ class Topic:
 
     def _pieces(self, partition: int, records: list[Record], at: float) -> Iterator[list[Record]]:
         """Split the records where a changeset may be hidden, and shade those places."""
-        if not self.state.compacted and not any(map(attrgetter("fault"), records)):
+        if not self.state.compacted and not [record for record in records if record.fault]:
             yield records
             return
         for unreadable, group in groupby(records, key=attrgetter("is_opaque")):
@@ -167,8 +163,7 @@ class Topic:
                     self.shade(partition, dense[0].offset - 1, "compacted", at)
                 yield dense
 
-    def _new_chain(self, first: Arrival) -> Chain | None:
-        changeset = first[1]
+    def _new_chain(self, changeset: Changeset) -> Chain | None:
         if len(self.chains) >= MOST_ORIGINS:
             self.state.too_many_origins = True
             return None
@@ -203,3 +198,17 @@ class Topic:
                 place = Place(partition, begin, previous + 1, previous)
             run = replace(run, opener=replace(place, seen_at=opener.seen_at))
         return run
+
+
+def _by_origin(records: list[Record]) -> dict[str, Arrivals]:
+    changesets = [record.changeset for record in records if record.changeset is not None]
+    origins = {changeset.origin for changeset in changesets}
+    if len(origins) == 1 and len(changesets) == len(records):  # As nearly always.
+        return {origins.pop(): Arrivals([record.offset for record in records], changesets)}
+    found: defaultdict[str, Arrivals] = defaultdict(lambda: Arrivals([], []))
+    for record in records if origins else ():
+        if changeset := record.changeset:
+            offsets, own = found[changeset.origin]
+            offsets.append(record.offset)
+            own.append(changeset)
+    return found

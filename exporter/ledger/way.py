@@ -20,13 +20,13 @@ def way_to(receiver: Receiver, chain: Chain, offsets: Offsets) -> list[Run]:
     runs = receiver.topic.runs(chain, cursor, offsets)
     if not chain.scattered:
         return runs
-    top = NOTHING
-    for partition, offset in offsets.items():
-        before = journal.revisions_before(partition, cursor[partition]).get(chain.origin)
-        latest = journal.revisions_before(partition, offset).get(chain.origin)
-        if latest is not None and latest != before:
-            top = max(top, latest)
-    return [*_scattered_way(receiver, chain, top), *runs]
+    met = (
+        record.changeset.revision
+        for partition, offset in offsets.items()
+        for record in journal.records(partition, cursor[partition], offset)
+        if record.changeset and record.changeset.origin == chain.origin
+    )
+    return [*_scattered_way(receiver, chain, max(met, default=NOTHING)), *runs]
 
 
 def way_ahead(receiver: Receiver, chain: Chain) -> list[Run]:

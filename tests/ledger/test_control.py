@@ -156,9 +156,9 @@ def test_a_receiver_that_commits_while_stopped_is_not_shown_as_safe():
     control.stop(world.ledger, "crm", world.order())
     assert world.receiver().stop.enforcement == "engaging"
     world.ledger.receivers["crm"].state.stops.note_brake("command", True, None, world.now)
-    world.commit(1)  # The batch that was under way.
-    world.settle()
-    world.wait(20)
+    world.commit(1)  # The batch that was under way, seen only much later.
+    world.tick(60)
+    world.wait(30)
     assert world.receiver().stop.enforcement == "enforced"
     world.commit(2)
     world.settle()

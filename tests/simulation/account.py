@@ -111,6 +111,8 @@ class Account:
         records = [record for record in log.read(low) if record.offset < before]
         gone = self.facts.changes(records) - self.missed
         self.deleted |= gone
+        if not self.facts.is_chained:  # Nothing marks a record as the copy of one that it has.
+            self.unproven |= self.facts.changes(records)
         self.has_fresh_deletions |= bool(records)
         if not self.group.commits:
             self.unplaced |= gone

@@ -9,6 +9,7 @@ from tests.simulation.model import Change, Message
 class Facts:
     """A record is known by its timestamp, since offsets are used again."""
 
+    is_chained: bool
     is_ordered: bool  # Its changesets are chained, and each origin keeps to one partition.
     messages: dict[int, Message] = field(default_factory=dict)  # By record.
     sent: set[Change] = field(default_factory=set)

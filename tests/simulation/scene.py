@@ -28,7 +28,7 @@ class Cast(NamedTuple):
 class Scene(World):
     def __init__(self, cast):
         self.cast, self.dice = cast, Random(0)
-        self.facts = Facts(is_ordered=cast.chained and cast.layout != "scattered")
+        self.facts = Facts(cast.chained, is_ordered=cast.chained and cast.layout != "scattered")
         self.senders = [Sender(*each) for each in cast.origins]
         self.consumers = [
             Consumer(name, checks, has_checkpoint, skips_old=checks or self.facts.is_ordered)

@@ -15,6 +15,11 @@ def test_the_ledger_holds_in_random_histories(first):
         assert not violation(history), f"Seed {seed}: {narrate(shorten(history))}"
 
 
+@pytest.mark.parametrize("seed", [50815, 67757, 90681, 99063])
+def test_it_holds_in_rare_histories_that_once_failed(seed):
+    assert not violation(invent(seed))
+
+
 @pytest.mark.parametrize("sabotage", SABOTAGES, ids=lambda each: each.what)
 def test_a_broken_ledger_is_caught(sabotage):
     assert first_catch(sabotage, range(1_000))
