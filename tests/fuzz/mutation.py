@@ -2,7 +2,7 @@
 
 import re
 
-_VALUE = re.compile(rb'"(?:[^"\\]|\\.)*+"(?!:)|-?\d++(?:\.\d++)?|true|false|null')
+_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*+":?|-?\d++(?:\.\d++)?|true|false|null')
 _NUMBERS = [0, -1, -2, 2**31, 2**48, -(2**48), 10**13 - 1, 10**12, 2**53, 2**63 - 1, 2**63]
 _NUMBERS += [-(2**63), 10**19 - 1, 2**64, 10**40 - 1, -(10**30), 253402300800000]
 _TEXTS = [
@@ -23,12 +23,12 @@ AWKWARD = [
 
 def swaps(data):
     """Each of its values, replaced by each awkward one."""
-    return (_replaced(data, value, new) for value in _VALUE.finditer(data) for new in AWKWARD)
+    return (_replaced(data, value, new) for value in _values(data) for new in AWKWARD)
 
 
 def mutated(data, random):
     for _ in range(random.choice((1, 1, 2, 3))):
-        values = list(_VALUE.finditer(data))
+        values = _values(data)
         low, high = sorted(random.randint(0, len(data)) for _ in range(2))
         if values and random.random() < 0.8:
             data = _replaced(data, random.choice(values), random.choice(AWKWARD))
@@ -36,6 +36,11 @@ def mutated(data, random):
             middle = random.choice((b"", data[low:high] * 2, random.randbytes(1) + data[low:high]))
             data = data[:low] + middle + data[high:]
     return data
+
+
+def _values(data):
+    """Keys are matched too, or the quote that ends one would seem to begin a text."""
+    return [token for token in _TOKEN.finditer(data) if not token[0].endswith(b":")]
 
 
 def _replaced(data, value, new):

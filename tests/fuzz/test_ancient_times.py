@@ -1,0 +1,26 @@
+"""A source time before 1970, as a column's default may be, makes no watermark."""
+
+import pytest
+
+from tests.fuzz.rig import Message, TopicRig
+from tests.support.changes import debezium
+from tlsync import Changeset, toplogic
+
+YEAR_1 = -62_135_596_800_000
+STREAMS = {
+    "first": ("tlsync", [toplogic.encode(Changeset("7", 1, -1, YEAR_1))]),
+    "late": ("debezium", [debezium(1), debezium(2, time_ms=-(2**48))]),
+}
+
+
+@pytest.mark.parametrize(("format", "values"), STREAMS.values(), ids=STREAMS)
+def test_an_ancient_time_leaves_the_watermark_unknown(format, values):
+    rig = TopicRig(format)
+    rig.read([Message(value) for value in values])
+    rig.poll(commit=1)
+
+    rig.show()
+
+    (stream,) = rig.snapshot.streams
+    assert stream.changesets == len(values)
+    assert stream.receivers[0].completeness.watermark is None
