@@ -31,7 +31,8 @@ def completeness(ledger: StreamLedger, name: str, trouble: str | None) -> Comple
     receiver, state = ledger.receivers[name], ledger.state.completeness
     watermark, gaps = state.watermarks[name], receiver.state.gaps.open
     unknown = _why_unknown(ledger, receiver, trouble)
-    through_ms = None if unknown else watermark.through_ms
+    is_timed = (watermark.through_ms or 0) > 0  # A time before 1970 may fit into no calendar.
+    through_ms = watermark.through_ms if is_timed and not unknown else None
     if gaps:
         repair = join(["tlsync", "recover", ledger.settings.name, name])
         held_by = f"Gap {gaps[0].id} is open. `{repair}` shows the repair."
