@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from exporter.formats.base import Format, Message, record_of
 from exporter.ledger.events import Record, Tally
 from tlsync import Unreadable
-from tlsync.toplogic import count_operations, decode
+from tlsync.toplogic import count_operations, decode, decode_all
 
 
 class TopLogic(Format):
@@ -18,18 +18,15 @@ class TopLogic(Format):
         self._counts_operations = counts_operations
 
     def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
-        try:  # The product's hot loop, which a call for each message would slow by a tenth.
+        values = [each.value() for each in messages]
+        try:
             records = [
-                Record(each.offset(), each.timestamp()[1], len(each), decode(each.value()))
-                for each in messages
+                Record(each.offset(), each.timestamp()[1], len(each), changeset)
+                for each, changeset in zip(messages, decode_all(values), strict=True)
             ]
         except Unreadable:
             records = [
                 record_of(each, lambda message: decode(message.value())) for each in messages
             ]
-        if not self._counts_operations:
-            return records, {}
-        pairs = zip(messages, records, strict=True)
-        return records, count_operations(
-            [each.value() for each, record in pairs if record.changeset]
-        )
+            values = [v for v, record in zip(values, records, strict=True) if record.changeset]
+        return records, count_operations(values) if self._counts_operations else {}

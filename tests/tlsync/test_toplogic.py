@@ -137,3 +137,21 @@ def test_any_bytes_decode_or_are_unreadable(noise: bytes, place: int, length: in
             toplogic.version(value)
         with suppress(Unreadable):
             assert 0 <= toplogic.decode(value).revision <= MAX_REVISION
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        encode(Changeset("-7", 2**62, 9, 1_800_000_000_001)),
+        encode(Changeset("1", 13, -1, 1_800_000_000_000)),
+        encode(Changeset("1", 13, None, 1_800_000_000_000)),
+        encode(Changeset("1", 13, 12, 1_800_000_000_000)).replace(b"-01-", b"-13-"),
+    ],
+    ids=["long revision", "first", "legacy", "no such month"],
+)
+def test_many_are_decoded_as_each_is(other):
+    usual = [encode(Changeset(str(n % 2), n + 1, n, 1_800_000_000_000 + 400 * n)) for n in range(5)]
+    for values in (usual, [*usual, other]):
+        assert decode_all(values) == [decode(value) for value in values]
+    with pytest.raises(Unreadable):
+        decode_all([*usual, None])

@@ -8,8 +8,16 @@ a bare `<`, so tags can be found by searching, with no XML parser.
 """
 
 from tlsync.toplogic.counter import MAX_TABLE_LENGTH, MAX_TABLES, count_operations
-from tlsync.toplogic.decoder import decode
+from tlsync.toplogic.decoder import decode, decode_all
 from tlsync.toplogic.encoder import encode
 from tlsync.toplogic.header import version
 
-__all__ = ["MAX_TABLES", "MAX_TABLE_LENGTH", "count_operations", "decode", "encode", "version"]
+__all__ = [
+    "MAX_TABLES",
+    "MAX_TABLE_LENGTH",
+    "count_operations",
+    "decode",
+    "decode_all",
+    "encode",
+    "version",
+]

@@ -5,8 +5,10 @@ match. All else takes a path several times slower, which also says what is wrong
 """
 
 import re
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from typing import Any
 
 from tlsync.changeset import MAX_REVISION, NOTHING, Changeset, Reason, Unreadable
 from tlsync.toplogic.header import read_header
@@ -54,6 +56,28 @@ def decode(value: bytes | None) -> Changeset:
         _from_bytes(previous) if previous else None,
         None if second_ms is None else second_ms + _MILLISECONDS[millisecond],
     )
+
+
+def decode_all(values: Sequence[bytes | None]) -> list[Changeset]:
+    """As `decode` for each, and a fifth quicker where all are in the usual form of version 2."""
+    origins, seconds = _Known(_origin), _Known(_second_ms)
+    matches: Any = map(_match_usual_v2, values)  # type: ignore[arg-type]
+    try:
+        return [
+            Changeset(origins[system], int(rev), _from_bytes(link), seconds[at] + _MILLISECONDS[ms])
+            for system, link, rev, at, ms in map(re.Match.groups, matches)
+        ]
+    except TypeError:  # A value, a match or a time is None.
+        return [decode(value) for value in values]
+
+
+class _Known(dict[bytes, Any]):
+    def __init__(self, find: Callable[[bytes], Any]) -> None:
+        self._find = find
+
+    def __missing__(self, key: bytes) -> Any:
+        self[key] = self._find(key)
+        return self[key]
 
 
 @lru_cache(_CACHE_SIZE)
