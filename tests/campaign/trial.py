@@ -54,7 +54,7 @@ def _trial(fault, folder, kafka, postgres):
         if fault.counts_all:
             outcome.complaints.extend(_miscounts(scene, status))
         outcome.complaints.extend(witness.complaints.values())
-        if "worker failed" in scene.sidecar.log:
+        if '"event": "worker failed"' in scene.sidecar.log:
             outcome.complaints.append("A worker of the sidecar failed.")
     return outcome
 
