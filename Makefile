@@ -7,7 +7,7 @@ KAFKA := .cache/kafka
 DEBEZIUM := .cache/debezium
 DEPLOY := .cache/deploy
 
-.PHONY: fuzz bench campaign soak demo test lint constraints programs
+.PHONY: demo test lint bench campaign soak fuzz generate constraints programs
 .DELETE_ON_ERROR:
 
 demo: .venv/.package
@@ -37,6 +37,11 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+generate: .venv/.dev
+	$(BIN)/python -m dashboards
+	$(BIN)/python -m tests.exporter.metrics.test_reference
+	$(BIN)/python -m tests.exporter.metrics.test_golden
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

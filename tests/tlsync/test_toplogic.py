@@ -142,16 +142,19 @@ def test_any_bytes_decode_or_are_unreadable(noise: bytes, place: int, length: in
 @pytest.mark.parametrize(
     "other",
     [
-        encode(Changeset("-7", 2**62, 9, 1_800_000_000_001)),
-        encode(Changeset("1", 13, -1, 1_800_000_000_000)),
-        encode(Changeset("1", 13, None, 1_800_000_000_000)),
-        encode(Changeset("1", 13, 12, 1_800_000_000_000)).replace(b"-01-", b"-13-"),
+        toplogic.encode(Changeset("-7", 2**62, 9, 1_800_000_000_001)),
+        toplogic.encode(Changeset("1", 13, -1, 1_800_000_000_000)),
+        toplogic.encode(Changeset("1", 13, None, 1_800_000_000_000)),
+        toplogic.encode(Changeset("1", 13, 12, 1_800_000_000_000)).replace(b"-01-", b"-13-"),
     ],
     ids=["long revision", "first", "legacy", "no such month"],
 )
 def test_many_are_decoded_as_each_is(other):
-    usual = [encode(Changeset(str(n % 2), n + 1, n, 1_800_000_000_000 + 400 * n)) for n in range(5)]
+    usual = [
+        toplogic.encode(Changeset(str(n % 2), n + 1, n, 1_800_000_000_000 + 400 * n))
+        for n in range(5)
+    ]
     for values in (usual, [*usual, other]):
-        assert decode_all(values) == [decode(value) for value in values]
+        assert toplogic.decode_all(values) == [toplogic.decode(value) for value in values]
     with pytest.raises(Unreadable):
-        decode_all([*usual, None])
+        toplogic.decode_all([*usual, None])
