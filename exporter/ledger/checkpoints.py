@@ -125,17 +125,19 @@ def _check_lag(receiver: Receiver, chain: Chain, revision: int, began: float, no
         if hole.after >= revision:
             footing.owe(hole)
     footing.passed = [hole for hole in footing.passed if hole.after < revision]
-    missing = _carried_behind(receiver, chain.origin, revision, footing.has)
+    missing = _carried_nearby(receiver, chain.origin, revision, footing.has)
     footing.owe(Hole(Cause.SKIPPED, revision, footing.has, 0, missing, not chain.legacy))
     footing.has, footing.lacking = revision, None
     footing.proven = min(footing.proven, revision)
 
 
-def _carried_behind(receiver: Receiver, origin: str, after: int, through: int) -> tuple[int, ...]:
+def _carried_nearby(receiver: Receiver, origin: str, after: int, through: int) -> tuple[int, ...]:
+    """Ahead of its offsets too, since its checkpoint may have been there."""
+    reach = 100 * MOST_NAMED
     revisions = {
         changeset.revision
         for partition, end in receiver.state.furthest.items()
-        for record in receiver.topic.journal.records(partition, end - 100 * MOST_NAMED, end)
+        for record in receiver.topic.journal.records(partition, end - reach, end + reach)
         if (changeset := record.changeset) and changeset.origin == origin
         if after < changeset.revision <= through
     }

@@ -15,7 +15,7 @@ def test_the_ledger_holds_in_random_histories(first):
         assert not violation(history), f"Seed {seed}: {narrate(shorten(history))}"
 
 
-@pytest.mark.parametrize("seed", [50815, 67757, 90681, 99063])
+@pytest.mark.parametrize("seed", [16899, 50815, 67757, 90681, 99063])
 def test_it_holds_in_rare_histories_that_once_failed(seed):
     assert not violation(invent(seed))
 
