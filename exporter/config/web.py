@@ -83,6 +83,10 @@ def load_web_config(path: Path | None) -> WebConfig:
         cause = "is a setting of Prometheus that tlsync does not have"
         raise ConfigError("\n".join(f"{document.place(key)}: {cause}" for key in unsupported))
     web = validate(document, WebConfig)
+    for key in document.blanks:
+        # A user who is named like a setting would be dropped, which could let everyone in.
+        if len(key) == 2 and key[0] == "basic_auth_users":
+            raise ConfigError(f"{document.place(key)}: has no password hash")
     if (tls := web.tls_server_config) is None:
         return web
     tls = tls.model_copy(update={key: path.parent / file for key, file in tls.files.items()})
