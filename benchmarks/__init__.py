@@ -1,1 +1,1 @@
-"""The real sidecar against Apache Kafka, measured from outside. docs/benchmarks.md has the method."""
+"""The real sidecar against Apache Kafka. docs/benchmarks.md has the method and the figures."""

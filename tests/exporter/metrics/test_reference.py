@@ -11,9 +11,9 @@ HEAD = f"""# Metrics
 
 <!-- Written from the catalogue by: python -m tests.exporter.metrics.test_reference -->
 
-Every name begins with `{PREFIX}`, and every series has the label `stream`. Those of the process stand
-under each stream. An unknown value is absent, never 0, and the series of things that are gone
-disappear. Names that end in `_total` are counters; a stream's are saved, so they go on across
+Every name begins with `{PREFIX}`, and every series has the label `stream`. Those of the process
+stand under each stream. An unknown value is absent, never 0, and the series of things that are
+gone disappear. Names that end in `_total` are counters; a stream's are saved, so they go on across
 restarts. A sample is a float, so revisions above 2^53 are exact only in the [API](api.md).
 """
 
