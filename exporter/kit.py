@@ -15,7 +15,7 @@ PATTERNS = (
     "deploy/examples/*.yml",
     "deploy/systemd/*.rules",
     "deploy/systemd/*.service",
-    "docs/runbook.md",
+    "docs/*.md",
 )
 IN_WHEEL = "exporter/kit-files"
 

@@ -55,6 +55,10 @@ class Sidecar:
             started.callback(self._server.stop)
             self._started = started.pop_all()
         log.info("started", url=self.url)
+        can_stop = any(r.stop_on_gap for s in self._config.streams for r in s.receivers)
+        if (can_stop or self._config.tokens) and not self._tokens.can_operate:
+            detail = "No one could lift a stop. Add a token that may operate, and send SIGHUP."
+            log.warning("no token may operate", detail=detail)
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -28,6 +28,7 @@ class _Commands(click.Group):
             return None
         name = cmd_name.replace("-", "_")
         command: click.Command = getattr(import_module(f"{commands.__name__}.{name}"), name)
+        command.short_help = (command.help or "").partition("\n")[0]  # Wrapped, not cut off.
         return command
 
 

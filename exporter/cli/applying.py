@@ -35,6 +35,13 @@ def describe(plan: Recovery, is_deleting: bool) -> None:
         _say("That cannot be undone, and groups that this sidecar does not watch lose them too.")
 
 
+def confirm() -> None:
+    try:
+        click.confirm("Go on?", abort=True, err=True)
+    except click.Abort:
+        raise Refused("Nothing was changed. To go on without being asked, give --yes.") from None
+
+
 def await_empty_group(repair: Repair, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     named: list[str] = []

@@ -98,7 +98,7 @@ class Client:
         if isinstance(cause, ssl.SSLCertVerificationError):
             why = cause.verify_message.rstrip(".")
             return CannotTell(f"{self.url} is not trusted ({why}). Check --ca-file.")
-        hint = "Check --url."
+        hint = "It may be down; or check --url and TLSYNC_URL."
         if isinstance(cause, ssl.SSLError | ConnectionResetError | BrokenPipeError):
             hint = "Check --url for http or https, and whether it needs --cert-file."
         return CannotTell(f"No sidecar answers at {self.url} ({cause}). {hint}")

@@ -12,6 +12,8 @@ from exporter.ledger.stops import Act
 from exporter.ledger.stream import StreamLedger
 from exporter.ledger.views import Move
 
+PLACEHOLDER = "WHY"  # In printed commands, for the person to replace.
+
 
 class Refused(Exception):
     """The ledger is unchanged, and the message says why."""
@@ -70,8 +72,8 @@ def resume(ledger: StreamLedger, name: str, order: Order, force: bool) -> bool:
         raise Refused("Forcing needs a reason.")
     if state.gaps.open and not force and (stopping or state.stops.latch):
         raise Refused(
-            f"Gap {state.gaps.open[0].id} is still open. Repair it, acknowledge the loss,"
-            " or force the resume with a reason."
+            f"Gap {state.gaps.open[0].id} is still open. Repair it (tlsync recover), accept the"
+            " loss (tlsync ack), or resume with --force and a --reason."
         )
     if not (stopping or state.stops.latch):
         return False
@@ -89,10 +91,11 @@ def acknowledge(ledger: StreamLedger, name: str, order: Order, gap_id: str | Non
     """Accept the loss of one gap, or of all that are open. It lifts no stop."""
     receiver = ledger.receivers[name]
     gaps = [gap for gap in receiver.state.gaps.open if gap_id in (None, gap.id)]
-    if not order.reason:
-        raise Refused("Acknowledging a loss needs a reason.")
+    if order.reason in ("", PLACEHOLDER):
+        raise Refused("Acknowledging a loss needs a reason, in your own words.")
     if not gaps:
-        raise Refused(f"There is no open gap {gap_id}." if gap_id else "There is no open gap.")
+        others = _ids(receiver.state.gaps.open) or "none"
+        raise Refused(f"There is no open gap{f' {gap_id}' if gap_id else ''}. Open: {others}.")
     for gap in gaps:
         _accept(receiver, gap, order.at)
         receiver.state.gaps.end(gap, GapState.ACKNOWLEDGED, order.at)

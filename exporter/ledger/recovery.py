@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from exporter.ledger import remedies
+from exporter.ledger.control import PLACEHOLDER
 from exporter.ledger.findings import GapState
 from exporter.ledger.gaps import Gap
 from exporter.ledger.holes import Cause
@@ -21,7 +22,7 @@ def plan(ledger: StreamLedger, name: str) -> Recovery:
     moves, refusal = _moves(ledger, receiver, mendable)
     steps = [_give_up(receiver, gap) for gap in gaps if gap not in mendable]
     steps += _mend(ledger, receiver, mendable, moves) if mendable else ()
-    steps += _pass_accepted(receiver)
+    steps += halts(receiver)
     if gaps or receiver.state.stops.latch:
         steps = [_stop(receiver), *_ended(receiver), *steps, _resume(receiver)]
     identity, stream = ledger.state.identity, ledger.settings
@@ -103,7 +104,7 @@ def _resume(receiver: Receiver) -> Step:
 
 
 def _give_up(receiver: Receiver, gap: Gap) -> Step:
-    ack = remedies.command(receiver, "ack", "--gap", gap.id, "--reason", "WHY")
+    ack = remedies.command(receiver, "ack", "--gap", gap.id, "--reason", PLACEHOLDER)
     if gap.origin is None:
         detail = "Which changesets went is not known, so none can be asked for again."
         return Step(f"Load the data of gap {gap.id} afresh, then acknowledge it", detail, [ack])
@@ -112,6 +113,8 @@ def _give_up(receiver: Receiver, gap: Gap) -> Step:
         f" to revision {gap.after} of origin {gap.origin} or earlier, and ask for this plan again;"
         " or mend its data by other means, and acknowledge the gap."
     )
+    if not (receiver.settings.has_checkpoint or receiver.state.checkpoint):
+        detail += " The sidecar sees a restore only once this receiver's checkpoint is configured."
     return Step(f"Restore the receiver, or acknowledge gap {gap.id}", detail, [ack])
 
 
@@ -176,6 +179,10 @@ def _ended(receiver: Receiver) -> Iterator[Step]:
     for gap in receiver.state.gaps.ended:
         if latch and (gap.ended_at or 0) >= latch.at:
             yield Step(f"Gap {gap.id} is {gap.state}", "", done=True)
+
+
+def halts(receiver: Receiver) -> list[Step]:
+    return list(_pass_accepted(receiver))
 
 
 def _pass_accepted(receiver: Receiver) -> Iterator[Step]:

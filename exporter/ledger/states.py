@@ -26,6 +26,8 @@ def state_of(
         about_gaps += f" For the steps, run: {command(receiver, 'recover')}"
     if latch := state.stops.latch:
         advice = about_gaps or f"No gap is open. To go on, run: {command(receiver, 'resume')}"
+        if not gaps and (halt := _acknowledged_halt(receiver)):
+            advice = f"{halt} For the steps, run: {command(receiver, 'recover')}"
         text = (
             f"Stopped by {latch.who} at {moment(latch.at)} ({state.stops.enforcement}):"
             f" {latch.reason.rstrip('.')}. {advice}"
@@ -62,6 +64,16 @@ def state_of(
         age = duration(now - queue.oldest_at)
         return State.LAGGING, f"It is behind by {queued}, of which the oldest is {age} old."
     return State.OK, f"{queued.capitalize()} queued." if queue.depth else "Up to date."
+
+
+def _acknowledged_halt(receiver: Receiver) -> str | None:
+    for footing in receiver.state.footings.values():
+        for span in footing.accepted if receiver.checks_every_link else ():
+            if (footing.has or 0) < span.high:
+                return (
+                    f"It refuses to pass an acknowledged gap until its checkpoint is {span.high}."
+                )
+    return None
 
 
 def _owner(membership: Membership | None, partition: int) -> str:
@@ -119,12 +131,8 @@ def _stall_cause(receiver: Receiver, stalled: list[int], spots: list[BlindSpotVi
                         f"The first version 2 message after legacy ones is at {where}."
                         " Upgrade the receiver, or have the sender send version 1."
                     )
-    for footing in receiver.state.footings.values():
-        for span in footing.accepted:
-            if receiver.settings.checks_order and (footing.has or 0) < span.high:
-                return (
-                    f"It refuses to pass an acknowledged gap until its checkpoint is {span.high}."
-                )
+    if halt := _acknowledged_halt(receiver):
+        return halt
     if spots:
         return f"This is a suspected gap. {spots[0].summary} Compare its data with the sender's."
     if receiver.settings.checks_order and any(chain.scattered for chain in chains.values()):

@@ -30,7 +30,9 @@ def control_routes(engine: Engine, tokens: Tokens) -> Blueprint:
         desk.receiver(stream, name)
         order = order_of(who, asked)
         changed = desk.ask(stream, lambda ledger: control.resume(ledger, name, order, asked.force))
-        return desk.answer(f"{name} {'is resumed' if changed else 'was not stopped'}.", changed)
+        steps = desk.ask(stream, lambda ledger: recovery.halts(ledger.receivers[name]))
+        outcome = "is resumed" if changed else "was not stopped"
+        return desk.answer(f"{name} {outcome}.", changed, steps)
 
     @routes.post(f"{RECEIVER}/ack")
     def ack(stream: str, name: str) -> Response:

@@ -12,6 +12,7 @@ from exporter.ledger.control import Order, Refused
 from exporter.ledger.merges.runs import WrongDay
 from exporter.ledger.stream import StreamLedger
 from exporter.ledger.views import ReceiverView, Step
+from exporter.ledger.wording import listed
 from exporter.web.bodies import Answer, Reasoned
 from exporter.web.responses import json_response
 
@@ -28,7 +29,13 @@ class Desk:
 
     def receiver(self, stream: str, name: str) -> ReceiverView:
         view = self._engine.snapshot.receiver(stream, name)
-        return view or abort(404, f"There is no receiver {name!r} on a stream {stream!r}.")
+        if view is None:
+            known = [
+                f"{s.name} {r.name}" for s in self._engine.snapshot.streams for r in s.receivers
+            ]
+            others = f"It has: {listed(known) or 'none'}."
+            abort(404, f"There is no receiver {name!r} on a stream {stream!r}. {others}")
+        return view
 
     def ask(self, stream: str, command: Callable[[StreamLedger], _T]) -> _T:
         if all(each.name != stream for each in self._engine.snapshot.streams):

@@ -24,6 +24,10 @@ class Tokens:
         self.configured = tokens
         self._problems: dict[str, str] = {}
 
+    @property
+    def can_operate(self) -> bool:
+        return any("operate" in may for _, _, may in self._known())
+
     def require(self, *scopes: Scope) -> str:
         """The name of the request's token, if it has any of these scopes."""
         known = list(self._known())

@@ -60,6 +60,7 @@ def test_the_webhook_acts_on_each_alerts_own_status_and_does_nothing_twice(with_
 def test_a_hold_keeps_an_alert_from_stopping(with_gap):
     sidecar = with_gap()
     assert "no gap stops" in order(sidecar, "hold", "orders", "--for", "1H 30m")
+    assert "orders is on hold until" in order(sidecar, "status", status=1)
     assert (sidecar.metric("held"), notify(sidecar, alert())) == (1, ["held"])
     order(sidecar, "hold", "orders", "--end")
     assert (sidecar.metric("held"), notify(sidecar, alert())) == (0, ["stopped"])
@@ -85,7 +86,8 @@ def test_tokens_are_named_and_scoped(with_gap, tmp_path):
 
 
 def test_with_no_token_configured_every_post_is_refused(crm, watch):
-    sidecar = watch(crm, env={"TLSYNC_TOKEN": ""})
+    sidecar = watch(crm, env={"TLSYNC_TOKEN": ""}, stop_on_gap=True)
+    assert sidecar.events(event="no token may operate")
     assert {sidecar.post(path, {}, token=each).code for path in POSTS for each in ("", "a")} == {
         403
     }
@@ -102,7 +104,7 @@ def test_a_bad_body_or_name_changes_nothing(with_gap):
     assert sidecar.post(f"{CRM}/ack", {}).code == 409
     assert sidecar.post(f"{CRM}x/stop", {}).code == 404
     assert sidecar.get("/gate/orders/nobody").code == 404
-    assert "There is no receiver" in order(sidecar, "stop", "orders", "nobody", status=2)
+    assert "It has: orders crm" in order(sidecar, "stop", "orders", "nobody", status=2)
 
     connection = HTTPConnection(sidecar.address)
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Length": str(MOST_BYTES + 1)}

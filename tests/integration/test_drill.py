@@ -66,7 +66,9 @@ def test_the_whole_drill(topic, crm, java_receiver, alerted):
     wait_for(lambda: sidecar.gaps()[0]["resent_at"])
     plan = order(sidecar, "recover", "orders", "crm", status=1)
     assert "[done] Send everything again" in plan
-    assert "Abort" in order(sidecar, "recover", "orders", "crm", "--apply", typed="n\n", status=1)
+    assert "give --yes" in order(
+        sidecar, "recover", "orders", "crm", "--apply", typed="n\n", status=1
+    )
     assert crm.committed() == 2
 
     applied = order(sidecar, "recover", "orders", "crm", "--apply", typed="y\n")

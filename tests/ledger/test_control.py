@@ -119,6 +119,17 @@ def test_an_acknowledged_gap_does_not_open_again_and_checking_goes_on():
     assert [(gap.after, gap.through) for gap in world.receiver().gaps] == [("12", "15")]
 
 
+def test_the_placeholder_of_a_printed_command_is_no_reason():
+    with pytest.raises(Refused, match="your own words"):
+        acknowledge(with_gap(), reason="WHY")
+
+
+def test_after_an_acknowledgement_a_stopped_receiver_is_told_of_its_checkpoint():
+    world = with_gap(stop_on_gap=True)
+    acknowledge(world)
+    assert "until its checkpoint is 9. For the steps" in world.receiver().detail
+
+
 def test_acknowledging_one_gap_leaves_the_other():
     world = with_gap()
     world.send(20, 15)

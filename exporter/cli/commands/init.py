@@ -15,7 +15,7 @@ _GUIDE = {
     "deploy/compose": "The whole stack, for docker compose",
     "deploy/examples": "Configurations for tlsync run",
     "deploy/systemd": "A unit, and the rule that lets it stop a receiver",
-    "docs/runbook.md": "What to do for each alert",
+    "docs": "The manual; runbook.md says what to do for each alert",
 }
 
 

@@ -69,7 +69,7 @@ def recover(
             )
             applying.describe(plan, delete_records)
             if not yes:
-                click.confirm("Go on?", abort=True, err=True)
+                applying.confirm()
             if not delete_records:
                 applying.await_empty_group(repair, wait)
             agreed, plan = plan, current()
@@ -91,7 +91,7 @@ def recover(
 def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
     view = client.snapshot().receiver(stream, receiver)
     for gap in view.gaps if view else ():
-        click.echo(f"{gap.id}: {printable(gap.summary)}")
+        click.echo(printable(gap.summary.replace("Gap", f"Gap {gap.id}", 1)))
     if not plan.gaps:
         click.echo(f"{receiver} has no open gap.")
     print_steps(plan.steps)

@@ -15,7 +15,7 @@ from exporter.cli.common import (
     printable,
 )
 from exporter.ledger.views import ReceiverView, Snapshot, State, StreamView
-from exporter.ledger.wording import duration
+from exporter.ledger.wording import duration, moment
 from exporter.web.health import STATUS_OF, health
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
@@ -61,6 +61,10 @@ def _print(snapshot: Snapshot) -> None:
             table.add_row(stream.name, "-", "-", *_origins(stream))
     screen = console()
     screen.print(table)
+    for stream in snapshot.streams:
+        if stream.held_until:
+            until = moment(stream.held_until)
+            screen.print(f"\n{stream.name} is on hold until {until}: no gap stops a receiver.")
     for name, checks in health(snapshot, snapshot.at).checks.items():
         for check in checks:
             if check.status != "pass":

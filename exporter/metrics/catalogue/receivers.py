@@ -12,7 +12,9 @@ METRICS = (
     ),
     of_receiver("receiver_members", "Members of its group.", lambda r: r.members),
     of_receiver(
-        "receiver_quiet", "1 if it pages no one, and no alert stops it.", lambda r: r.quiet
+        "receiver_quiet",
+        "1 if its gaps and delays page no one, and no alert stops it.",
+        lambda r: r.quiet,
     ),
     of_receiver(
         "group_info",
