@@ -10,7 +10,7 @@ from benchmarks.common import changesets, cpu_seconds, filled, sidecar_on, wait_
 from tests.support import changes
 
 MESSAGES = 500_000
-ROUNDS = 1
+ROUNDS = 3
 
 
 def measure(kafka, folder):

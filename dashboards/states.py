@@ -2,7 +2,7 @@
 
 from dashboards.panels import Words
 from dashboards.queries import RECEIVER, Scope, highest
-from exporter.ledger.views import State
+from exporter.ledger.picture.views import State
 
 _WORDS = {
     State.OK: ("OK", "green"),

@@ -2,7 +2,7 @@
 
 import structlog
 
-from exporter.ledger.views import ReceiverView, Snapshot, State, StreamView
+from exporter.ledger.picture.views import ReceiverView, Snapshot, State, StreamView
 
 log = structlog.get_logger()
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from exporter.config import Config, schema
 from exporter.config.discovery import Rule
-from exporter.ledger.views import Unfinished
+from exporter.ledger.picture.views import Unfinished
 from exporter.sources.survey import Found
 
 

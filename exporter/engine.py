@@ -13,9 +13,9 @@ from threading import Event as Signal
 from typing import TypeVar
 
 from exporter.ledger.events import Batch, Event, TailPlan
+from exporter.ledger.picture.views import Snapshot, Unfinished
 from exporter.ledger.settings import StreamSettings
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.views import Snapshot, Unfinished
 from exporter.shelf import Shelf
 from exporter.store import Store
 

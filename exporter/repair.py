@@ -11,7 +11,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from exporter.ledger.views import Recovery
+from exporter.ledger.picture.views import Recovery
 from exporter.sources.clients import Connection, check_properties
 from exporter.sources.groups import NEVER
 

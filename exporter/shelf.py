@@ -6,10 +6,12 @@ from functools import partial
 
 import structlog
 
-from exporter.ledger.describe import describe
+from exporter.ledger.log.blocks import MemoryBlocks
+from exporter.ledger.picture.describe import describe
+from exporter.ledger.picture.views import StreamView, Unfinished
 from exporter.ledger.settings import RECENT, StreamSettings, dead_letters_key
-from exporter.ledger.stream import StreamLedger, StreamState
-from exporter.ledger.views import StreamView, Unfinished
+from exporter.ledger.state import StreamState
+from exporter.ledger.stream import StreamLedger
 from exporter.store import StorageError, Store
 
 REOPEN_INTERVAL = 2.0
@@ -74,8 +76,13 @@ class Shelf:
     def views(self, now: float) -> list[StreamView]:
         streams = [name for name in self.ledgers if "\t" not in name]
         for name in {each.partition("\t")[0] for each in self._undescribed}.intersection(streams):
-            if not self._guarded(name, partial(self._describe, now=now)):
-                self._describe(self.ledgers[name], now)
+            take = partial(self._describe, now=now)
+            if not (self._guarded(name, take) or self._guarded(name, take)):
+                # Not even read afresh can it be shown. Its former view stands, beside the fault.
+                blank = StreamLedger(
+                    self.ledgers[name].settings, StreamState(), MemoryBlocks(), now
+                )
+                self._views.setdefault(name, describe(blank, now))
         self._undescribed = set()
         return [self._views[name] for name in streams]
 
@@ -119,6 +126,11 @@ class Shelf:
                 self._milestones |= milestones
         except StorageError as error:
             self._abandon(error)
+        except Exception as error:
+            log.exception("saving failed")
+            self._abandon(
+                StorageError(f"cannot take the state ({type(error).__name__}): report this")
+            )
 
     def _guarded(self, name: str, step: Callable[[StreamLedger], None]) -> bool:
         """A sidecar that crashes takes its pod out of service, so a stream fails alone."""

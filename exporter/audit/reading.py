@@ -11,8 +11,8 @@ from typing import ClassVar, NamedTuple
 
 from exporter.config import Config, schema
 from exporter.engine import Engine
+from exporter.ledger.picture.views import Snapshot, StreamView
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.views import Snapshot, StreamView
 from exporter.store import Store
 from exporter.watching import Watching
 from exporter.wiring import Wiring

@@ -5,9 +5,9 @@ from enum import StrEnum
 from msgspec import Struct
 
 from exporter.audit.reading import READER, Scanned
-from exporter.ledger.counters import Invalid
-from exporter.ledger.holes import Cause
-from exporter.ledger.views import (
+from exporter.ledger.judging.holes import Cause
+from exporter.ledger.log.counters import Invalid
+from exporter.ledger.picture.views import (
     GapView,
     OriginView,
     PartitionView,
@@ -16,7 +16,7 @@ from exporter.ledger.views import (
     State,
     StreamView,
 )
-from exporter.ledger.wording import counted
+from exporter.ledger.picture.wording import counted
 from tlsync import Reason
 
 

@@ -13,7 +13,7 @@ import structlog
 from exporter.backoff import Backoff
 from exporter.brakes.base import Brake, BrakeError
 from exporter.engine import Engine
-from exporter.ledger import stops
+from exporter.ledger.judging import stops
 
 CHECK_INTERVAL = 60.0
 

@@ -9,7 +9,7 @@ from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, NoSuchModuleErr
 
 from exporter.config.schema import Database, Sender
 from exporter.ledger.events import ANY_ORIGIN, Problem
-from exporter.ledger.topic import MOST_ORIGINS
+from exporter.ledger.log.topic import MOST_ORIGINS
 from tlsync import NOTHING
 from tlsync.changeset import MAX_REVISION
 
@@ -49,7 +49,10 @@ class SqlCheckpoint:
         except NoSuchModuleError:
             raise ValueError("names a kind of database that SQLAlchemy does not know") from None
         except ImportError as error:
-            raise ValueError(f"needs the driver {error.name}, which is not installed") from None
+            remedy = "the extra postgresql" if error.name == "psycopg" else "it"
+            raise ValueError(
+                f"needs the driver {error.name}, which is not installed: install {remedy}"
+            ) from None
         except (ArgumentError, ValueError):
             example = "postgresql+psycopg://USER:${PASSWORD}@HOST/DATABASE"
             raise ValueError(f"must be a database URL, such as {example}") from None

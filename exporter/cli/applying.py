@@ -7,9 +7,9 @@ import click
 
 from exporter.cli.client import Refused
 from exporter.cli.common import printable
-from exporter.ledger.remedies import reset_offset
-from exporter.ledger.views import Recovery
-from exporter.ledger.wording import listed
+from exporter.ledger.picture.views import Recovery
+from exporter.ledger.picture.wording import listed
+from exporter.ledger.repair.remedies import reset_offset
 from exporter.repair import Repair
 
 POLL = 0.25

@@ -19,7 +19,7 @@ from exporter.cli.common import CannotTell, Command
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.secrets import one_line, read_secret
 from exporter.config.web import load_authority, load_identity
-from exporter.ledger.views import Snapshot
+from exporter.ledger.picture.views import Snapshot
 
 TIMEOUT = 30
 

@@ -2,7 +2,7 @@ import click
 
 from exporter.cli.common import CannotTell
 from exporter.config import Config
-from exporter.ledger.wording import listed
+from exporter.ledger.picture.wording import listed
 
 
 def kafka_only(config: Config) -> Config:

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from exporter.cli.client import control_options
 from exporter.cli.common import Command, console, json_option, print_json, printable
-from exporter.ledger.views import Step
+from exporter.ledger.picture.views import Step
 from exporter.web.bodies import Answer
 
 

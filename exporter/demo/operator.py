@@ -4,7 +4,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import msgspec
 
-from exporter.ledger.views import Move, Recovery
+from exporter.ledger.picture.views import Move, Recovery
 
 TIMEOUT = 30
 

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 from exporter.demo.scene import RECEIVER, STREAM, Scene
 from exporter.demo.sender import ORIGIN
-from exporter.ledger.stops import Enforcement
-from exporter.ledger.views import ReceiverView
-from exporter.ledger.wording import counted, listed
+from exporter.ledger.judging.stops import Enforcement
+from exporter.ledger.picture.views import ReceiverView
+from exporter.ledger.picture.wording import counted, listed
 
 # The story is counted in beats of one changeset each. So no pace and no pause of the process can
 # make the receiver's backlog outgrow the broker's partition, or time a stage out.

@@ -6,7 +6,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from exporter.ledger.events import Problem, Record
-from exporter.ledger.risks import Retention
+from exporter.ledger.prevention.risks import Retention
 from exporter.ledger.settings import StreamSettings
 
 RECENT_RECORDS = 1_000  # Of each partition, and of a whole topic no more than five times that.

@@ -15,7 +15,7 @@ from confluent_kafka.admin import (
 
 from exporter.doctor.case import Settings, TopicSetup
 from exporter.ledger.events import Problem
-from exporter.ledger.pace import SHORTEST_SPAN
+from exporter.ledger.prevention.pace import SHORTEST_SPAN
 from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
 
 TOPIC_RIGHTS = {

@@ -2,8 +2,8 @@
 
 from exporter.doctor.case import Reader, Traffic, recent_count
 from exporter.ledger.events import Problem, Record
-from exporter.ledger.pace import Pace
-from exporter.ledger.receiver import Receiver
+from exporter.ledger.judging.receiver import Receiver
+from exporter.ledger.prevention.pace import Pace
 from exporter.ledger.stream import StreamLedger
 
 _NOT_YET = Problem("The sidecar has not read it yet.")

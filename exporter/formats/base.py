@@ -3,8 +3,8 @@ from collections.abc import Callable, Sequence
 from operator import methodcaller
 from typing import Any
 
+from exporter.ledger.changes.order import Run
 from exporter.ledger.events import Record, Tally
-from exporter.ledger.order import Run
 from tlsync import Changeset, Reason, Unreadable
 from tlsync.change import Change
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from exporter.config import formats
 from exporter.formats.base import Contents, Message
+from exporter.ledger.changes.order import Run
 from exporter.ledger.events import Record
-from exporter.ledger.order import Run
 from tlsync import Unreadable, goldengate
 from tlsync.change import CHANGES, Change
 

@@ -15,8 +15,8 @@ from typing import Protocol
 
 from exporter.formats.base import Contents, Format, Message
 from exporter.formats.changes import Decode, read_changes
+from exporter.ledger.changes.order import Run
 from exporter.ledger.events import Record, Tally
-from exporter.ledger.order import Run
 from tlsync import Unreadable
 from tlsync.change import Change, Op, Skimmed
 

@@ -20,8 +20,8 @@ from exporter.ledger.merges import days
 from exporter.ledger.merges.budget import WINDOW, Budget
 from exporter.ledger.merges.clues import Kind, classify
 from exporter.ledger.merges.runs import Job, Run, Status
+from exporter.ledger.picture.wording import moment
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.wording import moment
 
 BETWEEN_CALLS = 0.25  # DataWorks allows five a second.
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from exporter.checkpoints.sql import SqlCheckpoint
-from exporter.ledger.topic import MOST_ORIGINS
+from exporter.ledger.log.topic import MOST_ORIGINS
 from tlsync.change import table_name
 
 _TRUTHS = {"1": 1, "true": 1, "0": 0, "false": 0, "none": 0}

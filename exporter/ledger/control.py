@@ -4,13 +4,13 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from exporter.ledger import wording
-from exporter.ledger.findings import GapState
-from exporter.ledger.gaps import Gap
-from exporter.ledger.receiver import Receiver
-from exporter.ledger.stops import Act
+from exporter.ledger.judging.findings import GapState
+from exporter.ledger.judging.gaps import Gap
+from exporter.ledger.judging.receiver import Receiver
+from exporter.ledger.judging.stops import Act
+from exporter.ledger.picture import wording
+from exporter.ledger.picture.views import Move
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.views import Move
 
 PLACEHOLDER = "WHY"  # In printed commands, for the person to replace.
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from exporter.ledger.order import Run
-from exporter.ledger.socket_state import Resume
+from exporter.ledger.changes.order import Run
+from exporter.ledger.datastreams.socket_state import Resume
 from tlsync import Changeset, Reason
 from tlsync.change import Change
 from tlsync.report import Report

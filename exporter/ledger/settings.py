@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from exporter.ledger.completeness.settings import CompletenessSettings
-from exporter.ledger.socket_state import SocketSettings
+from exporter.ledger.datastreams.socket_state import SocketSettings
 
 RECENT = 900  # How long a blind spot, dead letter or unreadable record is warned of.
 

@@ -1,17 +1,8 @@
 """The ledger of one stream: it takes events, and is reviewed to give a view."""
 
-from collections.abc import Iterator
 from hashlib import sha256
 
-from msgspec import Struct, field
-
 from exporter.ledger import untailed
-from exporter.ledger.blocks import Blocks
-from exporter.ledger.changes import Changes
-from exporter.ledger.checkpoints import note_checkpoint, note_report
-from exporter.ledger.commits import note_commits
-from exporter.ledger.completeness.state import CompletenessState
-from exporter.ledger.counters import Counters
 from exporter.ledger.events import (
     Batch,
     Checkpoint,
@@ -22,56 +13,21 @@ from exporter.ledger.events import (
     Reported,
     TailLost,
 )
-from exporter.ledger.holes import Hole
-from exporter.ledger.losses import lose_deleted
-from exporter.ledger.pace import Delay, Pace
-from exporter.ledger.queue import measure
-from exporter.ledger.receiver import BlindSpot, Receiver, ReceiverState
-from exporter.ledger.review import blind_spots, review
-from exporter.ledger.risks import Checkup
+from exporter.ledger.judging.checkpoints import note_checkpoint, note_report
+from exporter.ledger.judging.commits import note_commits
+from exporter.ledger.judging.holes import Hole
+from exporter.ledger.judging.losses import lose_deleted
+from exporter.ledger.judging.queue import measure
+from exporter.ledger.judging.receiver import BlindSpot, Receiver, ReceiverState
+from exporter.ledger.judging.review import blind_spots, review
+from exporter.ledger.judging.stops import Act
+from exporter.ledger.log.blocks import Blocks
+from exporter.ledger.log.topic import Topic
+from exporter.ledger.prevention.pace import Delay, Pace
+from exporter.ledger.prevention.risks import Checkup
 from exporter.ledger.settings import RECENT, StreamSettings
-from exporter.ledger.socket_state import SocketState
-from exporter.ledger.stops import Act
-from exporter.ledger.tailing import Identity, Tailing
-from exporter.ledger.topic import Topic, TopicState
-from exporter.ledger.views import Unfinished
-
-MOST_ACTS = 200
-
-
-class StreamState(Struct):
-    """All that outlives the process, beside the journal's blocks."""
-
-    identity: Identity = field(default_factory=Identity)
-    topic: TopicState = field(default_factory=TopicState)
-    receivers: dict[str, ReceiverState] = {}
-    counters: Counters = field(default_factory=Counters)
-    changes: Changes = field(default_factory=Changes)
-    completeness: CompletenessState = field(default_factory=CompletenessState)
-    socket: SocketState = field(default_factory=SocketState)
-    counted_spots: dict[str, tuple[float, float]] = {}  # When each was first and last seen.
-    delays: dict[str, Delay] = {}  # By receiver.
-    gaps_opened: int = 0
-    held_until: float = 0
-    acts: list[Act] = []
-    bootstrap: str = ""
-    is_tailed: bool = True
-    is_discovered: bool = False
-    discovered_receivers: set[str] = set()
-
-    def unfinished(self, stream: str) -> Iterator[Unfinished]:
-        for name, receiver in self.receivers.items():
-            if receiver.gaps.open or receiver.stops.latch:
-                place = (self.bootstrap, self.identity.topic or "")
-                yield Unfinished(stream, name, *place, name in self.discovered_receivers)
-
-    def keep_stops_of(self, other: "StreamState") -> None:
-        for name, theirs in other.receivers.items():
-            own = self.receivers.setdefault(name, ReceiverState())
-            if theirs.stops.latch and not own.stops.latch:
-                own.stops = theirs.stops
-        self.acts = sorted({*self.acts, *other.acts}, key=lambda act: act.at)[-MOST_ACTS:]
-        self.held_until = max(self.held_until, other.held_until)
+from exporter.ledger.state import MOST_ACTS, StreamState
+from exporter.ledger.tailing import Tailing
 
 
 class StreamLedger:

@@ -6,14 +6,14 @@ So the tail first reads the journal's last record again, and further back if tha
 
 from msgspec import Struct
 
-from exporter.ledger.commits import follow_commits, outdate
 from exporter.ledger.events import Batch, Extent, Reading, Record, TailPlan
-from exporter.ledger.holes import Cause
-from exporter.ledger.journal import Log
-from exporter.ledger.losses import Loss, lose
-from exporter.ledger.receiver import BlindSpot, Receiver
+from exporter.ledger.judging.commits import follow_commits, outdate
+from exporter.ledger.judging.holes import Cause
+from exporter.ledger.judging.losses import Loss, lose
+from exporter.ledger.judging.receiver import BlindSpot, Receiver
+from exporter.ledger.log.journal import Log
+from exporter.ledger.log.topic import Topic
 from exporter.ledger.settings import StreamSettings
-from exporter.ledger.topic import Topic
 
 LOOK_BACK = 1_000  # Records read before the lowest commit on a first start, for the baseline.
 KEPT_BEHIND = 10_000  # Offsets kept behind the slowest receiver, so that a rewind stays exact.

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from msgspec import field
 
 from exporter.ledger.events import Group, Head, Reading
-from exporter.ledger.receiver import BlindSpot, Receiver
-from exporter.ledger.topic import Topic
+from exporter.ledger.judging.receiver import BlindSpot, Receiver
+from exporter.ledger.log.topic import Topic
 
 
 class UntailedReceiver(Receiver):

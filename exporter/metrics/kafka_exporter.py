@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily
 
-from exporter.ledger.views import PartitionView, ReceiverView, Snapshot, StreamView
+from exporter.ledger.picture.views import PartitionView, ReceiverView, Snapshot, StreamView
 
 NO_COMMIT = -1
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from exporter.ledger.counters import OVERFLOW
-from exporter.ledger.latency import Latency
-from exporter.ledger.views import ReceiverView, Snapshot, StreamView
+from exporter.ledger.judging.latency import Latency
+from exporter.ledger.log.counters import OVERFLOW
+from exporter.ledger.picture.views import ReceiverView, Snapshot, StreamView
 
 PREFIX = "tlsync_"
 MOST_ORIGIN_LABELS = 100

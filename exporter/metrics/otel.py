@@ -6,7 +6,7 @@ from threading import Event as Signal
 from urllib.parse import urlsplit
 
 from exporter.config import ConfigError
-from exporter.ledger.views import Snapshot
+from exporter.ledger.picture.views import Snapshot
 
 DEFAULT_INTERVAL_MS = "60000"
 

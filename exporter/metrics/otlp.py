@@ -17,8 +17,8 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from exporter.config import ConfigError
-from exporter.ledger.latency import BOUNDS, Latency
-from exporter.ledger.views import Snapshot
+from exporter.ledger.judging.latency import BOUNDS, Latency
+from exporter.ledger.picture.views import Snapshot
 from exporter.metrics.catalogue import CATALOGUE
 from exporter.metrics.catalogue.sidecar import VERSION
 from exporter.metrics.model import Metric, Value

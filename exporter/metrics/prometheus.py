@@ -13,8 +13,8 @@ from prometheus_client.core import (
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
-from exporter.ledger.latency import BOUNDS, Latency
-from exporter.ledger.views import Snapshot
+from exporter.ledger.judging.latency import BOUNDS, Latency
+from exporter.ledger.picture.views import Snapshot
 from exporter.metrics import kafka_exporter
 from exporter.metrics.catalogue import CATALOGUE
 from exporter.metrics.model import Metric

@@ -73,10 +73,13 @@ class Connection:
         return Consumer(self._settings(_PASSIVE | _PASSIVE_TAIL | own))
 
     def prober(self) -> Consumer:
-        """It wants one record of each partition, so it fetches little."""
+        """It wants one record of each partition, so it fetches little.
+
+        But no less than a usual batch, as each answer holds only one batch above the limit.
+        """
         little = {
-            "max.partition.fetch.bytes": "4096",
-            "queued.max.messages.kbytes": "2048",
+            "max.partition.fetch.bytes": "65536",
+            "queued.max.messages.kbytes": "8192",
             "fetch.wait.max.ms": "10",
         }
         return Consumer(_TAIL_DEFAULTS | self._settings(_PASSIVE | _PASSIVE_TAIL | little))

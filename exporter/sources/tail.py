@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Callable
-from itertools import groupby
-from operator import methodcaller
 from threading import Event as Signal
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -75,18 +73,17 @@ class Tail:
             messages = consumer.consume(BATCH, 0)
             if not messages and (first := consumer.poll(WAIT)) is not None:
                 messages = [first, *consumer.consume(BATCH, 0)]
-            for is_event, group in groupby(messages, key=_is_event):
-                if is_event:
-                    for event in group:
-                        self._take_event(plan, event)
-                else:
-                    self._take_records(plan, list(group))
+            begin = 0
+            for event in [each for each in messages if each.error() is not None]:
+                end = next(i for i in range(begin, len(messages)) if messages[i] is event)
+                self._take_records(plan, messages[begin:end])
+                self._take_event(plan, event)
+                begin = end + 1
+            self._take_records(plan, messages[begin:])
 
     def _take_records(self, plan: TailPlan, messages: list[Message]) -> None:
-        self._backoff.reset()
-        partition_of = methodcaller("partition")
-        for partition, group in groupby(sorted(messages, key=partition_of), key=partition_of):
-            own = list(group)
+        for partition, own in _by_partition(messages).items():
+            self._backoff.reset()
             again = 0
             while again < len(own) and own[again].offset() < plan.count_from[partition]:
                 again += 1
@@ -117,5 +114,11 @@ class Tail:
             self._consumer = None
 
 
-def _is_event(message: Message) -> bool:
-    return message.error() is not None
+def _by_partition(messages: list[Message]) -> dict[int, list[Message]]:
+    partitions = {each.partition() for each in messages}
+    if len(partitions) == 1:
+        return {partitions.pop(): messages}
+    found: dict[int, list[Message]] = {partition: [] for partition in partitions}
+    for each in messages:
+        found[each.partition()].append(each)
+    return found

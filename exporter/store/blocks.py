@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 
-from exporter.ledger.blocks import Block, MemoryBlocks
+from exporter.ledger.log.blocks import Block, MemoryBlocks
 from exporter.store.database import explain, pack, unpack
 
 CACHED_BLOCKS = 16

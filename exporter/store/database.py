@@ -1,12 +1,12 @@
 """Opens the state file, or refuses it without changing it."""
 
 import sqlite3
-import zlib
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+import zstandard
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"tlsy")
@@ -67,13 +67,19 @@ def explain(error: Exception) -> StorageError:
 
 
 def pack(value: object) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(value), level=1)
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    return compressor.compress(msgspec.msgpack.encode(value))
 
 
 def unpack(data: bytes, kind: type[_T]) -> _T:
     try:
-        return msgspec.msgpack.decode(zlib.decompress(data), type=kind)
-    except (zlib.error, msgspec.DecodeError, TypeError) as error:
+        # As a stream, since a damaged header could ask for any amount of memory at once.
+        stream = zstandard.ZstdDecompressor().decompressobj()
+        packed = stream.decompress(data)
+        if not stream.eof:
+            raise _corrupt("a block is cut short")
+        return msgspec.msgpack.decode(packed, type=kind)
+    except (zstandard.ZstdError, msgspec.DecodeError, TypeError) as error:
         raise _corrupt(str(error)) from None
 
 

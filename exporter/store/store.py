@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from exporter.ledger.stream import StreamState
+from exporter.ledger.state import StreamState
 from exporter.store.blocks import StoredBlocks
 from exporter.store.database import StorageError, connect, explain, pack, unpack
 

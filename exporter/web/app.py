@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from werkzeug.exceptions import HTTPException
 
 from exporter.engine import Engine
-from exporter.ledger.views import Snapshot
+from exporter.ledger.picture.views import Snapshot
 from exporter.metrics.prometheus import registry
 from exporter.web.control import control_routes
 from exporter.web.health import STUCK_AFTER, health

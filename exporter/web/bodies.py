@@ -7,8 +7,8 @@ from flask import abort, request
 from msgspec import Meta, Struct
 
 from exporter.ledger.control import AlertOutcome
-from exporter.ledger.sockets import Keyword
-from exporter.ledger.views import Move, Step
+from exporter.ledger.datastreams.sockets import Keyword
+from exporter.ledger.picture.views import Move, Step
 
 MOST_BYTES = 4 << 20  # Some 4,000 alerts in one notification.
 LONGEST_HOLD = 30 * 86400

@@ -3,8 +3,10 @@
 from flask import Blueprint, Response
 
 from exporter.engine import Engine
-from exporter.ledger import control, recovery, sockets
-from exporter.ledger.wording import counted, moment
+from exporter.ledger import control
+from exporter.ledger.datastreams import sockets
+from exporter.ledger.picture.wording import counted, moment
+from exporter.ledger.repair import recovery
 from exporter.web import bodies
 from exporter.web.bodies import body
 from exporter.web.desk import RECEIVER, STREAM, Desk, order_of

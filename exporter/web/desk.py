@@ -10,9 +10,9 @@ from flask import Response, abort
 from exporter.engine import Engine
 from exporter.ledger.control import Order, Refused
 from exporter.ledger.merges.runs import WrongDay
+from exporter.ledger.picture.views import ReceiverView, Step
+from exporter.ledger.picture.wording import listed
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.views import ReceiverView, Step
-from exporter.ledger.wording import listed
 from exporter.web.bodies import Answer, Reasoned
 from exporter.web.responses import json_response
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from exporter.ledger.views import ReceiverView, Snapshot, State, StreamView
+from exporter.ledger.picture.views import ReceiverView, Snapshot, State, StreamView
 
 Status = Literal["pass", "warn", "fail"]
 

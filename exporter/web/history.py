@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from exporter.ledger.views import Snapshot
+from exporter.ledger.picture.views import Snapshot
 
 STEP = 5
 KEPT = 600 // STEP + 1

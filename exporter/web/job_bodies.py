@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from exporter.ledger.changes import MOST_TABLES
+from exporter.ledger.changes.changes import MOST_TABLES
 from exporter.ledger.merges.clues import Clue
 from exporter.ledger.merges.runs import Status
 from exporter.web.bodies import Reasoned

@@ -9,14 +9,14 @@ from exporter.config.times import parse_day
 from exporter.engine import Engine
 from exporter.ledger.completeness import orders
 from exporter.ledger.completeness.settings import JobSettings
-from exporter.ledger.describe import describe
 from exporter.ledger.merges import days
 from exporter.ledger.merges.clues import classify
 from exporter.ledger.merges.describe import inquiry
 from exporter.ledger.merges.runs import Run, Status, WrongDay, check_near
 from exporter.ledger.merges.views import DayView
+from exporter.ledger.picture.describe import describe
+from exporter.ledger.picture.wording import counted
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.wording import counted
 from exporter.web.bodies import Reasoned, body
 from exporter.web.desk import RECEIVER, Desk, order_of
 from exporter.web.job_bodies import LoadReport, Restart, RunReport

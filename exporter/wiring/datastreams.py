@@ -15,10 +15,10 @@ from exporter.config.datastreams import Position
 from exporter.crew import Task
 from exporter.engine import Engine
 from exporter.formats.changes import goldengate_decoder
+from exporter.ledger.datastreams.socket_state import SocketSettings
+from exporter.ledger.datastreams.sockets import note_position
 from exporter.ledger.events import Batch, Problem, TailPlan
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
-from exporter.ledger.socket_state import SocketSettings
-from exporter.ledger.sockets import note_position
 from exporter.ledger.stream import StreamLedger
 from exporter.sources.datastreams import rest
 from exporter.sources.datastreams.endpoint import Endpoint

@@ -21,7 +21,7 @@ from exporter.doctor.setup import Setup, read_setup, unknown_setup
 from exporter.doctor.watching import traffic_of
 from exporter.engine import Engine
 from exporter.ledger.events import Problem
-from exporter.ledger.risks import Checkup
+from exporter.ledger.prevention.risks import Checkup
 from exporter.ledger.stream import StreamLedger
 from exporter.sources.clients import Connection
 from exporter.sources.cluster import Cluster

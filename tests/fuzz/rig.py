@@ -17,11 +17,13 @@ from exporter import config
 from exporter.config.document import Document
 from exporter.engine import Notes
 from exporter.formats.likeness import looks_like
-from exporter.ledger import recovery, sockets
-from exporter.ledger.describe import describe
+from exporter.ledger.datastreams import sockets
 from exporter.ledger.events import Batch, Extent, Group, Reading
-from exporter.ledger.stream import StreamLedger, StreamState
-from exporter.ledger.views import Snapshot
+from exporter.ledger.picture.describe import describe
+from exporter.ledger.picture.views import Snapshot
+from exporter.ledger.repair import recovery
+from exporter.ledger.state import StreamState
+from exporter.ledger.stream import StreamLedger
 from exporter.metrics.prometheus import SnapshotCollector
 from exporter.sources.datastreams.messages import Messages
 from exporter.store import Store

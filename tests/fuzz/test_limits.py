@@ -9,7 +9,10 @@ from msgspec.inspect import type_info
 from exporter.checkpoints import position_file
 from exporter.config import document, schema, secrets, values
 from exporter.config.datastreams import Socket
-from exporter.ledger import chain, changes, counters, gaps, holes, order, reports, stream, topic
+from exporter.ledger import stream
+from exporter.ledger.changes import changes, order
+from exporter.ledger.judging import gaps, holes, reports
+from exporter.ledger.log import chain, counters, topic
 from exporter.ledger.merges import runs
 from exporter.metrics import model
 from exporter.sources import survey

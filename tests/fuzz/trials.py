@@ -10,7 +10,9 @@ from multiprocessing import get_context
 
 from exporter.config import document
 from exporter.config.datastreams import Socket
-from exporter.ledger import chain, changes, counters, holes, order, reports, topic
+from exporter.ledger.changes import changes, order
+from exporter.ledger.judging import holes, reports
+from exporter.ledger.log import chain, counters, topic
 from exporter.metrics.model import MOST_ORIGIN_LABELS
 from exporter.web import bodies
 from tests.fuzz import shapes, targets

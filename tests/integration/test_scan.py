@@ -8,7 +8,7 @@ import yaml
 
 from exporter.audit import read_topics, summarize
 from exporter.cli.common import StreamFlags
-from exporter.ledger import chain
+from exporter.ledger.log import chain
 from tests.support.ports import free_port
 from tests.support.sidecar import TLSYNC
 from tests.support.topic import Topic

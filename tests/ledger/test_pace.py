@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from exporter.ledger.pace import DELAY_KEPT, RECORD_OVERHEAD
-from exporter.ledger.risks import Checkup, Retention
+from exporter.ledger.prevention.pace import DELAY_KEPT, RECORD_OVERHEAD
+from exporter.ledger.prevention.risks import Checkup, Retention
 from tests.ledger.world import World
 
 SIZE = 100 + RECORD_OVERHEAD

@@ -1,6 +1,7 @@
 import shlex
 
-from exporter.ledger import control, recovery
+from exporter.ledger import control
+from exporter.ledger.repair import recovery
 from tests.ledger.world import World, receiver
 
 

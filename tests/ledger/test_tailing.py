@@ -3,10 +3,10 @@
 import pytest
 from msgspec import msgpack
 
-from exporter.ledger.chain import MOST_RUNS
-from exporter.ledger.holes import MOST_HOLES
+from exporter.ledger.judging.holes import MOST_HOLES
+from exporter.ledger.log.chain import MOST_RUNS
+from exporter.ledger.log.topic import MOST_ORIGINS
 from exporter.ledger.tailing import KEPT_BEHIND, LOOK_BACK
-from exporter.ledger.topic import MOST_ORIGINS
 from tests.ledger.world import World, receiver, with_7_processed
 
 

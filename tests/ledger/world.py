@@ -14,9 +14,7 @@ from copy import copy
 
 from msgspec import msgpack
 
-from exporter.ledger.blocks import Block, MemoryBlocks
 from exporter.ledger.control import Order
-from exporter.ledger.describe import describe
 from exporter.ledger.events import (
     Batch,
     Checkpoint,
@@ -27,8 +25,11 @@ from exporter.ledger.events import (
     Reading,
     TailLost,
 )
+from exporter.ledger.log.blocks import Block, MemoryBlocks
+from exporter.ledger.picture.describe import describe
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
-from exporter.ledger.stream import StreamLedger, StreamState
+from exporter.ledger.state import StreamState
+from exporter.ledger.stream import StreamLedger
 from tests.ledger.kafka import Kafka
 from tlsync import NOTHING, Changeset
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from contextlib import contextmanager
 
-from exporter.ledger.queue import measure
+from exporter.ledger.judging.queue import measure
 from tests.simulation.account import covers
 from tests.simulation.limits import undecidable, undetectable
 

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from exporter.ledger import chain, checkpoints, commits, losses, queue, replay, tailing, way
+from exporter.ledger import tailing
+from exporter.ledger.judging import checkpoints, commits, losses, queue, way
+from exporter.ledger.log import chain
+from exporter.ledger.repair import replay
 from tests.simulation.history import invent, violation
 
 

@@ -4,13 +4,14 @@ import json
 
 from msgspec import msgpack
 
-from exporter.ledger import sockets
-from exporter.ledger.blocks import MemoryBlocks
-from exporter.ledger.describe import describe
+from exporter.ledger.datastreams import sockets
+from exporter.ledger.datastreams.socket_state import SocketSettings
 from exporter.ledger.events import Reported
+from exporter.ledger.log.blocks import MemoryBlocks
+from exporter.ledger.picture.describe import describe
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
-from exporter.ledger.socket_state import SocketSettings
-from exporter.ledger.stream import StreamLedger, StreamState
+from exporter.ledger.state import StreamState
+from exporter.ledger.stream import StreamLedger
 from exporter.sources.datastreams.messages import Messages
 from tests.support.data_streams import TABLE, pos
 from tlsync import goldengate

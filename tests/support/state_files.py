@@ -4,7 +4,7 @@ import sqlite3
 import sys
 from contextlib import closing
 
-from exporter.ledger.stream import StreamState
+from exporter.ledger.state import StreamState
 from exporter.store import FORMAT_VERSION, Store
 from tests.support.process import run
 

@@ -4,7 +4,7 @@ import click
 
 from exporter import config
 from exporter.cli.common import CANNOT_TELL, CannotTell, json_option, print_json
-from exporter.ledger.wording import counted
+from exporter.ledger.picture.wording import counted
 
 
 @click.command("check-config")

@@ -21,8 +21,8 @@ from exporter.cli.common import (
 from exporter.cli.kafka_only import kafka_only
 from exporter.config.values import parse_duration
 from exporter.ledger.events import Problem
-from exporter.ledger.risks import Checkup, Result, Verdict
-from exporter.ledger.wording import counted
+from exporter.ledger.picture.wording import counted
+from exporter.ledger.prevention.risks import Checkup, Result, Verdict
 from exporter.wiring import Wiring
 from exporter.wiring.doctor import examine_once
 

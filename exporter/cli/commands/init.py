@@ -7,7 +7,7 @@ import click
 
 from exporter import kit
 from exporter.cli.common import CannotTell, json_option, print_json
-from exporter.ledger.wording import counted
+from exporter.ledger.picture.wording import counted
 
 _GUIDE = {
     "alerts": "Prometheus rules, and examples for Prometheus and Alertmanager",

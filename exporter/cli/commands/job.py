@@ -13,7 +13,7 @@ from exporter.cli.orders import print_answer, receiver_order
 from exporter.ledger.merges.clues import classify
 from exporter.ledger.merges.runs import Status
 from exporter.ledger.merges.views import BAD, Cause
-from exporter.ledger.wording import moment
+from exporter.ledger.picture.wording import moment
 from exporter.web.bodies import Answer
 from exporter.web.job_bodies import Restart, RunReport
 

@@ -3,7 +3,7 @@ import click
 from exporter.cli.client import Client, control_options, route
 from exporter.cli.common import json_option
 from exporter.cli.orders import print_answer
-from exporter.ledger.sockets import Keyword
+from exporter.ledger.datastreams.sockets import Keyword
 from exporter.web.bodies import Answer, Reconnect
 
 

@@ -9,7 +9,7 @@ from exporter.cli.orders import print_steps, receiver_order
 from exporter.config import ConfigError
 from exporter.config.properties import read_properties
 from exporter.config.values import parse_duration
-from exporter.ledger.views import Recovery
+from exporter.ledger.picture.views import Recovery
 from exporter.repair import Repair, RepairError
 from exporter.web.bodies import Answer, Recover
 

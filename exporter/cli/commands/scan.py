@@ -30,8 +30,8 @@ from exporter.cli.common import (
 )
 from exporter.cli.kafka_only import kafka_only
 from exporter.config import Config
-from exporter.ledger.views import PlaceView
-from exporter.ledger.wording import counted, revision_range
+from exporter.ledger.picture.views import PlaceView
+from exporter.ledger.picture.wording import counted, revision_range
 
 _VERDICTS = {
     Outcome.WHOLE: Text("WHOLE: no gap found.", "green"),

@@ -14,8 +14,8 @@ from exporter.cli.common import (
     print_json,
     printable,
 )
-from exporter.ledger.views import ReceiverView, Snapshot, State, StreamView
-from exporter.ledger.wording import duration, moment
+from exporter.ledger.picture.views import ReceiverView, Snapshot, State, StreamView
+from exporter.ledger.picture.wording import duration, moment
 from exporter.web.health import STATUS_OF, health
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red"}

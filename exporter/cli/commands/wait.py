@@ -13,7 +13,7 @@ from exporter.config.times import parse_moment, parse_zone
 from exporter.config.values import parse_duration
 from exporter.ledger.completeness.views import Completeness
 from exporter.ledger.merges import days
-from exporter.ledger.wording import duration
+from exporter.ledger.picture.wording import duration
 
 EVERY = 0.5
 QUIET_FOR = 10  # Seconds between lines of progress, which end up in a scheduler's log.

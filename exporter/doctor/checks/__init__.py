@@ -5,7 +5,7 @@ from collections.abc import Callable
 from exporter.doctor.case import Case, Unchecked
 from exporter.doctor.checks import brokers, keeping, records, replicas, rights
 from exporter.doctor.checks.risk import Risk
-from exporter.ledger.risks import Checkup, Result, Verdict
+from exporter.ledger.prevention.risks import Checkup, Result, Verdict
 
 Check = Callable[[Case], Risk | str | None]  # None: it does not apply to this stream.
 

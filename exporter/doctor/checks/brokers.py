@@ -10,7 +10,7 @@ from typing import TypeVar
 from exporter.doctor.case import Case, Settings, Unchecked, known, setting_in
 from exporter.doctor.checks.risk import SPARE, Risk, enough, need
 from exporter.doctor.mends import set_on_broker
-from exporter.ledger.wording import duration, listed
+from exporter.ledger.picture.wording import duration, listed
 
 LASTING = "/var/lib/kafka"
 LONGEST_ABSENCE = 30 * 86400  # Commits need not outlast this, however long the records do.

@@ -6,8 +6,8 @@ from statistics import fmean
 from exporter.doctor.case import Case, Unchecked, known
 from exporter.doctor.checks.risk import SPARE, Risk, enough, need, size
 from exporter.doctor.mends import set_on_topic
-from exporter.ledger.pace import RECORD_OVERHEAD
-from exporter.ledger.wording import duration
+from exporter.ledger.picture.wording import duration
+from exporter.ledger.prevention.pace import RECORD_OVERHEAD
 
 
 def retention_time(case: Case) -> Risk | str:

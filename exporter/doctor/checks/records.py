@@ -6,8 +6,8 @@ from exporter.doctor.case import Case, Unchecked, known
 from exporter.doctor.checks.risk import SPARE, Risk, size
 from exporter.doctor.mends import REPLICAS, set_on_topic, tool
 from exporter.ledger.events import ANY_ORIGIN
-from exporter.ledger.remedies import resend_sql
-from exporter.ledger.wording import counted, listed
+from exporter.ledger.picture.wording import counted, listed
+from exporter.ledger.repair.remedies import resend_sql
 from tlsync import NOTHING, Changeset
 
 NEAR = 0.8  # Of the size limit.

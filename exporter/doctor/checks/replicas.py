@@ -3,7 +3,7 @@
 from exporter.doctor.case import Case, known
 from exporter.doctor.checks.risk import Risk
 from exporter.doctor.mends import REPLICAS, replicate, set_on_topic
-from exporter.ledger.wording import counted
+from exporter.ledger.picture.wording import counted
 
 
 def replication(case: Case) -> Risk | str:

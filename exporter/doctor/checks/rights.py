@@ -3,7 +3,7 @@
 from exporter.doctor.case import Case, Unchecked, known
 from exporter.doctor.checks.risk import Risk
 from exporter.doctor.mends import grant
-from exporter.ledger.wording import listed
+from exporter.ledger.picture.wording import listed
 
 
 def rights(case: Case) -> Risk | str:

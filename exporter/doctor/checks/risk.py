@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from exporter.doctor.case import Case, Unchecked
-from exporter.ledger.wording import duration
+from exporter.ledger.picture.wording import duration
 
 SPARE = 2  # A mend leaves room, or a delay that still grows would undo it at once.
 

@@ -2,10 +2,10 @@
 
 from shlex import join
 
-from exporter.ledger import wording
 from exporter.ledger.completeness.views import Completeness
 from exporter.ledger.completeness.watermark import Watermark
-from exporter.ledger.receiver import Receiver
+from exporter.ledger.judging.receiver import Receiver
+from exporter.ledger.picture import wording
 from exporter.ledger.stream import StreamLedger
 
 _CAUSES = {

@@ -6,8 +6,8 @@ receiver's own checks of the links decide it, or a person vouches for it.
 
 from msgspec import Struct
 
-from exporter.ledger.holes import MOST_HOLES
-from exporter.ledger.receiver import BlindSpot, Receiver
+from exporter.ledger.judging.holes import MOST_HOLES
+from exporter.ledger.judging.receiver import BlindSpot, Receiver
 from exporter.ledger.settings import RECENT
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from exporter.ledger.events import Record
-from exporter.ledger.journal import Journal
+from exporter.ledger.log.journal import Journal
 from tlsync import NOTHING
 
 MOST_SKEW = 300  # A source time further in the future comes from a wrong clock or zone.

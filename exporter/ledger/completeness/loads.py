@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
-from exporter.ledger.changes import Changes
+from exporter.ledger.changes.changes import Changes
 from exporter.ledger.completeness.settings import LoadSettings
 from exporter.ledger.completeness.views import FullLoad
-from exporter.ledger.receiver import Receiver
-from exporter.ledger.topic import Offsets
+from exporter.ledger.judging.receiver import Receiver
+from exporter.ledger.log.topic import Offsets
 
 MOST_NAMED = 5  # In a sentence.
 

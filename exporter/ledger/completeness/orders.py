@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from exporter.ledger.changes import MOST_TABLES
+from exporter.ledger.changes.changes import MOST_TABLES
 from exporter.ledger.control import Order, Refused
 from exporter.ledger.events import Problem
 from exporter.ledger.stream import StreamLedger

@@ -2,15 +2,15 @@
 
 from msgspec import Struct, field
 
-from exporter.ledger.changes import Changes
+from exporter.ledger.changes.changes import Changes
 from exporter.ledger.completeness.latecomers import Latecomers
 from exporter.ledger.completeness.loads import Loads
 from exporter.ledger.completeness.watermark import Scene, Watermark
 from exporter.ledger.events import Batch
-from exporter.ledger.findings import Finding
+from exporter.ledger.judging.findings import Finding
+from exporter.ledger.judging.receiver import BlindSpot, Receiver
 from exporter.ledger.merges.budget import Budget
 from exporter.ledger.merges.runs import Job
-from exporter.ledger.receiver import BlindSpot, Receiver
 from exporter.ledger.settings import StreamSettings
 from exporter.ledger.tailing import Identity
 

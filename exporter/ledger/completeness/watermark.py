@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from exporter.ledger.chain import Chain
 from exporter.ledger.completeness.doubts import Doubts
 from exporter.ledger.completeness.lanes import Lane
 from exporter.ledger.completeness.latecomers import Latecomers
-from exporter.ledger.findings import Finding
-from exporter.ledger.receiver import Receiver
+from exporter.ledger.judging.findings import Finding
+from exporter.ledger.judging.receiver import Receiver
+from exporter.ledger.log.chain import Chain
 from tlsync import NOTHING
 from tlsync.changeset import MAX_REVISION
 

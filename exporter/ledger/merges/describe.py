@@ -5,8 +5,8 @@ from exporter.ledger.merges import days
 from exporter.ledger.merges.days import DAY
 from exporter.ledger.merges.views import JobView
 from exporter.ledger.merges.why import Inquiry
+from exporter.ledger.picture.views import ReceiverView
 from exporter.ledger.stream import StreamLedger
-from exporter.ledger.views import ReceiverView
 
 
 def inquiry(ledger: StreamLedger, name: str, receivers: list[ReceiverView], now: float) -> Inquiry:

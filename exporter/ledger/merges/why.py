@@ -12,7 +12,7 @@ from exporter.ledger.merges.days import DAY
 from exporter.ledger.merges.failures import explain_failure
 from exporter.ledger.merges.runs import Job, Run, Status
 from exporter.ledger.merges.views import Cause, DayView
-from exporter.ledger.wording import counted, duration
+from exporter.ledger.picture.wording import counted, duration
 
 _CLEAR_DELAY = "Clear the delay: `tlsync status` and the synchronization task show where it is."
 _FINISH_LOAD = "Let the full load finish, or start it again where it has failed."

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from exporter.ledger.merges.views import Cause, JobView
-from exporter.ledger.views import ReceiverView
+from exporter.ledger.picture.views import ReceiverView
 from exporter.metrics.model import Metric, of_receiver, of_records, of_stream
 
 

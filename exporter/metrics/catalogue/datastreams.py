@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from exporter.ledger.socket_state import Halt, PositionView, SocketView
-from exporter.ledger.socket_view import AT_MOST_ONCE
+from exporter.ledger.datastreams.socket_state import Halt, PositionView, SocketView
+from exporter.ledger.datastreams.socket_view import AT_MOST_ONCE
 from exporter.metrics.model import Metric, Values, of_receiver, of_stream
 
 

@@ -1,8 +1,8 @@
 """Gaps"""
 
-from exporter.ledger.findings import GapState
-from exporter.ledger.holes import Cause
-from exporter.ledger.views import GapView, ReceiverView
+from exporter.ledger.judging.findings import GapState
+from exporter.ledger.judging.holes import Cause
+from exporter.ledger.picture.views import GapView, ReceiverView
 from exporter.metrics.model import of_receiver
 
 

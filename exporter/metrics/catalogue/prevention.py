@@ -1,7 +1,7 @@
 """Loss that can still be prevented"""
 
-from exporter.ledger.risks import Result, Verdict
-from exporter.ledger.views import StreamView
+from exporter.ledger.picture.views import StreamView
+from exporter.ledger.prevention.risks import Result, Verdict
 from exporter.metrics.model import of_receiver, of_stream
 
 

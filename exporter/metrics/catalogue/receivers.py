@@ -1,6 +1,6 @@
 """Receivers"""
 
-from exporter.ledger.views import State
+from exporter.ledger.picture.views import State
 from exporter.metrics.model import by_origin, of_receiver
 
 METRICS = (

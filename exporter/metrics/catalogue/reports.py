@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from exporter.ledger.views import ReportView
+from exporter.ledger.picture.views import ReportView
 from exporter.metrics.model import Metric, Values, of_receiver
 
 

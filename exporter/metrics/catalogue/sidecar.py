@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from exporter.ledger.views import StreamView
+from exporter.ledger.picture.views import StreamView
 from exporter.metrics.model import of_process, of_stream
 
 VERSION = version("tlsync")

@@ -1,6 +1,6 @@
 """Stops and brakes"""
 
-from exporter.ledger.stops import Enforcement
+from exporter.ledger.judging.stops import Enforcement
 from exporter.metrics.model import of_process, of_receiver, of_stream
 
 METRICS = (

@@ -11,7 +11,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.frames import CloseCode
 from websockets.sync.client import ClientConnection, connect
 
-from exporter.ledger.socket_state import Halt
+from exporter.ledger.datastreams.socket_state import Halt
 from exporter.sources.datastreams.endpoint import Endpoint, why_unreachable
 
 QUEUED_FRAMES = 2  # Beyond them nothing is read, and TCP holds the service back.

@@ -6,9 +6,9 @@ from contextlib import suppress
 from msgspec import Raw
 
 from exporter.formats.changes import read_changes
+from exporter.ledger.datastreams.socket_state import PARTITION, Resume
+from exporter.ledger.datastreams.sockets import Start
 from exporter.ledger.events import Batch, Record
-from exporter.ledger.socket_state import PARTITION, Resume
-from exporter.ledger.sockets import Start
 from tlsync import Unreadable, goldengate
 from tlsync.change import Change
 

@@ -10,7 +10,7 @@ from zlib import crc32
 
 import msgspec
 
-from exporter.ledger.sockets import Description, note_description
+from exporter.ledger.datastreams.sockets import Description, note_description
 from exporter.sources.datastreams.endpoint import Endpoint, why_unreachable
 from exporter.sources.datastreams.link import Link
 

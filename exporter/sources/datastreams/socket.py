@@ -11,9 +11,9 @@ from functools import partial
 from threading import Event as Signal
 
 from exporter.backoff import Backoff
-from exporter.ledger import sockets
-from exporter.ledger.socket_state import Halt, shown
-from exporter.ledger.socket_view import reconnect_command
+from exporter.ledger.datastreams import sockets
+from exporter.ledger.datastreams.socket_state import Halt, shown
+from exporter.ledger.datastreams.socket_view import reconnect_command
 from exporter.sources.datastreams.connection import Down, connected
 from exporter.sources.datastreams.endpoint import Endpoint
 from exporter.sources.datastreams.link import Link

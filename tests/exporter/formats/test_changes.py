@@ -10,12 +10,13 @@ import pytest
 from exporter.config.schema import Stream
 from exporter.formats import FORMATS, runs
 from exporter.formats.likeness import looks_like
-from exporter.ledger import changes, order
-from exporter.ledger.blocks import MemoryBlocks
-from exporter.ledger.describe import describe
+from exporter.ledger.changes import changes, order
 from exporter.ledger.events import Batch, Extent, Reading
+from exporter.ledger.log.blocks import MemoryBlocks
+from exporter.ledger.picture.describe import describe
 from exporter.ledger.settings import StreamSettings
-from exporter.ledger.stream import StreamLedger, StreamState
+from exporter.ledger.state import StreamState
+from exporter.ledger.stream import StreamLedger
 from exporter.store.database import pack, unpack
 from tests.support.changes import (
     BUILDERS,

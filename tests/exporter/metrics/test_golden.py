@@ -9,12 +9,13 @@ from pathlib import Path
 from prometheus_client import generate_latest, openmetrics
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from exporter.ledger.blocks import MemoryBlocks
-from exporter.ledger.describe import describe
 from exporter.ledger.events import Batch, Extent, Group, Reading, Record
+from exporter.ledger.log.blocks import MemoryBlocks
+from exporter.ledger.picture.describe import describe
+from exporter.ledger.picture.views import Snapshot
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
-from exporter.ledger.stream import StreamLedger, StreamState
-from exporter.ledger.views import Snapshot
+from exporter.ledger.state import StreamState
+from exporter.ledger.stream import StreamLedger
 from exporter.metrics.prometheus import SnapshotCollector
 from tests.support.process import run
 from tlsync import Changeset

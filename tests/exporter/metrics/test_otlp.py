@@ -10,7 +10,7 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from exporter.config import ConfigError
-from exporter.ledger.views import Operation
+from exporter.ledger.picture.views import Operation
 from exporter.metrics.otel import requested_push
 from exporter.metrics.prometheus import registry
 from tests.ledger.world import World

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from exporter.ledger.blocks import Block, MemoryBlocks
 from exporter.ledger.events import Record
-from exporter.ledger.stream import StreamState
+from exporter.ledger.log.blocks import Block, MemoryBlocks
+from exporter.ledger.state import StreamState
 from exporter.store import Store
 from tlsync import Changeset
 

@@ -2,9 +2,9 @@ from contextlib import closing
 
 import pytest
 
-from exporter.ledger.blocks import Block
 from exporter.ledger.events import Record
-from exporter.ledger.stream import StreamState
+from exporter.ledger.log.blocks import Block
+from exporter.ledger.state import StreamState
 from exporter.store import StorageError, Store
 from tests.support import state_files
 

@@ -9,13 +9,14 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from exporter.ledger import control, recovery
+from exporter.ledger import control
 from exporter.ledger.completeness.settings import CompletenessSettings, JobSettings, LoadSettings
 from exporter.ledger.merges import days
 from exporter.ledger.merges.clues import Clue, Kind
 from exporter.ledger.merges.runs import Run, Status
-from exporter.ledger.risks import Checkup, Result, Retention, Verdict
-from exporter.ledger.views import Operation, State
+from exporter.ledger.picture.views import Operation, State
+from exporter.ledger.prevention.risks import Checkup, Result, Retention, Verdict
+from exporter.ledger.repair import recovery
 from tests.support.data_stream_ledger import DataStreamLedger
 from tests.support.monitor import Monitor
 

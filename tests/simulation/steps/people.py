@@ -1,6 +1,7 @@
 """What people do, rightly or wrongly."""
 
-from exporter.ledger import control, recovery
+from exporter.ledger import control
+from exporter.ledger.repair import recovery
 from tests.simulation.model import NOTHING
 
 

@@ -1,0 +1,1 @@
+"""Duplicates, disorder and schemas in streams of database changes."""

@@ -1,0 +1,1 @@
+"""A WebSocket stream, as a log with one partition."""

@@ -1,0 +1,1 @@
+"""What each receiver has, and what it would miss."""

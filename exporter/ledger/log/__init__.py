@@ -1,0 +1,1 @@
+"""What the topic has carried: a journal by partition, and a chain by origin."""

@@ -1,0 +1,1 @@
+"""The snapshot that all outputs read, and its words."""

@@ -1,0 +1,1 @@
+"""Loss that has not happened yet."""
