@@ -66,13 +66,14 @@ def instruction(name):
 
 
 def copy_build_context(context):
-    for name in re.findall("^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
-        (context / name).parent.mkdir(parents=True, exist_ok=True)
-        if (ROOT / name).is_dir():
-            skipped = shutil.ignore_patterns("__pycache__", "helm")
-            shutil.copytree(ROOT / name, context / name, ignore=skipped)
+    patterns = re.findall("^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    for source in (path for pattern in patterns for path in ROOT.glob(pattern)):
+        target = context / source.relative_to(ROOT)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, target, ignore=shutil.ignore_patterns("__pycache__", "helm"))
         else:
-            shutil.copy(ROOT / name, context / name)
+            shutil.copy(source, target)
 
 
 def test_the_dockerfiles_install_step_gives_a_sidecar_that_passes_its_health_check(tmp_path):

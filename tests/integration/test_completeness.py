@@ -97,7 +97,7 @@ def test_wait_holds_while_a_partition_is_behind_or_idle(kafka, new_topic, start,
     assert waits(sidecar, "orders", "crm", "--through", "2026-03-02", "--zone", "+8")[0] == 1
     assert waits(sidecar, "orders", "erp", *THROUGH) == (
         2,
-        "Error: There is no receiver 'erp' on a stream 'orders'.\n",
+        "Error: There is no receiver 'erp' on a stream 'orders'. It has: orders crm.\n",
     )
     assert "No blind spot" in tlsync(sidecar, "vouch", "orders", "crm", "--reason", "x").stderr
 

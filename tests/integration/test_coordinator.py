@@ -31,15 +31,19 @@ def test_a_coordinator_is_followed_when_it_moves_and_when_it_returns(
         sidecar.wait_for_metric("receiver_members", 1)
 
     groups = cleanup.enter_context(closing(Groups(Connection(kafka.client_config()))))
-    wait_for(lambda: groups.members([crm.name]), equals={crm.name: 0})
+
+    def members():
+        return [each.members for each in groups.describe([crm.name]).values()]
+
+    wait_for(members, equals=[0])
     for broker in kafka.brokers.values():
         broker.kill()
     for _ in range(2):  # The first may only find its connection broken. The second waits.
-        assert groups.members([crm.name]) == {}
+        assert members() == []
     sidecar.wait_for_metric("up", 0)
 
     kafka.start()
-    wait_for(lambda: groups.members([crm.name]), equals={crm.name: 0})
+    wait_for(members, equals=[0])
     sidecar.wait_for_state("crm", "ok")
     assert sidecar.metric("committed_revision") == 7
     assert sidecar.gaps() == []

@@ -175,4 +175,7 @@ def test_the_json_in_the_docs_is_what_the_sidecar_reads():
     gate, report = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
     assert msgspec.json.decode(gate, type=Gate).accepted
     assert msgspec.json.decode(report, type=Report).checkpoint
-    assert json.loads(report).keys() == set(Report.__struct_fields__)
+    page = (Path(__file__).parents[2] / "docs/datastreams.md").read_text()
+    (of_socket,) = re.findall(r"```json\n(.*?)```", page, re.DOTALL)
+    assert msgspec.json.decode(of_socket, type=Report).socket
+    assert (json.loads(report) | json.loads(of_socket)).keys() == set(Report.__struct_fields__)
