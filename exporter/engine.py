@@ -19,7 +19,7 @@ from exporter.ledger.stream import StreamLedger
 from exporter.shelf import Shelf
 from exporter.store import Store
 
-QUEUED_EVENTS = 16  # A full queue holds the tails back, which keeps memory flat.
+QUEUED_EVENTS = 8  # A full queue holds the tails back, which keeps memory flat.
 MOST_UNSAVED = 20_000  # Records, which take memory until they are.
 SHORTEST_TURN = 0.02
 LONGEST_TURN = 1.0  # A snapshot is never older.

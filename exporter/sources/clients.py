@@ -24,9 +24,11 @@ _DEFAULTS = {
     "enable.metrics.push": "false",
 }
 _TAIL_DEFAULTS = {
-    # Half the memory of the client's own defaults, at the same speed.
-    "queued.max.messages.kbytes": "16384",
-    "fetch.max.bytes": "8388608",
+    # Far less memory than the client's own defaults, at the same speed. The count matters for
+    # small messages, each of which takes some hundred bytes that the size leaves out.
+    "queued.max.messages.kbytes": "8192",
+    "queued.min.messages": "10000",
+    "fetch.max.bytes": "4194304",
     "fetch.queue.backoff.ms": "10",
 }
 _PASSIVE = {"allow.auto.create.topics": "false"}
@@ -79,7 +81,6 @@ class Connection:
         """
         little = {
             "max.partition.fetch.bytes": "65536",
-            "queued.max.messages.kbytes": "8192",
             "fetch.wait.max.ms": "10",
         }
         return Consumer(_TAIL_DEFAULTS | self._settings(_PASSIVE | _PASSIVE_TAIL | little))

@@ -1,5 +1,6 @@
 """uvicorn on a thread of its own."""
 
+import asyncio
 import socket
 from threading import Thread
 from typing import Any
@@ -11,6 +12,13 @@ from exporter.config import ConfigError
 from exporter.config.values import Address
 from exporter.config.web import Tls
 from exporter.web.tls import renewing_context
+
+
+class _Uvicorn(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which is a quarter of an idle sidecar's cost."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(0.5)
 
 
 class Server:
@@ -41,7 +49,7 @@ class Server:
             timeout_graceful_shutdown=2,
             ssl_context_factory=(lambda *_: context) if context else None,
         )
-        self._server = uvicorn.Server(config)
+        self._server = _Uvicorn(config)
         self._thread = Thread(target=self._server.run, args=[[self._socket]], name="web")
         self._thread.start()
 
