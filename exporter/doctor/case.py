@@ -5,8 +5,9 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from exporter.ledger.events import Problem, Record
+from exporter.ledger.events import Problem
 from exporter.ledger.prevention.risks import Retention
+from exporter.ledger.records import Record
 from exporter.ledger.settings import StreamSettings
 
 RECENT_RECORDS = 1_000  # Of each partition, and of a whole topic no more than five times that.

@@ -10,7 +10,8 @@ from exporter.doctor.case import Reader, Traffic, recent_count
 from exporter.doctor.setup import problem_of
 from exporter.formats import Format
 from exporter.formats.base import Message
-from exporter.ledger.events import Problem, Record
+from exporter.ledger.events import Problem
+from exporter.ledger.records import Record
 from exporter.ledger.settings import StreamSettings
 from exporter.sources.clients import Connection
 from exporter.sources.cluster import Cluster

@@ -1,9 +1,10 @@
 """A stream's traffic as its ledger knows it, which costs Kafka nothing."""
 
 from exporter.doctor.case import Reader, Traffic, recent_count
-from exporter.ledger.events import Problem, Record
+from exporter.ledger.events import Problem
 from exporter.ledger.judging.receiver import Receiver
 from exporter.ledger.prevention.pace import Pace
+from exporter.ledger.records import Record
 from exporter.ledger.stream import StreamLedger
 
 _NOT_YET = Problem("The sidecar has not read it yet.")

@@ -1,40 +1,39 @@
 """Decodes the events of GoldenGate, DataWorks or Debezium one by one, whatever carried them."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 from exporter.config import formats
 from exporter.formats.base import Contents, Message
 from exporter.ledger.changes.order import Run
-from exporter.ledger.events import Record
+from exporter.ledger.records import Records
 from tlsync import Unreadable, goldengate
 from tlsync.change import CHANGES, Change
 
 Decode = Callable[[bytes | None], Change]
 
 
-def read_changes(decode: Decode, records: list[Record], values: Sequence[Message]) -> Contents:
-    """Fill in each record from its value. The facts for the ledger stand at the same indexes."""
-    changes: list[Change | Run | None] = []
-    sizes: dict[tuple[str, str], list[int]] = {}
-    for record, value in zip(records, values, strict=True):
+def read_changes(
+    decode: Decode, records: Records, values: Sequence[Message], indexes: Iterable[int]
+) -> Contents:
+    """Fill in these records from their values. Facts for the ledger stand at the same indexes."""
+    changes: list[Change | Run | None] = [None] * len(values)
+    sizes: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    for index in indexes:
         try:
-            change = decode(value)
+            change = decode(values[index])
         except Unreadable as error:
-            record.fault = error.reason.value
-            changes.append(None)
+            records.faults[index] = error.reason.value
             continue
-        record.source_ms = change.source_ms
+        records.source_times_ms[index] = change.source_ms
         if change.op not in CHANGES:
-            record.is_change = False
-            changes.append(None if change.columns is None else change)
+            records.are_changes[index] = False
+            changes[index] = None if change.columns is None else change
             continue
-        changes.append(change)
+        changes[index] = change
         if change.pos:
-            record.mark = goldengate.mark(change.pos)
-        try:
-            sizes[change.table, change.op].append(record.size)
-        except KeyError:
-            sizes[change.table, change.op] = [record.size]
+            records.marks[index] = goldengate.mark(change.pos)
+        sizes[change.table, change.op].append(records.sizes[index])
     tally = {(table, str(op)): (len(each), sum(each)) for (table, op), each in sizes.items()}
     return records, tally, changes
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from exporter.formats.base import Message, headers_of
 from exporter.formats.raw import Raw
-from exporter.ledger.events import Record, Tally
+from exporter.ledger.events import Tally
+from exporter.ledger.records import Records
 from tlsync import Unreadable
 
 UNKNOWN = "unknown"
@@ -22,7 +23,7 @@ _NAME = re.compile(rb"[\w.$-]{1,249}")
 
 
 class DeadLetters(Raw):
-    def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
+    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
         kinds = Counter(map(_kind, messages))
         return super().read(messages)[0], {kind: (count, 0) for kind, count in kinds.items()}
 

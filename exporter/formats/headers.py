@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from exporter.config import schema
 from exporter.formats.base import Format, Message, headers_of, record_of
-from exporter.ledger.events import Record, Tally
+from exporter.ledger.events import Tally
+from exporter.ledger.records import Records
 from tlsync import Changeset, HeadersFormat
 
 
@@ -14,8 +15,8 @@ class Headers(Format):
     def __init__(self, names: schema.Headers) -> None:
         self._format = HeadersFormat(**names.model_dump())
 
-    def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
-        return [record_of(message, self._decode) for message in messages], {}
+    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
+        return Records.of(record_of(message, self._decode) for message in messages), {}
 
     def _decode(self, message: Message) -> Changeset:
         return self._format.decode(headers_of(message), message.partition())

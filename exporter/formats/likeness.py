@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from exporter.formats.base import Message, headers_of
-from exporter.ledger.events import Record
+from exporter.ledger.records import Records
 from tlsync import HeadersFormat, Unreadable, dataworks, debezium, goldengate, toplogic
 
 _goldengate, _headers = goldengate.Decoder(), HeadersFormat()
@@ -19,9 +19,10 @@ _READERS: dict[str, Callable[[Message], object]] = {
 }
 
 
-def looks_like(messages: Sequence[Message], records: Sequence[Record]) -> str | None:
+def looks_like(messages: Sequence[Message], records: Records) -> str | None:
     """Judges by the last record that has something in it, if that is unreadable."""
-    for message, record in zip(reversed(messages), reversed(records), strict=True):
+    for index in reversed(range(len(messages))):
+        message, record = messages[index], records[index]
         if record.is_opaque and message.value() is not None:
             return _format_of(message)
         if record.is_change and not record.fault:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from exporter.formats.base import Format, Message
-from exporter.ledger.events import Record, Tally
+from exporter.formats.base import Format, Message, unread
+from exporter.ledger.events import Tally
+from exporter.ledger.records import Records
 
 
 class Raw(Format):
-    def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
-        return [Record(each.offset(), each.timestamp()[1], len(each)) for each in messages], {}
+    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
+        return unread(messages), {}

@@ -13,10 +13,11 @@ from itertools import chain
 from operator import lt
 from typing import Protocol
 
-from exporter.formats.base import Contents, Format, Message
+from exporter.formats.base import Contents, Format, Message, unread
 from exporter.formats.changes import Decode, read_changes
 from exporter.ledger.changes.order import Run
-from exporter.ledger.events import Record, Tally
+from exporter.ledger.events import Tally
+from exporter.ledger.records import Records
 from tlsync import Unreadable
 from tlsync.change import Change, Op, Skimmed
 
@@ -36,33 +37,31 @@ class Decoder(Protocol):
 
 
 class Changes(Format):
+    at_once = 2_000  # For long runs of each table.
+
     def __init__(self, decoder: Decoder) -> None:
         self._decode, self._skim = decoder.decode, decoder.skim
 
-    def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
+    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
         return self.contents(messages)[:2]
 
     def contents(self, messages: Sequence[Message]) -> Contents:
         values = [each.value() for each in messages]
         if len(messages) >= SMALLEST_BATCH:
             with suppress(Unreadable):
-                return _read_in_runs(self._decode, self._skim, _records(messages), values)
-        return read_changes(self._decode, _records(messages), values)
-
-
-def _records(messages: Sequence[Message]) -> list[Record]:
-    return [Record(each.offset(), each.timestamp()[1], len(each)) for each in messages]
+                return _read_in_runs(self._decode, self._skim, unread(messages), values)
+        return read_changes(self._decode, unread(messages), values, range(len(values)))
 
 
 def _read_in_runs(
-    decode: Decode, skim: Skim, records: list[Record], values: Sequence[Message]
+    decode: Decode, skim: Skim, records: Records, values: Sequence[Message]
 ) -> Contents:
     """As `read_changes`, but raises Unreadable if a message could be skimmed and not decoded."""
-    positions, unusual = [0] * len(values), []
+    positions, times, unusual = [0] * len(values), records.source_times_ms, []
     alike: defaultdict[Hashable, list[int]] = defaultdict(list)
     for index, skimmed in enumerate(map(skim, values)):
         if skimmed:
-            kind, positions[index], records[index].source_ms = skimmed
+            kind, positions[index], times[index] = skimmed
             alike[kind].append(index)
         else:
             unusual.append(index)
@@ -75,18 +74,13 @@ def _read_in_runs(
         else:
             unusual += indexes
 
-    changes: list[Change | Run | None] = [None] * len(values)
-    _, tally, others = read_changes(
-        decode, [records[index] for index in unusual], [values[index] for index in unusual]
-    )
-    for index, other in zip(unusual, others, strict=True):
-        changes[index] = other
-    interrupted = {(other.source, other.table) for other in others if other}
+    _, tally, changes = read_changes(decode, records, values, unusual)
+    interrupted = {(other.source, other.table) for other in filter(None, changes)}
 
     for lane, kinds in lanes.items():
         for last, indexes in kinds:
             count, size = tally.get(key := (last.table, last.op.value), (0, 0))
-            tally[key] = count + len(indexes), size + sum([records[i].size for i in indexes])
+            tally[key] = count + len(indexes), size + sum([records.sizes[i] for i in indexes])
         indexes = sorted(chain.from_iterable(indexes for _, indexes in kinds))
         if lane not in interrupted and (run := _run(decode, values, positions, kinds, indexes)):
             changes[run.indexes[0]] = run

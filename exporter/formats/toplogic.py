@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from exporter.formats.base import Format, Message, record_of
-from exporter.ledger.events import Record, Tally
+from exporter.formats.base import Format, Message, record_of, unread
+from exporter.ledger.events import Tally
+from exporter.ledger.records import Records
 from tlsync import Unreadable
-from tlsync.toplogic import count_operations, decode, decode_all
+from tlsync.toplogic import count_operations, decode, decode_columns
 
 
 class TopLogic(Format):
@@ -17,16 +18,13 @@ class TopLogic(Format):
     def __init__(self, counts_operations: bool) -> None:
         self._counts_operations = counts_operations
 
-    def read(self, messages: Sequence[Message]) -> tuple[list[Record], Tally]:
+    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
         values = [each.value() for each in messages]
+        records = unread(messages)
         try:
-            records = [
-                Record(each.offset(), each.timestamp()[1], len(each), changeset)
-                for each, changeset in zip(messages, decode_all(values), strict=True)
-            ]
+            links = decode_columns(values)
+            records.origins, records.revisions, records.previous, records.commit_times_ms = links
         except Unreadable:
-            records = [
-                record_of(each, lambda message: decode(message.value())) for each in messages
-            ]
-            values = [v for v, record in zip(values, records, strict=True) if record.changeset]
+            records = Records.of(record_of(m, lambda each: decode(each.value())) for m in messages)
+            values = [v for v, fault in zip(values, records.faults, strict=True) if not fault]
         return records, count_operations(values) if self._counts_operations else {}

@@ -4,32 +4,13 @@ from msgspec import Struct
 
 from exporter.ledger.changes.order import Run
 from exporter.ledger.datastreams.socket_state import Resume
-from tlsync import Changeset, Reason
+from exporter.ledger.records import Records
 from tlsync.change import Change
 from tlsync.report import Report
 
 ANY_ORIGIN = "*"  # A checkpoint that names no origin, good for a stream that has only one.
 
 Tally = dict[tuple[str, str], tuple[int, int]]  # (table, operation) -> (count, bytes)
-
-
-class Record(Struct, array_like=True, gc=False):
-    """All that is kept of a Kafka record. Never its payload."""
-
-    offset: int
-    time_ms: int
-    size: int
-    changeset: Changeset | None = None
-    fault: str | None = None
-    repeated: bool = False  # The stream had carried its revision before.
-    source_ms: int | None = None  # When its source committed it, if it is no changeset.
-    is_change: bool = True  # As heartbeats, metadata and tombstones are not.
-    mark: int | None = None  # The hash of an opaque position.
-
-    @property
-    def is_opaque(self) -> bool:
-        """Whether it may be a changeset that could not be read. An empty record is none."""
-        return self.fault is not None and self.fault != Reason.NULL
 
 
 class Problem(Struct, frozen=True):
@@ -45,7 +26,7 @@ class Batch(Struct, frozen=True):
 
     epoch: int
     partition: int
-    records: list[Record]
+    records: Records
     next_offset: int
     at: float
     operations: Tally = {}

@@ -179,7 +179,7 @@ class StreamLedger:
             self._note_groups()
             if self.tailing.plan is not plan:
                 return
-        if batch.records and batch.records[0].offset >= log.next:
+        if batch.records and batch.records.offsets[0] >= log.next:
             self.state.counters.duplicates += self.state.changes.take(batch, log.first == 0)
             self.state.completeness.take(batch, self.settings, self.state.identity)
             counts = self.topic.append(batch.partition, batch.records, batch.at)

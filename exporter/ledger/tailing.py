@@ -6,13 +6,14 @@ So the tail first reads the journal's last record again, and further back if tha
 
 from msgspec import Struct
 
-from exporter.ledger.events import Batch, Extent, Reading, Record, TailPlan
+from exporter.ledger.events import Batch, Extent, Reading, TailPlan
 from exporter.ledger.judging.commits import follow_commits, outdate
 from exporter.ledger.judging.holes import Cause
 from exporter.ledger.judging.losses import Loss, lose
 from exporter.ledger.judging.receiver import BlindSpot, Receiver
 from exporter.ledger.log.journal import Log
 from exporter.ledger.log.topic import Topic
+from exporter.ledger.records import Record
 from exporter.ledger.settings import StreamSettings
 
 LOOK_BACK = 1_000  # Records read before the lowest commit on a first start, for the baseline.

@@ -11,9 +11,9 @@ from exporter.formats import Format
 from exporter.formats.base import Message
 from exporter.formats.likeness import looks_like
 from exporter.ledger.events import Batch, Event, Problem, TailLost, TailPlan
+from exporter.ledger.records import Records
 from exporter.sources.clients import Connection
 
-BATCH = 2_000
 WAIT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
 
 _PLACE_GONE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
@@ -70,9 +70,9 @@ class Tail:
         consumer = self._consumer
         consumer.assign([TopicPartition(self._topic, *each) for each in plan.read_from.items()])
         while self._plan() is plan and not stopping.is_set():
-            messages = consumer.consume(BATCH, 0)
+            messages = consumer.consume(self._format.at_once, 0)
             if not messages and (first := consumer.poll(WAIT)) is not None:
-                messages = [first, *consumer.consume(BATCH, 0)]
+                messages = [first, *consumer.consume(self._format.at_once, 0)]
             begin = 0
             for event in [each for each in messages if each.error() is not None]:
                 end = next(i for i in range(begin, len(messages)) if messages[i] is event)
@@ -89,7 +89,7 @@ class Tail:
                 again += 1
             for part in filter(None, (own[:again], own[again:])):
                 records, operations, changes = self._format.contents(part)
-                next_offset = records[-1].offset + 1
+                next_offset = records.offsets[-1] + 1
                 facts = operations, changes, looks_like(part, records)
                 self._tell(Batch(plan.epoch, partition, records, next_offset, time.time(), *facts))
 
@@ -97,7 +97,7 @@ class Tail:
         error = event.error()
         if error.code() == KafkaError._PARTITION_EOF:
             self._backoff.reset()
-            self._tell(Batch(plan.epoch, event.partition(), [], event.offset(), time.time()))
+            self._tell(Batch(plan.epoch, event.partition(), Records(), event.offset(), time.time()))
         elif error.code() not in _HARMLESS:
             raise KafkaException(error)
 

@@ -21,6 +21,7 @@ from exporter.ledger.datastreams import sockets
 from exporter.ledger.events import Batch, Extent, Group, Reading
 from exporter.ledger.picture.describe import describe
 from exporter.ledger.picture.views import Snapshot
+from exporter.ledger.records import Records
 from exporter.ledger.repair import recovery
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
@@ -133,7 +134,7 @@ class TopicRig(Rig):
         groups = {name: Group({0: commit}, members=1) for name in self.ledger.receivers}
         now = self.now
         self.ledger.apply(Reading(now, now, {0: Extent(0, 0, self.end)}, groups, "cluster", "id"))
-        self._batch([])
+        self._batch(Records())
 
     def read(self, messages):
         messages = [replace(each, place=at) for at, each in enumerate(messages, self.end)]

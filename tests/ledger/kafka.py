@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from exporter.ledger.events import Record
+from exporter.ledger.records import Record
 
 
 @dataclass

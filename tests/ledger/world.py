@@ -27,6 +27,7 @@ from exporter.ledger.events import (
 )
 from exporter.ledger.log.blocks import Block, MemoryBlocks
 from exporter.ledger.picture.describe import describe
+from exporter.ledger.records import Records
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
@@ -201,15 +202,15 @@ class World:
             return [TailLost(plan.epoch, self.tick())]
         self._cuts[partition] = len(log.cuts)
 
-        records = [copy(record) for record in log.read(position, most)]
+        records = log.read(position, most)
         again = sum(record.offset < plan.count_from[partition] for record in records)
         events = [
-            Batch(plan.epoch, partition, part, part[-1].offset + 1, self.tick())
+            Batch(plan.epoch, partition, Records.of(part), part[-1].offset + 1, self.tick())
             for part in (records[:again], records[again:])
             if part
         ]
         if len(records) < most and (records or self._told_ends.get(partition) != log.end):
-            events.append(Batch(plan.epoch, partition, [], log.end, self.tick()))
+            events.append(Batch(plan.epoch, partition, Records(), log.end, self.tick()))
             self._told_ends[partition] = log.end
         if events:
             self._positions[partition] = events[-1].next_offset

@@ -155,6 +155,8 @@ def test_many_are_decoded_as_each_is(other):
         for n in range(5)
     ]
     for values in (usual, [*usual, other]):
-        assert toplogic.decode_all(values) == [toplogic.decode(value) for value in values]
+        changesets = map(Changeset, *toplogic.decode_columns(values))
+        assert list(changesets) == [toplogic.decode(value) for value in values]
+    assert toplogic.decode_columns([]) == ([], [], [], [])
     with pytest.raises(Unreadable):
-        toplogic.decode_all([*usual, None])
+        toplogic.decode_columns([*usual, None])

@@ -8,7 +8,7 @@ a bare `<`, so tags can be found by searching, with no XML parser.
 """
 
 from tlsync.toplogic.counter import MAX_TABLE_LENGTH, MAX_TABLES, count_operations
-from tlsync.toplogic.decoder import decode, decode_all
+from tlsync.toplogic.decoder import decode, decode_columns
 from tlsync.toplogic.encoder import encode
 from tlsync.toplogic.header import version
 
@@ -17,7 +17,7 @@ __all__ = [
     "MAX_TABLE_LENGTH",
     "count_operations",
     "decode",
-    "decode_all",
+    "decode_columns",
     "encode",
     "version",
 ]

@@ -5,9 +5,11 @@ match. All else takes a path several times slower, which also says what is wrong
 """
 
 import re
+import struct
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from operator import add, attrgetter
 from typing import Any
 
 from tlsync.changeset import MAX_REVISION, NOTHING, Changeset, Reason, Unreadable
@@ -58,17 +60,28 @@ def decode(value: bytes | None) -> Changeset:
     )
 
 
-def decode_all(values: Sequence[bytes | None]) -> list[Changeset]:
-    """As `decode` for each, and a fifth quicker where all are in the usual form of version 2."""
-    origins, seconds = _Known(_origin), _Known(_second_ms)
+def decode_columns(values: Sequence[bytes | None]) -> tuple[list[Any], ...]:
+    """As `decode` for each, with a list for each field of Changeset.
+
+    It is quicker by half where all are in the usual form of version 2.
+    """
     matches: Any = map(_match_usual_v2, values)  # type: ignore[arg-type]
     try:
-        return [
-            Changeset(origins[system], int(rev), _from_bytes(link), seconds[at] + _MILLISECONDS[ms])
-            for system, link, rev, at, ms in map(re.Match.groups, matches)
-        ]
-    except TypeError:  # A value, a match or a time is None.
-        return [decode(value) for value in values]
+        systems, links, revisions, seconds, fractions = zip(
+            *map(re.Match.groups, matches), strict=True
+        )
+        whole_ms = map(_Known(_second_ms).__getitem__, seconds)
+        return (
+            list(map(_Known(_origin).__getitem__, systems)),
+            list(map(int, revisions)),
+            list(struct.unpack(f">{len(links)}q", b"".join(links))),
+            list(map(add, whole_ms, map(_MILLISECONDS.__getitem__, fractions))),
+        )
+    except (TypeError, ValueError):  # A value, a match or a time is None, or there are no values.
+        changesets = list(map(decode, values))
+        return tuple(
+            list(map(attrgetter(name), changesets)) for name in Changeset.__struct_fields__
+        )
 
 
 class _Known(dict[bytes, Any]):

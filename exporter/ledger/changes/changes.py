@@ -94,12 +94,12 @@ class Changes(Struct):
         # Each partition may be sent its own copy of a statement.
         copies = [index for index in copies if changes[index].op is not Op.DDL]
         for index in copies:
-            batch.records[index].repeated = True
+            batch.records.repeated[index] = True
 
         news = [
             entry if isinstance(entry, Change) else entry.sample
             for index, entry in entries.items()
-            if not batch.records[index].repeated or isinstance(entry, Run)
+            if not batch.records.repeated[index] or isinstance(entry, Run)
         ]
         table = self._table(first.source, first.table, batch.at)
         totals = self._totals(first.table)
@@ -128,6 +128,6 @@ class Changes(Struct):
 
 def _unfold(run: Run, batch: Batch) -> dict[int, Change]:
     return {
-        index: Change(Op.OTHER, source_ms=batch.records[index].source_ms, position=position)
+        index: Change(Op.OTHER, source_ms=batch.records.source_times_ms[index], position=position)
         for index, position in zip(run.indexes, run.positions, strict=True)
     }

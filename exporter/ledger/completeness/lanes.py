@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from exporter.ledger.events import Record
 from exporter.ledger.log.journal import Journal
+from exporter.ledger.records import Record
 from tlsync import NOTHING
 
 MOST_SKEW = 300  # A source time further in the future comes from a wrong clock or zone.

@@ -1,15 +1,11 @@
 """Changes that are further out of order than was allowed for. They hold the watermark back."""
 
-from operator import attrgetter
-
 from msgspec import Struct
 
 from exporter.ledger.completeness.lanes import MOST_SKEW
 from exporter.ledger.events import Batch
 
 MOST_KEPT = 64  # Of each partition. Beyond that, the oldest two become one.
-
-_source_ms = attrgetter("source_ms")
 
 
 class Latecomers(Struct):
@@ -22,7 +18,7 @@ class Latecomers(Struct):
     def take(self, batch: Batch, disorder: float, incarnation: int) -> None:
         if incarnation != self.incarnation:
             self.latest_ms, self.kept, self.incarnation = {}, {}, incarnation
-        times = list(filter(None, map(_source_ms, batch.records)))
+        times = list(filter(None, batch.records.source_times_ms))
         if not times:
             return
         latest, allowed = self.latest_ms.get(batch.partition, 0), disorder * 1000

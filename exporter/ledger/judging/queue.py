@@ -5,9 +5,9 @@ from itertools import islice
 
 from msgspec import Struct
 
-from exporter.ledger.events import Record
 from exporter.ledger.judging.judge import RECEIVER_BATCH
 from exporter.ledger.judging.receiver import Receiver
+from exporter.ledger.records import Record
 from exporter.ledger.untailed import UntailedReceiver
 
 

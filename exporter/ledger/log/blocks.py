@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from exporter.ledger.events import Record
+from exporter.ledger.records import Records
 
 _first = attrgetter("first")
 
@@ -18,7 +18,7 @@ class Block(Struct, array_like=True):
     count_before: int
     bytes_before: int
     revisions_before: dict[str, int]
-    records: list[Record]
+    records: Records
 
 
 class Blocks(Protocol):

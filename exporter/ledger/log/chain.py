@@ -1,28 +1,20 @@
 """One origin's changesets, reduced to the places where their chain breaks."""
 
 from collections.abc import Iterator
+from operator import lt
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from exporter.ledger.log import spans
 from exporter.ledger.log.spans import Place, Span
+from exporter.ledger.records import Records
 from tlsync import NOTHING, Changeset
 
 # A sound chain has one run, and one more for each time that its sender sends again. These
 # bound the memory of one that is not sound; what is dropped beyond them becomes a blind spot.
 MOST_RUNS = 2_000
 MOST_SPANS = 20_000
-
-
-class Arrivals(NamedTuple):
-    """Changesets and their offsets, as two lists, since a pair for each costs too much."""
-
-    offsets: list[int]
-    changesets: list[Changeset]
-
-    def part(self, begin: int, end: int | None = None) -> "Arrivals":
-        return Arrivals(self.offsets[begin:end], self.changesets[begin:end])
 
 
 def floor(changeset: Changeset | Place) -> int:
@@ -73,34 +65,32 @@ class Chain(Struct):
     open_murk: dict[int, int] = {}
     broken: bool = False  # The next changeset begins a run whatever it says.
 
-    def extend(self, partition: int, arrivals: Arrivals, at: float) -> Counts:
+    def extend(self, partition: int, records: Records, at: float) -> Counts:
         if self.partition is None:
             self.partition = partition
         elif partition != self.partition and not self.scattered:
             self.scattered = True
             self.runs = [run for run in self.runs if run.overwrites is not None]
         if partition in self.open_murk:
-            self.obscure(self.open_murk.pop(partition), arrivals.changesets[0].revision - 1)
+            self.obscure(self.open_murk.pop(partition), records.revisions[0] - 1)
 
         duplicates: list[int] = []
         conflicts = unchecked = 0
-        for segment in _linked_segments(arrivals):
-            offsets, changesets = segment
-            self.legacy = changesets[0].previous is None
-            unchecked += self.legacy * len(offsets)
+        for segment in _linked_segments(records):
+            self.legacy = segment.previous[0] is None
+            unchecked += self.legacy * len(segment)
             # Only the beginning of a rising segment can be old, so the rest is taken at once.
             old = 0
-            while old < len(offsets) and changesets[old].revision <= self.highest:
-                offset, changeset = offsets[old], changesets[old]
-                repeated = self._has_carried(changeset.revision)
-                conflicting = repeated and self._is_newer(changeset)
+            while old < len(segment) and segment.revisions[old] <= self.highest:
+                repeated = self._has_carried(segment.revisions[old])
+                conflicting = repeated and self._is_newer(segment.commit_times_ms[old])
                 if repeated and not conflicting:
-                    duplicates.append(offset)
+                    duplicates.append(segment.offsets[old])
                 conflicts += conflicting
                 self._take(partition, segment.part(old, old + 1), at, conflicting)
                 old += 1
-            if old < len(offsets):
-                self._take(partition, segment.part(old), at, conflicting=False)
+            if old < len(segment):
+                self._take(partition, segment.part(old, len(segment)), at, conflicting=False)
         self._keep_within_limits()
         return Counts(duplicates, conflicts, unchecked)
 
@@ -119,28 +109,27 @@ class Chain(Struct):
             return True
         return not self.legacy and spans.overlaps(self.carried, revision - 1, revision)
 
-    def _is_newer(self, changeset: Changeset) -> bool:
-        time, latest = changeset.commit_time_ms, self.latest_commit_ms
+    def _is_newer(self, time: int | None) -> bool:
+        latest = self.latest_commit_ms
         return time is not None and latest is not None and time > latest
 
-    def _take(self, partition: int, segment: Arrivals, at: float, conflicting: bool) -> None:
-        offset, last_offset = segment.offsets[0], segment.offsets[-1]
-        first, last = segment.changesets[0], segment.changesets[-1]
-        opener = Place(partition, offset, first.revision, first.previous, at)
-        run = Run(opener, last_offset, last.revision, linked=first.previous is not None)
+    def _take(self, partition: int, segment: Records, at: float, conflicting: bool) -> None:
+        last_offset, highest = segment.offsets[-1], segment.revisions[-1]
+        opener = Place(partition, segment.offsets[0], segment.revisions[0], segment.previous[0], at)
+        run = Run(opener, last_offset, highest, linked=opener.previous is not None)
         if conflicting:
             run.overwrites = self.highest
         if self.runs and not self.broken and _continues(self.runs[-1], run, self.scattered):
-            self.runs[-1].last_offset, self.runs[-1].highest = last_offset, last.revision
+            self.runs[-1].last_offset, self.runs[-1].highest = last_offset, highest
         elif conflicting or not self.scattered:
             self.runs.append(run)
         self.broken = False
 
         low = run.floor if run.linked else min(run.floor, self.highest)
-        spans.add(self.carried, Span(low, last.revision, opener))
-        self.lowest = min(self.lowest, first.revision)
-        self.highest = max(self.highest, last.revision)
-        times = [c.commit_time_ms for c in segment.changesets if c.commit_time_ms is not None]
+        spans.add(self.carried, Span(low, highest, opener))
+        self.lowest = min(self.lowest, opener.revision)
+        self.highest = max(self.highest, highest)
+        times = [time for time in segment.commit_times_ms if time is not None]
         if times:
             self.latest_commit_ms = max(max(times), self.latest_commit_ms or times[0])
 
@@ -168,12 +157,14 @@ def _continues(run: Run, following: Run, scattered: bool) -> bool:
     return is_retry and following.overwrites is None
 
 
-def _linked_segments(arrivals: Arrivals) -> Iterator[Arrivals]:
-    begin, last = 0, arrivals.changesets[0]
-    for index, changeset in enumerate(arrivals.changesets[1:], 1):
-        expected = None if last.previous is None else last.revision
-        if changeset.previous != expected or changeset.revision <= last.revision:
-            yield arrivals.part(begin, index)
-            begin = index
-        last = changeset
-    yield arrivals.part(begin)
+def _linked_segments(records: Records) -> Iterator[Records]:
+    revisions, previous = records.revisions, records.previous
+    begin = 0
+    is_whole = previous[1:] == revisions[:-1] and previous[0] is not None
+    if not (is_whole and all(map(lt, revisions, revisions[1:]))):  # As seldom happens.
+        for index in range(1, len(records)):
+            expected = None if previous[index - 1] is None else revisions[index - 1]
+            if previous[index] != expected or revisions[index] <= revisions[index - 1]:
+                yield records.part(begin, index)
+                begin = index
+    yield records.part(begin, len(records))

@@ -1,5 +1,7 @@
 """Totals of what a stream has carried. They are saved with its position, so none counts twice."""
 
+from itertools import compress
+
 from msgspec import Struct
 
 from exporter.ledger.events import Batch, Tally
@@ -32,20 +34,18 @@ class Counters(Struct):
 
     def count(self, batch: Batch, counts: Counts) -> None:
         records = batch.records
-        # Comprehensions are the quickest way to a field of each record.
-        unusual = [record for record in records if record.fault or not record.is_change]
-        faulty = [record for record in unusual if record.fault]
-        self.changesets += len(records) - len(unusual)
-        self.bytes += sum([record.size for record in records])
+        faulty = list(compress(range(len(records)), records.faults))
+        self.changesets += sum(records.are_changes) - sum(records.are_changes[i] for i in faulty)
+        self.bytes += sum(records.sizes)
         self.duplicates += len(counts.duplicates)
         self.conflicts += counts.conflicts
         self.unchecked += counts.unchecked
-        for record in faulty:
-            reason = str(record.fault)
+        for index in faulty:
+            reason = str(records.faults[index])
             self.invalid[reason] = self.invalid.get(reason, 0) + 1
-            self.last_invalid = Invalid(reason, batch.partition, record.offset, batch.at)
-        if records[-1].time_ms >= 0:
-            self.received_at = max(self.received_at or 0, records[-1].time_ms / 1000)
+            self.last_invalid = Invalid(reason, batch.partition, records.offsets[index], batch.at)
+        if records.times_ms[-1] >= 0:
+            self.received_at = max(self.received_at or 0, records.times_ms[-1] / 1000)
         for key, (count, size) in batch.operations.items():
             if key not in self.operations and len(self.operations) >= MOST_LABEL_PAIRS:
                 key = self._overflow(key[1])

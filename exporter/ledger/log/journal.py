@@ -1,19 +1,13 @@
 """The headers of the records that some receiver has yet to commit, and a few before them."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import islice
-from operator import attrgetter
 
 from msgspec import Struct
 
-from exporter.ledger.events import Record
 from exporter.ledger.log.blocks import Block, Blocks
+from exporter.ledger.records import Record, Records
 
 BLOCK_RECORDS = 512  # The last block is written again at each save, so it is kept small.
-
-_offset = attrgetter("offset")
-_size = attrgetter("size")
 
 
 class Log(Struct):
@@ -57,18 +51,19 @@ class Journal:
 
     def begin(self, partition: int, log: Log) -> None:
         self.logs[partition] = log
-        self.blocks.put(partition, Block(log.first, 0, 0, {}, []))
+        self.blocks.put(partition, Block(log.first, 0, 0, {}, Records()))
 
-    def append(self, partition: int, records: list[Record], revisions: dict[str, int]) -> None:
+    def append(self, partition: int, records: Records, revisions: dict[str, int]) -> None:
         log = self.logs[partition]
         block = self._block(partition, log.next)
         if len(block.records) >= BLOCK_RECORDS:
-            block = Block(log.next, log.count, log.bytes, dict(log.revisions), [])
-        block.records += records
+            block = Block(log.next, log.count, log.bytes, dict(log.revisions), records)
+        else:
+            block.records += records
         self.blocks.put(partition, block)
-        log.next = records[-1].offset + 1
+        log.next = records.offsets[-1] + 1
         log.count += len(records)
-        log.bytes += sum([record.size for record in records])
+        log.bytes += sum(records.sizes)
         log.revisions.update(revisions)
 
     def records(self, partition: int, low: int, high: int) -> Iterator[Record]:
@@ -76,7 +71,8 @@ class Journal:
             return
         block: Block | None = self._block(partition, low)
         while block and block.first < high:
-            yield from islice(block.records, _index(block, low), _index(block, high))
+            records = block.records
+            yield from (records[each] for each in range(records.index(low), records.index(high)))
             block = self.blocks.after(partition, block.first)
 
     def record_from(self, partition: int, offset: int) -> Record | None:
@@ -84,7 +80,7 @@ class Journal:
 
     def last_offset(self, partition: int) -> int | None:
         records = self._block(partition, self.logs[partition].next).records
-        return records[-1].offset if records else None
+        return records.offsets[-1] if records else None
 
     def totals(self, partition: int, offset: int) -> tuple[int, int]:
         """The running count and bytes of the records before the offset."""
@@ -92,8 +88,8 @@ class Journal:
         if offset >= log.next:
             return log.count, log.bytes
         block = self._block(partition, offset)
-        before = block.records[: _index(block, offset)]
-        return block.count_before + len(before), block.bytes_before + sum(map(_size, before))
+        before = block.records.sizes[: block.records.index(offset)]
+        return block.count_before + len(before), block.bytes_before + sum(before)
 
     def count(self, partition: int, low: int, high: int) -> int:
         return self.totals(partition, high)[0] - self.totals(partition, low)[0]
@@ -107,9 +103,10 @@ class Journal:
             if len(self._revisions) > 256:
                 self._revisions.clear()
             block = self._block(partition, offset)
-            changesets = (record.changeset for record in block.records[: _index(block, offset)])
+            before = block.records.part(0, block.records.index(offset))
+            pairs = zip(before.origins, before.revisions, strict=True)
             self._revisions[partition, offset] = block.revisions_before | {
-                changeset.origin: changeset.revision for changeset in changesets if changeset
+                origin: revision for origin, revision in pairs if origin is not None
             }
         return self._revisions[partition, offset]
 
@@ -119,11 +116,11 @@ class Journal:
         revisions = dict(self.revisions_before(partition, offset))
         log.count, log.bytes = self.totals(partition, offset)
         if offset < log.first:
-            self.blocks.put(partition, Block(offset, log.count, log.bytes, {}, []))
+            self.blocks.put(partition, Block(offset, log.count, log.bytes, {}, Records()))
             log.first, revisions = offset, {}
         else:
             block = self._block(partition, offset)
-            del block.records[_index(block, offset) :]
+            block.records = block.records.part(0, block.records.index(offset))
             self.blocks.put(partition, block)
         log.next, log.revisions, log.goal = offset, revisions, None
         log.unseen = [(low, min(high, offset)) for low, high in log.unseen if low < offset]
@@ -152,7 +149,3 @@ class Journal:
         block = self.blocks.at(partition, max(offset, self.logs[partition].first))
         assert block is not None, "a block begins at every log's first offset"
         return block
-
-
-def _index(block: Block, offset: int) -> int:
-    return bisect_left(block.records, offset, key=_offset)

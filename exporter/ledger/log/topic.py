@@ -4,17 +4,16 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
-from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from exporter.ledger.events import Record
 from exporter.ledger.log.blocks import Blocks
-from exporter.ledger.log.chain import Arrivals, Chain, Counts, Run
+from exporter.ledger.log.chain import Chain, Counts, Run
 from exporter.ledger.log.journal import Journal, Log
 from exporter.ledger.log.spans import Place
-from tlsync import NOTHING, Changeset
+from exporter.ledger.records import Records, is_opaque
+from tlsync import NOTHING
 
 MOST_ORIGINS = 1_000  # Real streams have a handful. Further ones are counted, but not checked.
 
@@ -55,29 +54,26 @@ class Topic:
     def ends(self) -> Offsets:
         return {partition: log.next for partition, log in self.logs.items()}
 
-    def append(self, partition: int, records: list[Record], at: float) -> Counts:
+    def append(self, partition: int, records: Records, at: float) -> Counts:
         duplicates: list[int] = []
         conflicts = unchecked = 0
         for piece in self._pieces(partition, records, at):
             latest: dict[str, int] = {}
-            repeated: set[int] = set()
-            unfollowed: set[int] = set()
-            for origin, arrivals in _by_origin(piece).items():
-                if chain := self.chains.get(origin) or self._new_chain(arrivals.changesets[0]):
-                    latest[origin] = arrivals.changesets[-1].revision
-                    counts = chain.extend(partition, arrivals, at)
-                    repeated.update(counts.duplicates)
-                    conflicts += counts.conflicts
-                    unchecked += counts.unchecked
-                else:
-                    unfollowed.update(arrivals.offsets)
-            for record in piece if repeated or unfollowed else ():
-                record.repeated = record.offset in repeated
-                if record.offset in unfollowed:
-                    record.changeset = None
+            for origin, own in _by_origin(piece).items():
+                chain = self.chains.get(origin) or self._new_chain(origin, own.revisions[0])
+                if chain is None:
+                    for offset in own.offsets:
+                        piece.origins[piece.index(offset)] = None
+                    unchecked += len(own)
+                    continue
+                latest[origin] = own.revisions[-1]
+                counts = chain.extend(partition, own, at)
+                for offset in counts.duplicates:
+                    piece.repeated[piece.index(offset)] = True
+                duplicates += counts.duplicates
+                conflicts += counts.conflicts
+                unchecked += counts.unchecked
             self.journal.append(partition, piece, latest)
-            duplicates += repeated
-            unchecked += len(unfollowed)
         return Counts(duplicates, conflicts, unchecked)
 
     def shade(self, partition: int, offset: int, reason: str, at: float) -> None:
@@ -145,32 +141,33 @@ class Topic:
             chain.runs, chain.open_murk = [], {}
             chain.partition, chain.scattered = None, False
 
-    def _pieces(self, partition: int, records: list[Record], at: float) -> Iterator[list[Record]]:
+    def _pieces(self, partition: int, records: Records, at: float) -> Iterator[Records]:
         """Split the records where a changeset may be hidden, and shade those places."""
-        if not self.state.compacted and not [record for record in records if record.fault]:
+        if not self.state.compacted and not any(records.faults):
             yield records
             return
-        for unreadable, group in groupby(records, key=attrgetter("is_opaque")):
-            piece = list(group)
+        offsets, faults = records.offsets, records.faults
+        for unreadable, group in groupby(range(len(records)), key=lambda i: is_opaque(faults[i])):
+            indexes = list(group)
             if unreadable:
-                self.shade(partition, piece[-1].offset, "unreadable", at)
+                self.shade(partition, offsets[indexes[-1]], "unreadable", at)
             if unreadable or not self.state.compacted:
-                yield piece
+                yield records.picked(indexes)
                 continue
-            for _, numbered in groupby(enumerate(piece), key=lambda pair: pair[1].offset - pair[0]):
-                dense = [record for _, record in numbered]
-                if dense[0].offset > self.logs[partition].next:
-                    self.shade(partition, dense[0].offset - 1, "compacted", at)
-                yield dense
+            for _, dense in groupby(indexes, key=lambda index: offsets[index] - index):
+                piece = records.picked(list(dense))
+                if piece.offsets[0] > self.logs[partition].next:
+                    self.shade(partition, piece.offsets[0] - 1, "compacted", at)
+                yield piece
 
-    def _new_chain(self, changeset: Changeset) -> Chain | None:
+    def _new_chain(self, origin: str, revision: int) -> Chain | None:
         if len(self.chains) >= MOST_ORIGINS:
             self.state.too_many_origins = True
             return None
-        chain = self.chains[changeset.origin] = Chain(changeset.origin, changeset.revision)
+        chain = self.chains[origin] = Chain(origin, revision)
         for partition, shade in self.state.shades.items():
             if shade.at <= self.settled_at:
-                chain.obscure(NOTHING, changeset.revision - 1)
+                chain.obscure(NOTHING, revision - 1)
             else:
                 chain.open_murk[partition] = NOTHING
         return chain
@@ -200,15 +197,12 @@ class Topic:
         return run
 
 
-def _by_origin(records: list[Record]) -> dict[str, Arrivals]:
-    changesets = [record.changeset for record in records if record.changeset is not None]
-    origins = {changeset.origin for changeset in changesets}
-    if len(origins) == 1 and len(changesets) == len(records):  # As nearly always.
-        return {origins.pop(): Arrivals([record.offset for record in records], changesets)}
-    found: defaultdict[str, Arrivals] = defaultdict(lambda: Arrivals([], []))
-    for record in records if origins else ():
-        if changeset := record.changeset:
-            offsets, own = found[changeset.origin]
-            offsets.append(record.offset)
-            own.append(changeset)
-    return found
+def _by_origin(records: Records) -> dict[str, Records]:
+    first = records.origins[0]
+    if records.origins.count(first) == len(records):  # As nearly always.
+        return {} if first is None else {first: records}
+    found: defaultdict[str, list[int]] = defaultdict(list)
+    for index, origin in enumerate(records.origins):
+        if origin is not None:
+            found[origin].append(index)
+    return {origin: records.picked(indexes) for origin, indexes in found.items()}

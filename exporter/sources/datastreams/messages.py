@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import compress
 
 from msgspec import Raw
 
 from exporter.formats.changes import read_changes
 from exporter.ledger.datastreams.socket_state import PARTITION, Resume
 from exporter.ledger.datastreams.sockets import Start
-from exporter.ledger.events import Batch, Record
+from exporter.ledger.events import Batch
+from exporter.ledger.records import Record, Records
 from tlsync import Unreadable, goldengate
 from tlsync.change import Change
 
@@ -29,7 +31,7 @@ class Messages:
         except Unreadable as error:
             record = Record(self._offset, int(now * 1000), len(message), fault=error.reason.value)
             self._offset += 1
-            yield Batch(self._epoch, PARTITION, [record], self._offset, now)
+            yield Batch(self._epoch, PARTITION, Records.of([record]), self._offset, now)
             return
         for low in range(0, len(values), BATCH):
             yield self._batch(values[low : low + BATCH], now)
@@ -52,11 +54,11 @@ class Messages:
 
     def _batch(self, values: list[Raw], now: float) -> Batch:
         now_ms = int(now * 1000)
-        records = [Record(n, -1, len(value)) for n, value in enumerate(values, self._offset)]
-        _, operations, changes = read_changes(self._decode, records, values)
-        for record in records:
-            if record.is_change:
-                record.time_ms = min(record.source_ms or now_ms, now_ms)
+        offsets = list(range(self._offset, self._offset + len(values)))
+        records = Records.unread(offsets, [-1] * len(values), list(map(len, values)))
+        _, operations, changes = read_changes(self._decode, records, values, range(len(values)))
+        for index in compress(range(len(values)), records.are_changes):
+            records.times_ms[index] = min(records.source_times_ms[index] or now_ms, now_ms)
         self._offset += len(records)
         facts = self._epoch, PARTITION, records, self._offset, now, operations, changes
         return Batch(*facts, resume=self._follow(changes))

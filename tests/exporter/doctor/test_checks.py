@@ -7,8 +7,9 @@ import pytest
 
 from exporter.doctor.case import Case, Reader, TopicSetup, Traffic
 from exporter.doctor.checks import examine
-from exporter.ledger.events import Problem, Record
+from exporter.ledger.events import Problem
 from exporter.ledger.prevention.risks import Retention
+from exporter.ledger.records import Record
 from exporter.ledger.settings import StreamSettings
 from tlsync import Changeset
 

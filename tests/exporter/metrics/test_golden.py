@@ -9,10 +9,11 @@ from pathlib import Path
 from prometheus_client import generate_latest, openmetrics
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from exporter.ledger.events import Batch, Extent, Group, Reading, Record
+from exporter.ledger.events import Batch, Extent, Group, Reading
 from exporter.ledger.log.blocks import MemoryBlocks
 from exporter.ledger.picture.describe import describe
 from exporter.ledger.picture.views import Snapshot
+from exporter.ledger.records import Record, Records
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
@@ -33,6 +34,7 @@ def ledger_after(settings, records, tally, commits):
         ledger.review(at)
 
     poll(START, 0, {name: Group(dict.fromkeys(own, 0), 1) for name, own in commits.items()})
+    records = Records.of(records)
     ledger.apply(Batch(ledger.tailing.plan.epoch, 0, records, len(records), START + 1, tally))
     for at in (START + 2, START + 3):
         poll(at, len(records), {name: Group(own, 1) for name, own in commits.items()})

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from exporter.ledger.events import Record
 from exporter.ledger.log.blocks import Block, MemoryBlocks
+from exporter.ledger.records import Record, Records
 from exporter.ledger.state import StreamState
 from exporter.store import Store
 from tlsync import Changeset
@@ -31,7 +31,7 @@ class InFile:
         self.store.open()
         self.blocks = self.store.blocks("orders")
         # No step may see or touch the blocks of another stream.
-        self.store.blocks("other").put(0, Block(20, 0, 0, {}, []))
+        self.store.blocks("other").put(0, Block(20, 0, 0, {}, Records()))
         assert self.store.save({"other": StreamState()})
 
     def save(self):
@@ -63,7 +63,7 @@ def test_blocks_answer_as_a_plain_list_would(tmp_path, kind, seed):
                 offset = (own[-1].first if own else 0) + chance.randrange(3)
             if step in ("append", "replace"):
                 record = Record(offset, number, 1, Changeset("-5", 2**63 - 1, number, None))
-                block = Block(offset, number, number, {"-5": number}, [record])
+                block = Block(offset, number, number, {"-5": number}, Records.of([record]))
                 own[:] = [each for each in own if each.first < offset] + [block]
                 subject.blocks.put(partition, block)
             elif step == "trim":

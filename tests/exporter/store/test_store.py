@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from exporter.ledger.events import Record
 from exporter.ledger.log.blocks import Block
+from exporter.ledger.records import Record, Records
 from exporter.ledger.state import StreamState
 from exporter.store import StorageError, Store
 from tests.support import state_files
@@ -50,7 +50,7 @@ def test_a_path_that_cannot_be_a_file_is_named(tmp_path, name):
 
 
 def test_a_full_disk_saves_nothing_and_loses_nothing(path):
-    block = Block(0, 0, 0, {}, [Record(n, n * 7919, n) for n in range(10_000)])
+    block = Block(0, 0, 0, {}, Records.of(Record(n, n * 7919, n) for n in range(10_000)))
     with closing(Store(path)) as store:
         store.open()
         blocks = store.blocks("orders")

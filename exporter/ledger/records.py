@@ -1,0 +1,107 @@
+"""What is kept of Kafka's records. Never their payloads."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from operator import add
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from tlsync import NOTHING, Changeset, Reason
+
+
+class Record(Struct, gc=False):
+    offset: int
+    time_ms: int
+    size: int
+    changeset: Changeset | None = None
+    fault: str | None = None
+    repeated: bool = False  # The stream had carried its revision before.
+    source_ms: int | None = None  # When its source committed it, if it is no changeset.
+    is_change: bool = True  # As heartbeats, metadata and tombstones are not.
+    mark: int | None = None  # The hash of an opaque position.
+
+    @property
+    def is_opaque(self) -> bool:
+        return is_opaque(self.fault)
+
+
+def is_opaque(fault: str | None) -> bool:
+    """Whether a record may be a changeset that could not be read. An empty record is none."""
+    return fault is not None and fault != Reason.NULL
+
+
+class Records(Struct, array_like=True):
+    """Records of one partition, in order, as a list for each field of Record and its Changeset.
+
+    Every record of a stream passes through in this form, as objects for each would be a fifth of
+    the cost. Indexing and iterating give copies.
+    """
+
+    offsets: list[int] = []
+    times_ms: list[int] = []
+    sizes: list[int] = []
+    origins: list[str | None] = []  # None where there is no changeset.
+    revisions: list[int] = []
+    previous: list[int | None] = []
+    commit_times_ms: list[int | None] = []
+    faults: list[str | None] = []
+    repeated: list[bool] = []
+    source_times_ms: list[int | None] = []
+    are_changes: list[bool] = []
+    marks: list[int | None] = []
+
+    @staticmethod
+    def of(records: Iterable[Record]) -> "Records":
+        return Records(*map(list, zip(*map(_row, records), strict=True)))
+
+    @staticmethod
+    def unread(offsets: list[int], times_ms: list[int], sizes: list[int]) -> "Records":
+        """With Record's defaults for all that a format is to fill in."""
+        defaults = _row(Record(0, 0, 0))[3:]
+        return Records(offsets, times_ms, sizes, *([each] * len(offsets) for each in defaults))
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def __getitem__(self, index: int) -> Record:
+        changeset = None
+        if (origin := self.origins[index]) is not None:
+            link = self.revisions[index], self.previous[index], self.commit_times_ms[index]
+            changeset = Changeset(origin, *link)
+        return Record(
+            self.offsets[index],
+            self.times_ms[index],
+            self.sizes[index],
+            changeset,
+            self.faults[index],
+            self.repeated[index],
+            self.source_times_ms[index],
+            self.are_changes[index],
+            self.marks[index],
+        )
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __add__(self, later: "Records") -> "Records":
+        return Records(*map(add, astuple(self), astuple(later)))
+
+    def index(self, offset: int) -> int:
+        """Of the first record at or after the offset."""
+        return bisect_left(self.offsets, offset)
+
+    def part(self, begin: int, end: int) -> "Records":
+        if (begin, end) == (0, len(self)):
+            return self
+        return Records(*(column[begin:end] for column in astuple(self)))
+
+    def picked(self, indexes: list[int]) -> "Records":
+        return Records(*([column[index] for index in indexes] for column in astuple(self)))
+
+
+def _row(record: Record) -> tuple[Any, ...]:
+    offset, time_ms, size, changeset, *others = astuple(record)
+    link = astuple(changeset) if changeset else (None, NOTHING, None, None)
+    return offset, time_ms, size, *link, *others
