@@ -1,5 +1,6 @@
 PYTHON ?= python3
-PYTEST_ARGS ?= --numprocesses 2
+# More workers than two cores, as most tests spend half their time waiting for a server.
+PYTEST_ARGS ?= --numprocesses 4 --dist worksteal
 
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
@@ -7,13 +8,16 @@ KAFKA := .cache/kafka
 DEBEZIUM := .cache/debezium
 DEPLOY := .cache/deploy
 
-.PHONY: demo test lint bench campaign soak fuzz generate constraints programs
+.PHONY: demo test lint bench campaign soak fuzz generate constraints programs servers
 .DELETE_ON_ERROR:
+
+# The tests start the program hundreds of times, and need not compile it each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 demo: .venv/.package
 	$(BIN)/tlsync demo
 
-test: .venv/.dev programs $(KAFKA)/.jars $(DEBEZIUM)/.jars $(DEPLOY)/.programs
+test: .venv/.dev servers
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 # These two are too long for `make test`. See docs/faults.md.
@@ -51,6 +55,8 @@ constraints:
 	  .cache/newest/bin/pip freeze --exclude-editable; } > constraints.txt
 	rm -r .cache/newest
 
+servers: programs $(KAFKA)/.jars $(DEBEZIUM)/.jars $(DEPLOY)/.programs
+
 programs:
 	@tests/support/install-programs
 
@@ -68,7 +74,8 @@ $(BIN)/pip:
 	@touch $@ .venv/.package
 
 $(KAFKA)/.jars: tests/support/pom.xml
-$(DEBEZIUM)/.jars: tests/support/debezium.pom.xml
+# In turn, because two Mavens cannot share a repository.
+$(DEBEZIUM)/.jars: tests/support/debezium.pom.xml | $(KAFKA)/.jars
 $(KAFKA)/.jars $(DEBEZIUM)/.jars: | programs
 	rm -rf $(@D)
 	mvn --batch-mode --quiet --file $< -DoutputDirectory='$(CURDIR)/$(@D)' \

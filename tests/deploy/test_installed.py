@@ -80,7 +80,7 @@ def test_the_dockerfiles_install_step_gives_a_sidecar_that_passes_its_health_che
     context, prefix = tmp_path / "context", tmp_path / "opt"
     copy_build_context(context)
     step = instruction("RUN").replace("/opt/tlsync", shlex.quote(str(prefix)))
-    run("sh", "-c", step, cwd=context, env=ENV)
+    run("sh", "-c", step, cwd=context, env=ENV | {"PIP_COMPILE": "0"})
     shutil.rmtree(context)
     run(prefix / "bin/python", "-c", "import psycopg", cwd=tmp_path)
     assert_init_writes_the_checkouts_files(prefix / "bin/tlsync", tmp_path / "written")
