@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# More workers than two cores, as most tests spend half their time waiting for a server.
-PYTEST_ARGS ?= --numprocesses 4 --dist worksteal
+# More workers than two cores, as many tests wait for a server. A file's tests share theirs.
+PYTEST_ARGS ?= --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check

@@ -24,6 +24,7 @@ QUICK_AND_SMALL = {
     "group.min.session.timeout.ms": 1000,
     "broker.heartbeat.interval.ms": 250,
     "broker.session.timeout.ms": 6000,
+    "metadata.max.idle.interval.ms": 0,
     "log.initial.task.delay.ms": 0,
     "log.retention.check.interval.ms": 200,
     "log.cleaner.backoff.ms": 200,

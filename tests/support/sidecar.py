@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -100,9 +101,11 @@ class Sidecar(Process):
     def samples(self, name, **labels):
         """The series of `tlsync_NAME` that have these labels."""
         wanted = {label: str(value) for label, value in labels.items()}
+        # Parsing the whole page at each look would take more time than the sidecar has.
+        lines = re.findall(f"(?m)^tlsync_{name}.*\n", self.get("/metrics").text)
         return [
             sample
-            for family in text_string_to_metric_families(self.get("/metrics").text)
+            for family in text_string_to_metric_families("".join(lines))
             for sample in family.samples
             if sample.name == f"tlsync_{name}" and wanted.items() <= sample.labels.items()
         ]

@@ -24,4 +24,4 @@ def wait_for(probe, *, equals=ANYTHING_TRUE, timeout=30, ignoring=()):
             wanted = "a true value" if equals is ANYTHING_TRUE else repr(equals)
             cause = last if isinstance(last, Exception) else None
             raise AssertionError(f"Waited {timeout} s for {wanted}; last got {last!r}") from cause
-        time.sleep(0.05)
+        time.sleep(0.1)
