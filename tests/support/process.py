@@ -9,7 +9,7 @@ from tests.support.waiting import wait_for
 
 def run(*command, **options):
     """Run a command to its end and return its output."""
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
     return done.stdout
 

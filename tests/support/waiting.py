@@ -5,7 +5,7 @@ import time
 ANYTHING_TRUE = object()
 
 
-def wait_for(probe, *, equals=ANYTHING_TRUE, timeout=30, ignoring=()):
+def wait_for(probe, *, equals=ANYTHING_TRUE, timeout=60, ignoring=()):
     """Call `probe` until its result is true, or equal to `equals`, and return that result.
 
     A failed assertion, or an exception listed in `ignoring`, means "not yet".

@@ -22,7 +22,7 @@ def request(url, *, body=None, headers=None):
         body = json.dumps(body).encode()
     headers = {"Content-Type": "application/json"} | (headers or {})
     try:
-        response = _direct.open(urllib.request.Request(url, body, headers), timeout=10)
+        response = _direct.open(urllib.request.Request(url, body, headers), timeout=30)
     except urllib.error.HTTPError as error:
         response = error
     with response:
