@@ -23,7 +23,7 @@ class Format(ABC):
     checks_order = False  # Its receivers refuse a broken link, unless configured otherwise.
     longest_back_off = 0.0
     isolation = "read_committed"
-    at_once = 1000  # Messages. More would leave the processor's cache before they are read.
+    at_once = 1_000  # Messages. With fewer, the ledger's cost for each batch shows.
 
     @abstractmethod
     def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:

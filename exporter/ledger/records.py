@@ -35,8 +35,8 @@ def is_opaque(fault: str | None) -> bool:
 class Records(Struct, array_like=True):
     """Records of one partition, in order, as a list for each field of Record and its Changeset.
 
-    Every record of a stream passes through in this form, as objects for each would be a fifth of
-    the cost. Indexing and iterating give copies.
+    Every record of a stream passes through in this form, which spares two objects for each and
+    lets builtins do the sums. Indexing and iterating give copies.
     """
 
     offsets: list[int] = []

@@ -5,11 +5,10 @@ match. All else takes a path several times slower, which also says what is wrong
 """
 
 import re
-import struct
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from operator import add, attrgetter
+from operator import attrgetter
 from typing import Any
 
 from tlsync.changeset import MAX_REVISION, NOTHING, Changeset, Reason, Unreadable
@@ -63,25 +62,21 @@ def decode(value: bytes | None) -> Changeset:
 def decode_columns(values: Sequence[bytes | None]) -> tuple[list[Any], ...]:
     """As `decode` for each, with a list for each field of Changeset.
 
-    It is quicker by half where all are in the usual form of version 2.
+    It is a fifth quicker where all are in the usual form of version 2.
     """
+    names, seconds = _Known(_origin), _Known(_second_ms)
     matches: Any = map(_match_usual_v2, values)  # type: ignore[arg-type]
+    origins, revisions, previous, times = [], [], [], []
     try:
-        systems, links, revisions, seconds, fractions = zip(
-            *map(re.Match.groups, matches), strict=True
-        )
-        whole_ms = map(_Known(_second_ms).__getitem__, seconds)
-        return (
-            list(map(_Known(_origin).__getitem__, systems)),
-            list(map(int, revisions)),
-            list(struct.unpack(f">{len(links)}q", b"".join(links))),
-            list(map(add, whole_ms, map(_MILLISECONDS.__getitem__, fractions))),
-        )
-    except (TypeError, ValueError):  # A value, a match or a time is None, or there are no values.
+        for system, link, revision, second, millisecond in map(re.Match.groups, matches):
+            origins.append(names[system])
+            revisions.append(int(revision))
+            previous.append(_from_bytes(link))
+            times.append(seconds[second] + _MILLISECONDS[millisecond])
+    except TypeError:  # A value, a match or a time is None.
         changesets = list(map(decode, values))
-        return tuple(
-            list(map(attrgetter(name), changesets)) for name in Changeset.__struct_fields__
-        )
+        return tuple(list(map(attrgetter(f), changesets)) for f in Changeset.__struct_fields__)
+    return origins, revisions, previous, times
 
 
 class _Known(dict[bytes, Any]):

@@ -42,7 +42,7 @@ class Blocks(Protocol):
 
 
 class MemoryBlocks:
-    room = 200_000  # About 40 MiB.
+    room = 200_000  # About 60 MiB.
 
     def __init__(self) -> None:
         self.partitions: dict[int, list[Block]] = {}
