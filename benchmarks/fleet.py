@@ -46,10 +46,14 @@ def _fill(kafka):
             producer.produce(name, b"x" * 200, partition=partition)
     assert not producer.flush(120)
     for name in NAMES:
-        commits = ConsumerGroupTopicPartitions(
-            name, [TopicPartition(name, p, 5) for p in PARTITIONS]
-        )
-        result(kafka.admin.alter_consumer_group_offsets([commits]))
+        wait_for(lambda name=name: _has_committed(kafka, name))
+
+
+def _has_committed(kafka, name):
+    """A coordinator that is still loading refuses at first, partition by partition."""
+    commits = ConsumerGroupTopicPartitions(name, [TopicPartition(name, p, 5) for p in PARTITIONS])
+    answer = result(kafka.admin.alter_consumer_group_offsets([commits]))
+    return not any(each.error for each in answer.topic_partitions)
 
 
 def _rounds(kafka, count, probe):
