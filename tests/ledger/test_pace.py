@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from exporter.ledger import control
 from exporter.ledger.prevention.pace import DELAY_KEPT, RECORD_OVERHEAD
 from exporter.ledger.prevention.risks import Checkup, Retention
 from tests.ledger.world import World
@@ -102,6 +103,32 @@ def test_catching_up_counts_what_arrives_meanwhile():
         world.commit(30 * step)
         world.wait(10)
     assert outlook(world).catch_up == pytest.approx(800 / 2, rel=0.05)
+
+
+def test_a_queue_that_has_drained_once_is_judged_afresh_when_it_grows_again():
+    world = world_with()
+    send(world, 1000)
+    world.wait(20)
+    world.commit(999)
+    world.wait(20)
+    send(world, 199)
+    world.wait(20)
+    assert outlook(world).catch_up == math.inf
+    for step in range(1, 6):
+        world.commit(999 + 20 * step)
+        world.wait(10)
+    assert outlook(world).catch_up == pytest.approx(100 / 2, rel=0.15)
+
+
+def test_a_stopped_receiver_does_not_catch_up():
+    world = world_with()
+    send(world, 1000)
+    world.wait(20)
+    world.commit(500)
+    world.wait(10)
+    assert outlook(world).catch_up < 60
+    control.stop(world.ledger, "crm", world.order())
+    assert outlook(world).catch_up == math.inf
 
 
 def test_the_worst_delay_outlives_a_restart_but_not_a_week():

@@ -117,9 +117,21 @@ class Pace:
 
     def _catch_up(self, depth: int, now: float) -> float | None:
         """From the queue's peak, so that the calm before a burst does not hide its draining."""
+        if self._receiver.state.stops.latch:
+            return math.inf
         if not self._samples:
             return None
-        peak = max(reversed(self._samples), key=lambda sample: sample.depth)
+        peak = self._latest_peak(depth, now)
         if peak.depth > depth:
             return depth * (now - peak.at) / (peak.depth - depth)
         return math.inf if len(self._samples) > 2 else None
+
+    def _latest_peak(self, depth: int, now: float) -> _Sample:
+        """A queue that has doubled since its lowest is in a new burst, with its own peak."""
+        peak = lowest = self._samples[0]
+        for sample in (*self._samples, _Sample(now, depth, {})):
+            if sample.depth >= min(peak.depth, 2 * lowest.depth):
+                peak = lowest = sample
+            elif sample.depth < lowest.depth:
+                lowest = sample
+        return peak
