@@ -20,9 +20,9 @@ class TopLogic(Format):
 
     def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
         values = [each.value() for each in messages]
-        records = unread(messages)
         try:
             links = decode_columns(values)
+            records = unread(messages)
             records.origins, records.revisions, records.previous, records.commit_times_ms = links
         except Unreadable:
             records = Records.of(record_of(m, lambda each: decode(each.value())) for m in messages)

@@ -87,10 +87,10 @@ class Chain(Struct):
                 if repeated and not conflicting:
                     duplicates.append(segment.offsets[old])
                 conflicts += conflicting
-                self._take(partition, segment.part(old, old + 1), at, conflicting)
+                self._take(partition, segment, old, old, at, conflicting)
                 old += 1
             if old < len(segment):
-                self._take(partition, segment.part(old, len(segment)), at, conflicting=False)
+                self._take(partition, segment, old, len(segment) - 1, at, conflicting=False)
         self._keep_within_limits()
         return Counts(duplicates, conflicts, unchecked)
 
@@ -113,9 +113,12 @@ class Chain(Struct):
         latest = self.latest_commit_ms
         return time is not None and latest is not None and time > latest
 
-    def _take(self, partition: int, segment: Records, at: float, conflicting: bool) -> None:
-        last_offset, highest = segment.offsets[-1], segment.revisions[-1]
-        opener = Place(partition, segment.offsets[0], segment.revisions[0], segment.previous[0], at)
+    def _take(
+        self, partition: int, segment: Records, first: int, last: int, at: float, conflicting: bool
+    ) -> None:
+        offset, last_offset = segment.offsets[first], segment.offsets[last]
+        highest = segment.revisions[last]
+        opener = Place(partition, offset, segment.revisions[first], segment.previous[first], at)
         run = Run(opener, last_offset, highest, linked=opener.previous is not None)
         if conflicting:
             run.overwrites = self.highest
@@ -129,7 +132,7 @@ class Chain(Struct):
         spans.add(self.carried, Span(low, highest, opener))
         self.lowest = min(self.lowest, opener.revision)
         self.highest = max(self.highest, highest)
-        times = [time for time in segment.commit_times_ms if time is not None]
+        times = [time for time in segment.commit_times_ms[first : last + 1] if time is not None]
         if times:
             self.latest_commit_ms = max(max(times), self.latest_commit_ms or times[0])
 

@@ -103,8 +103,8 @@ class Journal:
             if len(self._revisions) > 256:
                 self._revisions.clear()
             block = self._block(partition, offset)
-            before = block.records.part(0, block.records.index(offset))
-            pairs = zip(before.origins, before.revisions, strict=True)
+            end = block.records.index(offset)
+            pairs = zip(block.records.origins[:end], block.records.revisions[:end], strict=True)
             self._revisions[partition, offset] = block.revisions_before | {
                 origin: revision for origin, revision in pairs if origin is not None
             }
