@@ -8,7 +8,7 @@ import pytest
 from tests.support.alerting import alertmanager_config, prometheus_config
 from tests.support.inbox import Inbox
 from tests.support.monitoring import Alertmanager, Prometheus
-from tests.support.orders import Connect, freezing, order
+from tests.support.orders import Connect, order
 from tests.support.ports import free_port
 from tests.support.topic import ORIGIN
 from tests.support.waiting import wait_for
@@ -43,11 +43,13 @@ def wait_until_braked(sidecar):
     assert sidecar.receiver("crm")["stop"]["who"] == "alertmanager"
 
 
-def test_the_whole_drill(topic, crm, java_receiver, alerted):
+def test_the_whole_drill(topic, crm, java_receiver, alerted, cleanup):
     receiver = java_receiver(crm)
     topic.send_chain([3, 7])
     wait_for(crm.committed, equals=2)
-    sidecar, people = alerted(crm, freezing(receiver))
+    # Not frozen: a Java client that is thawed after its session has ended may not read again.
+    service = cleanup.enter_context(Connect({"/stop": receiver.stop, "/resume": receiver.start}))
+    sidecar, people = alerted(crm, service.brake)
 
     topic.send(12, previous=9)  # 8 and 9 are lost.
     wait_until_braked(sidecar)
