@@ -14,7 +14,8 @@ def enforcement(sidecar):
 
 
 def test_a_command_stops_a_consumer_that_checks_nothing(topic, crm, java_receiver, watch):
-    receiver = java_receiver(crm, checks_order=False)
+    # Its session must outlast the freeze, even on a busy machine.
+    receiver = java_receiver(crm, checks_order=False, properties={"session.timeout.ms": 120_000})
     topic.send(3, previous=-1)
     wait_for(crm.committed, equals=1)
     sidecar = watch(crm, brakes=[freezing(receiver)], checks_order=False)
