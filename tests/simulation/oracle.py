@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from exporter.ledger.judging.queue import measure
 from tests.simulation.account import covers
 from tests.simulation.limits import undecidable, undetectable
+from tests.simulation.outcomes import Outcome
 
 
 class Violation(AssertionError):
@@ -19,7 +20,7 @@ class Violation(AssertionError):
 class Oracle:
     def __init__(self, facts, accounts, cast):
         self.facts, self.accounts, self.cast = facts, accounts, cast
-        self.counts = Counter()
+        self.counts, self.outcome = Counter(), Outcome()
 
     def tally(self):
         outcomes = (each for account in self.accounts for each in account.outcomes.values())
@@ -48,7 +49,10 @@ class Oracle:
             state = ledger.receivers[account.consumer.name].state
             account.is_watched |= len(state.cursor) == len(account.kafka.partitions)
             account.is_checked |= state.checked is not None
-            for spot in ledger.blind_spots.get(account.consumer.name, ()):
+            spots = ledger.blind_spots.get(account.consumer.name, ())
+            gaps = [*state.gaps.ended, *state.gaps.open]
+            self.outcome.note_conclusions(account.consumer.name, gaps, spots)
+            for spot in spots:
                 meant = facts.sent if spot.reason == "compacted" else account.missed
                 account.warned.update(change for change in meant if covers(spot, change))
             for gap in state.gaps.open:

@@ -88,7 +88,8 @@ class Scene(World):
         for rounds in (1, 2):
             self.tick(GRACE + 1)
             self.settle(rounds)
-        self.view()  # It must not fail either.
+        for view in self.view().receivers:
+            self.oracle.outcome.note_state(view.name, view.state)
         self.oracle.after_calm(self.ledger, self.wanted())
         return "all is calm, and the sidecar catches up"
 

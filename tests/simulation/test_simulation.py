@@ -2,22 +2,24 @@ import pytest
 from click.testing import CliRunner
 
 from tests.simulation.__main__ import main
-from tests.simulation.history import invent, narrate, shorten, violation
+from tests.simulation.history import invent, narrate, play, shorten
+from tests.simulation.oracle import Violation
+from tests.simulation.outcomes import SEEDS, golden_lines
 from tests.simulation.sabotage import SABOTAGES, first_catch, sabotaged
 
-SHARE = 400
+SHARES = 4
 
 
-@pytest.mark.parametrize("first", range(0, 4 * SHARE, SHARE))
-def test_the_ledger_holds_in_random_histories(first):
-    for seed in range(first, first + SHARE):
+@pytest.mark.parametrize("share", range(SHARES))
+def test_the_ledger_is_right_in_random_histories_and_its_outcomes_are_the_golden_ones(share):
+    golden = golden_lines()
+    for seed in SEEDS[share::SHARES]:
         history = invent(seed)
-        assert not violation(history), f"Seed {seed}: {narrate(shorten(history))}"
-
-
-@pytest.mark.parametrize("seed", [16899, 50815, 67757, 90681, 99063])
-def test_it_holds_in_rare_histories_that_once_failed(seed):
-    assert not violation(invent(seed))
+        try:
+            oracle = play(history)
+        except Violation:
+            pytest.fail(f"Seed {seed}: {narrate(shorten(history))}")
+        assert oracle.outcome.line(seed) == golden[seed], narrate(history)
 
 
 @pytest.mark.parametrize("sabotage", SABOTAGES, ids=lambda each: each.what)
