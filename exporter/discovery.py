@@ -3,21 +3,22 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from exporter.config import Config, schema
-from exporter.config.discovery import Rule
+from exporter.config import Config, DiscoveryRule, ReceiverConfig, StreamConfig
 from exporter.ledger.picture.views import Unfinished
 from exporter.sources.survey import Found
 
 
-class _Stream(schema.Stream):
+class _Stream(StreamConfig):
     discovered: ClassVar[bool] = True
 
 
-class _Receiver(schema.Receiver):
+class _Receiver(ReceiverConfig):
     discovered: ClassVar[bool] = True
 
 
-def extended(config: Config, found: list[tuple[Rule, Found]], kept: list[Unfinished]) -> Config:
+def extended(
+    config: Config, found: list[tuple[DiscoveryRule, Found]], kept: list[Unfinished]
+) -> Config:
     """What is configured comes first, then each rule in its turn. `kept` may not be forgotten."""
     streams = {stream.name: stream for stream in config.streams}
     names = {_place(config, s, s.topic): s.name for s in config.streams if not s.url}
@@ -34,7 +35,9 @@ def extended(config: Config, found: list[tuple[Rule, Found]], kept: list[Unfinis
     return config.model_copy(update={"streams": list(streams.values())})
 
 
-def with_remembered(config: Config, rule: Rule, found: Found, known: list[Unfinished]) -> Found:
+def with_remembered(
+    config: Config, rule: DiscoveryRule, found: Found, known: list[Unfinished]
+) -> Found:
     """Commits vanish with a topic that is made anew. The ledger must first see what that took."""
     groups = {topic: list(own) for topic, own in found.items()}
     for each in known:
@@ -44,12 +47,12 @@ def with_remembered(config: Config, rule: Rule, found: Found, known: list[Unfini
     return groups
 
 
-def _place(config: Config, section: schema.Stream | Rule, topic: str) -> tuple[str, str]:
+def _place(config: Config, section: StreamConfig | DiscoveryRule, topic: str) -> tuple[str, str]:
     return config.kafka_for(section)["bootstrap.servers"], topic
 
 
 def _with_kept(
-    config: Config, rule: Rule, found: Found, kept: list[Unfinished]
+    config: Config, rule: DiscoveryRule, found: Found, kept: list[Unfinished]
 ) -> Iterator[tuple[str, list[str]]]:
     groups = {topic: set(own) for topic, own in found.items()}
     for each in kept:
@@ -59,7 +62,7 @@ def _with_kept(
     return ((topic, sorted(own)) for topic, own in sorted(groups.items()))
 
 
-def _with_groups(stream: schema.Stream, rule: Rule, groups: list[str]) -> schema.Stream:
+def _with_groups(stream: StreamConfig, rule: DiscoveryRule, groups: list[str]) -> StreamConfig:
     taken = {word for receiver in stream.receivers for word in (receiver.name, receiver.group)}
     new = [
         _Receiver.model_construct(

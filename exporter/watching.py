@@ -7,8 +7,7 @@ from threading import Lock, Thread
 from typing import Self
 
 from exporter import discovery
-from exporter.config import Config
-from exporter.config.discovery import Rule
+from exporter.config import Config, DiscoveryRule
 from exporter.crew import Crew, Task
 from exporter.engine import Engine
 from exporter.ledger.events import Problem
@@ -82,7 +81,12 @@ class Watching:
             )
 
     def _survey(
-        self, place: int, rule: Rule, kafka: dict[str, str], engine: Engine, stopping: Signal
+        self,
+        place: int,
+        rule: DiscoveryRule,
+        kafka: dict[str, str],
+        engine: Engine,
+        stopping: Signal,
     ) -> None:
         def note(found: Found | Problem) -> None:
             with self._changing:

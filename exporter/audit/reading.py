@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from threading import Event as Signal
 from typing import ClassVar, NamedTuple
 
-from exporter.config import Config, schema
+from exporter.config import Config, ReceiverConfig, StreamConfig
 from exporter.engine import Engine
 from exporter.ledger.picture.views import Snapshot, StreamView
 from exporter.ledger.stream import StreamLedger
@@ -38,7 +38,7 @@ def read_topics(config: Config, progress: Progress, stopping: Signal) -> list[Sc
     return [_read(config, stream, progress, stopping) for stream in config.streams]
 
 
-def _read(config: Config, stream: schema.Stream, progress: Progress, stopping: Signal) -> Scanned:
+def _read(config: Config, stream: StreamConfig, progress: Progress, stopping: Signal) -> Scanned:
     with running(_reading_only(config, stream)) as engine:
         finish = _Finish()
         furthest, moved_at = 0, time.monotonic()
@@ -103,14 +103,14 @@ def _why_stuck(view: StreamView) -> str:
     return f"The topic {view.topic} cannot be read to its end. {why}"
 
 
-class _WholeStream(schema.Stream):
+class _WholeStream(StreamConfig):
     read_all: ClassVar[bool] = True
 
 
-def _reading_only(config: Config, stream: schema.Stream) -> Config:
+def _reading_only(config: Config, stream: StreamConfig) -> Config:
     """Takes over only the settings that read, so that no brake or report can come of a scan."""
     receivers = [
-        schema.Receiver.model_construct(
+        ReceiverConfig.model_construct(
             name=each.name,
             group=each.group,
             checks_order=each.checks_order,
@@ -119,7 +119,7 @@ def _reading_only(config: Config, stream: schema.Stream) -> Config:
         for each in stream.receivers
     ]
     changes = {
-        "receivers": [schema.Receiver.model_construct(name=READER, group=""), *receivers],
+        "receivers": [ReceiverConfig.model_construct(name=READER, group=""), *receivers],
         "count_operations": False,
         "journal_limit": sys.maxsize,
     }

@@ -6,11 +6,11 @@ import signal
 from subprocess import DEVNULL, Popen, TimeoutExpired
 
 from exporter.brakes.base import Brake, BrakeError
-from exporter.config.brakes import Command
+from exporter.config import CommandConfig
 
 
 class CommandBrake(Brake):
-    def __init__(self, config: Command) -> None:
+    def __init__(self, config: CommandConfig) -> None:
         if any("\0" in word for word in (*config.stop, *config.resume)):
             raise ValueError("an argument holds a null character")
         self._config = config

@@ -7,11 +7,11 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import unquote, urlsplit
 
 from exporter.brakes.base import Brake, BrakeError
-from exporter.config.brakes import Http, Request
+from exporter.config.brakes import HttpConfig, RequestConfig
 
 
 class HttpBrake(Brake):
-    def __init__(self, config: Http) -> None:
+    def __init__(self, config: HttpConfig) -> None:
         self._config = config
         try:
             self._tls = ssl.create_default_context(cafile=config.ca_file)
@@ -24,7 +24,7 @@ class HttpBrake(Brake):
     def release(self) -> None:
         self._send(self._config.resume)
 
-    def _send(self, request: Request) -> None:
+    def _send(self, request: RequestConfig) -> None:
         """It follows no redirect, as a login page's 200 would pass for a stop."""
         url, timeout = urlsplit(request.url.get_secret_value()), self._config.timeout
         host = url.netloc.rpartition("@")[2]  # The rest of a URL may be secret.

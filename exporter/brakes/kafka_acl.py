@@ -16,7 +16,7 @@ from confluent_kafka.admin import (
 )
 
 from exporter.brakes.base import Brake, BrakeError, Target
-from exporter.config.brakes import KafkaAcl
+from exporter.config.brakes import KafkaAclConfig
 from exporter.sources.clients import Connection, check_properties
 
 TIMEOUT = 10.0
@@ -28,7 +28,7 @@ _REFUSALS = {
 
 
 class AclBrake(Brake):
-    def __init__(self, config: KafkaAcl, target: Target) -> None:
+    def __init__(self, config: KafkaAclConfig, target: Target) -> None:
         properties = target.kafka | config.kafka
         check_properties(properties)
         own = {_principal_of(target.kafka), _principal_of(properties), *config.own_principals}

@@ -8,7 +8,7 @@ from http.client import HTTPException, HTTPSConnection
 import msgspec
 
 from exporter.brakes.base import Brake, BrakeError
-from exporter.config.brakes import Kubernetes
+from exporter.config.brakes import KubernetesConfig
 from exporter.config.secrets import read_secret
 
 _REFUSALS = {
@@ -27,7 +27,7 @@ class _Scale(msgspec.Struct):
 
 
 class KubernetesBrake(Brake):
-    def __init__(self, config: Kubernetes) -> None:
+    def __init__(self, config: KubernetesConfig) -> None:
         self._config = config
 
     def engage(self) -> None:

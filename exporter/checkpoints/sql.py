@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, NoSuchModuleError, SQLAlchemyError
 
-from exporter.config.schema import Database, Sender
+from exporter.config import DatabaseConfig, SenderConfig
 from exporter.ledger.events import ANY_ORIGIN, Problem
 from exporter.ledger.log.topic import MOST_ORIGINS
 from tlsync import NOTHING
@@ -32,7 +32,7 @@ _TIMEOUTS = {  # So that a database that has gone away is an error, and not a wa
 
 
 class SqlCheckpoint:
-    def __init__(self, config: Database) -> None:
+    def __init__(self, config: DatabaseConfig) -> None:
         """Raises ValueError if the URL cannot work. Nothing is contacted."""
         self._config = config
         try:
@@ -65,7 +65,7 @@ class SqlCheckpoint:
                     plain = connection.execution_options(no_parameters=True)
                     result = plain.exec_driver_sql(self._config.query)
                 else:
-                    is_sender = isinstance(self._config, Sender)
+                    is_sender = isinstance(self._config, SenderConfig)
                     result = connection.execute(_SENT if is_sender else _PROCESSED)
                 rows = result.fetchmany(MOST_ORIGINS + 1)
             return self._revisions(rows)
@@ -80,7 +80,7 @@ class SqlCheckpoint:
         revisions: dict[str, int] = {}
         for row in rows:
             keys = row[:-1]
-            only = self._config.origin if isinstance(self._config, Sender) else None
+            only = self._config.origin if isinstance(self._config, SenderConfig) else None
             origin = str(keys[0]).strip() if keys else only or ANY_ORIGIN
             origin = match[1] if (match := _KEY.fullmatch(origin)) else origin
             if len(row) not in (1, 2) or origin in revisions:

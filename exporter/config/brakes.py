@@ -63,13 +63,13 @@ Method = Annotated[
 ]
 
 
-class Command(Section):
+class CommandConfig(Section):
     stop: Arguments
     resume: Arguments
     timeout: Duration = 30
 
 
-class Request(Section):
+class RequestConfig(Section):
     url: Url
     method: Method = "PUT"
     body: SecretStr | None = None
@@ -80,39 +80,39 @@ class Request(Section):
         return {"url": value} if isinstance(value, str) else value
 
 
-class Http(Section):
-    stop: Request
-    resume: Request
+class HttpConfig(Section):
+    stop: RequestConfig
+    resume: RequestConfig
     headers: dict[Name, Annotated[SecretStr, AfterValidator(_header)]] = Field(default={})
     ca_file: Path | None = None
     timeout: Duration = 10
 
 
-class KafkaAcl(Section):
+class KafkaAclConfig(Section):
     principal: Principal
     kafka: KafkaProperties = Field(repr=False)
     own_principals: list[Principal] = Field(default=[])
 
 
-class Kubernetes(Section):
+class KubernetesConfig(Section):
     workload: Annotated[str, AnyCase, AfterValidator(_workload)]
     namespace: Annotated[str, AnyCase, AfterValidator(_namespace)] | None = None
-    # What it resumes with. The right to scale a workload gives no place to note its former size.
+    # The size to resume with. Permission to scale a workload does not allow storing its old size.
     replicas: int = Field(default=1, ge=1)
     service_account: Path = Path("/var/run/secrets/kubernetes.io/serviceaccount")
     timeout: Duration = 10
 
 
-class Brake(Section):
-    command: Command | None = None
-    http: Http | None = None
-    kafka_acl: KafkaAcl | None = None
-    kubernetes: Kubernetes | None = None
+class BrakeConfig(Section):
+    command: CommandConfig | None = None
+    http: HttpConfig | None = None
+    kafka_acl: KafkaAclConfig | None = None
+    kubernetes: KubernetesConfig | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if len(self.model_fields_set) != 1:
-            raise ValueError(f"must have exactly one of {', '.join(Brake.model_fields)}")
+            raise ValueError(f"must have exactly one of {', '.join(BrakeConfig.model_fields)}")
         return self
 
     @property

@@ -1,37 +1,55 @@
-"""Reads YAML as plain text values, and remembers the line of each."""
+"""Reads a YAML file and validates it, with errors that name the line and the key."""
 
 import os
 import re
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
-# Far above a file that lists a thousand streams; low enough to refuse an alias bomb at once.
-MOST_BYTES = 1_000_000
-MOST_VALUES = 200_000
-MOST_DEPTH = 20
-MOST_TEXT = 10_000_000  # Characters, once aliases have repeated them.
+from exporter.config.values import Section
+
+# These limits fit a file with a thousand streams, and still refuse an alias bomb quickly.
+MAX_BYTES = 1_000_000
+MAX_VALUES = 200_000
+MAX_DEPTH = 20
+MAX_TEXT = 10_000_000  # Characters, after aliases are expanded.
+MAX_ERRORS = 20
 
 Key = tuple[str | int, ...]
+_Model = TypeVar("_Model", bound=BaseModel)
 
 _VARIABLE = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _BEFORE_PASSWORD = re.compile(r"[\w+]+://[^/:@]*:")
-_NO_TEXT = re.compile(r"[\0\ud800-\udfff]")  # No library that gets these values takes them.
+_INVALID_CHARACTER = re.compile(r"[\0\ud800-\udfff]")  # NUL and lone surrogates break C libraries.
 _YAML_TAGS = "tag:yaml.org,2002:"
 _NULL = f"{_YAML_TAGS}null"
 _MERGE = f"{_YAML_TAGS}merge"
 
-_QUOTE_IT = "a value that begins with {} must be put in quotes"
-_PLAINER = {  # By a part of what PyYAML says. Of an alias or a tag, it would quote the value.
+_NEEDS_QUOTES = "a value that begins with {} must be put in quotes"
+# Clearer messages, by a substring of PyYAML's. Its own for an alias or a tag may quote a secret.
+_YAML_MESSAGES = {
     "'\\t'": "YAML does not allow a tab here: use spaces",
-    "undefined alias": _QUOTE_IT.format("*") + ", unless it names an anchor",
-    "tag handle": _QUOTE_IT.format("!"),
+    "undefined alias": _NEEDS_QUOTES.format("*") + ", unless it names an anchor",
+    "tag handle": _NEEDS_QUOTES.format("!"),
     "another document": "a second YAML document begins here, and only one is read",
     "mapping values": "a key cannot begin here: check the indentation, and that a plain space"
     " follows each colon, or put the value in quotes",
+}
+_PYDANTIC_MESSAGES = {
+    "missing": "is required",
+    "model_type": "must be a mapping of keys to values",
+    "dict_type": "must be a mapping of keys to values",
+    "list_type": "must be a list",
+    "string_type": "must be a single value",
+    "too_short": "must not be empty",
+    "bool_parsing": "must be true or false",
+    "int_parsing": "must be a whole number",
 }
 
 
@@ -47,6 +65,7 @@ class Document:
     blanks: list[Key] = field(default_factory=list)  # Keys with no value, which `data` leaves out.
 
     def place(self, key: Key) -> str:
+        """The prefix of an error about `key`, such as "tlsync.yml:3: streams[0].format"."""
         known = (key[:length] for length in range(len(key), 0, -1))
         line = next((self.lines[each] for each in known if each in self.lines), None)
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)
@@ -55,12 +74,13 @@ class Document:
 
 
 def read(path: Path) -> Document:
+    """Parse a YAML file and expand its ${VARIABLES}. Raises ConfigError."""
     document = Document(str(path))
     try:
         with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
-        if len(content) > MOST_BYTES:
-            raise ConfigError(f"{path}: is larger than {MOST_BYTES:,} bytes")
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise ConfigError(f"{path}: is larger than {MAX_BYTES:,} bytes")
         root = _Composer(content, path).get_single_node()
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
@@ -74,19 +94,53 @@ def read(path: Path) -> Document:
     return document
 
 
+def validate(document: Document, model: type[_Model]) -> _Model:
+    """Raises ConfigError, with one line for each wrong key."""
+    # A blank setting takes its default. Any other blank key, such as a Kafka property, probably
+    # had a value that YAML took for a comment or an anchor.
+    settings = _keys(Section)
+    for key in document.blanks:
+        if key[-1] not in settings:
+            cause = "has no value: remove it, or put a value that begins with # or & in quotes"
+            raise ConfigError(f"{document.place(key)}: {cause}")
+    try:
+        return model.model_validate(document.data)
+    except ValidationError as error:
+        errors = error.errors(include_input=False)[:MAX_ERRORS]
+        lines = [f"{document.place(each['loc'])}: {_validation_message(each)}" for each in errors]
+        raise ConfigError("\n".join(lines)) from None
+
+
+def _validation_message(error: ErrorDetails) -> str:
+    if error["type"] == "extra_forbidden":
+        key = str(error["loc"][-1])
+        known = _keys(Section)
+        if key in known:
+            return "unknown key here: it belongs at another level, so check its indentation"
+        close = get_close_matches(key.lower(), known, n=1, cutoff=0.75)
+        return f"unknown key; did you mean {close[0]}?" if close else "unknown key"
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return _PYDANTIC_MESSAGES.get(error["type"], message)
+
+
+def _keys(section: type[BaseModel]) -> set[str]:
+    return set(section.model_fields).union(*map(_keys, section.__subclasses__()))
+
+
 class _Composer(yaml.SafeLoader):
-    """Stops at the limits, before the nodes fill memory."""
+    """Enforces the limits on depth and values while parsing, before the nodes fill memory."""
 
     def __init__(self, content: bytes, path: Path) -> None:
         super().__init__(content)
         self._path, self._depth, self._values = path, 0, 0
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        self._values += index is not None  # A key has no index.
-        if self._depth > MOST_DEPTH:
-            raise ConfigError(f"{self._path}: is nested more than {MOST_DEPTH} deep")
-        if self._values > MOST_VALUES:
-            raise ConfigError(f"{self._path}: has more than {MOST_VALUES:,} values")
+        if index is not None:  # A mapping's key has no index, and is not counted.
+            self._values += 1
+        if self._depth > MAX_DEPTH:
+            raise ConfigError(f"{self._path}: is nested more than {MAX_DEPTH} deep")
+        if self._values > MAX_VALUES:
+            raise ConfigError(f"{self._path}: has more than {MAX_VALUES:,} values")
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1
@@ -104,12 +158,12 @@ def _line_and_cause(error: yaml.MarkedYAMLError) -> str:
     mark, cause = error.problem_mark, str(error.problem)
     if "quoted scalar" in str(error.context) and cause.startswith("found unexpected"):
         mark, cause = error.context_mark, "the quote that opens here is not closed"
-    cause = next((plain for sign, plain in _PLAINER.items() if sign in cause), cause)
+    cause = next((clear for part, clear in _YAML_MESSAGES.items() if part in cause), cause)
     return f"{mark.line + 1 if mark else 1}: {cause}"
 
 
 class _Reader:
-    """Scalars stay text, so that a password of 0123 or a stream called "no" is not changed."""
+    """Converts nodes to Python. Scalars stay text, so that 0123 or "no" keeps its spelling."""
 
     def __init__(self, document: Document) -> None:
         self.document = document
@@ -119,7 +173,7 @@ class _Reader:
         self._count(key)
         self.document.lines.setdefault(key, node.start_mark.line + 1)
         if not node.tag.startswith(_YAML_TAGS):
-            raise self._error(key, _QUOTE_IT.format("!"))
+            raise self._error(key, _NEEDS_QUOTES.format("!"))
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, key)
         if isinstance(node, yaml.SequenceNode):
@@ -129,17 +183,17 @@ class _Reader:
 
     def _count(self, key: Key) -> None:
         self.values += 1
-        if self.values > MOST_VALUES or len(key) > MOST_DEPTH:
-            limits = f"{MOST_VALUES:,} values or {MOST_DEPTH} levels"
+        if self.values > MAX_VALUES or len(key) > MAX_DEPTH:
+            limits = f"{MAX_VALUES:,} values or {MAX_DEPTH} levels"
             raise ConfigError(f"{self.document.source}: has more than {limits}")
 
     def _text(self, node: yaml.Node, key: Key) -> str:
         text: str = node.value
         self.characters += len(text)
-        if self.characters > MOST_TEXT:
-            cause = f"its aliases repeat more than {MOST_TEXT:,} characters"
+        if self.characters > MAX_TEXT:
+            cause = f"its aliases repeat more than {MAX_TEXT:,} characters"
             raise ConfigError(f"{self.document.source}: {cause}")
-        if _NO_TEXT.search(text):
+        if _INVALID_CHARACTER.search(text):
             raise self._error(key, "holds an escape for NUL or half a character: write it plainly")
         return text
 
@@ -174,7 +228,7 @@ class _Reader:
             return match[0][1:]
         if name not in os.environ:
             raise self._error(key, f"the environment variable {name} is not set")
-        if _NO_TEXT.search(os.environ[name]):
+        if _INVALID_CHARACTER.search(os.environ[name]):
             raise self._error(key, f"the environment variable {name} is not text in this locale")
         is_before_host = match.string.startswith("@", match.end())
         is_password = is_before_host and login and login.end() == match.start()

@@ -1,19 +1,20 @@
-"""The watermark's assumptions, the full load, daily merges, and the way to DataWorks."""
+"""The keys for watermarks, full loads, daily merge jobs and the DataWorks API."""
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import date, time, tzinfo
+from datetime import date, time
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, SecretStr, model_validator
 
 from exporter.config.secrets import one_line
-from exporter.config.times import parse_clock, parse_day, parse_zone
+from exporter.config.times import Zone, parse_clock, parse_day
 from exporter.config.values import Duration, Name, Section, parse_duration
 
-Zone = Annotated[tzinfo, PlainValidator(parse_zone)]
 Id = Annotated[int, Field(gt=0, lt=2**63)]
-Key = Annotated[SecretStr, AfterValidator(lambda key: SecretStr(one_line(key.get_secret_value())))]
+AccessKey = Annotated[
+    SecretStr, AfterValidator(lambda key: SecretStr(one_line(key.get_secret_value())))
+]
 
 
 def _duration_or_zero(value: object) -> float:
@@ -27,13 +28,13 @@ def _endpoint(value: str) -> str:
     return (match[1] or "https://") + match[2]
 
 
-class Watermark(Section):
-    # MySQL gives whole seconds, and not those of the commit.
+class WatermarkConfig(Section):
+    # The default allows for MySQL, whose event times are whole seconds and not commit times.
     disorder: Annotated[float, PlainValidator(_duration_or_zero)] = 5
     idle_after: Duration | None = None
 
 
-class FullLoad(Section):
+class FullLoadConfig(Section):
     tables: list[Name] = Field(default=[], max_length=2_000)
     sql: SecretStr | None = None
     query: str | None = None
@@ -48,9 +49,9 @@ class FullLoad(Section):
 
 class DataWorks(Section):
     endpoint: Annotated[str, AfterValidator(_endpoint)]
-    access_key_id: Key
-    access_key_secret: Key
-    calls_per_day: int = Field(default=80, ge=1, le=5_000)  # The Basic edition allows 100.
+    access_key_id: AccessKey
+    access_key_secret: AccessKey
+    calls_per_day: int = Field(default=80, ge=1, le=5_000)  # DataWorks Basic allows 100.
     interval: Annotated[Duration, Field(ge=0.05)] = 900
 
 
@@ -62,7 +63,7 @@ class Nodes(Section):
     bizdate_zone: Zone | None = None
 
 
-class Job(Section):
+class JobConfig(Section):
     name: Name
     stream: Name
     receiver: Name
@@ -74,9 +75,9 @@ class Job(Section):
 
 
 def check_jobs(
-    jobs: Sequence[Job], receivers: Mapping[str, Sequence[str]], account: DataWorks | None
+    jobs: Sequence[JobConfig], receivers: Mapping[str, Sequence[str]], account: DataWorks | None
 ) -> None:
-    """`receivers` are by stream."""
+    """Raises ValueError if a job refers to something missing. `receivers` are by stream name."""
     for index, job in enumerate(jobs):
         if job.stream not in receivers:
             raise ValueError(f"jobs[{index}].stream: there is no {job.stream!r} under streams")

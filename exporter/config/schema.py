@@ -1,19 +1,28 @@
-"""Every key of the configuration, with its default."""
+"""The sections of the configuration file, with their keys and defaults."""
 
+import re
 from collections.abc import Sequence
+from datetime import UTC
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Protocol, Self, TypeVar
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    model_validator,
+)
 
-from exporter.config.brakes import Brake
-from exporter.config.datastreams import Position, Socket, SocketUrl, check_source, with_format
-from exporter.config.discovery import Rule
-from exporter.config.doctor import Doctor
-from exporter.config.formats import GoldenGate
-from exporter.config.jobs import DataWorks, FullLoad, Job, Watermark, check_jobs
+from exporter.config.brakes import BrakeConfig
+from exporter.config.datastreams import PositionConfig, SocketConfig, SocketUrl
+from exporter.config.document import read, validate
+from exporter.config.jobs import DataWorks, FullLoadConfig, JobConfig, WatermarkConfig, check_jobs
 from exporter.config.kafka import KafkaProperties
 from exporter.config.secrets import read_secret
+from exporter.config.times import Zone
 from exporter.config.values import (
     Address,
     AnyCase,
@@ -32,6 +41,13 @@ DEFAULT_GROUP = "kb-consumer-group-1"
 DEFAULT_GRACE = 10.0
 
 Scope = Literal["stop", "report", "operate"]
+
+_KAFKA_ONLY_RECEIVER_KEYS = {
+    "group": "Data Streams has no groups",
+    "checkpoint": "say under position where the receiver keeps its pos",
+    "checks_order": "its records name no predecessor",
+    "stop_on_gap": "no gap can be proved on a data stream",
+}
 
 
 class _Named(Protocol):
@@ -54,41 +70,66 @@ def _distinct(items: _Items) -> _Items:
 Distinct = AfterValidator(_distinct)
 
 
-def _holds_secret(path: Path) -> Path:
+def _secret_file(path: Path) -> Path:
     read_secret(path)
     return path
 
 
-SecretFile = Annotated[Path, AfterValidator(_holds_secret)]
+SecretFile = Annotated[Path, AfterValidator(_secret_file)]
 
 
-class Token(Section):
+class TokenConfig(Section):
     name: Name
     file: SecretFile
     may: list[Annotated[Scope, AnyCase]] = Field(min_length=1)
 
 
-class Database(Section):
+class DatabaseConfig(Section):
     sql: SecretStr
     query: str | None = None
 
 
-class Checkpoint(Database):
+class CheckpointConfig(DatabaseConfig):
     grace: Duration = DEFAULT_GRACE
 
 
-class Sender(Database):
+class SenderConfig(DatabaseConfig):
     origin: Name | None = None
 
 
-class Headers(Section):
+class HeadersConfig(Section):
     origin: Name = "tlsync-origin"
     revision: Name = "tlsync-revision"
     previous: Name = "tlsync-previous"
     consecutive: bool = False
 
 
-class Receiver(Section):
+class GoldenGateFields(Section):
+    qual_table: Name = "qual_table"
+    op_type: Name = "op_type"
+    op_ts: Name = "op_ts"
+    pos: Name = "pos"
+    before: Name = "before"
+    after: Name = "after"
+    columns: Name = "columns"
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        names = list(self.model_dump().values())
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"the name {twice[0]!r} is used twice")
+        if any(set(name) & set('"\\') for name in names):
+            raise ValueError("a name cannot hold a quote or a backslash")
+        return self
+
+
+class GoldenGateConfig(Section):
+    fields: GoldenGateFields = GoldenGateFields()
+    zone: Zone = UTC
+    whole_inserts: bool = True
+
+
+class ReceiverConfig(Section):
     discovered: ClassVar[bool] = False
 
     name: Name
@@ -97,53 +138,126 @@ class Receiver(Section):
     stall_after: Duration = 120
     checks_order: bool | None = None
     dead_letter_topic: TopicName | None = None
-    checkpoint: Checkpoint | None = None
-    position: Position | None = None
-    full_load: FullLoad | None = None
+    checkpoint: CheckpointConfig | None = None
+    position: PositionConfig | None = None
+    full_load: FullLoadConfig | None = None
     stop_on_gap: bool = False
-    brakes: list[Brake] = Field(default=[])
+    brakes: list[BrakeConfig] = Field(default=[])
     quiet: bool = False
 
     @property
-    def named_brakes(self) -> dict[str, Brake]:
-        """The first of a kind is named after it, and the next are numbered."""
-        named: dict[str, Brake] = {}
+    def named_brakes(self) -> dict[str, BrakeConfig]:
+        """The brakes by name: "http" for the first of that kind, then "http-2" and so on."""
+        named: dict[str, BrakeConfig] = {}
         for brake in self.brakes:
-            number = sum(each.kind == brake.kind for each in named.values()) + 1
+            number = [each.kind for each in named.values()].count(brake.kind) + 1
             named[brake.kind if number == 1 else f"{brake.kind}-{number}"] = brake
         return named
 
 
-class Stream(Section):
+class StreamConfig(Section):
     discovered: ClassVar[bool] = False
     read_all: ClassVar[bool] = False
 
     name: Name
     topic: TopicName = DEFAULT_TOPIC
     url: SocketUrl | None = None
-    socket: Socket = Socket()
+    socket: SocketConfig = SocketConfig()
     format: Annotated[FormatName, AnyCase] = "tlsync"
     kafka: KafkaProperties = Field(default={}, repr=False)
-    headers: Headers = Headers()
-    goldengate: GoldenGate = GoldenGate()
+    headers: HeadersConfig = HeadersConfig()
+    goldengate: GoldenGateConfig = GoldenGateConfig()
     count_operations: bool = True
     journal_limit: int = Field(default=50_000_000, ge=10_000)
-    sender: Sender | None = None
-    watermark: Watermark = Watermark()
-    receivers: Annotated[list[Receiver], Distinct] = Field(default=[])
+    sender: SenderConfig | None = None
+    watermark: WatermarkConfig = WatermarkConfig()
+    receivers: Annotated[list[ReceiverConfig], Distinct] = Field(default=[])
 
     @model_validator(mode="before")
     @classmethod
-    def _with_format(cls, data: object) -> object:
-        return with_format(data)
+    def _default_format(cls, data: object) -> object:
+        """A stream with a `url` is a GoldenGate data stream, so it need not name its format."""
+        if isinstance(data, dict) and data.get("url"):
+            return {"format": "goldengate"} | data
+        return data
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        check_source(self)
+        _check_source(self)
         return self
 
 
-class Metrics(Section):
+def _check_source(stream: StreamConfig) -> None:
+    """Raises ValueError if the stream mixes keys for Kafka with keys for Data Streams."""
+    if stream.url is None:
+        if "socket" in stream.model_fields_set or any(r.position for r in stream.receivers):
+            raise ValueError("socket and position need url: they are for GoldenGate Data Streams")
+        return
+    if keys := {"topic", "sender"} & stream.model_fields_set:
+        raise ValueError(f"{min(keys)} cannot be used with url")
+    if stream.format != "goldengate":
+        raise ValueError("with url, the format is goldengate")
+    parts, socket = urlsplit(stream.url.get_secret_value()), stream.socket
+    if parts.username is not None and socket.user:
+        raise ValueError("give the user either in url or under socket")
+    if parts.scheme == "ws" and (socket.ca_file or socket.cert_file):
+        raise ValueError("ca_file and cert_file need a url that begins with wss://")
+    for receiver in stream.receivers:
+        for key, reason in _KAFKA_ONLY_RECEIVER_KEYS.items():
+            if key in receiver.model_fields_set:
+                raise ValueError(f"{key} of {receiver.name!r} cannot be used with url: {reason}")
+        if "kafka_acl" in receiver.named_brakes:
+            reason = "the receiver does not read from Kafka"
+            raise ValueError(f"kafka_acl of {receiver.name!r} cannot be used with url: {reason}")
+
+
+def _pattern(value: object) -> re.Pattern[str]:
+    if not isinstance(value, str):
+        raise ValueError("must be a regular expression")
+    try:
+        return re.compile(value.strip())
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"is not a regular expression ({error}); for all, write .*") from None
+
+
+Patterns = Annotated[
+    list[Annotated[re.Pattern[str], PlainValidator(_pattern)]],
+    BeforeValidator(lambda value: value if isinstance(value, list) else [value]),
+]
+
+
+class DiscoveryRule(Section):
+    """Selects topics and consumer groups to watch without listing them under `streams`."""
+
+    topics: Patterns
+    exclude_topics: Patterns = Field(default=[])
+    groups: Patterns = Field(default=[re.compile(".*")])
+    exclude_groups: Patterns = Field(default=[])
+    prefix: str = Field(default="", max_length=64, pattern=r"^[\w.:/-]*$")
+    format: Annotated[FormatName, AnyCase] = "raw"
+    kafka: KafkaProperties = Field(default={}, repr=False)
+    interval: Annotated[Duration, Field(ge=0.2)] = 30
+    quiet: bool = True
+    max_age: Duration = 300
+    stall_after: Duration = 120
+
+    def wants_topic(self, name: str) -> bool:
+        return not name.startswith("__") and _matches(name, self.topics, self.exclude_topics)
+
+    def wants_group(self, name: str) -> bool:
+        return bool(name) and _matches(name, self.groups, self.exclude_groups)
+
+
+def _matches(name: str, wanted: list[re.Pattern[str]], excluded: list[re.Pattern[str]]) -> bool:
+    return any(p.fullmatch(name) for p in wanted) and not any(p.fullmatch(name) for p in excluded)
+
+
+class DoctorConfig(Section):
+    outage: Duration = 86400  # How long a receiver must be able to stay down without losing data.
+    interval: Annotated[Duration, Field(ge=1)] = 60
+
+
+class MetricsConfig(Section):
     sum_partitions: bool = False
     kafka_exporter: bool = False
 
@@ -152,28 +266,33 @@ class Config(Section):
     listen: Listen = DEFAULT_LISTEN
     web_config: Path | None = None
     state: Path = Path("tlsync.db")
-    tokens: Annotated[list[Token], Distinct] = Field(default=[])
+    tokens: Annotated[list[TokenConfig], Distinct] = Field(default=[])
     poll_interval: Annotated[Duration, Field(ge=0.05)] = 1
     stale_after: Duration = 30
     kafka: KafkaProperties = Field(default={}, repr=False)
-    metrics: Metrics = Metrics()
-    doctor: Doctor = Doctor()
-    streams: Annotated[list[Stream], Distinct] = Field(default=[])
-    discover: list[Rule] = Field(default=[])
-    jobs: Annotated[list[Job], Distinct] = Field(default=[])
+    metrics: MetricsConfig = MetricsConfig()
+    doctor: DoctorConfig = DoctorConfig()
+    streams: Annotated[list[StreamConfig], Distinct] = Field(default=[])
+    discover: list[DiscoveryRule] = Field(default=[])
+    jobs: Annotated[list[JobConfig], Distinct] = Field(default=[])
     dataworks: DataWorks | None = None
 
     @model_validator(mode="after")
-    def _watches_something(self) -> Self:
+    def _has_streams_or_rules(self) -> Self:
         if not self.streams and not self.discover:
             raise ValueError("streams: is required, unless discover is given")
         return self
 
     @model_validator(mode="after")
-    def _jobs_fit(self) -> Self:
+    def _check_jobs(self) -> Self:
         receivers = {each.name: [r.name for r in each.receivers] for each in self.streams}
         check_jobs(self.jobs, receivers, self.dataworks)
         return self
 
-    def kafka_for(self, stream: Stream | Rule) -> dict[str, str]:
+    def kafka_for(self, stream: StreamConfig | DiscoveryRule) -> dict[str, str]:
         return {"bootstrap.servers": DEFAULT_BOOTSTRAP} | self.kafka | stream.kafka
+
+
+def load(path: Path) -> Config:
+    """Read and validate a configuration file. Raises ConfigError."""
+    return validate(read(path), Config)

@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-MOST_CHARACTERS = 4_096
+MAX_CHARACTERS = 4_096
 
 
 def read_secret(path: Path) -> str:
-    """Raises ValueError, whose message completes "The file ..."."""
+    """Read a one-line secret. Raises ValueError, whose message completes "The file ..."."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MOST_CHARACTERS + 1)
+            text = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
     except UnicodeError:
         raise ValueError("is not UTF-8: save it as UTF-8") from None
-    if len(text) > MOST_CHARACTERS:
-        raise ValueError(f"is longer than {MOST_CHARACTERS:,} characters")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"is longer than {MAX_CHARACTERS:,} characters")
     return one_line(text)
 
 

@@ -1,10 +1,12 @@
-"""Days, times and zones, as people type them."""
+"""Parsers of days, times and zones as people type them. Each raises ValueError."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
-from zoneinfo import available_timezones
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
 
-from exporter.config import formats
+from pydantic import PlainValidator
 
 _DAY = r"([0-9]{4})(?:[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})|([0-9]{2})([0-9]{2}))"
 _CLOCK = r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)?"
@@ -16,18 +18,25 @@ _YEARS = range(1971, 3000)
 
 
 def parse_zone(value: object) -> tzinfo:
-    text = str(value).strip()
+    text = str(value).strip().lower()
+    if text in ("utc", "z"):
+        return UTC
     if offset := _OFFSET.fullmatch(text):
         text = f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
-    try:
-        return formats.parse_zone(text)
-    except ValueError:
-        if offset or available_timezones():
-            raise
-    raise ValueError(
-        "cannot be looked up, as this system has no zone database: install tzdata, or give an"
-        ' offset such as "+08:00"'
-    )
+    with suppress(ValueError):
+        return datetime.strptime(text, "%z").tzinfo or UTC
+    names = {name.lower(): name for name in available_timezones()}
+    if text in names:
+        return ZoneInfo(names[text])
+    if not names and not offset:
+        raise ValueError(
+            "cannot be looked up, as this system has no zone database: install tzdata, or give an"
+            ' offset such as "+08:00"'
+        )
+    raise ValueError('must be UTC, a zone such as Europe/Berlin, or an offset such as "+08:00"')
+
+
+Zone = Annotated[tzinfo, PlainValidator(parse_zone)]
 
 
 def parse_day(value: object) -> date:
@@ -52,7 +61,7 @@ def parse_clock(value: object) -> time:
 
 
 def parse_moment(text: str, zone: tzinfo | None) -> tuple[date, time | None, tzinfo]:
-    """`zone` is for a text that names none. A bare day has no time."""
+    """Parse a day and an optional time of day. `zone` applies if the text names no zone."""
     text = text.strip()
     if re.fullmatch(r"[0-9]{10}([0-9]{3})?", text):  # Seconds or milliseconds since the epoch.
         moment = datetime.fromtimestamp(int(f"{text:0<13}") / 1000, UTC)
@@ -72,6 +81,7 @@ def parse_moment(text: str, zone: tzinfo | None) -> tuple[date, time | None, tzi
 
 
 def _check_unique(first: datetime) -> None:
+    """Refuse a local time that daylight saving skips or repeats."""
     second = first.replace(fold=1)
     if first.timestamp() > second.timestamp():
         raise ValueError(f"does not exist in {first.tzinfo}, where the clocks skip that hour")

@@ -1,4 +1,4 @@
-"""The kinds of value that the configuration is made of."""
+"""The value types of the configuration, and the base class of its sections."""
 
 import re
 from typing import Annotated, Literal, NamedTuple
@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Pla
 
 _SECONDS = {"y": 31536000, "w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *(ms|[ywdhms]) *")
-_LONGEST = 10 * _SECONDS["y"]
+MAX_DURATION = 10 * _SECONDS["y"]
 
 FormatName = Literal["tlsync", "headers", "goldengate", "dataworks", "debezium", "raw"]
 
@@ -24,7 +24,7 @@ def parse_duration(value: object) -> float:
     if not re.fullmatch(f"(?:{_PART.pattern})+", text):
         raise ValueError("must be a duration with a unit, such as 500ms, 30s, 5m, 1h30m or 2d")
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(text))
-    if not 0 < seconds <= _LONGEST:
+    if not 0 < seconds <= MAX_DURATION:
         raise ValueError("must be longer than zero and no longer than ten years")
     return seconds
 
@@ -57,7 +57,7 @@ def _topic(value: str) -> str:
     return value
 
 
-def _word(value: object) -> object:
+def _lowercase(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -65,4 +65,4 @@ Duration = Annotated[float, PlainValidator(parse_duration)]
 Listen = Annotated[Address, PlainValidator(parse_address)]
 Name = Annotated[str, AfterValidator(_name)]
 TopicName = Annotated[str, AfterValidator(_topic)]
-AnyCase = BeforeValidator(_word)
+AnyCase = BeforeValidator(_lowercase)

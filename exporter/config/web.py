@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from exporter.config.document import ConfigError, read
-from exporter.config.file import validate
+from exporter.config.document import ConfigError, read, validate
 from exporter.config.values import Section
 
 _BCRYPT = re.compile(
@@ -41,7 +40,7 @@ def _hashed(secret: SecretStr) -> SecretStr:
     return SecretStr(hashed)
 
 
-class Tls(Section):
+class TlsConfig(Section):
     cert_file: Path
     key_file: Path
     client_auth_type: Literal[
@@ -55,7 +54,7 @@ class Tls(Section):
         return {key: value for key, value in self if isinstance(value, Path)}
 
     def context(self) -> ssl.SSLContext:
-        """Raises ValueError."""
+        """Build the server's context from the files as they are now. Raises ValueError."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.minimum_version = _VERSIONS[self.min_version]
         context.verify_mode = _CLIENT_AUTH[self.client_auth_type]
@@ -70,12 +69,12 @@ class Tls(Section):
 
 
 class WebConfig(Section):
-    tls_server_config: Tls | None = None
+    tls_server_config: TlsConfig | None = None
     basic_auth_users: dict[str, Annotated[SecretStr, AfterValidator(_hashed)]] = Field(default={})
 
 
 def load_web_config(path: Path | None) -> WebConfig:
-    """Raises ConfigError, also for certificates that cannot be served."""
+    """Read the web configuration and try its certificates. Raises ConfigError."""
     if path is None:
         return WebConfig()
     document = read(path)
@@ -84,7 +83,7 @@ def load_web_config(path: Path | None) -> WebConfig:
         raise ConfigError("\n".join(f"{document.place(key)}: {cause}" for key in unsupported))
     web = validate(document, WebConfig)
     for key in document.blanks:
-        # A user who is named like a setting would be dropped, which could let everyone in.
+        # `validate` drops a blank user who is named like a setting, which could disable the login.
         if len(key) == 2 and key[0] == "basic_auth_users":
             raise ConfigError(f"{document.place(key)}: has no password hash")
     if (tls := web.tls_server_config) is None:
@@ -98,14 +97,14 @@ def load_web_config(path: Path | None) -> WebConfig:
 
 
 def load_identity(context: ssl.SSLContext, certificate: Path, key: Path) -> None:
-    """Raises ValueError."""
+    """Load a certificate and its key into `context`. Raises ValueError."""
 
-    def no_passphrase() -> str:  # Or OpenSSL would wait for one at the terminal.
+    def no_passphrase() -> str:  # Without this callback, OpenSSL would prompt at the terminal.
         raise ValueError(f"{key} is encrypted: give a key with no passphrase")
 
     try:
         for file in (certificate, key):
-            file.open("rb").close()  # OpenSSL does not say which of them it cannot read.
+            file.open("rb").close()  # OpenSSL does not say which file it cannot read.
         context.load_cert_chain(certificate, key, no_passphrase)
     except ssl.SSLError:
         raise ValueError(f"{certificate} and {key} are not a PEM certificate and its key") from None
@@ -114,7 +113,7 @@ def load_identity(context: ssl.SSLContext, certificate: Path, key: Path) -> None
 
 
 def load_authority(context: ssl.SSLContext, certificates: Path) -> None:
-    """Raises ValueError."""
+    """Make `context` trust these CA certificates. Raises ValueError."""
     try:
         context.load_verify_locations(certificates)
     except ssl.SSLError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from exporter.config.schema import Stream
+from exporter.config import StreamConfig
 from exporter.config.values import FormatName
 from exporter.formats.base import Format
 from exporter.formats.changes import goldengate_decoder
@@ -14,7 +14,7 @@ from tlsync import dataworks, debezium
 
 __all__ = ["FORMATS", "Format"]
 
-FORMATS: dict[FormatName, Callable[[Stream], Format]] = {
+FORMATS: dict[FormatName, Callable[[StreamConfig], Format]] = {
     "tlsync": lambda stream: TopLogic(stream.count_operations),
     "headers": lambda stream: Headers(stream.headers),
     "goldengate": lambda stream: Changes(goldengate_decoder(stream.goldengate)),

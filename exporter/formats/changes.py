@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from exporter.config import formats
+from exporter.config.schema import GoldenGateConfig
 from exporter.formats.base import Contents, Message
 from exporter.ledger.changes.order import Run
 from exporter.ledger.records import Records
@@ -38,6 +38,6 @@ def read_changes(
     return records, tally, changes
 
 
-def goldengate_decoder(settings: formats.GoldenGate) -> goldengate.Decoder:
+def goldengate_decoder(settings: GoldenGateConfig) -> goldengate.Decoder:
     fields = goldengate.Fields(**settings.fields.model_dump())
     return goldengate.Decoder(fields, settings.zone, settings.whole_inserts)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from exporter.config import schema
+from exporter.config.schema import HeadersConfig
 from exporter.formats.base import Format, Message, headers_of, record_of
 from exporter.ledger.events import Tally
 from exporter.ledger.records import Records
@@ -12,7 +12,7 @@ from tlsync import Changeset, HeadersFormat
 class Headers(Format):
     chained = True
 
-    def __init__(self, names: schema.Headers) -> None:
+    def __init__(self, names: HeadersConfig) -> None:
         self._format = HeadersFormat(**names.model_dump())
 
     def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:

@@ -11,7 +11,7 @@ from alibabacloud_dataworks_public20240518.client import Client
 from alibabacloud_tea_openapi.utils_models import Config
 from darabonba.policy.retry import RetryOptions
 
-from exporter.config.jobs import DataWorks
+from exporter.config import DataWorks
 from exporter.jobs.instances import Instance, Unanswered
 
 PAGE_SIZE = 500

@@ -30,7 +30,11 @@ _T = TypeVar("_T")
 
 class Asking:
     def __init__(
-        self, account: config.DataWorks, jobs: list[config.Job], engine: Engine, stopping: Signal
+        self,
+        account: config.DataWorks,
+        jobs: list[config.JobConfig],
+        engine: Engine,
+        stopping: Signal,
     ) -> None:
         self._account, self._jobs, self._engine, self._stopping = account, jobs, engine, stopping
         self._api = Api(account, self._spend)
@@ -66,7 +70,7 @@ class Asking:
         ]
         return min(pause, *(wait for wait in deadlines if wait > 0))
 
-    def _ask_about(self, job: config.Job) -> None:
+    def _ask_about(self, job: config.JobConfig) -> None:
         """The latest day, then back to the last success, and then on from the earliest bad one."""
         asked: set[date] = set()
         while True:
@@ -80,7 +84,7 @@ class Asking:
             asked.add(day)
             self._ask_about_day(job, day, known.runs.get(day))
 
-    def _ask_about_day(self, job: config.Job, day: date, old: Run | None) -> None:
+    def _ask_about_day(self, job: config.JobConfig, day: date, old: Run | None) -> None:
         nodes = job.dataworks
         assert nodes, "only such jobs are asked about"
         tasks = [task for task in (nodes.merge, nodes.stream_check, nodes.load_check) if task]
@@ -96,7 +100,7 @@ class Asking:
             if not is_check or clue.kind is Kind.STREAM_BEHIND:
                 self._note(job, day, replace(run, clue=clue))
 
-    def _note(self, job: config.Job, day: date, run: Run) -> None:
+    def _note(self, job: config.JobConfig, day: date, run: Run) -> None:
         def note(settings: JobSettings, known: Job) -> None:
             known.asked_at = time.time()
             if not known.has_merged(day):  # A report may have come meanwhile.
@@ -104,7 +108,7 @@ class Asking:
 
         self._change(job, note)
 
-    def _note_problem(self, job: config.Job, problem: Unanswered | None) -> None:
+    def _note_problem(self, job: config.JobConfig, problem: Unanswered | None) -> None:
         def note(_: JobSettings, known: Job) -> None:
             known.problem = str(problem) if problem else None
 
@@ -141,7 +145,7 @@ class Asking:
             message = "DataWorks is not asked while the count of calls cannot be saved."
             raise Unanswered(message, is_general=True)
 
-    def _change(self, job: config.Job, step: Callable[[JobSettings, Job], _T]) -> _T:
+    def _change(self, job: config.JobConfig, step: Callable[[JobSettings, Job], _T]) -> _T:
         def command(ledger: StreamLedger) -> _T:
             settings = ledger.settings.completeness.jobs[job.name]
             return step(settings, ledger.state.completeness.jobs[job.name])

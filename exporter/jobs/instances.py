@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from exporter.config.jobs import Nodes
+from exporter.config import Nodes
 from exporter.ledger.merges.clues import Clue, Kind
 from exporter.ledger.merges.runs import Run, Status
 

@@ -5,7 +5,7 @@ from threading import Event as Signal
 
 from confluent_kafka import KafkaError, KafkaException
 
-from exporter.config.discovery import Rule
+from exporter.config import DiscoveryRule
 from exporter.ledger.events import Problem
 from exporter.sources.clients import Connection
 from exporter.sources.lister import Lister
@@ -18,7 +18,10 @@ Found = dict[str, list[str]]  # Each topic, with the groups that have committed 
 
 
 def survey(
-    connection: Connection, rule: Rule, tell: Callable[[Found | Problem], None], stopping: Signal
+    connection: Connection,
+    rule: DiscoveryRule,
+    tell: Callable[[Found | Problem], None],
+    stopping: Signal,
 ) -> None:
     lister = Lister(connection)
     topics_of: dict[str, set[str]] = {}

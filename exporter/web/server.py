@@ -10,7 +10,7 @@ from a2wsgi import WSGIMiddleware
 
 from exporter.config import ConfigError
 from exporter.config.values import Address
-from exporter.config.web import Tls
+from exporter.config.web import TlsConfig
 from exporter.web.tls import renewing_context
 
 
@@ -22,7 +22,7 @@ class _Uvicorn(uvicorn.Server):
 
 
 class Server:
-    def __init__(self, address: Address, tls: Tls | None = None) -> None:
+    def __init__(self, address: Address, tls: TlsConfig | None = None) -> None:
         """Binds at once, so that an address in use is an error of the start."""
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         try:

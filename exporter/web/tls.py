@@ -4,12 +4,12 @@ import ssl
 
 import structlog
 
-from exporter.config.web import Tls
+from exporter.config.web import TlsConfig
 
 log = structlog.get_logger()
 
 
-def renewing_context(tls: Tls) -> ssl.SSLContext:
+def renewing_context(tls: TlsConfig) -> ssl.SSLContext:
     versions = _versions(tls)
     first = current = tls.context()
 
@@ -28,7 +28,7 @@ def renewing_context(tls: Tls) -> ssl.SSLContext:
     return first
 
 
-def _versions(tls: Tls) -> list[tuple[int, int, int]]:
+def _versions(tls: TlsConfig) -> list[tuple[int, int, int]]:
     try:
         stats = [file.stat() for file in tls.files.values()]
     except OSError:

@@ -11,7 +11,7 @@ from flask import abort, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
-from exporter.config.schema import Scope, Token
+from exporter.config.schema import Scope, TokenConfig
 from exporter.config.secrets import read_secret
 
 VARIABLE = "TLSYNC_TOKEN"
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 
 class Tokens:
-    def __init__(self, tokens: list[Token]) -> None:
+    def __init__(self, tokens: list[TokenConfig]) -> None:
         self.configured = tokens
         self._problems: dict[str, str] = {}
 

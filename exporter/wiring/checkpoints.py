@@ -5,7 +5,7 @@ from functools import partial
 from threading import Event as Signal
 
 from exporter.checkpoints.poller import Source, poll
-from exporter.config import Config, ConfigError, schema
+from exporter.config import Config, ConfigError, DatabaseConfig, StreamConfig
 from exporter.crew import Task
 from exporter.engine import Engine
 from exporter.formats import FORMATS
@@ -23,7 +23,7 @@ def tasks(config: Config) -> Iterator[Task]:
             yield Task(f"checkpoint {stream.name}\t{receiver or ''}", (database, interval), run)
 
 
-def _databases(stream: schema.Stream) -> Iterator[tuple[str, str | None, schema.Database]]:
+def _databases(stream: StreamConfig) -> Iterator[tuple[str, str | None, DatabaseConfig]]:
     if stream.sender:
         yield "sender", None, stream.sender
     for number, receiver in enumerate(stream.receivers):
@@ -31,7 +31,7 @@ def _databases(stream: schema.Stream) -> Iterator[tuple[str, str | None, schema.
             yield f"receivers[{number}].checkpoint", receiver.name, receiver.checkpoint
 
 
-def _source(stream: schema.Stream, database: schema.Database) -> Source:
+def _source(stream: StreamConfig, database: DatabaseConfig) -> Source:
     from exporter.checkpoints.sql import SqlCheckpoint  # SQLAlchemy takes 20 MiB.
 
     if not FORMATS[stream.format](stream).chained:

@@ -10,8 +10,15 @@ from typing import TypeVar
 
 from exporter.backoff import Backoff
 from exporter.checkpoints.position_file import PositionFile
-from exporter.config import Config, ConfigError, schema
-from exporter.config.datastreams import Position
+from exporter.config import (
+    DEFAULT_GRACE,
+    Config,
+    ConfigError,
+    DatabaseConfig,
+    PositionConfig,
+    ReceiverConfig,
+    StreamConfig,
+)
 from exporter.crew import Task
 from exporter.engine import Engine
 from exporter.formats.changes import goldengate_decoder
@@ -63,17 +70,17 @@ def tasks(config: Config) -> Iterator[Task]:
                 yield Task(f"position {name}\t{receiver.name}", (position, interval), run)
 
 
-def _streams(config: Config) -> Iterator[tuple[int, schema.Stream, Endpoint]]:
+def _streams(config: Config) -> Iterator[tuple[int, StreamConfig, Endpoint]]:
     for index, stream in enumerate(config.streams):
         if stream.url:
             yield index, stream, Endpoint(stream.url.get_secret_value(), stream.socket)
 
 
-def _receiver_settings(receiver: schema.Receiver) -> ReceiverSettings:
+def _receiver_settings(receiver: ReceiverConfig) -> ReceiverSettings:
     return ReceiverSettings(
         name=receiver.name,
         checks_order=False,
-        grace=receiver.position.grace if receiver.position else schema.DEFAULT_GRACE,
+        grace=receiver.position.grace if receiver.position else DEFAULT_GRACE,
         max_age=receiver.max_age,
         stall_after=receiver.stall_after,
         brakes=tuple(receiver.named_brakes),
@@ -81,14 +88,14 @@ def _receiver_settings(receiver: schema.Receiver) -> ReceiverSettings:
     )
 
 
-def _reader(position: Position, key: str) -> _Read:
+def _reader(position: PositionConfig, key: str) -> _Read:
     if position.file:
         return PositionFile(position.file, position.field).mark
     from exporter.checkpoints.position_sql import PositionSql  # SQLAlchemy takes 20 MiB.
 
     try:
         return PositionSql(
-            schema.Database.model_validate(position.model_dump(include={"sql", "query"}))
+            DatabaseConfig.model_validate(position.model_dump(include={"sql", "query"}))
         ).mark
     except ValueError as error:
         raise ConfigError(f"{key}.sql: {error}") from None
@@ -123,7 +130,7 @@ class _Link:
 
 
 def _listen(
-    stream: schema.Stream, endpoint: Endpoint, interval: float, engine: Engine, stopping: Signal
+    stream: StreamConfig, endpoint: Endpoint, interval: float, engine: Engine, stopping: Signal
 ) -> None:
     from exporter.sources.datastreams.socket import Listener  # It alone needs websockets.
 

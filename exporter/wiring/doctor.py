@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from exporter.backoff import Backoff
 from exporter.checkpoints.poller import Source
-from exporter.config import Config, schema
-from exporter.config.doctor import Doctor
+from exporter.config import Config, DoctorConfig, SenderConfig
 from exporter.crew import Task
 from exporter.doctor.case import Case, Traffic
 from exporter.doctor.checks import examine
@@ -30,7 +29,7 @@ from exporter.wiring.feeds import Feed, feeds
 
 class _Patient(NamedTuple):
     feed: Feed
-    sender: schema.Sender | None
+    sender: SenderConfig | None
 
 
 def tasks(config: Config) -> Iterator[Task]:
@@ -54,7 +53,7 @@ def examine_once(config: Config) -> Iterator[tuple[str, Checkup | Problem]]:
                 yield feed.settings.name, _examine(feed, config.doctor, setup, traffic)
 
 
-def _database(sender: schema.Sender) -> Source:
+def _database(sender: SenderConfig) -> Source:
     from exporter.checkpoints.sql import SqlCheckpoint  # SQLAlchemy takes 20 MiB.
 
     return SqlCheckpoint(sender)
@@ -70,7 +69,9 @@ def _clusters(config: Config) -> dict[frozenset[tuple[str, str]], list[_Patient]
     return clusters
 
 
-def _make_rounds(own: list[_Patient], doctor: Doctor, engine: Engine, stopping: Signal) -> None:
+def _make_rounds(
+    own: list[_Patient], doctor: DoctorConfig, engine: Engine, stopping: Signal
+) -> None:
     # The first rounds come sooner, as the ledgers have yet to read their topics.
     pauses = Backoff(first=2, cap=doctor.interval)
     while not stopping.is_set():
@@ -87,7 +88,7 @@ def _make_rounds(own: list[_Patient], doctor: Doctor, engine: Engine, stopping: 
             visit.result()  # So that a failure is logged.
 
 
-def _visit(patient: _Patient, doctor: Doctor, setup: Setup, ledger: StreamLedger) -> None:
+def _visit(patient: _Patient, doctor: DoctorConfig, setup: Setup, ledger: StreamLedger) -> None:
     traffic = traffic_of(ledger, has_sender=patient.sender is not None)
     ledger.checkup = _examine(patient.feed, doctor, setup, traffic)
 
@@ -96,11 +97,11 @@ def _topics(own: list[_Patient]) -> set[str]:
     return {each.feed.settings.topic for each in own}
 
 
-def _setup(connection: Connection, own: list[_Patient], doctor: Doctor) -> Setup | Problem:
+def _setup(connection: Connection, own: list[_Patient], doctor: DoctorConfig) -> Setup | Problem:
     return read_setup(connection, _topics(own), doctor.outage)
 
 
-def _examine(feed: Feed, doctor: Doctor, setup: Setup, traffic: Traffic) -> Checkup:
+def _examine(feed: Feed, doctor: DoctorConfig, setup: Setup, traffic: Traffic) -> Checkup:
     topic = setup.topics[feed.settings.topic]
     case = Case(feed.settings, feed.kafka, doctor.outage, topic, setup.brokers, traffic)
     return examine(case, time.time())

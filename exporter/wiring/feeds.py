@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from exporter.config import Config, schema
+from exporter.config import DEFAULT_GRACE, Config, ReceiverConfig, StreamConfig
 from exporter.formats import FORMATS, Format
 from exporter.formats.dead_letters import DeadLetters
 from exporter.ledger.settings import ReceiverSettings, StreamSettings, dead_letters_key
@@ -31,7 +31,7 @@ def feeds(config: Config) -> Iterator[Feed]:
                 yield _dead_letter_feed(config, stream, receiver)
 
 
-def _stream_feed(config: Config, stream: schema.Stream) -> Feed:
+def _stream_feed(config: Config, stream: StreamConfig) -> Feed:
     format, kafka = FORMATS[stream.format](stream), config.kafka_for(stream)
     settings = StreamSettings(
         name=stream.name,
@@ -52,14 +52,14 @@ def _stream_feed(config: Config, stream: schema.Stream) -> Feed:
     return Feed(settings, kafka, format, stream.model_dump(exclude={"receivers"}))
 
 
-def _receiver_settings(receiver: schema.Receiver, format: Format) -> ReceiverSettings:
+def _receiver_settings(receiver: ReceiverConfig, format: Format) -> ReceiverSettings:
     checks_order = format.checks_order if receiver.checks_order is None else receiver.checks_order
     return ReceiverSettings(
         name=receiver.name,
         group=receiver.group,
         checks_order=checks_order,
         has_checkpoint=receiver.checkpoint is not None,
-        grace=receiver.checkpoint.grace if receiver.checkpoint else schema.DEFAULT_GRACE,
+        grace=receiver.checkpoint.grace if receiver.checkpoint else DEFAULT_GRACE,
         max_age=receiver.max_age,
         stall_after=receiver.stall_after,
         longest_back_off=format.longest_back_off if checks_order else 0,
@@ -70,7 +70,7 @@ def _receiver_settings(receiver: schema.Receiver, format: Format) -> ReceiverSet
     )
 
 
-def _dead_letter_feed(config: Config, stream: schema.Stream, receiver: schema.Receiver) -> Feed:
+def _dead_letter_feed(config: Config, stream: StreamConfig, receiver: ReceiverConfig) -> Feed:
     # What a topic still holds is the queue of a receiver that never commits.
     settings = StreamSettings(
         name=dead_letters_key(stream.name, receiver.name),

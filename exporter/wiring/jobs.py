@@ -6,8 +6,15 @@ from importlib.util import find_spec
 from threading import Event as Signal
 
 from exporter.checkpoints.poller import Source
-from exporter.config import Config, ConfigError, schema
-from exporter.config.jobs import DataWorks, FullLoad, Job
+from exporter.config import (
+    Config,
+    ConfigError,
+    DatabaseConfig,
+    DataWorks,
+    FullLoadConfig,
+    JobConfig,
+    StreamConfig,
+)
 from exporter.crew import Task
 from exporter.engine import Engine
 from exporter.ledger.completeness.orders import note_queried_loads
@@ -16,7 +23,7 @@ from exporter.ledger.completeness.settings import CompletenessSettings, JobSetti
 SDK = "alibabacloud_dataworks_public20240518"
 
 
-def completeness_settings(config: Config, stream: schema.Stream) -> CompletenessSettings:
+def completeness_settings(config: Config, stream: StreamConfig) -> CompletenessSettings:
     budget = config.dataworks.calls_per_day if config.dataworks else None
     loads = {
         each.name: LoadSettings(tuple(load.tables), has_query=load.sql is not None)
@@ -52,13 +59,13 @@ def tasks(config: Config) -> Iterator[Task]:
         yield Task("dataworks", (config.dataworks, jobs), partial(_ask, config.dataworks, jobs))
 
 
-def _query(load: FullLoad, place: str) -> Source | None:
+def _query(load: FullLoadConfig, place: str) -> Source | None:
     if load.sql is None:
         return None
     from exporter.jobs.load_query import LoadQuery  # SQLAlchemy takes 20 MiB.
 
     try:
-        return LoadQuery(schema.Database(sql=load.sql, query=load.query))
+        return LoadQuery(DatabaseConfig(sql=load.sql, query=load.query))
     except ValueError as error:
         raise ConfigError(f"{place}.full_load.sql: {error}") from None
 
@@ -73,7 +80,7 @@ def _poll_loads(
         stopping.wait(interval)
 
 
-def _ask(account: DataWorks, jobs: list[Job], engine: Engine, stopping: Signal) -> None:
+def _ask(account: DataWorks, jobs: list[JobConfig], engine: Engine, stopping: Signal) -> None:
     from exporter.jobs.asking import Asking  # The SDK is an extra, and slow to import.
 
     Asking(account, jobs, engine, stopping).run()

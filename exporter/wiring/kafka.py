@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from threading import Event as Signal
 
-from exporter.config import Config, ConfigError
-from exporter.config.discovery import Rule
-from exporter.config.schema import Stream
+from exporter.config import Config, ConfigError, DiscoveryRule, StreamConfig
 from exporter.crew import Task
 from exporter.engine import Engine
 from exporter.sources.clients import Connection, check_properties
@@ -57,7 +55,7 @@ def _poll(feeds: list[Feed], interval: float, engine: Engine, stopping: Signal) 
     Poller(Connection(feeds[0].kafka), watches, interval).run(stopping)
 
 
-def _check(config: Config, key: str, sections: Sequence[Stream | Rule]) -> None:
+def _check(config: Config, key: str, sections: Sequence[StreamConfig | DiscoveryRule]) -> None:
     checked = []
     for index, section in enumerate(sections):
         if section.kafka in checked:

@@ -5,7 +5,7 @@ import yaml
 
 from exporter.brakes.base import BrakeError
 from exporter.brakes.kubernetes import KubernetesBrake
-from exporter.config.brakes import Kubernetes
+from exporter.config.brakes import KubernetesConfig
 from exporter.demo.broker import Broker
 from tests.deploy.kubernetes_api import KubernetesApi
 from tests.deploy.tools import example, render, tlsync, with_secrets
@@ -26,7 +26,7 @@ def api(tmp_path, monkeypatch):
 
 
 def brake_on(api, workload="deployment/crm-importer", **keys):
-    config = Kubernetes(workload=workload, service_account=api.service_account, **keys)
+    config = KubernetesConfig(workload=workload, service_account=api.service_account, **keys)
     return KubernetesBrake(config)
 
 

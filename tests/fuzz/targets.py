@@ -12,7 +12,7 @@ from msgspec import convert, json, to_builtins
 from exporter import config
 from exporter.checkpoints.position_file import PositionFile
 from exporter.config.document import read
-from exporter.config.properties import read_properties
+from exporter.config.kafka import read_properties
 from exporter.config.secrets import read_secret
 from exporter.config.web import WebConfig
 from exporter.ledger.merges.clues import Clue, classify

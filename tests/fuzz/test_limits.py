@@ -7,8 +7,7 @@ from pathlib import Path
 from msgspec.inspect import type_info
 
 from exporter.checkpoints import position_file
-from exporter.config import document, schema, secrets, values
-from exporter.config.datastreams import Socket
+from exporter.config import SocketConfig, StreamConfig, document, secrets, values
 from exporter.ledger import stream
 from exporter.ledger.changes import changes, order
 from exporter.ledger.judging import gaps, holes, reports
@@ -40,7 +39,7 @@ LIMITS = {
     "A table's name in TL-Sync": toplogic.MAX_TABLE_LENGTH,
     "A table's name in other formats": change._LONGEST_TABLE,
     "A name or an operation in JSON": type_info(_json.Text).max_length,
-    "A message of Data Streams": Socket().max_message,
+    "A message of Data Streams": SocketConfig().max_message,
     "An answer of its REST API": rest.MOST_BYTES,
     "Origins": topic.MOST_ORIGINS,
     "Values of the label `origin`": model.MOST_ORIGIN_LABELS,
@@ -49,7 +48,7 @@ LIMITS = {
     "Tables whose columns and load are followed": changes.MOST_TABLES,
     "Pairs of table and partition whose order is followed": order.MOST_LANES,
     "Breaks of one origin in the journal": chain.MOST_RUNS,
-    "Records in the journal": schema.Stream(name="any").journal_limit,
+    "Records in the journal": StreamConfig(name="any").journal_limit,
     "Stops": stream.MOST_ACTS,
     "Open gaps of one origin": holes.MOST_HOLES,
     "Missing revisions that a gap lists": holes.MOST_NAMED,
@@ -66,12 +65,12 @@ LIMITS = {
     "Tables of a reported full load": changes.MOST_TABLES,
     "A job's day": runs.FURTHEST.total_seconds(),
     "Passwords being checked at once": readers.MOST_WAITING,
-    "Its file": document.MOST_BYTES,
-    "Its values": document.MOST_VALUES,
-    "Its text": document.MOST_TEXT,
-    "Its nesting": document.MOST_DEPTH,
-    "A duration": values._LONGEST,
-    "A token or password file": secrets.MOST_CHARACTERS,
+    "Its file": document.MAX_BYTES,
+    "Its values": document.MAX_VALUES,
+    "Its text": document.MAX_TEXT,
+    "Its nesting": document.MAX_DEPTH,
+    "A duration": values.MAX_DURATION,
+    "A token or password file": secrets.MAX_CHARACTERS,
     "Topics that one rule finds": survey.MOST_TOPICS,
     "Receivers that one rule finds": survey.MOST_RECEIVERS,
 }

@@ -6,8 +6,8 @@ from structlog.testing import capture_logs
 from werkzeug.exceptions import Unauthorized
 
 from exporter import config
-from exporter.config.properties import read_properties
-from exporter.config.schema import Token
+from exporter.config.kafka import read_properties
+from exporter.config.schema import TokenConfig
 from exporter.config.secrets import read_secret
 from exporter.web.tokens import Tokens
 
@@ -39,7 +39,7 @@ def sender(tokens, secret):
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 def test_a_saved_file_means_the_same(file, save):
     file.write_bytes(save(f"{SECRET}\n"))
-    assert sender(Tokens([Token(name="ann", file=file, may=["stop"])]), SECRET) == "ann"
+    assert sender(Tokens([TokenConfig(name="ann", file=file, may=["stop"])]), SECRET) == "ann"
 
     file.write_bytes(save(PROPERTIES))
     assert read_properties(file) == {"sasl.username": "ann", "sasl.password": SECRET}
@@ -58,7 +58,7 @@ def test_another_encoding_is_refused_with_the_cause(file, encoding, text):
 
 def test_a_token_rotated_to_an_unusable_file_is_logged_once(file):
     file.write_text("old")
-    tokens = Tokens([Token(name="ann", file=file, may=["stop"])])
+    tokens = Tokens([TokenConfig(name="ann", file=file, may=["stop"])])
     file.write_text("new", encoding="utf-16")
 
     with capture_logs() as lines:

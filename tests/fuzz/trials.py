@@ -8,8 +8,7 @@ import sys
 import time
 from multiprocessing import get_context
 
-from exporter.config import document
-from exporter.config.datastreams import Socket
+from exporter.config import SocketConfig, document
 from exporter.ledger.changes import changes, order
 from exporter.ledger.judging import holes, reports
 from exporter.ledger.log import chain, counters, topic
@@ -102,7 +101,7 @@ def wide_rows():
 
 
 def largest_message():
-    rig, most = SocketRig(), Socket().max_message
+    rig, most = SocketRig(), SocketConfig().max_message
     record = encode(data_stream_record("a", after=row(1, note="x" * SIZE)))
     count = (most - 2) // (len(record) + 1)
     rig.receive(b"[%b]" % b",".join([record] * count))
@@ -111,8 +110,8 @@ def largest_message():
 
 
 def largest_configuration():
-    content = shapes.SHAPES["configuration"]["many values"](document.MOST_BYTES - 2)
-    assert f"more than {document.MOST_VALUES:,} values" in targets.configuration(content)
+    content = shapes.SHAPES["configuration"]["many values"](document.MAX_BYTES - 2)
+    assert f"more than {document.MAX_VALUES:,} values" in targets.configuration(content)
 
 
 QUICK = [origins, broken_links, tables, nesting, largest_body, aliases]

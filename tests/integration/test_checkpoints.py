@@ -3,7 +3,7 @@
 import pytest
 
 from exporter.checkpoints.sql import SqlCheckpoint
-from exporter.config.schema import Checkpoint
+from exporter.config import CheckpointConfig
 from tests.support.sidecar import Sidecar
 from tests.support.topic import ORIGIN
 
@@ -11,7 +11,7 @@ PASSWORD = "p@ss/w:rd%20#1"
 
 
 def read(url, query=None):
-    return SqlCheckpoint(Checkpoint(sql=url, query=query)).read()
+    return SqlCheckpoint(CheckpointConfig(sql=url, query=query)).read()
 
 
 def test_a_checkpoint_is_the_committed_revision_and_unknown_while_its_database_is_away(

@@ -7,7 +7,7 @@ from exporter.cli.client import Client, route
 from exporter.cli.common import GOOD, WRONG, CannotTell, print_json, printable
 from exporter.cli.orders import print_steps, receiver_order
 from exporter.config import ConfigError
-from exporter.config.properties import read_properties
+from exporter.config.kafka import read_properties
 from exporter.config.values import parse_duration
 from exporter.ledger.picture.views import Recovery
 from exporter.repair import Repair, RepairError

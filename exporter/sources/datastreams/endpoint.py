@@ -5,13 +5,13 @@ from base64 import b64encode
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from exporter.config.datastreams import Socket
+from exporter.config import SocketConfig
 from exporter.config.secrets import read_secret
 from exporter.config.web import load_authority, load_identity
 
 
 class Endpoint:
-    def __init__(self, url: str, config: Socket) -> None:
+    def __init__(self, url: str, config: SocketConfig) -> None:
         self.config, self._url = config, urlsplit(url)
         self.host, self.path = self._url.netloc.rpartition("@")[2], self._url.path.rstrip("/")
         self.address = f"{self._url.scheme}://{self.host}{self.path}"

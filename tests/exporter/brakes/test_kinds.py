@@ -6,8 +6,7 @@ import pytest
 
 from exporter.brakes import BRAKES, Target
 from exporter.brakes.base import BrakeError
-from exporter.config import ConfigError, validate
-from exporter.config.brakes import Brake
+from exporter.config import BrakeConfig, ConfigError, validate
 from exporter.config.document import Document
 from tests.support.orders import Connect
 from tests.support.ports import free_port
@@ -22,7 +21,7 @@ SCRAM = {
 
 
 def brake(kind, kafka=None, /, **keys):
-    config = validate(Document("test", {kind: keys}), Brake)
+    config = validate(Document("test", {kind: keys}), BrakeConfig)
     return BRAKES[kind](getattr(config, kind), Target("orders", kafka or {}))
 
 

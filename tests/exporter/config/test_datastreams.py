@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from exporter import config, discovery
 from exporter.checkpoints.position_file import PositionFile
 from exporter.cli import main
-from exporter.config.datastreams import Socket
+from exporter.config import SocketConfig
 from exporter.sources.datastreams.endpoint import Endpoint
 from exporter.wiring import Wiring
 from tlsync.goldengate import mark
@@ -70,7 +70,7 @@ def test_a_mistake_is_named_and_no_secret_is_quoted(write, stream, message):
     ],
 )
 def test_a_url_is_taken_as_it_is_typed(query, begin):
-    endpoint = Endpoint(URL.replace("//", "//me:p%40ss@") + f"/{query}", Socket())
+    endpoint = Endpoint(URL.replace("//", "//me:p%40ss@") + f"/{query}", SocketConfig())
     assert (endpoint.address, endpoint.name, endpoint.begin) == (URL, "sales", begin)
     assert endpoint.url("a+b/c") == f"{URL}?begin=a%2Bb%2Fc"
     assert endpoint.login() == ({"Authorization": "Basic bWU6cEBzcw=="}, None)

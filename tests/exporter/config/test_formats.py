@@ -3,14 +3,16 @@ from datetime import datetime, timedelta
 import pytest
 from pydantic import ValidationError
 
-from exporter.config.formats import GoldenGate
+from exporter.config.schema import GoldenGateConfig
 
 
 @pytest.mark.parametrize(
     ("zone", "hours"), [("UTC", 0), (" asia/shanghai ", 8), ("+08:00", 8), ("-0330", -3.5)]
 )
 def test_a_zone_is_a_name_or_an_offset(zone, hours):
-    assert GoldenGate(zone=zone).zone.utcoffset(datetime(2026, 3, 2)) == timedelta(hours=hours)
+    assert GoldenGateConfig(zone=zone).zone.utcoffset(datetime(2026, 3, 2)) == timedelta(
+        hours=hours
+    )
 
 
 @pytest.mark.parametrize(
@@ -24,4 +26,4 @@ def test_a_zone_is_a_name_or_an_offset(zone, hours):
 )
 def test_a_mistake_is_named(settings, message):
     with pytest.raises(ValidationError, match=message):
-        GoldenGate(**settings)
+        GoldenGateConfig(**settings)

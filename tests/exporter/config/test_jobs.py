@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from exporter import config
-from exporter.config import formats, times
+from exporter.config import times
 from exporter.wiring import Wiring, jobs
 
 JOB = {"name": "nightly", "stream": "orders", "receiver": "crm", "zone": "UTC", "deadline": "6:00"}
@@ -56,8 +56,7 @@ def test_a_time_that_is_not_one_moment_is_refused_with_the_reason(text, reason):
 
 
 def test_without_a_zone_database_offsets_work_and_names_say_what_is_missing(monkeypatch):
-    for module in (times, formats):
-        monkeypatch.setattr(module, "available_timezones", set)
+    monkeypatch.setattr(times, "available_timezones", set)
     assert str(times.parse_zone("+8")) == "UTC+08:00"
     with pytest.raises(ValueError, match="install tzdata"):
         times.parse_zone("Asia/Shanghai")

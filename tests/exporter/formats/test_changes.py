@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from exporter.config.schema import Stream
+from exporter.config import StreamConfig
 from exporter.formats import FORMATS, runs
 from exporter.formats.likeness import looks_like
 from exporter.ledger.changes import changes, order
@@ -63,7 +63,7 @@ class Message(NamedTuple):
 
 class Watched:
     def __init__(self, format, *, start=0, **settings):
-        self.format = FORMATS[format](Stream(name="s", format=format, **settings))
+        self.format = FORMATS[format](StreamConfig(name="s", format=format, **settings))
         settings = StreamSettings("s", format=format, chained=self.format.chained)
         self.ledger = StreamLedger(settings, StreamState(), MemoryBlocks(), 0)
         self.now = 0

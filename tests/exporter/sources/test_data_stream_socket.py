@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from exporter.backoff import Backoff
-from exporter.config.datastreams import Socket
+from exporter.config import SocketConfig
 from exporter.sources.datastreams import socket
 from exporter.sources.datastreams.endpoint import Endpoint
 from tests.support.data_stream_ledger import DataStreamLedger
@@ -36,7 +36,7 @@ def test_only_a_stable_connection_resets_the_back_off(monkeypatch, stable_after,
     )
     with DataStreams(password=None) as service:
         service.commit(0)
-        endpoint = Endpoint(f"{service.url}?begin=earliest", Socket())
+        endpoint = Endpoint(f"{service.url}?begin=earliest", SocketConfig())
         socket.Listener("sales", endpoint, Decoder(), link, 1).run(stopping)
 
     assert seen == failures
