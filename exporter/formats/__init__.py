@@ -1,24 +1,38 @@
-"""Turns Kafka messages into the ledger's records. One file a format, and a line in `FORMATS`."""
+"""Turns Kafka messages into the ledger's records. Each format is a file and a line in `FORMATS`."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
-from exporter.config import StreamConfig
-from exporter.config.values import FormatName
-from exporter.formats.base import Format
-from exporter.formats.changes import goldengate_decoder
-from exporter.formats.headers import Headers
-from exporter.formats.raw import Raw
-from exporter.formats.runs import Changes
-from exporter.formats.toplogic import TopLogic
-from tlsync import dataworks, debezium
+from exporter.formats.base import Contents, Format, Message
+from exporter.formats.dataworks import DataWorksFormat
+from exporter.formats.debezium import DebeziumFormat
+from exporter.formats.goldengate import GoldenGateFormat
+from exporter.formats.headers import KafkaHeadersFormat
+from exporter.formats.raw import RawFormat
+from exporter.formats.toplogic import TopLogicFormat
+from exporter.ledger.records import Records
 
-__all__ = ["FORMATS", "Format"]
+__all__ = ["FORMATS", "Contents", "Format", "Message", "detect_format"]
 
-FORMATS: dict[FormatName, Callable[[StreamConfig], Format]] = {
-    "tlsync": lambda stream: TopLogic(stream.count_operations),
-    "headers": lambda stream: Headers(stream.headers),
-    "goldengate": lambda stream: Changes(goldengate_decoder(stream.goldengate)),
-    "dataworks": lambda _: Changes(dataworks),
-    "debezium": lambda _: Changes(debezium),
-    "raw": lambda _: Raw(),
+# In the order of detection. Headers come first, because they can prove a loss with any payload.
+FORMATS: dict[str, type[Format]] = {
+    "headers": KafkaHeadersFormat,
+    "tlsync": TopLogicFormat,
+    "debezium": DebeziumFormat,
+    "dataworks": DataWorksFormat,
+    "goldengate": GoldenGateFormat,
+    "raw": RawFormat,
 }
+
+
+def detect_format(messages: Sequence[Message], records: Records) -> str | None:
+    """Name the format of the last unreadable message, unless a readable change follows it.
+
+    `records` are what the configured format made of `messages`.
+    """
+    for index in reversed(range(len(messages))):
+        message, record = messages[index], records[index]
+        if record.is_opaque and message.value() is not None:
+            return next((name for name, cls in FORMATS.items() if cls.detects(message)), None)
+        if record.is_change and not record.fault:
+            break
+    return None

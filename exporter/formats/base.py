@@ -1,8 +1,11 @@
+"""What a format must provide, and the helpers that formats share."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from operator import methodcaller
-from typing import Any
+from typing import Any, NamedTuple
 
+from exporter.config import StreamConfig
 from exporter.ledger.changes.order import Run
 from exporter.ledger.events import Tally
 from exporter.ledger.records import Record, Records
@@ -11,30 +14,73 @@ from tlsync.change import Change
 
 # confluent_kafka.Message, whose stubs make every field optional for the sake of error events.
 Message = Any
-Contents = tuple[Records, Tally, list[Change | Run | None]]
 
-# For a name that is not UTF-8, the client returns a broken list and leaves its error pending.
-# A plain call stops checking for that once Python has optimised it. This one always checks.
+# For a header name that is not UTF-8, the client returns a broken list with an error pending.
+# A plain method call stops checking for that once Python optimises it; methodcaller always checks.
 _headers = methodcaller("headers")
 
 
+class Contents(NamedTuple):
+    records: Records  # One for each message.
+    operations: Tally
+    changes: list[Change | Run | None]  # Indexed like `records`, or empty if the format has none.
+
+
 class Format(ABC):
-    chained = False  # Its changesets name the one before.
-    checks_order = False  # Its receivers refuse a broken link, unless configured otherwise.
-    longest_back_off = 0.0
-    isolation = "read_committed"
-    at_once = 1_000  # Messages. With fewer, the ledger's cost for each batch shows.
+    """A decoder for one stream. The class attributes tell other packages what it can do."""
+
+    chained = False  # Each changeset names the previous one.
+    checks_order = False  # Receivers refuse a broken link, unless configured otherwise.
+    decodes_records = True  # If false, there is no source time, and a sidecar does not tail.
+    max_retry_delay = 0.0  # Seconds that a receiver may take to retry a refused changeset.
+    isolation = "read_committed"  # The isolation.level that receivers read with.
+    batch_size = 1_000  # Messages. With fewer, the ledger's cost for each batch is noticeable.
+
+    linked_name = "linked"  # What users call a changeset that names the previous one.
+    # For a receiver that stalls at the first linked changeset after legacy ones. Takes {where}.
+    upgrade_advice: str | None = None
+    # For a sender of legacy changesets, and what to add if it also sends linked ones.
+    legacy_advice = "Have the sender name the previous revision in each record."
+    mixed_versions_warning: str | None = None
+    # Why the topic must have one partition. None if senders can key their records by origin.
+    single_partition_reason: str | None = None
+
+    def __init__(self, stream: StreamConfig) -> None:  # noqa: B027
+        """Take this format's settings, if it has any, from the stream's configuration."""
 
     @abstractmethod
-    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
-        """One record a message, and the operations in them. Never raises for bad data."""
+    def read(self, messages: Sequence[Message]) -> Contents:
+        """Decode messages of one partition. Bad data becomes a record's fault, and never raises."""
 
-    def contents(self, messages: Sequence[Message]) -> Contents:
-        """The same, and the database change in each message where the format has such."""
-        return *self.read(messages), []
+    @staticmethod
+    def detects(message: Message) -> bool:
+        """Whether the message is in this format, with its default settings."""
+        return False
+
+    @staticmethod
+    def resend_sql(from_nothing: bool) -> list[str]:
+        """The statements that make a sender send everything again, if the format has such.
+
+        `from_nothing` says that a receiver has applied no revision yet.
+        """
+        return []
+
+    @staticmethod
+    def skip_gap_sql(origin: str, after: int, through: int) -> str | None:
+        """The statement that moves a receiver's checkpoint over a gap, if the format has one."""
+        return None
 
 
-def unread(messages: Sequence[Message]) -> Records:
+def can_decode(decode: Callable[[Any], object], data: object) -> bool:
+    try:
+        decode(data)
+    except Unreadable:
+        return False
+    return True
+
+
+def undecoded_records(messages: Sequence[Message]) -> Records:
+    """Records with only the offset, timestamp and size of each message."""
     return Records.unread(
         [each.offset() for each in messages],
         [each.timestamp()[1] for each in messages],
@@ -42,7 +88,7 @@ def unread(messages: Sequence[Message]) -> Records:
     )
 
 
-def record_of(message: Message, decode: Callable[[Message], Changeset | None]) -> Record:
+def decode_record(message: Message, decode: Callable[[Message], Changeset | None]) -> Record:
     record = Record(message.offset(), message.timestamp()[1], len(message))
     try:
         record.changeset = decode(message)
@@ -52,6 +98,7 @@ def record_of(message: Message, decode: Callable[[Message], Changeset | None]) -
 
 
 def headers_of(message: Message) -> list[tuple[str, bytes | None]]:
+    """Raises Unreadable."""
     try:
         return _headers(message) or []
     except (UnicodeDecodeError, SystemError):

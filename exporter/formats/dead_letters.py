@@ -1,19 +1,16 @@
-"""A dead-letter topic, tallied by where each letter came from and its class of error."""
+"""A dead-letter topic, counted by each record's original topic and exception class."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from exporter.formats.base import Message, headers_of
-from exporter.formats.raw import Raw
-from exporter.ledger.events import Tally
-from exporter.ledger.records import Records
+from exporter.formats.base import Contents, Format, Message, headers_of, undecoded_records
 from tlsync import Unreadable
 
 UNKNOWN = "unknown"
 
-_TOPIC = ("__connect.errors.topic", "kafka_dlt-original-topic")
-_ERROR = (
+_TOPIC_HEADERS = ("__connect.errors.topic", "kafka_dlt-original-topic")
+_ERROR_HEADERS = (
     "__connect.errors.exception.class.name",
     "kafka_dlt-exception-cause-fqcn",
     "kafka_dlt-exception-fqcn",
@@ -22,20 +19,26 @@ _ERROR = (
 _NAME = re.compile(rb"[\w.$-]{1,249}")
 
 
-class DeadLetters(Raw):
-    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
-        kinds = Counter(map(_kind, messages))
-        return super().read(messages)[0], {kind: (count, 0) for kind, count in kinds.items()}
+class DeadLetters(Format):
+    decodes_records = False
+
+    def __init__(self) -> None:
+        """A dead-letter topic has no stream configuration."""
+
+    def read(self, messages: Sequence[Message]) -> Contents:
+        counts = Counter(map(_labels, messages))
+        operations = {labels: (count, 0) for labels, count in counts.items()}
+        return Contents(undecoded_records(messages), operations, [])
 
 
-def _kind(message: Message) -> tuple[str, str]:
+def _labels(message: Message) -> tuple[str, str]:
     try:
         headers = headers_of(message)
     except Unreadable:
         return UNKNOWN, UNKNOWN
-    # Spring repeats its headers on each republish: the first topic is the letter's true origin,
-    # and the last error is why it ended here.
-    return _label(dict(reversed(headers)), _TOPIC), _label(dict(headers), _ERROR)
+    # Spring repeats its headers on each republish: the first topic is the original one,
+    # and the last exception is the one that sent the record here.
+    return _label(dict(reversed(headers)), _TOPIC_HEADERS), _label(dict(headers), _ERROR_HEADERS)
 
 
 def _label(headers: dict[str, bytes | None], names: tuple[str, ...]) -> str:

@@ -1,22 +1,27 @@
-"""Any payload, with its chain in Kafka headers."""
+"""Any payload, with its origin, revision and previous revision in Kafka headers."""
 
 from collections.abc import Sequence
 
-from exporter.config.schema import HeadersConfig
-from exporter.formats.base import Format, Message, headers_of, record_of
-from exporter.ledger.events import Tally
+from exporter.config import StreamConfig
+from exporter.formats.base import Contents, Format, Message, can_decode, decode_record, headers_of
 from exporter.ledger.records import Records
 from tlsync import Changeset, HeadersFormat
 
+_DEFAULT_NAMES = HeadersFormat()
 
-class Headers(Format):
+
+class KafkaHeadersFormat(Format):
     chained = True
 
-    def __init__(self, names: HeadersConfig) -> None:
-        self._format = HeadersFormat(**names.model_dump())
+    def __init__(self, stream: StreamConfig) -> None:
+        self._names = HeadersFormat(**stream.headers.model_dump())
 
-    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
-        return Records.of(record_of(message, self._decode) for message in messages), {}
+    def read(self, messages: Sequence[Message]) -> Contents:
+        return Contents(Records.of(decode_record(each, self._decode) for each in messages), {}, [])
+
+    @staticmethod
+    def detects(message: Message) -> bool:
+        return can_decode(lambda m: _DEFAULT_NAMES.decode(headers_of(m), m.partition()), message)
 
     def _decode(self, message: Message) -> Changeset:
-        return self._format.decode(headers_of(message), message.partition())
+        return self._names.decode(headers_of(message), message.partition())

@@ -1,12 +1,12 @@
-"""Any topic: its records are counted and not read."""
+"""Any topic: its records are counted and not decoded."""
 
 from collections.abc import Sequence
 
-from exporter.formats.base import Format, Message, unread
-from exporter.ledger.events import Tally
-from exporter.ledger.records import Records
+from exporter.formats.base import Contents, Format, Message, undecoded_records
 
 
-class Raw(Format):
-    def read(self, messages: Sequence[Message]) -> tuple[Records, Tally]:
-        return unread(messages), {}
+class RawFormat(Format):
+    decodes_records = False
+
+    def read(self, messages: Sequence[Message]) -> Contents:
+        return Contents(undecoded_records(messages), {}, [])

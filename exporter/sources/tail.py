@@ -7,9 +7,8 @@ from threading import Event as Signal
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from exporter.backoff import Backoff
-from exporter.formats import Format
+from exporter.formats import Format, detect_format
 from exporter.formats.base import Message
-from exporter.formats.likeness import looks_like
 from exporter.ledger.events import Batch, Event, Problem, TailLost, TailPlan
 from exporter.ledger.records import Records
 from exporter.sources.clients import Connection
@@ -70,9 +69,9 @@ class Tail:
         consumer = self._consumer
         consumer.assign([TopicPartition(self._topic, *each) for each in plan.read_from.items()])
         while self._plan() is plan and not stopping.is_set():
-            messages = consumer.consume(self._format.at_once, 0)
+            messages = consumer.consume(self._format.batch_size, 0)
             if not messages and (first := consumer.poll(WAIT)) is not None:
-                messages = [first, *consumer.consume(self._format.at_once, 0)]
+                messages = [first, *consumer.consume(self._format.batch_size, 0)]
             begin = 0
             for event in [each for each in messages if each.error() is not None]:
                 end = next(i for i in range(begin, len(messages)) if messages[i] is event)
@@ -88,9 +87,9 @@ class Tail:
             while again < len(own) and own[again].offset() < plan.count_from[partition]:
                 again += 1
             for part in filter(None, (own[:again], own[again:])):
-                records, operations, changes = self._format.contents(part)
+                records, operations, changes = self._format.read(part)
                 next_offset = records.offsets[-1] + 1
-                facts = operations, changes, looks_like(part, records)
+                facts = operations, changes, detect_format(part, records)
                 self._tell(Batch(plan.epoch, partition, records, next_offset, time.time(), *facts))
 
     def _take_event(self, plan: TailPlan, event: Message) -> None:

@@ -21,7 +21,7 @@ from exporter.config import (
 )
 from exporter.crew import Task
 from exporter.engine import Engine
-from exporter.formats.changes import goldengate_decoder
+from exporter.formats.goldengate import goldengate_decoder
 from exporter.ledger.datastreams.socket_state import SocketSettings
 from exporter.ledger.datastreams.sockets import note_position
 from exporter.ledger.events import Batch, Problem, TailPlan

@@ -62,7 +62,7 @@ def _receiver_settings(receiver: ReceiverConfig, format: Format) -> ReceiverSett
         grace=receiver.checkpoint.grace if receiver.checkpoint else DEFAULT_GRACE,
         max_age=receiver.max_age,
         stall_after=receiver.stall_after,
-        longest_back_off=format.longest_back_off if checks_order else 0,
+        longest_back_off=format.max_retry_delay if checks_order else 0,
         stop_on_gap=receiver.stop_on_gap,
         brakes=tuple(receiver.named_brakes),
         discovered=receiver.discovered,

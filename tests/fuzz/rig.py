@@ -16,7 +16,7 @@ from prometheus_client import generate_latest
 from exporter import config
 from exporter.config.document import Document
 from exporter.engine import Notes
-from exporter.formats.likeness import looks_like
+from exporter.formats import detect_format
 from exporter.ledger.datastreams import sockets
 from exporter.ledger.events import Batch, Extent, Group, Reading
 from exporter.ledger.picture.describe import describe
@@ -138,10 +138,10 @@ class TopicRig(Rig):
 
     def read(self, messages):
         messages = [replace(each, place=at) for at, each in enumerate(messages, self.end)]
-        records, operations, changes = self.format.contents(messages)
+        records, operations, changes = self.format.read(messages)
         assert len(records) == len(messages)
         self.end += len(records)
-        self._batch(records, operations, changes, looks_like(messages, records))
+        self._batch(records, operations, changes, detect_format(messages, records))
 
     def _batch(self, records, *facts):
         epoch = self.ledger.tailing.plan.epoch

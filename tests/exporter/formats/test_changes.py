@@ -8,8 +8,7 @@ from typing import NamedTuple
 import pytest
 
 from exporter.config import StreamConfig
-from exporter.formats import FORMATS, runs
-from exporter.formats.likeness import looks_like
+from exporter.formats import FORMATS, detect_format
 from exporter.ledger.changes import changes, order
 from exporter.ledger.events import Batch, Extent, Reading
 from exporter.ledger.log.blocks import MemoryBlocks
@@ -61,7 +60,7 @@ class Message(NamedTuple):
         return len(self.content or b"")
 
 
-class Watched:
+class StreamUnderTest:
     def __init__(self, format, *, start=0, **settings):
         self.format = FORMATS[format](StreamConfig(name="s", format=format, **settings))
         settings = StreamSettings("s", format=format, chained=self.format.chained)
@@ -78,9 +77,9 @@ class Watched:
         self.now += 1
         first, state = self.ledger.topic.logs[partition].next, self.ledger.state
         messages = [Message(first + n, value, headers) for n, value in enumerate(values)]
-        records, *facts = self.format.contents(messages)
+        records, *facts = self.format.read(messages)
         place = self.ledger.tailing.plan.epoch, partition, records, first + len(records), self.now
-        self.ledger.apply(Batch(*place, *facts, looks_like(messages, records)))
+        self.ledger.apply(Batch(*place, *facts, detect_format(messages, records)))
         state.changes = unpack(pack(state), StreamState).changes
         return records
 
@@ -115,8 +114,8 @@ class Watched:
 )
 @pytest.mark.parametrize("together", [True, False])
 @each_format
-def test_copies_and_latecomers(format, together, positions, verdicts):
-    stream, values = Watched(format), list(map(BUILDERS[format], positions))
+def test_duplicates_and_late_events(format, together, positions, verdicts):
+    stream, values = StreamUnderTest(format), list(map(BUILDERS[format], positions))
     for batch in [values] if together else [[value] for value in values]:
         stream.send(*batch)
     assert stream.verdicts == verdicts
@@ -124,8 +123,8 @@ def test_copies_and_latecomers(format, together, positions, verdicts):
 
 
 @each_format
-def test_events_that_share_a_position_are_no_copies(format):
-    stream = Watched(format)
+def test_events_that_share_a_position_are_not_duplicates(format):
+    stream = StreamUnderTest(format)
     values = [BUILDERS[format](7, image=row(number)) for number in range(5)]
     stream.send(*values)
     assert stream.verdicts == (0, 0)
@@ -134,14 +133,14 @@ def test_events_that_share_a_position_are_no_copies(format):
 
 @each_format
 def test_tables_and_partitions_have_their_own_order(format):
-    stream, build = Watched(format), BUILDERS[format]
+    stream, build = StreamUnderTest(format), BUILDERS[format]
     stream.send(build(9), build(5, table="other"))
     stream.send(build(3), partition=1)
     assert stream.verdicts == (0, 0)
 
 
 def test_sources_have_their_own_order_and_columns():
-    stream = Watched("debezium")
+    stream = StreamUnderTest("debezium")
     for position in (9, 10):
         stream.send(debezium(position), debezium(position - 5, name="west", image={"id": 1}))
     assert (stream.verdicts, stream.schema_changes) == ((0, 0), 0)
@@ -150,7 +149,7 @@ def test_sources_have_their_own_order_and_columns():
 @each_format
 def test_a_restart_may_go_further_back_than_is_remembered(format, monkeypatch):
     monkeypatch.setattr(order, "REMEMBERED", 20)
-    stream, values = Watched(format), list(map(BUILDERS[format], range(1, 302)))
+    stream, values = StreamUnderTest(format), list(map(BUILDERS[format], range(1, 302)))
     for sent in (values[:300], values[50:]):
         for first in range(0, len(sent), 25):
             stream.send(*sent[first : first + 25])
@@ -161,21 +160,21 @@ def test_a_restart_may_go_further_back_than_is_remembered(format, monkeypatch):
 
 @each_format
 def test_a_restart_may_go_back_before_the_sidecar_began(format):
-    stream = Watched(format, start=5_000)
+    stream = StreamUnderTest(format, start=5_000)
     stream.send(*map(BUILDERS[format], [8, 9, 6, 7, 8, 9, 10]))
     assert stream.verdicts == (4, 0)
 
 
 @each_format
-def test_positions_that_begin_anew_are_one_disorder(format):
-    stream, build = Watched(format, start=5_000), BUILDERS[format]
+def test_positions_that_start_over_count_as_disorder_once(format):
+    stream, build = StreamUnderTest(format, start=5_000), BUILDERS[format]
     stream.send(build(900), *(build(n, time_ms=START_MS + 5_000 + n) for n in (1, 2, 3)))
     assert stream.verdicts == (0, 1)
 
 
 @each_format
-def test_what_is_known_outlives_the_topic(format):
-    stream, build = Watched(format), BUILDERS[format]
+def test_positions_survive_a_recreated_topic(format):
+    stream, build = StreamUnderTest(format), BUILDERS[format]
     stream.send(build(1), build(2))
     stream.make_topic("second")
     stream.send(build(2), build(3, image=row(3, city="Bonn")))
@@ -198,7 +197,7 @@ def test_any_batches_of_a_stream_with_restarts_give_the_true_counts(format, seed
     sent = [each for a, b in zip([0, *restarts], [*stops, 900], strict=True) for each in log[a:b]]
     queues = {p: [value for partition, value in sent if partition == p] for p in range(3)}
 
-    stream = Watched(format)
+    stream = StreamUnderTest(format)
     while waiting := [partition for partition, queue in queues.items() if queue]:
         partition, size = chance.choice(waiting), chance.choice([1, 7, 100, 300])
         stream.send(*queues[partition][:size], partition=partition)
@@ -209,7 +208,7 @@ def test_any_batches_of_a_stream_with_restarts_give_the_true_counts(format, seed
 
 
 def test_oracle_is_ordered_by_its_commits():
-    stream = Watched("debezium")
+    stream = StreamUnderTest("debezium")
     places = [("20", "21"), ("10", "30"), ("25", "30")]
     values = [debezium(1, connector="oracle", scn=scn, commit_scn=end) for scn, end in places]
     stream.send(*values, values[1])
@@ -217,14 +216,14 @@ def test_oracle_is_ordered_by_its_commits():
 
 
 def test_mysql_is_ordered_by_file_position_and_row():
-    stream = Watched("debezium")
+    stream = StreamUnderTest("debezium")
     places = [("b.999999", 900, 0), ("b.999999", 900, 1), ("b.1000000", 4, 0), ("b.999999", 950, 0)]
     stream.send(*(debezium(1, connector="mysql", file=f, pos=p, row=r) for f, p, r in places))
     assert stream.verdicts == (0, 1)
 
 
 def test_an_opaque_position_is_only_compared_for_equality():
-    stream = Watched("goldengate")
+    stream = StreamUnderTest("goldengate")
     records = stream.send(*(encode(data_stream_record(pos)) for pos in ("9", "3", "z", "3")))
     assert stream.verdicts == (1, 0)
     assert records[2].mark == data_streams.mark("z")
@@ -232,7 +231,7 @@ def test_an_opaque_position_is_only_compared_for_equality():
 
 @each_format
 def test_a_partition_that_lags_shows_no_second_change_of_columns(format):
-    stream, build = Watched(format), BUILDERS[format]
+    stream, build = StreamUnderTest(format), BUILDERS[format]
     stream.send(build(1), build(5, image=row(5, city="Bonn")))
     stream.send(build(2), build(6, image=row(6, city=None)), partition=1)
     assert stream.schema_changes == 1
@@ -242,14 +241,14 @@ def test_a_partition_that_lags_shows_no_second_change_of_columns(format):
 
 @each_format
 def test_one_time_in_the_future_hides_no_later_change_of_columns(format):
-    stream, build = Watched(format), BUILDERS[format]
+    stream, build = StreamUnderTest(format), BUILDERS[format]
     stream.send(build(1, time_ms=2 * START_MS), build(2, image=row(2, city="Bonn")))
     assert stream.schema_changes == 1
 
 
 @pytest.mark.parametrize("rows_first", [False, True])
 def test_a_statement_and_its_new_columns_are_one_change(rows_first):
-    stream = Watched("dataworks")
+    stream = StreamUnderTest("dataworks")
     stream.send(dataworks(1))
     batches = [(0, dataworks(2, "ALTER")), (1, dataworks(3, image=row(3, city="Bonn")))]
     for partition, value in [*batches[:: -1 if rows_first else 1], (2, dataworks(2, "ALTER"))]:
@@ -258,7 +257,7 @@ def test_a_statement_and_its_new_columns_are_one_change(rows_first):
 
 
 def test_the_same_metadata_again_is_no_change():
-    stream = Watched("goldengate")
+    stream = StreamUnderTest("goldengate")
     old, new = encode(object_metadata("ID")), encode(object_metadata("ID", "CITY"))
     stream.send(old, encode(data_stream_record("a")), old)
     assert stream.schema_changes == 0
@@ -270,13 +269,13 @@ def test_the_same_metadata_again_is_no_change():
 
 @pytest.mark.parametrize(("whole_inserts", "count"), [(True, 1), (False, 0)])
 def test_the_handlers_updates_may_hold_only_some_columns(whole_inserts, count):
-    stream = Watched("goldengate", goldengate={"whole_inserts": whole_inserts})
+    stream = StreamUnderTest("goldengate", goldengate={"whole_inserts": whole_inserts})
     stream.send(goldengate(1), goldengate(2, "U", image={"id": 1}), goldengate(3, image={"a": 1}))
     assert stream.schema_changes == count
 
 
 def test_a_first_load_runs_until_its_last_row():
-    stream = Watched("debezium")
+    stream = StreamUnderTest("debezium")
     records = stream.send(*(debezium(1, "r", table) for table in "aabc"), debezium(1, table="d"))
     assert [record.source_ms for record in records] == [None] * 4 + [START_MS + 1]
     assert stream.loading == dict.fromkeys(["public.a", "public.b", "public.c"], True) | {
@@ -300,16 +299,18 @@ def test_a_first_load_runs_until_its_last_row():
         ("goldengate", encode({"op_type": "STREAM_METADATA"}), None),
     ],
 )
-def test_what_is_no_change_is_neither_counted_nor_unreadable(format, value, source_ms):
-    stream = Watched(format)
+def test_an_event_that_is_not_a_row_change_is_neither_counted_nor_unreadable(
+    format, value, source_ms
+):
+    stream = StreamUnderTest(format)
     assert [(r.is_change, r.source_ms) for r in stream.send(value)] == [(False, source_ms)]
     view = stream.view
     assert (view.changesets, view.invalid, view.operations, view.changes.tables) == (0, {}, [], [])
 
 
 @each_format
-def test_a_bad_record_spoils_no_other(format):
-    stream, values = Watched(format), list(map(BUILDERS[format], range(1, 101)))
+def test_a_bad_record_does_not_affect_others(format):
+    stream, values = StreamUnderTest(format), list(map(BUILDERS[format], range(1, 101)))
     records = stream.send(*values[:50], values[0][:-9], b"{}", None, *values[50:])
     assert stream.view.invalid == {"truncated": 1, "foreign": 1}
     assert [(each.op, each.count) for each in stream.view.operations] == [("insert", 100)]
@@ -320,7 +321,7 @@ def test_many_tables_are_capped_and_still_counted(monkeypatch):
     monkeypatch.setattr(changes, "MOST_TABLE_LABELS", 5)
     monkeypatch.setattr(changes, "MOST_TABLES", 20)
     monkeypatch.setattr(order, "MOST_LANES", 20)
-    stream = Watched("goldengate")
+    stream = StreamUnderTest("goldengate")
     stream.send(*(goldengate(pos, table=f"T{n}") for n in range(100) for pos in (2, 1)))
     disorder = Counter({each.table: each.disorder for each in stream.view.changes.tables})
     assert (len(disorder), disorder["_other"], disorder.total()) == (6, 95, 100)
@@ -335,8 +336,8 @@ SAMPLES = {name: (build(1), None) for name, build in BUILDERS.items()} | {
 
 
 @pytest.mark.parametrize(("format", "actual"), [(a, b) for a in SAMPLES for b in SAMPLES if a != b])
-def test_another_format_is_named_until_a_right_record_comes(format, actual):
-    stream = Watched(format)
+def test_another_format_is_detected_until_a_readable_record_comes(format, actual):
+    stream = StreamUnderTest(format)
     value, headers = SAMPLES[actual]
     stream.send(value, headers=headers)
     stream.send(None)
@@ -350,7 +351,7 @@ def test_another_format_is_named_until_a_right_record_comes(format, actual):
 
 
 def mixed(format, chance):
-    """Mostly in order, with updates in halves, other columns, and now and then a fault."""
+    """Mostly in order, with split updates, other columns, and now and then a fault."""
     build, values, position = BUILDERS[format], [], 0
     insert, *halves = {
         "goldengate": "IDI",
@@ -377,18 +378,18 @@ def test_reading_in_runs_gives_what_decoding_each_event_does(format, seed, monke
     values = mixed(format, random.Random(seed))
 
     def outcome():
-        stream = Watched(format, goldengate={"zone": "Asia/Shanghai"})
+        stream = StreamUnderTest(format, goldengate={"zone": "Asia/Shanghai"})
         records = [stream.send(*values[n : n + 150]) for n in range(0, len(values), 150)]
         view = stream.view
         return records, view.duplicates, set(view.operations), set(view.changes.tables)
 
     in_runs = outcome()
-    monkeypatch.setattr(runs, "SMALLEST_BATCH", 10**6)
+    monkeypatch.setattr("exporter.formats.changes.MIN_SKIMMED_BATCH", 10**6)
     assert in_runs == outcome()
 
 
 @each_format
 def test_of_a_long_run_only_the_ends_reach_the_ledger_decoded(format):
     messages = [Message(n, BUILDERS[format](n + 1)) for n in range(200)]
-    first, run, last = filter(None, Watched(format).format.contents(messages)[2])
+    first, run, last = filter(None, StreamUnderTest(format).format.read(messages).changes)
     assert (first.position < run.positions[0] < last.position, len(run.indexes)) == (True, 198)
