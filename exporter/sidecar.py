@@ -17,8 +17,8 @@ from exporter.metrics.otel import requested_push
 from exporter.store import Store
 from exporter.watching import Watching
 from exporter.web.app import create_app
+from exporter.web.auth import Tokens
 from exporter.web.server import Server
-from exporter.web.tokens import Tokens
 from exporter.wiring import Wiring
 
 _NEED_RESTART = ("listen", "state", "web_config")

@@ -11,19 +11,18 @@ from werkzeug.exceptions import HTTPException
 from exporter.engine import Engine
 from exporter.ledger.picture.views import Snapshot
 from exporter.metrics.prometheus import registry
+from exporter.web.auth import BasicAuth, Tokens
 from exporter.web.control import control_routes
 from exporter.web.health import STUCK_AFTER, health
 from exporter.web.hooks import hook_routes
 from exporter.web.jobs import job_routes
 from exporter.web.page import POLICY, page_routes
-from exporter.web.readers import Readers
 from exporter.web.responses import json_response
-from exporter.web.tokens import Tokens
 
 
 def create_app(engine: Engine, tokens: Tokens, users: dict[str, SecretStr] | None = None) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.before_request(Readers(users or {}, tokens).require)
+    app.before_request(BasicAuth(users or {}, tokens).require)
     app.register_blueprint(control_routes(engine, tokens))
     app.register_blueprint(hook_routes(engine, tokens))
     app.register_blueprint(job_routes(engine, tokens))

@@ -8,10 +8,10 @@ from exporter.ledger.datastreams import sockets
 from exporter.ledger.picture.wording import counted, moment
 from exporter.ledger.repair import recovery
 from exporter.web import bodies
+from exporter.web.auth import Tokens
 from exporter.web.bodies import body
 from exporter.web.desk import RECEIVER, STREAM, Desk, order_of
 from exporter.web.responses import json_response
-from exporter.web.tokens import Tokens
 
 
 def control_routes(engine: Engine, tokens: Tokens) -> Blueprint:

@@ -8,10 +8,10 @@ from exporter.engine import Engine
 from exporter.ledger import control
 from exporter.ledger.control import AlertOutcome
 from exporter.ledger.events import Reported
+from exporter.web.auth import Tokens
 from exporter.web.bodies import AlertResult, AlertResults, Notification, body
 from exporter.web.desk import RECEIVER, Desk
 from exporter.web.responses import json_response
-from exporter.web.tokens import Tokens
 from tlsync.report import Gate, Report
 
 

@@ -17,11 +17,11 @@ from exporter.ledger.merges.views import DayView
 from exporter.ledger.picture.describe import describe
 from exporter.ledger.picture.wording import counted
 from exporter.ledger.stream import StreamLedger
+from exporter.web.auth import Tokens
 from exporter.web.bodies import Reasoned, body
 from exporter.web.desk import RECEIVER, Desk, order_of
 from exporter.web.job_bodies import LoadReport, Restart, RunReport
 from exporter.web.responses import json_response
-from exporter.web.tokens import Tokens
 
 _JOB = "/api/v1/jobs/<path:name>"
 

@@ -1,38 +1,41 @@
-"""uvicorn on a thread of its own."""
+"""The HTTP server: uvicorn on its own thread, with optional TLS."""
 
 import asyncio
 import socket
+import ssl
 from threading import Thread
 from typing import Any
 
+import structlog
 import uvicorn
 from a2wsgi import WSGIMiddleware
 
 from exporter.config import ConfigError
 from exporter.config.values import Address
 from exporter.config.web import TlsConfig
-from exporter.web.tls import renewing_context
+
+log = structlog.get_logger()
 
 
 class _Uvicorn(uvicorn.Server):
     async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, which is a quarter of an idle sidecar's cost."""
+        """Tick twice a second. uvicorn's ten ticks are a quarter of an idle sidecar's CPU."""
         while not await self.on_tick(0):
             await asyncio.sleep(0.5)
 
 
 class Server:
     def __init__(self, address: Address, tls: TlsConfig | None = None) -> None:
-        """Binds at once, so that an address in use is an error of the start."""
+        """Bind the address now, so that start-up fails if it is in use. Raises ConfigError."""
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         try:
             self._socket = socket.create_server(address, family=family)
         except OSError as error:
             cause = str(error.strerror).partition(" (while")[0]
             raise ConfigError(f"listen: cannot listen on {address}: {cause}") from None
-        # asyncio leaves this off for a socket that it did not make, which costs each answer 40 ms.
+        # asyncio sets TCP_NODELAY only on its own sockets. Without it, each response waits 40 ms.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._context = renewing_context(tls) if tls else None
+        self._context = _reloading_context(tls) if tls else None
         scheme = "https" if tls else "http"
         self.url = f"{scheme}://{address._replace(port=self._socket.getsockname()[1])}"
 
@@ -54,5 +57,34 @@ class Server:
         self._thread.start()
 
     def stop(self) -> None:
+        """Block until the server has stopped. Open requests get two seconds."""
         self._server.should_exit = True
         self._thread.join()
+
+
+def _reloading_context(tls: TlsConfig) -> ssl.SSLContext:
+    """A context that reloads the certificates at the first handshake after their files change."""
+    versions = _file_versions(tls)
+    first = current = tls.context()
+
+    def on_hello(connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
+        nonlocal versions, current
+        if (latest := _file_versions(tls)) != versions:
+            versions = latest
+            try:
+                current = tls.context()
+                log.info("certificates renewed")
+            except ValueError as error:  # For example, the new key is not written yet.
+                log.warning("certificates not renewed", cause=str(error))
+        connection.context = current
+
+    first.sni_callback = on_hello  # Also called for a client that sends no server name.
+    return first
+
+
+def _file_versions(tls: TlsConfig) -> list[tuple[int, int, int]]:
+    try:
+        stats = [file.stat() for file in tls.files.values()]
+    except OSError:
+        return []
+    return [(stat.st_ino, stat.st_size, stat.st_ctime_ns) for stat in stats]

@@ -17,7 +17,7 @@ from exporter.config.secrets import read_secret
 from exporter.config.web import WebConfig
 from exporter.ledger.merges.clues import Clue, classify
 from exporter.web.app import create_app
-from exporter.web.tokens import VARIABLE, Tokens
+from exporter.web.auth import TOKEN_VARIABLE, Tokens
 from tests.fuzz import seeds
 from tests.fuzz.rig import FOLDER, Message, SocketRig, TopicRig
 from tests.fuzz.seeds import NEXT
@@ -115,7 +115,7 @@ def _client():
 def post(rig, route, body):
     _Current.rig = rig
     rig.turn()
-    with patch.dict(os.environ, {VARIABLE: "fuzz"}):
+    with patch.dict(os.environ, {TOKEN_VARIABLE: "fuzz"}):
         return _client().post(
             f"/api/v1/{route}", data=body, headers={"Authorization": "Bearer fuzz"}
         )

@@ -16,7 +16,7 @@ from exporter.ledger.merges import runs
 from exporter.metrics import model
 from exporter.sources import survey
 from exporter.sources.datastreams import rest
-from exporter.web import bodies, readers
+from exporter.web import auth, bodies
 from tests.fuzz.trials import QUICK
 from tlsync import _json, change, changeset, headers, report, toplogic
 from tlsync.toplogic import markup
@@ -64,7 +64,7 @@ LIMITS = {
     "A reported position": report.LONGEST_POSITION,
     "Tables of a reported full load": changes.MOST_TABLES,
     "A job's day": runs.FURTHEST.total_seconds(),
-    "Passwords being checked at once": readers.MOST_WAITING,
+    "Passwords being checked at once": auth.MAX_PASSWORD_CHECKS,
     "Its file": document.MAX_BYTES,
     "Its values": document.MAX_VALUES,
     "Its text": document.MAX_TEXT,

@@ -11,7 +11,7 @@ import pytest
 from werkzeug.serving import make_server
 
 from exporter.web.app import create_app
-from exporter.web.tokens import Tokens
+from exporter.web.auth import Tokens
 from tests.fuzz.rig import Message, TopicRig
 from tlsync import Changeset, HeadersFormat
 

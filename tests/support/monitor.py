@@ -10,7 +10,7 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import make_server
 
 from exporter.web.app import create_app
-from exporter.web.tokens import Tokens
+from exporter.web.auth import Tokens
 from tests.ledger.world import World, receiver
 from tests.support.pictures import snapshot_of
 

@@ -1,4 +1,4 @@
-"""TLS, client certificates and passwords, on a real sidecar whose Kafka is away."""
+"""TLS, client certificates and passwords, on a real sidecar whose Kafka is down."""
 
 import ssl
 import subprocess
@@ -18,8 +18,8 @@ import tlsync
 from exporter.cli import main
 from exporter.config import ConfigError
 from exporter.config.web import load_web_config
-from exporter.web import readers
-from exporter.web.tokens import Tokens
+from exporter.web import auth
+from exporter.web.auth import Tokens
 from tests.support.certificates import Authority
 from tests.support.ports import free_port
 from tests.support.sidecar import TOKEN, Sidecar
@@ -109,7 +109,7 @@ def sidecar(tmp_path_factory, authority):
     ],
     ids=lambda value: str(value)[:24],
 )
-def test_who_may_do_what(sidecar, method, path, authorization, code):
+def test_each_route_requires_its_credentials(sidecar, method, path, authorization, code):
     assert sidecar.code(path, authorization, method) == code
 
 
@@ -140,7 +140,7 @@ def test_a_renewed_certificate_is_served_once_its_key_has_come(sidecar, authorit
 
 
 @pytest.mark.parametrize(
-    ("command", "changes", "saying"),
+    ("command", "changes", "message"),
     [
         ("status", {}, "crm"),
         ("status", {"USER": None, "TOKEN": TOKEN}, "crm"),
@@ -154,7 +154,7 @@ def test_a_renewed_certificate_is_served_once_its_key_has_come(sidecar, authorit
         ("status", {"URL": f"https://alice:{PASSWORD}@127.0.0.1"}, "must hold no password"),
     ],
 )
-def test_the_command_line(sidecar, authority, command, changes, saying):
+def test_the_command_line(sidecar, authority, command, changes, message):
     settings = {
         "URL": sidecar.url,
         "CA_FILE": str(authority.certificate),
@@ -166,12 +166,12 @@ def test_the_command_line(sidecar, authority, command, changes, saying):
     }
     env = {f"TLSYNC_{name}": value for name, value in (settings | changes).items()}
     output = CliRunner().invoke(main, command.split(), env=env | {"no_proxy": "*"}).output
-    assert saying in output
+    assert message in output
     assert PASSWORD not in output + sidecar.log
 
 
 @pytest.mark.parametrize(
-    ("text", "saying"),
+    ("text", "message"),
     [
         ("http_server_config: {http2: false}", ":1: http_server_config: is a setting of Prom"),
         (f"{TLS}  client_allowed_sans: [a]", ":4: tls_server_config.client_allowed_sans: is a"),
@@ -190,20 +190,20 @@ def test_the_command_line(sidecar, authority, command, changes, saying):
         (f"{TLS}  min_version: TLS10", "must be 'TLS12' or 'TLS13'"),
     ],
 )
-def test_mistakes_are_named(authority, text, saying):
+def test_mistakes_are_named(authority, text, message):
     lock = "openssl pkey -in server.key -out locked.key -aes128 -passout pass:secret"
     subprocess.run(lock.split(), cwd=authority.folder, check=True)
     (file := authority.folder / "mistake.yml").write_text(text)
     with pytest.raises(ConfigError) as refusal:
         load_web_config(file)
-    assert saying in str(refusal.value)
+    assert message in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
 
 
 @pytest.fixture
 def read():
     app = Flask(__name__)
-    app.before_request(readers.Readers({"alice": SecretStr(HASH)}, Tokens([])).require)
+    app.before_request(auth.BasicAuth({"alice": SecretStr(HASH)}, Tokens([])).require)
     app.get("/")(lambda: "")
     return lambda password: (
         app.test_client().get(headers={"Authorization": basic(password=password)}).status_code
@@ -213,7 +213,7 @@ def read():
 def test_a_password_is_hashed_once_however_many_guesses_follow(read, monkeypatch):
     hashed, check = [], bcrypt.checkpw
     monkeypatch.setattr(bcrypt, "checkpw", lambda *pair: hashed.append(pair[0]) or check(*pair))
-    monkeypatch.setattr(readers, "MOST_REFUSALS", 3)
+    monkeypatch.setattr(auth, "MAX_CACHED_REFUSALS", 3)
     assert [read(each) for each in (PASSWORD, "old", PASSWORD, "old")] == [200, 401, 200, 401]
     assert hashed == [PASSWORD.encode(), b"old"]
     assert {read(str(guess)) for guess in range(10)} == {401}
@@ -225,8 +225,8 @@ def test_guesses_cannot_take_every_thread(read, monkeypatch):
     assert read(PASSWORD) == 200
     finish = Event()
     monkeypatch.setattr(bcrypt, "checkpw", lambda *_: not finish.wait(30))
-    with ThreadPoolExecutor(readers.MOST_WAITING + 1) as pool:
-        guesses = [pool.submit(read, str(guess)) for guess in range(readers.MOST_WAITING + 1)]
+    with ThreadPoolExecutor(auth.MAX_PASSWORD_CHECKS + 1) as pool:
+        guesses = [pool.submit(read, str(guess)) for guess in range(auth.MAX_PASSWORD_CHECKS + 1)]
         codes = next(as_completed(guesses)).result(), read(PASSWORD)
         finish.set()
     assert codes == (429, 200)
