@@ -9,6 +9,7 @@ class Backoff:
         self.failures = 0
 
     def next(self) -> float:
+        """Count a failure, and return the seconds to wait before the next attempt."""
         delay = min(self._cap, self._first * 2.0 ** min(self.failures, 32))
         self.failures += 1
         return random.uniform(delay / 2, delay)

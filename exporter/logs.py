@@ -9,7 +9,7 @@ from structlog.typing import Processor
 
 
 def configure(level: str = "info", style: str = "auto") -> None:
-    # A traceback on a fatal signal. librdkafka's own threads block all signals but an abort.
+    # Print a traceback on a fatal signal. In librdkafka's threads, only an abort is not blocked.
     faulthandler.enable(file=2)
     is_text = style == "text" or (style == "auto" and sys.stderr.isatty())
     shared: list[Processor] = [

@@ -1,4 +1,4 @@
-"""Ways to stop a receiver that cannot be changed. One file a kind, and a line in `BRAKES`."""
+"""Ways to stop a receiver from outside. Each kind is a file and a line in `BRAKES`."""
 
 from collections.abc import Callable
 from typing import Any

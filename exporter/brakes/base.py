@@ -3,30 +3,33 @@ from typing import NamedTuple
 
 
 class BrakeError(Exception):
-    """Its message is shown on /health and logged, so it quotes no secret."""
+    """A brake failed. The message is logged and shown on /health, so it must hold no secret."""
 
 
 class Target(NamedTuple):
     topic: str
-    kafka: dict[str, str]  # As the sidecar reads it.
+    kafka: dict[str, str]  # The properties that the sidecar reads the topic with.
 
 
 class Brake(ABC):
-    """It acts on its configuration alone, and may be asked for the same thing twice.
+    """Stops and resumes one receiver.
 
-    Making one contacts nothing, and raises ValueError if the configuration cannot work.
+    The constructor contacts nothing, and raises ValueError if the configuration cannot work.
+    Every method may block until its timeout, raises BrakeError, and is safe to repeat.
     """
 
     @abstractmethod
-    def engage(self) -> None: ...
+    def engage(self) -> None:
+        """Stop the receiver."""
 
     @abstractmethod
-    def release(self) -> None: ...
+    def release(self) -> None:
+        """Let the receiver run again."""
 
     def is_engaged(self) -> bool:
-        """Whether it is known to be on, as when an administrator has put it on."""
+        """Whether the brake is on, whoever engaged it. False if this kind cannot tell."""
         return False
 
     def check(self) -> None:
-        """Raises BrakeError if it is known that engaging would fail. It changes nothing."""
+        """Raise BrakeError if `engage` is known to fail. Changes nothing."""
         return

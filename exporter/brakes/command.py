@@ -1,4 +1,4 @@
-"""Runs a program, with no shell and within a time limit."""
+"""A brake that runs a program, with no shell and within a time limit."""
 
 import os
 import shutil
@@ -30,7 +30,7 @@ class CommandBrake(Brake):
         program, limit = arguments[0], self._config.timeout
         environment = {name: value for name, value in os.environ.items() if name != "TLSYNC_TOKEN"}
         try:
-            # Its output may hold secrets, so it goes nowhere.
+            # The program's output is discarded, because it may hold secrets.
             child = Popen(
                 arguments,
                 stdin=DEVNULL,

@@ -1,4 +1,4 @@
-"""Sends a request, such as Kafka Connect's pause and resume."""
+"""A brake that sends an HTTP request, such as Kafka Connect's pause and resume."""
 
 import ssl
 from base64 import b64encode
@@ -25,7 +25,7 @@ class HttpBrake(Brake):
         self._send(self._config.resume)
 
     def _send(self, request: RequestConfig) -> None:
-        """It follows no redirect, as a login page's 200 would pass for a stop."""
+        """Redirects are not followed, because a login page's 200 would look like a stop."""
         url, timeout = urlsplit(request.url.get_secret_value()), self._config.timeout
         host = url.netloc.rpartition("@")[2]  # The rest of a URL may be secret.
         headers = {name: value.get_secret_value() for name, value in self._config.headers.items()}

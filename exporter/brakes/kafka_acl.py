@@ -1,4 +1,4 @@
-"""Denies the receiver's principal reading the topic."""
+"""A brake that adds an ACL which denies the receiver's principal Read on the topic."""
 
 from concurrent.futures import Future
 from functools import cached_property
@@ -21,7 +21,7 @@ from exporter.sources.clients import Connection, check_properties
 
 TIMEOUT = 10.0
 
-_REFUSALS = {
+_ERROR_MESSAGES = {
     KafkaError.SECURITY_DISABLED: "the cluster has no authorizer, so it enforces no ACL",
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: "its principal needs Alter on the cluster",
 }
@@ -66,8 +66,8 @@ class AclBrake(Brake):
         return AclBinding(*self._denial) in self._acls_of_topic()
 
     def check(self) -> None:
-        # With allow.everyone.if.no.acl.found, a topic is open only for as long as it has no ACL.
-        # Without it, only super users read such a topic, and no denial stops them.
+        # With allow.everyone.if.no.acl.found, a topic's first ACL locks everyone else out.
+        # Without it, only super users read a topic that has no ACL, and no denial stops them.
         if not self._acls_of_topic():
             raise BrakeError(
                 f"the topic {self._topic} has no ACL, and its first would lock every other client"
@@ -79,7 +79,7 @@ class AclBrake(Brake):
         return self._connection.admin()
 
     def _acls_of_topic(self) -> list[AclBinding]:
-        """Those on its name, on a prefix of it, and on every topic."""
+        """The literal, prefixed and wildcard ACLs that match the topic."""
         anyone: tuple[Any, ...] = (None, None, AclOperation.ANY, AclPermissionType.ANY)
         query = AclBindingFilter(
             ResourceType.TOPIC, self._topic, ResourcePatternType.MATCH, *anyone
@@ -93,14 +93,14 @@ class AclBrake(Brake):
         try:
             return future.result()
         except KafkaException as error:
-            self._admin.poll(0)  # Hears why the connection failed.
-            cause = _REFUSALS.get(error.args[0].code())
+            self._admin.poll(0)  # Runs the error callback, which learns why a connection failed.
+            cause = _ERROR_MESSAGES.get(error.args[0].code())
             problem = cause or self._connection.problem(error.args[0]).message.rstrip(".")
             raise BrakeError(problem) from None
 
 
 def _principal_of(properties: dict[str, str]) -> str | None:
-    """None where only the broker's rules can tell, as with certificates, Kerberos and OAuth."""
+    """The client's principal, or None if the broker derives it (certificates, Kerberos, OAuth)."""
     protocol = properties.get("security.protocol", "plaintext").lower()
     mechanism = properties.get("sasl.mechanism") or properties.get("sasl.mechanisms", "")
     if protocol == "plaintext":

@@ -1,4 +1,4 @@
-"""Scales a workload to zero and back, as the service account of the sidecar's pod."""
+"""A brake that scales a workload to zero and back, with the pod's service account."""
 
 import os
 import ssl
@@ -11,7 +11,7 @@ from exporter.brakes.base import Brake, BrakeError
 from exporter.config.brakes import KubernetesConfig
 from exporter.config.secrets import read_secret
 
-_REFUSALS = {
+_ERROR_MESSAGES = {
     401: "the service account's token is not accepted",
     403: "the service account needs get and patch on its scale",
     404: "it does not exist",
@@ -19,7 +19,7 @@ _REFUSALS = {
 
 
 class _Spec(msgspec.Struct):
-    replicas: int = 0  # The API leaves a zero out.
+    replicas: int = 0  # The API omits the field when it is zero.
 
 
 class _Scale(msgspec.Struct):
@@ -31,20 +31,20 @@ class KubernetesBrake(Brake):
         self._config = config
 
     def engage(self) -> None:
-        self._ask("PATCH", {"spec": {"replicas": 0}})
+        self._request("PATCH", {"spec": {"replicas": 0}})
 
     def release(self) -> None:
-        if self.is_engaged():  # A size that someone has given it since is theirs to keep.
-            self._ask("PATCH", {"spec": {"replicas": self._config.replicas}})
+        if self.is_engaged():  # Keep the size if someone has scaled the workload up meanwhile.
+            self._request("PATCH", {"spec": {"replicas": self._config.replicas}})
 
     def is_engaged(self) -> bool:
-        return self._ask("GET").spec.replicas == 0
+        return self._request("GET").spec.replicas == 0
 
     def check(self) -> None:
-        self._ask("GET")
-        self._ask("PATCH", {}, "?dryRun=All")
+        self._request("GET")
+        self._request("PATCH", {}, "?dryRun=All")
 
-    def _ask(self, method: str, patch: object = None, query: str = "") -> _Scale:
+    def _request(self, method: str, patch: object = None, query: str = "") -> _Scale:
         connection = self._connection()
         kind, name = self._config.workload.split("/")
         namespace = self._config.namespace or self._credential("namespace")
@@ -59,7 +59,7 @@ class KubernetesBrake(Brake):
                 connection.request(method, path, body, headers)
                 response = connection.getresponse()
                 if (status := response.status) != 200:
-                    cause = _REFUSALS.get(status, f"Kubernetes answered with status {status}")
+                    cause = _ERROR_MESSAGES.get(status, f"Kubernetes answered with status {status}")
                     raise BrakeError(f"{kind}/{name} in {namespace} cannot be scaled: {cause}")
                 return msgspec.json.decode(response.read(), type=_Scale)
         except OSError as error:
@@ -84,7 +84,7 @@ class KubernetesBrake(Brake):
         return HTTPSConnection(host, int(port), timeout=self._config.timeout, context=tls)
 
     def _credential(self, name: str) -> str:
-        """Read each time, as the kubelet replaces the token."""
+        """Read a file of the service account. It is not cached: the kubelet rotates the token."""
         path = self._config.service_account / name
         try:
             return read_secret(path)

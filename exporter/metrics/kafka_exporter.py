@@ -1,4 +1,4 @@
-"""kafka_exporter's series for the watched topics and groups, so that its dashboards go on."""
+"""kafka_exporter's series for the watched topics and groups, so its dashboards keep working."""
 
 from collections.abc import Iterator
 
@@ -31,10 +31,10 @@ _Sample = tuple[str, tuple[str, ...], float]
 
 
 def families(snapshot: Snapshot) -> Iterator[GaugeMetricFamily]:
-    # These series name no stream or cluster, so where two would be the same, the first stands.
+    # These series name no stream or cluster, so of two with equal labels the first is kept.
     values: dict[str, dict[tuple[str, ...], float]] = {name: {} for name in FAMILIES}
     for stream in snapshot.streams:
-        for name, labels, value in _of_stream(stream) if stream.up and stream.brokers else ():
+        for name, labels, value in _stream_samples(stream) if stream.up and stream.brokers else ():
             values[name].setdefault(labels, value)
     for name, (keys, help) in FAMILIES.items():
         family = GaugeMetricFamily(f"kafka_{name}", help, labels=keys)
@@ -43,18 +43,18 @@ def families(snapshot: Snapshot) -> Iterator[GaugeMetricFamily]:
         yield family
 
 
-def _of_stream(stream: StreamView) -> Iterator[_Sample]:
+def _stream_samples(stream: StreamView) -> Iterator[_Sample]:
     yield "brokers", (), stream.brokers or 0
     yield "topic_partitions", (stream.topic,), len(stream.partitions)
     for partition in stream.partitions:
-        for name, value in _of_partition(partition):
+        for name, value in _partition_samples(partition):
             yield f"topic_partition_{name}", (stream.topic, str(partition.partition)), value
     for receiver in stream.receivers:
-        for name, labels, amount in _of_group(stream, receiver):
+        for name, labels, amount in _group_samples(stream, receiver):
             yield f"consumergroup_{name}", labels, amount
 
 
-def _of_partition(partition: PartitionView) -> Iterator[tuple[str, float]]:
+def _partition_samples(partition: PartitionView) -> Iterator[tuple[str, float]]:
     if partition.has_leader:
         yield from (("current_offset", partition.end), ("oldest_offset", partition.start))
     if layout := partition.layout:
@@ -65,7 +65,7 @@ def _of_partition(partition: PartitionView) -> Iterator[tuple[str, float]]:
         yield "under_replicated_partition", layout.in_sync < len(layout.replicas)
 
 
-def _of_group(stream: StreamView, receiver: ReceiverView) -> Iterator[_Sample]:
+def _group_samples(stream: StreamView, receiver: ReceiverView) -> Iterator[_Sample]:
     commits, group = receiver.committed_offsets, (receiver.group, stream.topic)
     if receiver.members is not None:
         yield "members", (receiver.group,), receiver.members

@@ -1,8 +1,8 @@
-"""What the standard OTEL_* variables ask for. The SDK is imported only if that is OTLP."""
+"""Reads the standard OTEL_* variables. The slow SDK is imported only if they ask for OTLP."""
 
 import os
 from collections.abc import Callable
-from threading import Event as Signal
+from threading import Event
 from urllib.parse import urlsplit
 
 from exporter.config import ConfigError
@@ -10,11 +10,11 @@ from exporter.ledger.picture.views import Snapshot
 
 DEFAULT_INTERVAL_MS = "60000"
 
-Push = Callable[[Callable[[], Snapshot], Signal], None]
+Push = Callable[[Callable[[], Snapshot], Event], None]
 
 
 def requested_push() -> Push | None:
-    """Raises ConfigError. Nothing is contacted."""
+    """Return the loop that pushes metrics, if OTLP is on. Contacts nothing. Raises ConfigError."""
     endpoint_name, endpoint = _otlp_variable("ENDPOINT")
     listed = _variable("OTEL_METRICS_EXPORTER").lower() or ("otlp" if endpoint else "none")
     exporters = {name.strip() for name in listed.split(",")}
@@ -40,9 +40,9 @@ def requested_push() -> Push | None:
 
 
 def _otlp_variable(suffix: str) -> tuple[str, str]:
-    """Its name and value. The variable for metrics comes before the one for all signals."""
-    own, shared = f"OTEL_EXPORTER_OTLP_METRICS_{suffix}", f"OTEL_EXPORTER_OTLP_{suffix}"
-    name = own if _variable(own) else shared
+    """Return a setting's variable and value. The variable for metrics overrides the general one."""
+    specific, general = f"OTEL_EXPORTER_OTLP_METRICS_{suffix}", f"OTEL_EXPORTER_OTLP_{suffix}"
+    name = specific if _variable(specific) else general
     return name, _variable(name)
 
 

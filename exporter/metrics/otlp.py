@@ -1,4 +1,4 @@
-"""The catalogue pushed over OTLP.
+"""Pushes the catalogue's metrics over OTLP.
 
 Each push is made from one snapshot and handed to the SDK's exporter. The SDK's instruments are not
 used: they cap their series, and have no histogram that takes ready buckets.
@@ -8,7 +8,7 @@ import logging
 import socket
 import time
 from collections.abc import Callable
-from threading import Event as Signal
+from threading import Event
 from typing import Any
 
 import structlog
@@ -23,7 +23,7 @@ from exporter.metrics.catalogue import CATALOGUE
 from exporter.metrics.catalogue.sidecar import VERSION
 from exporter.metrics.model import Metric, Value
 
-POINTS_A_REQUEST = 2_000  # With the longest labels, still below the 4 MiB that gRPC servers take.
+MAX_POINTS_PER_REQUEST = 2_000  # Below gRPC's default 4 MiB, even with the longest labels.
 
 _CUMULATIVE = sdk.AggregationTemporality.CUMULATIVE
 _SCOPE = InstrumentationScope("tlsync", VERSION)
@@ -33,21 +33,22 @@ log = structlog.get_logger()
 
 class Pusher:
     def __init__(self, is_grpc: bool, interval: float) -> None:
-        """Raises ConfigError."""
-        logging.getLogger("opentelemetry.util.re").addFilter(_without_header)
+        """Create the exporter, without connecting. Raises ConfigError."""
+        logging.getLogger("opentelemetry.util.re").addFilter(_redact_header)
         try:
             self._exporter = _exporter(is_grpc)
         except (ValueError, OSError) as error:
             raise ConfigError(f"OTEL_EXPORTER_OTLP_*: {error}") from None
         self._interval = interval
-        own = {
+        defaults = {
             "service.name": "tlsync",
             "service.version": VERSION,
             "service.instance.id": socket.gethostname(),
         }
-        self._resource = Resource.create(own).merge(OTELResourceDetector().detect())
+        self._resource = Resource.create(defaults).merge(OTELResourceDetector().detect())
 
-    def run(self, snapshot: Callable[[], Snapshot], stopping: Signal) -> None:
+    def run(self, snapshot: Callable[[], Snapshot], stopping: Event) -> None:
+        """Push once every interval until `stopping` is set. Failures are logged, not raised."""
         # Counters outlive a restart. A first point that starts at its own time tells a back end
         # that the total is of unknown age, and not this interval's increase.
         start = 0
@@ -55,7 +56,7 @@ class Pusher:
             now = time.time_ns()
             start = start or now
             try:
-                self._exporter.export(self._data(snapshot(), start, now))  # It logs its failures.
+                self._exporter.export(self._data(snapshot(), start, now))
             except Exception:
                 log.exception("push failed")
 
@@ -69,7 +70,7 @@ def _exporter(is_grpc: bool) -> sdk.MetricExporter:
     if not is_grpc:
         from opentelemetry.exporter.otlp.proto.http import metric_exporter as http
 
-        return http.OTLPMetricExporter(max_export_batch_size=POINTS_A_REQUEST)
+        return http.OTLPMetricExporter(max_export_batch_size=MAX_POINTS_PER_REQUEST)
     try:
         from opentelemetry.exporter.otlp.proto.grpc import metric_exporter as grpc
     except ImportError:
@@ -77,7 +78,7 @@ def _exporter(is_grpc: bool) -> sdk.MetricExporter:
             "OTLP over gRPC needs the extra grpc: install tlsync[grpc],"
             " or set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
         ) from None
-    return grpc.OTLPMetricExporter(max_export_batch_size=POINTS_A_REQUEST)
+    return grpc.OTLPMetricExporter(max_export_batch_size=MAX_POINTS_PER_REQUEST)
 
 
 def _metric(metric: Metric, snapshot: Snapshot, start: int, now: int) -> sdk.Metric:
@@ -103,7 +104,7 @@ def _point(labels: dict[str, str], value: Value, start: int, now: int) -> Any:
     )
 
 
-def _without_header(record: logging.LogRecord) -> bool:
-    """The SDK quotes a malformed header, which is likely to hold a key."""
+def _redact_header(record: logging.LogRecord) -> bool:
+    """Replace the SDK's warning about a malformed header, which may quote an API key."""
     record.msg, record.args = "A header in OTEL_EXPORTER_OTLP_HEADERS is not name=value.", ()
     return True

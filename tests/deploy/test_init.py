@@ -4,7 +4,7 @@ import shutil
 import pytest
 import yaml
 
-from exporter import kit
+from exporter import bundled_files
 from tests.deploy.tools import ROOT, tlsync
 from tests.support.process import run
 
@@ -17,7 +17,7 @@ def init(folder, *flags):
     return json.loads(result.stdout)
 
 
-@pytest.mark.parametrize("pattern", kit.PATTERNS)
+@pytest.mark.parametrize("pattern", bundled_files.PATTERNS)
 def test_writes_the_checkouts_own_files(pattern, tmp_path):
     init(tmp_path / "new/folder")
     written = {file.name: file.read_bytes() for file in (tmp_path / "new/folder").glob(pattern)}

@@ -10,7 +10,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from exporter import kit
+from exporter import bundled_files
 from exporter.demo.broker import Broker
 from tests.deploy.tools import ROOT
 from tests.support.ports import free_port
@@ -26,7 +26,7 @@ ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.envir
 def assert_init_writes_the_checkouts_files(program, folder):
     written = json.loads(run(program, "init", folder, "--json", cwd=folder.parent))["written"]
     assert {name: (folder / name).read_bytes() for name in written} == {
-        name: path.read_bytes() for name, path in kit.files().items()
+        name: path.read_bytes() for name, path in bundled_files.files().items()
     }
 
 

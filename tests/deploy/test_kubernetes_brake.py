@@ -56,7 +56,7 @@ def test_scales_a_stateful_set_in_another_namespace_however_it_is_spelt(api):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("break_setup", "cause"),
     [
         (lambda api: api.verbs.remove("patch"), "crm-importer in sync .* needs get and patch"),
         (lambda api: api.verbs.remove("get"), "needs get and patch"),
@@ -70,8 +70,8 @@ def test_scales_a_stateful_set_in_another_namespace_however_it_is_spelt(api):
         ),
     ],
 )
-def test_says_ahead_why_it_would_fail(api, spoil, cause):
-    spoil(api)
+def test_check_reports_why_engaging_would_fail(api, break_setup, cause):
+    break_setup(api)
     with pytest.raises(BrakeError, match=cause) as error:
         brake_on(api).check()
     assert "first-token" not in str(error.value)
@@ -113,15 +113,15 @@ def test_the_charts_configuration_and_role_stop_and_resume_across_a_restart(api,
         config["kafka"]["bootstrap.servers"] = broker.address
         with Sidecar(tmp_path / "sidecar", config) as sidecar:
 
-            def order(action):
+            def command(action):
                 flags = ["--url", sidecar.url]
                 result = tlsync(action, "orders", "crm", *flags, env={"TLSYNC_TOKEN": TOKEN})
                 assert result.exit_code == 0, result.output
 
-            order("stop")
+            command("stop")
             wait_for(lambda: api.replicas[CRM], equals=0)
             sidecar.restart()
             sidecar.settle()
             assert api.replicas[CRM] == 0
-            order("resume")
+            command("resume")
             wait_for(lambda: api.replicas[CRM], equals=1)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from exporter import kit
+from exporter import bundled_files
 from exporter.cli.common import CannotTell, json_option, print_json
 from exporter.ledger.picture.wording import counted
 
@@ -33,7 +33,7 @@ def init(folder: Path, force: bool, as_json: bool) -> None:
       tlsync init monitoring
     """
     result: dict[str, list[str]] = {"written": [], "unchanged": [], "kept": []}
-    for name, source in kit.files().items():
+    for name, source in bundled_files.files().items():
         with _naming(folder / name):
             result[_place(source.read_bytes(), folder / name, force)].append(name)
     if as_json:

@@ -88,7 +88,7 @@ def test_an_error_quotes_only_the_host_of_a_url():
 
 
 @pytest.mark.parametrize(
-    ("watching", "keys", "cause"),
+    ("sidecar_properties", "keys", "cause"),
     [
         (SCRAM, {"principal": "user:monitor"}, "the sidecar's own principal"),
         (SCRAM, {"principal": "User:b", "kafka": {"sasl.username": "b"}}, "own principal"),
@@ -101,9 +101,9 @@ def test_an_error_quotes_only_the_host_of_a_url():
         ),
     ],
 )
-def test_the_sidecar_never_denies_itself(watching, keys, cause):
+def test_the_sidecar_never_denies_itself(sidecar_properties, keys, cause):
     with pytest.raises(ValueError, match=cause):
-        brake("kafka_acl", watching, **{"kafka": {}} | keys)
+        brake("kafka_acl", sidecar_properties, **{"kafka": {}} | keys)
 
 
 @pytest.mark.parametrize(

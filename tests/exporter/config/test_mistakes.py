@@ -1,4 +1,4 @@
-"""One mistake a row, with what `tlsync check-config` says of it."""
+"""A table of configuration mistakes, each with the message of `tlsync check-config`."""
 
 import json
 
@@ -116,7 +116,7 @@ def test_every_mistake_is_listed_as_json(file):
     assert (result.exit_code, answer["valid"], len(answer["errors"])) == (2, False, 2)
 
 
-def test_a_good_file_is_summed_up(file):
+def test_a_good_file_is_summarised(file):
     file.write_text(receiver("group: crm"))
 
     assert check(file).stdout == "The configuration is valid: 1 stream, 1 receiver.\n"

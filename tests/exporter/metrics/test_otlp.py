@@ -108,7 +108,7 @@ def test_a_sidecar_pushes_beside_metrics(tmp_path):
         assert sidecar.stop() == 0
 
 
-def test_a_collector_that_never_answers_holds_up_neither_routes_nor_the_exit(tmp_path):
+def test_a_silent_collector_blocks_neither_routes_nor_the_exit(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         silent.settimeout(60)
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
@@ -136,13 +136,13 @@ def test_the_sdk_is_not_imported_unless_it_is_asked_for():
         ({ENDPOINT: "http://127.0.0.1:1", "OTEL_SDK_DISABLED": "TRUE"}, False),
     ],
 )
-def test_what_turns_it_on(env, variables, is_on):
+def test_the_variables_that_enable_otlp(env, variables, is_on):
     env(variables)
     assert (requested_push() is not None) == is_on
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "saying"),
+    ("name", "value", "message"),
     [
         ("OTEL_METRICS_EXPORTER", "console", "must be otlp, prometheus or none"),
         (PROTOCOL, "http/json", "must be http/protobuf or grpc"),
@@ -152,9 +152,9 @@ def test_what_turns_it_on(env, variables, is_on):
         (INTERVAL, "0", "must be milliseconds"),
     ],
 )
-def test_mistakes_are_named(env, name, value, saying):
+def test_mistakes_are_named(env, name, value, message):
     env({ENDPOINT: "http://127.0.0.1:1", name: value})
-    with pytest.raises(ConfigError, match=f"{name}: {saying}"):
+    with pytest.raises(ConfigError, match=f"{name}: {message}"):
         requested_push()
 
 

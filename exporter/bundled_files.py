@@ -1,4 +1,4 @@
-"""The files that `tlsync init` writes, in the repository's layout so that their paths hold.
+"""The files that `tlsync init` writes, in the repository's layout so relative paths still work.
 
 The build reads this module to put them in the wheel, so it imports nothing of the project.
 """
@@ -17,11 +17,11 @@ PATTERNS = (
     "deploy/systemd/*.service",
     "docs/*.md",
 )
-IN_WHEEL = "exporter/kit-files"
+IN_WHEEL = "exporter/bundled-files"
 
 
 def files() -> dict[str, Path]:
-    """By the path to write. An editable install has no copies, and reads the checkout."""
+    """Map each relative path to its source: in the wheel, or in an editable install's checkout."""
     top = Path(__file__).parents[1]
     root = top / IN_WHEEL if (top / IN_WHEEL).is_dir() else top
     found = sorted(path for pattern in PATTERNS for path in root.glob(pattern))
