@@ -7,13 +7,13 @@ import tomllib
 import pytest
 import yaml
 
-from tests.deploy.tools import CHART, HELM, ROOT, check_config, example, render, template_command
+from tests.deploy.tools import CHART, ROOT, check_config, example, render, template_command
 from tests.support.process import run
 
 
 @pytest.fixture(scope="module")
-def standalone():
-    return render(example("standalone"))
+def standalone(helm):
+    return render(helm, example("standalone"))
 
 
 def pod(objects, name):
@@ -42,10 +42,12 @@ def receiver(values, name):
         ),
     ],
 )
-def test_each_form_lints_and_gives_each_set_a_pod_with_a_valid_configuration(form, sets, tmp_path):
+def test_each_form_lints_and_gives_each_set_a_pod_with_a_valid_configuration(
+    helm, form, sets, tmp_path
+):
     (values := tmp_path / "values.json").write_text(json.dumps(example(form)))
-    run(HELM, "lint", "--strict", CHART, "--values", values)
-    objects = render(example(form))
+    run(helm, "lint", "--strict", CHART, "--values", values)
+    objects = render(helm, example(form))
     assert [each["spec"]["replicas"] for each in objects["StatefulSet"].values()] == [1] * len(sets)
     assert {name: check_config(config(objects, name), tmp_path) for name in sets} == sets
     for each in objects["StatefulSet"].values():
@@ -56,8 +58,8 @@ def test_each_form_lints_and_gives_each_set_a_pod_with_a_valid_configuration(for
         assert sorted(mounts) == sorted(volumes)
 
 
-def test_a_sidecar_shares_the_pod_of_its_receiver():
-    objects = render(example("sidecar"))
+def test_a_sidecar_shares_the_pod_of_its_receiver(helm):
+    objects = render(helm, example("sidecar"))
     assert [c["name"] for c in pod(objects, "crm")["spec"]["containers"]] == ["tlsync", "importer"]
     assert set(objects) == {"ConfigMap", "Service", "StatefulSet"}
 
@@ -76,10 +78,10 @@ def test_a_sets_service_and_monitor_select_its_pod_alone(standalone):
         assert labels == {"job": "sync/shop-tlsync", "instance": f"{name}.sync.svc:19638"}
 
 
-def test_only_the_set_that_brakes_may_scale_and_only_its_workload():
+def test_only_the_set_that_brakes_may_scale_and_only_its_workload(helm):
     values = example("standalone")
     receiver(values, "orders")["brakes"][0]["kubernetes"]["namespace"] = "crm"
-    objects = render(values)
+    objects = render(helm, values)
     (role,), (binding,) = objects["Role"].values(), objects["RoleBinding"].values()
     assert role["rules"] == [
         {
@@ -97,12 +99,12 @@ def test_only_the_set_that_brakes_may_scale_and_only_its_workload():
     assert pod(objects, "orders-observer")["spec"]["automountServiceAccountToken"] is False
 
 
-def test_probes_and_scrapes_follow_tls():
+def test_probes_and_scrapes_follow_tls(helm):
     values = example("standalone")
     values["defaults"]["scheme"] = "https"
     values["sets"]["prices"]["probe"] = "tcp"
     values["podMonitor"]["endpoint"] = {"tlsConfig": {"serverName": "tlsync"}}
-    objects = render(values)
+    objects = render(helm, values)
     orders, prices = (pod(objects, name)["spec"]["containers"][0] for name in ("orders", "prices"))
     for probe, path in {"startup": "/livez", "liveness": "/livez", "readiness": "/readyz"}.items():
         expected = {"path": path, "port": "tlsync", "scheme": "HTTPS"}
@@ -112,11 +114,11 @@ def test_probes_and_scrapes_follow_tls():
     assert (endpoint["scheme"], endpoint["tlsConfig"]) == ("https", {"serverName": "tlsync"})
 
 
-def test_a_change_restarts_only_its_own_set_and_arrives_as_written(standalone, tmp_path):
+def test_a_change_restarts_only_its_own_set_and_arrives_as_written(helm, standalone, tmp_path):
     values = example("standalone")
     name = '{{ .Release.Name }}: "0123" #'
     values["sets"]["prices"]["config"]["streams"][0] |= {"name": name, "journal_limit": 50_000_000}
-    changed = render(values)
+    changed = render(helm, values)
     assert check_config(config(changed, "prices"), tmp_path) == {name: ["warehouse"]}
     assert pod(changed, "prices") != pod(standalone, "prices")
     assert pod(changed, "orders") == pod(standalone, "orders")
@@ -137,17 +139,17 @@ def test_the_rules_and_dashboards_pass_through_helm_unchanged(standalone, tmp_pa
     } == {f"tlsync-{file.name}": file.read_text() for file in ROOT.glob("dashboards/*.json")}
 
 
-def test_a_packaged_chart_holds_rules_and_dashboards_that_were_added_later(tmp_path):
+def test_a_packaged_chart_holds_rules_and_dashboards_that_were_added_later(helm, tmp_path):
     for folder in ("alerts", "dashboards", "deploy/helm"):
         skipped = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / folder, tmp_path / folder, symlinks=True, ignore=skipped)
     group = {"name": "later", "interval": "1m", "rules": [{"record": "one", "expr": "1"}]}
     (tmp_path / "alerts/rules/later.yml").write_text(yaml.safe_dump({"groups": [group]}))
     (tmp_path / "dashboards/later.json").write_text("{}")
-    run(HELM, "package", "deploy/helm/tlsync", cwd=tmp_path)
+    run(helm, "package", "deploy/helm/tlsync", cwd=tmp_path)
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     package = tmp_path / f"tlsync-{version}.tgz"
-    objects = render(example("standalone"), package)
+    objects = render(helm, example("standalone"), package)
     assert group in objects["PrometheusRule"]["shop-tlsync"]["spec"]["groups"]
     assert "shop-tlsync-dashboard-later" in objects["ConfigMap"]
     assert pod(objects, "orders")["spec"]["containers"][0]["image"] == f"tlsync:{version}"
@@ -188,11 +190,11 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("cause", REFUSALS)
-def test_refuses_values_that_would_not_work(cause):
+def test_refuses_values_that_would_not_work(helm, cause):
     values = example("standalone")
     REFUSALS[cause](values)
     done = subprocess.run(
-        template_command(), input=json.dumps(values), capture_output=True, text=True, timeout=60
+        template_command(helm), input=json.dumps(values), capture_output=True, text=True, timeout=60
     )
     assert done.returncode == 1
     assert cause in done.stderr

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.deploy.tools import COMPOSE, ROOT, check_config, tlsync
+from tests.deploy.tools import ROOT, check_config, tlsync
 from tests.support.process import run
 from tests.support.sidecar import TLSYNC
 
@@ -25,9 +25,9 @@ def written(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def stack(written):
+def stack(compose, written):
     tokens = {"TLSYNC_TOKEN": "one", "ALERTS_TOKEN": "two"}
-    command = [*COMPOSE, "config", "--format=json"]
+    command = [*compose, "config", "--format=json"]
     return json.loads(run(*command, cwd=written / "deploy/compose", env=os.environ | tokens))
 
 
@@ -51,10 +51,10 @@ def test_the_stack_is_published_on_loopback_alone(stack):
     assert [port["host_ip"] for port in ports] == ["127.0.0.1"] * 5
 
 
-def test_the_stack_has_no_default_token(written):
+def test_the_stack_has_no_default_token(compose, written):
     env = {name: value for name, value in os.environ.items() if not name.endswith("_TOKEN")}
     done = subprocess.run(
-        [*COMPOSE, "config"], cwd=written / "deploy/compose", env=env, capture_output=True
+        [*compose, "config"], cwd=written / "deploy/compose", env=env, capture_output=True
     )
     assert done.returncode != 0
     assert b"see the top of compose.yml" in done.stderr
@@ -92,13 +92,13 @@ def test_the_stacks_grafana_finds_the_dashboards_and_prometheus(stack, tmp_path)
     assert source["url"] == "http://prometheus:9090"
 
 
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="This system has no systemd.")
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="Install systemd.")
 def test_the_unit_is_valid_and_hardened(written, tmp_path):
     text = (written / "deploy/systemd/tlsync.service").read_text()
     (unit := tmp_path / "tlsync.service").write_text(
         text.replace("/opt/tlsync/bin/tlsync", str(TLSYNC))
     )
-    # It only warns of a key or a value that it does not know.
+    # systemd-analyze only warns of an unknown key or value, so check its stderr too.
     done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert done.returncode == 0
     assert "tlsync.service" not in done.stderr

@@ -57,14 +57,14 @@ def test_a_file_saved_on_windows_is_not_a_change(tmp_path):
     assert RULES in init(tmp_path)["unchanged"]
 
 
-def test_keeps_a_link_whose_target_is_away(tmp_path):
+def test_keeps_a_link_whose_target_is_missing(tmp_path):
     (tmp_path / "alerts/rules").mkdir(parents=True)
     (tmp_path / RULES).symlink_to(tmp_path / "unmounted")
     assert init(tmp_path)["kept"] == [RULES]
     assert (tmp_path / RULES).is_symlink()
 
 
-def test_names_what_is_in_the_way(tmp_path):
+def test_names_the_file_that_cannot_be_written(tmp_path):
     init(tmp_path)
     shutil.rmtree(tmp_path / "dashboards")
     (tmp_path / "dashboards").write_text("mine")

@@ -101,8 +101,8 @@ def test_refuses_keys_that_cannot_work(tmp_path, keys, cause):
     assert cause in result.stderr
 
 
-def test_the_charts_configuration_and_role_stop_and_resume_across_a_restart(api, tmp_path):
-    objects = render(example("standalone"))
+def test_the_charts_configuration_and_role_stop_and_resume_across_a_restart(helm, api, tmp_path):
+    objects = render(helm, example("standalone"))
     ((rule,),) = [role["rules"] for role in objects["Role"].values()]
     api.verbs = rule["verbs"]
     text = objects["ConfigMap"]["shop-tlsync-orders"]["data"]["tlsync.yml"]

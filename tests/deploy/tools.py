@@ -13,10 +13,6 @@ from tests.support.process import run
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/helm/tlsync"
 
-_FETCHED = ROOT / ".cache/deploy/bin"  # By `make test`, where there is micromamba.
-HELM = _FETCHED / "helm" if _FETCHED.exists() else "helm"
-COMPOSE = [_FETCHED / "docker-compose"] if _FETCHED.exists() else ["docker", "compose"]
-
 
 def tlsync(*arguments, env=None):
     return CliRunner().invoke(main, list(map(str, arguments)), env=env, catch_exceptions=False)
@@ -33,7 +29,7 @@ def with_secrets(config, folder):
 
 
 def check_config(config, folder):
-    """Returns its streams with their receivers."""
+    """Assert that the configuration is valid, and return its streams with their receivers."""
     (file := folder / "checked.yml").write_text(with_secrets(config, folder))
     variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", config), "secret")
     result = json.loads(tlsync("check-config", file, "--json", env=variables).stdout)
@@ -46,14 +42,14 @@ def example(form):
     return values | {"image": {"repository": "tlsync"}}
 
 
-def template_command(chart=CHART):
-    return [HELM, "template", "shop", chart, "--namespace=sync", "--values=-"]
+def template_command(helm, chart=CHART):
+    return [helm, "template", "shop", chart, "--namespace=sync", "--values=-"]
 
 
-def render(values, chart=CHART):
-    """The objects, by kind and name."""
+def render(helm, values, chart=CHART):
+    """Render the chart, and return its objects by kind and name."""
     objects = {}
-    for each in yaml.safe_load_all(run(*template_command(chart), input=json.dumps(values))):
+    for each in yaml.safe_load_all(run(*template_command(helm, chart), input=json.dumps(values))):
         own = objects.setdefault(each["kind"], {})
         assert own.setdefault(each["metadata"]["name"], each) is each
     return objects
