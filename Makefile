@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # More workers than two cores, as many tests wait for a server. A file's tests share theirs.
 PYTEST_ARGS ?= --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# Without servers to share, an idle worker may take any test from a busy one.
+CHECK_ARGS ?= --numprocesses 2 --dist worksteal
 
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
@@ -8,7 +10,7 @@ KAFKA := .cache/kafka
 DEBEZIUM := .cache/debezium
 DEPLOY := .cache/deploy
 
-.PHONY: demo test lint bench campaign soak fuzz generate constraints programs servers
+.PHONY: demo check test test-no-servers lint bench campaign soak fuzz generate constraints programs servers
 .DELETE_ON_ERROR:
 
 # The tests start the program hundreds of times, and need not compile it each time.
@@ -16,6 +18,13 @@ unexport PYTHONDONTWRITEBYTECODE
 
 demo: .venv/.package
 	$(BIN)/tlsync demo
+
+# The linters, beside the tests that need only the Python packages. See tests/conftest.py.
+check: .venv/.dev
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync lint test-no-servers
+
+test-no-servers: .venv/.dev
+	$(BIN)/pytest --no-servers --quiet -rfE $(CHECK_ARGS)
 
 test: .venv/.dev servers
 	$(BIN)/pytest $(PYTEST_ARGS)
@@ -82,13 +91,10 @@ $(KAFKA)/.jars $(DEBEZIUM)/.jars: | programs
 	  org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 	@touch $@
 
-# Debian has no helm, and only the first generation of docker-compose.
+# Debian has no helm, and only the first generation of docker-compose. Without micromamba, the tests
+# look for both on PATH: see tests/deploy/conftest.py.
 $(DEPLOY)/.programs:
 	@if command -v micromamba >/dev/null; then \
 	  micromamba create --yes --quiet --prefix '$(CURDIR)/$(DEPLOY)' --channel conda-forge \
 	    kubernetes-helm docker-compose && touch $@; \
-	elif ! { helm version && docker compose version; } >/dev/null 2>&1; then \
-	  echo 'The tests need `helm` and `docker compose`, though no Docker engine.' >&2; \
-	  echo 'Install both, or install micromamba, with which `make test` fetches them.' >&2; \
-	  exit 1; \
 	fi

@@ -1,3 +1,9 @@
+"""Settings for all tests, and the rule for which tests `make check` leaves out."""
+
+import shutil
+import sys
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 
@@ -6,3 +12,49 @@ pytest.register_assert_rewrite("tests.support")
 # The same examples on every run, and no deadline, which a busy machine would miss.
 settings.register_profile("repeatable", derandomize=True, deadline=None)
 settings.load_profile("repeatable")
+
+INTEGRATION = Path(__file__).parent / "integration"
+SERVER_FIXTURES = {"kafka", "secure_kafka", "postgres", "helm", "compose"}
+SERVER_PROGRAMS = {
+    *("java", "javac", "initdb", "postgres"),
+    *("prometheus", "promtool", "prometheus-alertmanager", "alertmanager", "amtool"),
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-servers",
+        action="store_true",
+        help="Leave out tests marked `server`, and skip any other that starts a server's program.",
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("no_servers"):
+        sys.addaudithook(skip_at_server_program)
+
+
+@pytest.hookimpl(tryfirst=True)  # Before pytest applies `-m`.
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if needs_server(item):
+            item.add_marker("server")
+    if config.getoption("no_servers"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("server")])
+        items[:] = [item for item in items if not item.get_closest_marker("server")]
+
+
+def needs_server(item):
+    return (
+        INTEGRATION in item.path.parents
+        or not SERVER_FIXTURES.isdisjoint(item.fixturenames)
+        or hasattr(item.module, "sync_playwright")
+    )
+
+
+def skip_at_server_program(event, arguments):
+    """An audit hook. Which programs a test starts is not known until it runs."""
+    if event == "subprocess.Popen":
+        program = Path(arguments[0]).name
+        if program in SERVER_PROGRAMS or (program == "openssl" and not shutil.which(program)):
+            pytest.skip(f"Needs {program}. `make test` runs it.")

@@ -10,6 +10,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from exporter import bundled_files
 from exporter.demo.broker import Broker
 from tests.deploy.tools import ROOT
@@ -19,7 +21,9 @@ from tests.support.secure_kafka import self_signed
 from tests.support.waiting import wait_for
 from tests.support.web import request
 
-# `python` is that of the tests, which may install into another environment but lends it nothing.
+pytestmark = pytest.mark.server  # These build wheels and download their dependencies.
+
+# Put the tests' Python first on PATH, as the Dockerfile's install step runs `python`.
 ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
