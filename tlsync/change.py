@@ -1,4 +1,4 @@
-"""What GoldenGate, DataWorks and Debezium decode to. None of them links one event to the next."""
+"""The change event of GoldenGate, DataWorks and Debezium, which has no link to the one before."""
 
 from collections.abc import Hashable, Iterable
 from enum import StrEnum
@@ -19,11 +19,11 @@ __all__ = [
 ]
 
 UNKNOWN_TABLE: Final = "_unknown"
-_LONGEST_TABLE = 400  # Oracle's three names of 128 characters, with their dots and quotes.
+_MAX_TABLE_LENGTH = 400  # Oracle's three names of 128 characters, with their dots and quotes.
 
 
 class Op(StrEnum):
-    """What an event says. Few and fixed, so that they can label a metric."""
+    """The kind of an event. The set is small and fixed, so it can label a metric."""
 
     INSERT = "insert"
     UPDATE = "update"
@@ -46,11 +46,11 @@ CHANGES: Final = frozenset(Op) - {Op.HEARTBEAT, Op.METADATA, Op.TRANSACTION, Op.
 
 
 class Load(StrEnum):
-    """What an event says of its table's full load."""
+    """The state of a table's full load (initial snapshot), as an event reports it."""
 
     RUNNING = "running"
     DONE = "done"
-    ALL_DONE = "all_done"  # And that of every other table of its source.
+    ALL_DONE = "all_done"  # Every table of the source is loaded.
 
 
 class Change(msgspec.Struct, frozen=True, gc=False):
@@ -59,36 +59,34 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     op: Op
     table: str = UNKNOWN_TABLE
     source: str = ""
-    """The database that it comes from, where the format names one. Each has its own positions."""
+    """The source database, if the format names one. Positions compare only within a source."""
     source_ms: int | None = None
     """The source's commit time, or how far a heartbeat says that the source has been read."""
     position: int | None = None
-    """Rises unevenly, and events may share one. None where there is no order.
-
-    A copy has the same lowest 63 bits, though a restart may have changed the rest.
-    """
+    """The place in the source's log: not consecutive, not unique, and None if there is no order.
+    A duplicate has the same lowest 63 bits, though a connector restart may change the rest."""
     digest: int | None = None
-    """The same for an event and its copies. None where copies cannot be told."""
+    """Equal for an event and its duplicates. None if duplicates cannot be detected."""
     columns: int | None = None
     """A fingerprint of the table's columns, if the event shows them all."""
     load: Load | None = None
     snapshot_ms: int | None = None
-    """When a full load read the row. That says nothing of when it was committed."""
+    """When a full load read the row, which is not when the row was committed."""
     pos: str | None = None
     """The opaque position of Data Streams, from which to resume. It may be sensitive."""
 
 
 Skimmed = tuple[Hashable, int, int]
-"""What a decoder's `skim` gives for an event in its usual form, at a fraction of the cost: a key
-that is equal only for events of one table and operation, the position, and the commit time."""
+"""The result of `skim`, a decoder's fast partial decode: a key that is equal only for events of
+one table and operation, the position, and the commit time."""
 
 
 def table_name(*parts: str | None) -> str:
-    """Join the parts that are there. What cannot be a name may be data, and is left out."""
+    """Join the parts with dots. An invalid name may be row data, so it becomes UNKNOWN_TABLE."""
     name = ".".join(filter(None, parts))
-    return name if 0 < len(name) <= _LONGEST_TABLE and name.isprintable() else UNKNOWN_TABLE
+    return name if 0 < len(name) <= _MAX_TABLE_LENGTH and name.isprintable() else UNKNOWN_TABLE
 
 
 def fingerprint(columns: Iterable[object]) -> int:
-    """The same for the same columns in any order, in any process."""
+    """Hash the columns. The result depends on neither their order nor the process."""
     return crc32(b",".join(sorted(msgspec.json.encode(each, order="sorted") for each in columns)))

@@ -1,4 +1,4 @@
-"""What every format decodes to, and how decoding fails."""
+"""The changeset, and the error that every decoder raises."""
 
 from enum import StrEnum
 from typing import Final
@@ -26,7 +26,7 @@ class Changeset(msgspec.Struct, frozen=True, gc=False, array_like=True):
 
 
 class Reason(StrEnum):
-    """Why a record cannot be read. Few and fixed, so that they can label a metric."""
+    """Why a record cannot be read. The set is small and fixed, so it can label a metric."""
 
     NULL = "null"
     TRUNCATED = "truncated"

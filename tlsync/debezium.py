@@ -1,6 +1,6 @@
 """Debezium's JSON events, with or without their schemas.
 
-Those of PostgreSQL, MySQL and Oracle have an order. Any other connector's are only counted.
+Only events from PostgreSQL, MySQL and Oracle get a position. Other connectors' are only counted.
 """
 
 import re
@@ -13,30 +13,30 @@ from msgspec import Raw, Struct
 
 from tlsync._json import (
     ABSENT,
-    FAULTS,
+    DECODE_ERRORS,
+    SKIM_ERRORS,
     TOMBSTONE,
-    UNUSUAL,
     CommitTime,
     Count,
     Milliseconds,
     Text,
     cached_by_hash,
     columns_of_row,
-    decode_unusual,
-    number,
-    subject,
+    decode_or_raise,
+    table_and_seed,
+    to_int,
 )
 from tlsync.change import Change, Load, Op, Skimmed, fingerprint
 from tlsync.changeset import Reason, Unreadable
 
 __all__ = ["decode", "skim"]
 
-_STREAMED = {"c": Op.INSERT, "u": Op.UPDATE, "d": Op.DELETE, "t": Op.TRUNCATE}
-# An incremental snapshot runs beside the stream and marks no end, so it is no first load.
+_STREAMED_OPS = {"c": Op.INSERT, "u": Op.UPDATE, "d": Op.DELETE, "t": Op.TRUNCATE}
+# An incremental snapshot runs beside the stream and marks no end, so it is not a full load.
 _LOADS = {"last": Load.ALL_DONE, "last_in_data_collection": Load.DONE, "incremental": None}
-_DONE = Load.DONE  # Looking up a member costs as much as a call.
+_DONE = Load.DONE  # Bound once, as an enum lookup for each record costs as much as a call.
 
-# The commit before the event's own, and its place in the log.
+# PostgreSQL's source.sequence: the LSN of the previous commit, then the event's own LSN.
 _match_sequence = re.compile(r'\[ ?(?:null|"(\d{1,20})"), ?"(\d{1,20})" ?\]').match
 
 
@@ -76,7 +76,7 @@ class _Field(Struct):
     fields: "list[_Field]" = []
 
 
-class _UsualSource(Struct, gc=False):
+class _FastSource(Struct, gc=False):
     name: str
     ts_ms: CommitTime
     db: str
@@ -89,92 +89,92 @@ class _UsualSource(Struct, gc=False):
     row: Count = 0
 
 
-class _Usual(Struct, gc=False):
-    source: _UsualSource | None = None
+class _FastMessage(Struct, gc=False):
+    source: _FastSource | None = None
     op: str = ""
-    payload: "_Usual | None" = None
+    payload: "_FastMessage | None" = None
 
 
-_decode_usual: Callable[[bytes], Any] = msgspec.json.Decoder(_Usual).decode
+_decode_fast: Callable[[bytes], Any] = msgspec.json.Decoder(_FastMessage).decode
 _decode = msgspec.json.Decoder(_Event).decode
-_decode_names = msgspec.json.Decoder(dict[str, Any]).decode
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def decode(value: bytes | None) -> Change:
-    """Read a Kafka record's value, or raise Unreadable."""
+    """Decode a Kafka record's value, or raise Unreadable."""
     if value is None:
         return TOMBSTONE
     try:
         outer = _decode(value)
-    except FAULTS:
-        outer = decode_unusual(_decode, value)
+    except DECODE_ERRORS:
+        outer = decode_or_raise(_decode, value)
     event = outer.payload or outer
-    source, letter = event.source, event.op or ""
+    source, op_code = event.source, event.op or ""
     if source is None or source.connector is None:
-        return _sourceless(value)
+        return _decode_without_source(value)
     origin = source.name
-    table, seed = subject(letter, origin, source.schema or source.db, source.table)
+    table, seed = table_and_seed(op_code, origin, source.schema or source.db, source.table)
     columns = None if outer.schema is ABSENT else _declared_columns(bytes(outer.schema))
-    if columns is None and letter != "d":
+    if columns is None and op_code != "d":
         columns = columns_of_row(event.after)
     source_ms = source.commit_ts_ms or source.ts_ms or None
 
-    if op := _STREAMED.get(letter):
+    if op := _STREAMED_OPS.get(op_code):
         content = crc32(event.after, crc32(event.before, seed))
-    elif letter == "r":
+    elif op_code == "r":
         load = _LOADS.get(str(source.snapshot), Load.RUNNING)
         return Change(Op.SNAPSHOT, table, origin, columns=columns, load=load, snapshot_ms=source_ms)
     elif event.ddl is not ABSENT and source.snapshot in (None, False, "false"):
         op, content, columns = Op.DDL, crc32(event.ddl, seed), None
-    elif event.ddl is not ABSENT or letter == "m":  # A snapshot begins by describing its tables.
+    elif event.ddl is not ABSENT or op_code == "m":  # A snapshot begins by describing its tables.
         return Change(Op.METADATA)
     else:
         raise Unreadable(Reason.MALFORMED, "op is none of c, u, d, r, t and m")
-    position, digest = _place(source, content)
+    position, digest = _position_and_digest(source, content)
     return Change(op, table, origin, source_ms, position, digest, columns, _DONE)
 
 
 def skim(value: bytes) -> Skimmed | None:
-    """See Skimmed. None for all that only `decode` can read or refuse, as Oracle's events."""
+    """Decode only the fields of Skimmed. Return None if `decode` is needed, as for Oracle."""
     try:
-        event = _decode_usual(value)
+        event = _decode_fast(value)
         event = event.payload or event
         source = event.source
         if source.lsn:
             position = int(source.sequence[2:].partition('"')[0]) << 64 | source.lsn
         else:
             position = _binlog_position(int(source.file.rpartition(".")[2]), source.pos, source.row)
-    except UNUSUAL:
+    except SKIM_ERRORS:
         return None
     return (source.name, source.schema or source.db, source.table, event.op), position, source.ts_ms
 
 
 def _binlog_position(file: int, pos: int, row: int) -> int:
-    return (file << 40 | pos) << 20 | row  # Files of a terabyte, and a million rows an event.
+    return (file << 40 | pos) << 20 | row  # Fits 1 TB files and 1M rows an event.
 
 
-def _place(source: _Source, content: int) -> tuple[int, int] | tuple[None, None]:
-    """Its position and digest. Transactions come in commit order, so `lsn` and `scn` may fall."""
+def _position_and_digest(source: _Source, content: int) -> tuple[int, int] | tuple[None, None]:
+    """Positions follow commit order, as events do. `lsn` or `scn` alone can go backwards."""
     if source.connector == "postgresql":
         if sequence := _match_sequence(source.sequence or ""):
-            # A restart may forget the commit before, so that is no part of the digest.
+            # The digest omits the previous commit's LSN, which a connector restart may lose.
             lsn = int(sequence[2])
             return int(sequence[1] or 0) << 64 | lsn, hash((lsn, content))
     elif source.connector == "oracle":
-        if (commit := number(str(source.commit_scn))) is not None:
+        if (commit := to_int(str(source.commit_scn))) is not None:
             within = f"{source.scn} {source.rs_id} {source.ssn}".encode(errors="replace")
             return commit, hash((commit, crc32(within), content))
-    elif isinstance(source.pos, int) and (file := number(str(source.file).rpartition(".")[2])):
+    elif isinstance(source.pos, int) and (file := to_int(str(source.file).rpartition(".")[2])):
         position = _binlog_position(file, source.pos, source.row or 0)
         return position, hash((file, source.pos, source.row or 0, content))
     return None, None
 
 
-def _sourceless(value: bytes) -> Change:
-    fields = decode_unusual(_decode_names, value)
+def _decode_without_source(value: bytes) -> Change:
+    fields = decode_or_raise(_decode_object, value)
     names = (fields.get("payload") or fields).keys()
     if names == {"ts_ms"}:
-        return Change(Op.HEARTBEAT)  # Its time is the connector's, and says nothing of the source.
+        return Change(Op.HEARTBEAT)  # ts_ms is the connector's clock, not the source's.
     if names >= {"status", "id", "event_count"}:
         return Change(Op.TRANSACTION)
     if fields.keys() == {"schema", "payload"} and fields["payload"] is None:
@@ -186,7 +186,7 @@ def _sourceless(value: bytes) -> Change:
 def _declared_columns(schema: bytes) -> int | None:
     try:
         envelope = msgspec.json.decode(schema, type=_Field)
-    except FAULTS:
+    except DECODE_ERRORS:
         return None
     rows = (each.fields for each in envelope.fields if each.field == "after" and each.fields)
     return next(map(fingerprint, rows), None)

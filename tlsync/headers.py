@@ -31,15 +31,15 @@ class HeadersFormat:
     def decode(
         self, headers: Sequence[tuple[str, bytes | str | None]] | None, partition: int
     ) -> Changeset:
-        """Read a record's headers, or raise Unreadable. The last of repeated headers counts."""
+        """Decode a record's headers, or raise Unreadable. The last of repeated headers counts."""
         values = dict(headers or ())
         if self.revision not in values:
             raise _bad_header(self.revision, "is absent")
-        revision = _number(self.revision, values[self.revision], lowest=0)
+        revision = _number(self.revision, values[self.revision], minimum=0)
 
         previous: int | None
         if self.previous in values:
-            previous = _number(self.previous, values[self.previous], lowest=NOTHING)
+            previous = _number(self.previous, values[self.previous], minimum=NOTHING)
         else:
             previous = revision - 1 if self.consecutive else None
 
@@ -50,7 +50,7 @@ class HeadersFormat:
         return Changeset(origin, revision, previous)
 
     def encode(self, changeset: Changeset) -> list[tuple[str, bytes]]:
-        """Give the headers to send with a changeset. They do not carry its commit time."""
+        """Return the headers to send with a changeset. They do not carry its commit time."""
         values = {
             self.origin: changeset.origin,
             self.revision: changeset.revision,
@@ -67,13 +67,13 @@ def _origin(name: str, value: bytes | str | None) -> str:
     return origin
 
 
-def _number(name: str, value: bytes | str | None, lowest: int) -> int:
-    # The usual form needs neither the pattern nor a range check, which cost more than the rest.
+def _number(name: str, value: bytes | str | None, minimum: int) -> int:
+    # Fast path: a few plain digits need neither the pattern nor the range check, which are slow.
     if isinstance(value, bytes) and len(value) <= _DIGITS_ALWAYS_IN_RANGE and value.isdigit():
         return int(value)
     match = _NUMBER.fullmatch(_text(name, value))
-    if not match or not lowest <= (number := int(match[1])) <= MAX_REVISION:
-        raise _bad_header(name, f"is not a whole number from {lowest} to 2^63 - 1")
+    if not match or not minimum <= (number := int(match[1])) <= MAX_REVISION:
+        raise _bad_header(name, f"is not a whole number from {minimum} to 2^63 - 1")
     return number
 
 
@@ -86,5 +86,5 @@ def _text(name: str, value: bytes | str | None) -> str:
         raise _bad_header(name, "is not UTF-8") from None
 
 
-def _bad_header(name: str, fault: str) -> Unreadable:
-    return Unreadable(Reason.BAD_HEADERS, f"the header {name} {fault}")
+def _bad_header(name: str, problem: str) -> Unreadable:
+    return Unreadable(Reason.BAD_HEADERS, f"the header {name} {problem}")

@@ -12,13 +12,13 @@ __all__ = ["Verdict", "verdict"]
 
 class Verdict(StrEnum):
     APPLY = "apply"
-    """It comes next, or states no link that could be checked."""
+    """The changeset comes next, or states no link that could be checked."""
     DUPLICATE = "duplicate"
-    """The receiver has it already, and skips it."""
+    """The receiver has the changeset already, and skips it."""
     MISSING = "missing"
-    """It follows a changeset that the receiver lacks."""
+    """The changeset follows one that the receiver lacks."""
     INCONSISTENT = "inconsistent"
-    """Its link contradicts its own revision or what the receiver has processed."""
+    """The changeset's link contradicts its own revision or what the receiver has processed."""
 
 
 def verdict(processed: int | None, previous: int | None, revision: int) -> Verdict:

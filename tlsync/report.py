@@ -1,4 +1,4 @@
-"""What a receiver tells the sidecar of itself, and what the sidecar's gate answers."""
+"""The JSON bodies of a receiver's report to the sidecar, and of the sidecar's gate."""
 
 from typing import Annotated, Literal
 
@@ -6,15 +6,16 @@ from msgspec import Meta, Struct
 
 from tlsync.changeset import MAX_REVISION, NOTHING
 
-LONGEST_POSITION = 4_096  # It must fit into a URL.
+MAX_POSITION_LENGTH = 4_096  # A Data Streams position must fit into a URL.
+LONGEST_POSITION = MAX_POSITION_LENGTH  # The released name, kept for programs that import it.
 
 Stage = Literal["receive", "validate", "write", "checkpoint"]
 
 _Text = Annotated[str, Meta(min_length=1, max_length=255)]
-_Position = Annotated[str, Meta(min_length=1, max_length=LONGEST_POSITION)]
+_Position = Annotated[str, Meta(min_length=1, max_length=MAX_POSITION_LENGTH)]
 _Count = Annotated[int, Meta(ge=0, le=2**53)]
 _Seconds = Annotated[float, Meta(ge=0, le=1e12)]
-# As text too, since JSON numbers above 2^53 do not survive every language.
+# A revision may be a string, since JSON numbers above 2^53 do not survive every language.
 _Revision = (
     Annotated[int, Meta(ge=NOTHING, le=MAX_REVISION)]
     | Annotated[str, Meta(pattern=r"^(-1|[0-9]{1,19})\Z")]
@@ -33,7 +34,7 @@ class Report(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     instance: _Text = "default"
     checkpoint: Annotated[dict[_Text, _Revision], Meta(max_length=1000)] | None = None
-    stopped: bool = False  # It has seen the gate closed, and applies nothing.
+    stopped: bool = False  # The instance has seen the gate closed, and applies nothing.
     queue_depth: _Count | None = None
     queue_oldest_at: _Seconds | None = None  # Since the epoch.
     stage_seconds: dict[Stage, _Seconds] = {}

@@ -19,7 +19,7 @@ from exporter.sources.datastreams import rest
 from exporter.web import auth, bodies
 from tests.fuzz.trials import QUICK
 from tlsync import _json, change, changeset, headers, report, toplogic
-from tlsync.toplogic import markup
+from tlsync.toplogic import decoder
 
 ROOT = Path(__file__).parents[2]
 UNITS = {"KiB": 2**10, "MiB": 2**20, "days": 86400}
@@ -35,9 +35,9 @@ LIMITS = {
     "Nesting of its JSON": PYTHON_RECURSION,
     "A revision": changeset.MAX_REVISION,
     "An origin in headers": headers.MAX_ORIGIN_LENGTH,
-    "Attributes of a TL-Sync tag": markup._MAX_ATTRIBUTES,
+    "Attributes of a TL-Sync tag": decoder._MAX_ATTRIBUTES,
     "A table's name in TL-Sync": toplogic.MAX_TABLE_LENGTH,
-    "A table's name in other formats": change._LONGEST_TABLE,
+    "A table's name in other formats": change._MAX_TABLE_LENGTH,
     "A name or an operation in JSON": type_info(_json.Text).max_length,
     "A message of Data Streams": SocketConfig().max_message,
     "An answer of its REST API": rest.MOST_BYTES,

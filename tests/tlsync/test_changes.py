@@ -76,12 +76,14 @@ def test_an_error_names_its_reason_and_quotes_nothing(format, value, reason):
 
 
 @each_format
-def test_what_cannot_be_a_name_is_no_table(format):
+def test_an_invalid_table_name_becomes_unknown(format):
     for table in ("line\nbreak", "x" * 500):
         assert DECODERS[format](build.BUILDERS[format](1, table=table)).table == "_unknown"
 
 
-ODD = st.sampled_from([None, True, -1, 2**70, 1e300, "", "²", "9" * 5000, [], {}, [{}], {"a": []}])
+UNEXPECTED_VALUES = st.sampled_from(
+    [None, True, -1, 2**70, 1e300, "", "²", "9" * 5000, [], {}, [{}], {"a": []}]
+)
 
 
 @each_format
@@ -95,7 +97,7 @@ def test_any_field_may_hold_anything(format, data):
         if data.draw(st.integers(0, 3)) == 0:
             break
         part = part[key]
-    part[key] = data.draw(ODD)
+    part[key] = data.draw(UNEXPECTED_VALUES)
     with suppress(Unreadable):
         change = DECODERS[format](encode(message))
         assert abs(change.source_ms or 0) < 2**63 and (change.position or 0) >= 0
@@ -119,7 +121,7 @@ def test_op_ts_is_read_in_each_form(op_ts):
 
 
 @pytest.mark.parametrize("op_ts", ["02-MAR-26", "2026-03-02", "0001-01-01 00:00:00", 7, None])
-def test_a_time_that_cannot_be_read_is_unknown(op_ts):
+def test_an_unparsable_time_is_unknown(op_ts):
     assert DECODERS["goldengate"](build.goldengate(1, op_ts=op_ts)).source_ms is None
 
 

@@ -1,4 +1,4 @@
-"""The guard beside a stand-in for the sidecar, which can fail in ways that the real one cannot."""
+"""The guard against a fake sidecar, which can fail in ways that the real one cannot."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from tlsync import Changeset, Gap, Gate, Guard, Report, Sidecar, SqlCheckpoints,
 
 OPEN = 200, b'{"stopped": false, "from_a_later_release": 1}'
 CLOSED = 423, b'{"stopped": true, "reason": "gap 1f"}'
-AWAY = [(503, b"{}"), (404, b"{}"), (302, b""), (200, b"<html>"), None]
+FAILURES = [(503, b"{}"), (404, b"{}"), (302, b""), (200, b"<html>"), None]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -62,55 +62,55 @@ def new_guard(server):
         yield new_guard
 
 
-def take(guard, revision, previous):
+def process(guard, revision, previous):
     with guard.transaction():
         return guard.admit(Changeset("a", revision, previous))
 
 
 def answer(server, answer):
-    """Returns once the guard has had this answer."""
+    """Make the fake sidecar give this answer, and block until the guard has received it."""
     server.answer = answer
     asked = len(server.asked)
     wait_for(lambda: len(server.asked) > asked + 1)
 
 
-def test_a_stop_holds_from_the_first_changeset_and_while_the_sidecar_is_away(server, new_guard):
+def test_a_stop_holds_from_the_first_changeset_and_while_the_sidecar_is_down(server, new_guard):
     server.answer = CLOSED
     with new_guard() as guard:
-        for each in [CLOSED, *AWAY]:
+        for each in [CLOSED, *FAILURES]:
             with pytest.raises(Stopped, match="gap 1f"):
-                take(guard, 7, -1)
+                process(guard, 7, -1)
             answer(server, each)
         assert guard.gate.stopped
         answer(server, OPEN)
-        assert take(guard, 7, -1)
+        assert process(guard, 7, -1)
     assert set(server.asked) == {"/gate/orders%2Feu/cr%20m"}
 
 
-def test_an_open_gate_stays_open_and_the_trouble_is_logged_once(server, new_guard, caplog):
+def test_an_open_gate_stays_open_and_the_error_is_logged_once(server, new_guard, caplog):
     with new_guard() as guard:
         answer(server, (503, b"{}"))
         answer(server, (503, b"{}"))
-        assert take(guard, 7, -1)
+        assert process(guard, 7, -1)
     assert caplog.messages == ["Cannot ask the gate: the sidecar answers 503"]
 
 
 def test_no_changeset_waits_for_a_sidecar_that_hangs(server, new_guard):
     with new_guard() as guard:
         server.may_answer.clear()
-        assert [take(guard, revision, revision - 1) for revision in range(50)] == [True] * 50
+        assert [process(guard, revision, revision - 1) for revision in range(50)] == [True] * 50
         server.may_answer.set()
 
 
 def test_before_any_answer_it_admits_unless_told_to_wait(server, new_guard):
     server.answer = None
     with new_guard() as guard:
-        assert take(guard, 7, -1)
+        assert process(guard, 7, -1)
     with new_guard(wait_for_gate=True) as guard:
         with pytest.raises(Stopped, match="not answered yet"):
-            take(guard, 8, 7)
+            process(guard, 8, 7)
         answer(server, OPEN)
-        assert take(guard, 8, 7)
+        assert process(guard, 8, 7)
 
 
 def test_a_wrong_name_fails_the_start(server, new_guard):
@@ -122,10 +122,10 @@ def test_a_wrong_name_fails_the_start(server, new_guard):
 def test_it_goes_past_what_the_gate_lists(server, new_guard):
     with new_guard() as guard:
         with pytest.raises(Gap):
-            take(guard, 12, 9)
+            process(guard, 12, 9)
         loss = {"origin": "a", "after": "-1", "through": "9"}
         answer(server, (200, json.dumps({"stopped": False, "accepted": [loss]}).encode()))
-        assert take(guard, 12, 9)
+        assert process(guard, 12, 9)
 
 
 def test_it_says_stopped_only_once_its_last_transaction_has_ended(server, new_guard):
@@ -139,8 +139,8 @@ def test_it_says_stopped_only_once_its_last_transaction_has_ended(server, new_gu
 
 def test_the_last_report_has_everything(server, new_guard):
     with new_guard(instance="crm-0") as guard:
-        take(guard, 7, -1)
-        take(guard, 7, -1)
+        process(guard, 7, -1)
+        process(guard, 7, -1)
         guard.stats.queue(3, 1000.5)
         guard.stats.count("dead_letters", 2)
     path, authorization, report = server.reports[-1]

@@ -43,7 +43,7 @@ def test_the_revision_is_required(headers: Headers | None) -> None:
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "fault"),
+    ("name", "value", "problem"),
     [
         (ORIGIN, None, "is null"),
         (ORIGIN, b"\xff", "is not UTF-8"),
@@ -59,11 +59,11 @@ def test_the_revision_is_required(headers: Headers | None) -> None:
     ],
     ids=lambda value: repr(value)[:24],
 )
-def test_bad_values(name: str, value: bytes | str | None, fault: str) -> None:
+def test_bad_values(name: str, value: bytes | str | None, problem: str) -> None:
     with pytest.raises(Unreadable) as raised:
         HeadersFormat().decode([(REVISION, b"12"), (name, value)], 0)
     assert raised.value.reason is Reason.BAD_HEADERS
-    assert str(raised.value) == f"the header {name} {fault}"
+    assert str(raised.value) == f"the header {name} {problem}"
 
 
 @settings(derandomize=True, deadline=None)

@@ -37,7 +37,7 @@ def test_table_names(element: bytes, table: str) -> None:
     assert count_operations([message(element)]) == {(table, "delete"): (1, len(element))}
 
 
-def test_a_header_that_spells_an_operation_is_none() -> None:
+def test_header_bytes_that_spell_an_operation_are_not_counted() -> None:
     changeset = Changeset(str(int.from_bytes(b"<changes")), 12, int.from_bytes(b"et<add/>"))
     assert count_operations([encode(changeset)]) == {}
 

@@ -28,7 +28,7 @@ def record(xml: bytes = XML, *, version: bytes = b"2.0.0", previous: int = 9) ->
     return b"TL-Sync;%b;%b%b" % (version, numbers, xml)
 
 
-def rooted(attributes: bytes) -> bytes:
+def with_root(attributes: bytes) -> bytes:
     return record(b"<changeset %b>%b</changeset>" % (attributes, BODY))
 
 
@@ -49,11 +49,13 @@ FORMS = {
     "usual": record(),
     "later minor version": record(version=b"2.13.4"),
     "final newline": record() + b"\n",
-    "other order": rooted(b'date="%b" author="a" rev="12"' % DATE),
-    "other quotes and spaces": rooted(b"\n rev = '12'\tdate='%b' " % DATE),
-    "attributes within values": rooted(b'''a=' rev="9">' rev="12" date="%b" b=" rev='9'"''' % DATE),
-    "similar names": rooted(b'prev="9" rev="12" base-rev="9" update="x" date="%b"' % DATE),
-    "other zone": rooted(b'rev="12" date="2026-03-02T09:15:04.021+01:00"'),
+    "other order": with_root(b'date="%b" author="a" rev="12"' % DATE),
+    "other quotes and spaces": with_root(b"\n rev = '12'\tdate='%b' " % DATE),
+    "attributes within values": with_root(
+        b'''a=' rev="9">' rev="12" date="%b" b=" rev='9'"''' % DATE
+    ),
+    "similar names": with_root(b'prev="9" rev="12" base-rev="9" update="x" date="%b"' % DATE),
+    "other zone": with_root(b'rev="12" date="2026-03-02T09:15:04.021+01:00"'),
     "empty element": record(b'<changeset rev="12" date="%b"/>' % DATE),
 }
 
@@ -75,7 +77,7 @@ def test_the_numbers_may_hold_any_bytes(spelling: bytes) -> None:
     "date", [b"", b"today", b"\xff", b"2026-02-30T08:15:04.021Z", b"2026-03-02T08:15:04.021"]
 )
 def test_an_unreadable_date_is_unknown(date: bytes) -> None:
-    assert toplogic.decode(rooted(b'rev="12" date="%b"' % date)) == Changeset("-5", 12, 9)
+    assert toplogic.decode(with_root(b'rev="12" date="%b"' % date)) == Changeset("-5", 12, 9)
 
 
 BAD_RECORDS = {
@@ -89,14 +91,14 @@ BAD_RECORDS = {
     "version in words": (record(version=b"secret"), Reason.UNKNOWN_VERSION),
     "mark before a legacy body": (b"TL-Sync!" + XML, Reason.UNKNOWN_VERSION),
     "previous below -1": (record(previous=-2), Reason.MALFORMED),
-    "no revision": (rooted(b'author="secret"'), Reason.MALFORMED),
-    "revision only in a value": (rooted(b"""author=' rev="12"'"""), Reason.MALFORMED),
-    "revision in words": (rooted(b'rev="secret"'), Reason.MALFORMED),
-    "negative revision": (rooted(b'rev="-1" date="%b"' % DATE), Reason.MALFORMED),
-    "revision over 64 bits": (rooted(b'rev="%d" date="%b"' % (2**63, DATE)), Reason.MALFORMED),
-    "endless revision": (rooted(b'rev="%b"' % (b"9" * 10**6)), Reason.MALFORMED),
-    "endless attributes": (rooted(b'rev="12"' + b' a=""' * 10**5), Reason.MALFORMED),
-    "unclosed quote": (rooted(b'rev="12" author="' + b"x" * 10**6), Reason.MALFORMED),
+    "no revision": (with_root(b'author="secret"'), Reason.MALFORMED),
+    "revision only in a value": (with_root(b"""author=' rev="12"'"""), Reason.MALFORMED),
+    "revision in words": (with_root(b'rev="secret"'), Reason.MALFORMED),
+    "negative revision": (with_root(b'rev="-1" date="%b"' % DATE), Reason.MALFORMED),
+    "revision over 64 bits": (with_root(b'rev="%d" date="%b"' % (2**63, DATE)), Reason.MALFORMED),
+    "endless revision": (with_root(b'rev="%b"' % (b"9" * 10**6)), Reason.MALFORMED),
+    "endless attributes": (with_root(b'rev="12"' + b' a=""' * 10**5), Reason.MALFORMED),
+    "unclosed quote": (with_root(b'rev="12" author="' + b"x" * 10**6), Reason.MALFORMED),
 }
 
 
@@ -149,7 +151,7 @@ def test_any_bytes_decode_or_are_unreadable(noise: bytes, place: int, length: in
     ],
     ids=["long revision", "first", "legacy", "no such month"],
 )
-def test_many_are_decoded_as_each_is(other):
+def test_decode_columns_agrees_with_decode(other):
     usual = [
         toplogic.encode(Changeset(str(n % 2), n + 1, n, 1_800_000_000_000 + 400 * n))
         for n in range(5)

@@ -1,4 +1,4 @@
-"""Where a receiver keeps how far it has come."""
+"""The interface to the store of a receiver's checkpoints."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
@@ -9,17 +9,17 @@ class Position(NamedTuple):
 
     revision: int
     commit_time_ms: int | None = None
-    """The greatest so far. A "duplicate" that is later than this is new data."""
+    """The latest commit time so far. A "duplicate" with a later one is new data: a conflict."""
 
 
 class Checkpoints(Protocol):
     """Positions in the same store as the receiver's data, and under the same transaction."""
 
     def load(self) -> Mapping[str, Position]:
-        """Give every origin's position, as the open transaction sees it."""
+        """Return every origin's position, as the open transaction sees it."""
 
     def save(self, origin: str, old: Position | None, new: Position) -> bool:
-        """Replace the position only if it is still `old`, and say whether it was."""
+        """Replace the position only if it is still `old`, and return whether it was."""
 
     def commit(self) -> None: ...
 

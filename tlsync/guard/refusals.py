@@ -1,4 +1,4 @@
-"""Why the guard does not let a changeset through. No message quotes a payload."""
+"""The exceptions with which the guard refuses a changeset. No message quotes a payload."""
 
 from typing import Literal
 
@@ -8,7 +8,7 @@ Cause = Literal["missing", "inconsistent", "conflict"]
 
 
 class Refused(Exception):
-    """Do not commit this record's offset. Come back to it later."""
+    """The guard refused a changeset. Do not commit its offset, and retry it later."""
 
 
 class Stopped(Refused):
@@ -22,7 +22,7 @@ class Raced(Refused):
 class Gap(Refused):
     """The changeset does not follow from the checkpoint.
 
-    To go on all the same, accept the revisions `after` and `through` of `origin`.
+    To go on without the lost revisions, call `guard.accept(gap.origin, gap.after, gap.through)`.
     """
 
     def __init__(self, cause: Cause, changeset: Changeset, after: int, through: int) -> None:

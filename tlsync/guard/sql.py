@@ -8,14 +8,18 @@ from typing import Any
 from tlsync.changeset import NOTHING
 from tlsync.guard.checkpoints import Position
 
-# Drivers of the two styles with names also take values by position, in these forms.
+# Drivers with the pyformat or named style also take positional values, in these forms.
 _PLACEHOLDERS = {"qmark": "?", "format": "%s", "pyformat": "%s", "numeric": ":{}", "named": ":{}"}
 _TABLE = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)?", re.ASCII)
 _COLUMNS = "origin VARCHAR(255) PRIMARY KEY, revision BIGINT NOT NULL, commit_time_ms BIGINT"
 
 
 class SqlCheckpoints:
-    """One row an origin. Give each stream and receiver a table of its own."""
+    """Checkpoints in a table, one row an origin. Give each stream and receiver its own table.
+
+    `paramstyle` is the driver's, such as `psycopg.paramstyle`. Creating it commits any open
+    transaction, and raises ValueError under autocommit. Every method blocks on the database.
+    """
 
     def __init__(
         self,
@@ -25,15 +29,14 @@ class SqlCheckpoints:
         table: str = "tlsync_checkpoint",
         create: bool = True,
     ) -> None:
-        """`paramstyle` is the driver's, such as `psycopg.paramstyle`. Commits what is open."""
         if paramstyle not in _PLACEHOLDERS:
             raise ValueError(f"paramstyle must be one of {', '.join(_PLACEHOLDERS)}")
         if not _TABLE.fullmatch(table):
             raise ValueError("table must be NAME or SCHEMA.NAME, in letters, digits and _")
         self._connection, self._table = connection, table
-        self._marks = [_PLACEHOLDERS[paramstyle].format(number) for number in range(1, 5)]
+        self._placeholders = [_PLACEHOLDERS[paramstyle].format(number) for number in range(1, 5)]
         if create:
-            self._change(f"CREATE TABLE IF NOT EXISTS {table} ({_COLUMNS})")
+            self._execute(f"CREATE TABLE IF NOT EXISTS {table} ({_COLUMNS})")
         self.commit()
         self._check_rollback()
 
@@ -47,10 +50,10 @@ class SqlCheckpoints:
         # Either statement waits for another instance's transaction, and then fails if that won.
         if old is not None:
             update = "SET revision = {}, commit_time_ms = {} WHERE origin = {} AND revision = {}"
-            return self._change(f"UPDATE {self._table} {update}", *new, origin, old.revision) == 1
+            return self._execute(f"UPDATE {self._table} {update}", *new, origin, old.revision) == 1
         insert = "(revision, commit_time_ms, origin) VALUES ({}, {}, {})"
         try:
-            self._change(f"INSERT INTO {self._table} {insert}", *new, origin)
+            self._execute(f"INSERT INTO {self._table} {insert}", *new, origin)
         except self._connection.IntegrityError:
             return False
         return True
@@ -62,11 +65,11 @@ class SqlCheckpoints:
         self._connection.rollback()
 
     def _check_rollback(self) -> None:
-        """Each driver has its own word for autocommit, but a row that survives shows them all."""
+        """Detect autocommit by a row that survives a rollback, as drivers have no common flag."""
         probe = f"probe-{uuid.uuid4()}"
         self.save(probe, None, Position(NOTHING))
         self.rollback()
-        has_survived = self._change(f"DELETE FROM {self._table} WHERE origin = {{}}", probe) == 1
+        has_survived = self._execute(f"DELETE FROM {self._table} WHERE origin = {{}}", probe) == 1
         self.commit()
         if has_survived:
             raise ValueError(
@@ -74,8 +77,8 @@ class SqlCheckpoints:
                 " turn autocommit off"
             )
 
-    def _change(self, statement: str, *values: object) -> int:
+    def _execute(self, statement: str, *values: object) -> int:
         with closing(self._connection.cursor()) as cursor:
-            cursor.execute(statement.format(*self._marks), values)
+            cursor.execute(statement.format(*self._placeholders), values)
             count: int = cursor.rowcount
             return count

@@ -1,4 +1,4 @@
-"""What only the receiver knows, gathered for its reports."""
+"""The counters and timings that the guard reports to the sidecar."""
 
 import time
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ Total = Literal["reconnects", "duplicates", "idempotency_conflicts", "dead_lette
 
 
 class Stats:
-    """Any thread may add to these."""
+    """Thread-safe totals. `count`, `queue` and `timing` raise ValueError for a bad argument."""
 
     def __init__(self, instance: str) -> None:
-        self._report = _checked(instance=instance)
+        self._report = _validated_report(instance=instance)
         self._seconds = dict.fromkeys(get_args(Stage), 0.0)
         self._totals = dict.fromkeys(get_args(Total), 0)
         self._lock = Lock()
@@ -29,8 +29,8 @@ class Stats:
             self._totals[total] += amount
 
     def queue(self, depth: int, oldest_at: float | None = None) -> None:
-        """Say what waits inside the receiver, and since when (in seconds since the epoch)."""
-        self._report = _checked(
+        """Set the depth of the receiver's own queue, and its oldest item's time (epoch seconds)."""
+        self._report = _validated_report(
             instance=self._report.instance, queue_depth=depth, queue_oldest_at=oldest_at
         )
 
@@ -50,13 +50,13 @@ class Stats:
 
     def report(self) -> Report:
         with self._lock:
-            # A stage that nobody times is unknown, not instant.
+            # Omit stages that were never timed, so that they show as unknown and not as 0.
             timed = {stage: seconds for stage, seconds in self._seconds.items() if seconds}
             return msgspec.structs.replace(self._report, stage_seconds=timed, **self._totals)
 
 
-def _checked(**fields: Any) -> Report:
-    """A bad value is the caller's error now, or the sidecar would refuse every later report."""
+def _validated_report(**fields: Any) -> Report:
+    """Raise ValueError now for a bad value, or the sidecar would refuse every later report."""
     try:
         return msgspec.convert(fields, Report)
     except msgspec.ValidationError as error:

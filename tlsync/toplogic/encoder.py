@@ -16,9 +16,9 @@ def encode(
     author: str | None = None,
     message: str | None = None,
 ) -> bytes:
-    """Give the Kafka record's value: version 1 if no previous revision is stated, else 2.0.0.
+    """Return the Kafka record's value: version 1 if no previous revision is stated, else 2.0.0.
 
-    The origin must be a system id, a signed 64-bit number. `body` is the root element's content.
+    `body` is the root's content. Raises ValueError or struct.error unless the origin is an int64.
     """
     header = NUMBER.pack(int(changeset.origin))
     if changeset.previous is not None:

@@ -1,4 +1,4 @@
-"""The binary header that stands before a message's XML."""
+"""The binary header before a message's XML."""
 
 import re
 import struct
@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from tlsync.changeset import Reason, Unreadable
 
-_MARK = b"TL-Sync"
+_MAGIC = b"TL-Sync"
 VERSION_2 = b"TL-Sync;2.0.0;"
 NUMBER = struct.Struct(">q")
 
-# Nine digits a part are what a Java int is sure to hold.
+# Each part of a version has at most nine digits, which always fit a Java int.
 _VERSION = re.compile(rb"TL-Sync;((\d{1,9})\.\d{1,9}\.\d{1,9});")
-_CUT_VERSION = re.compile(rb"TL-Sync(?:;[\d.]*+)?")
+_TRUNCATED_VERSION = re.compile(rb"TL-Sync(?:;[\d.]*+)?")
 
 MAX_HEADER_SIZE = len(b"TL-Sync;999999999.999999999.999999999;") + 2 * NUMBER.size
 
@@ -24,12 +24,12 @@ class Header(NamedTuple):
 
 
 def version(value: bytes) -> str:
-    """Give the version that a message states, supported or not; "1.0.0" if it states none."""
-    return _stated_version(value)[1].decode() if value.startswith(_MARK) else "1.0.0"
+    """Return the stated version, supported or not, else "1.0.0". Raise Unreadable if malformed."""
+    return _stated_version(value)[1].decode() if value.startswith(_MAGIC) else "1.0.0"
 
 
 def read_header(value: bytes) -> Header:
-    if not value.startswith(_MARK):
+    if not value.startswith(_MAGIC):
         return Header(_number_at(value, 0), None, NUMBER.size)
     stated = _stated_version(value)
     if stated[2] != b"2":
@@ -45,7 +45,7 @@ def read_header(value: bytes) -> Header:
 def _stated_version(value: bytes) -> re.Match[bytes]:
     if stated := _VERSION.match(value):
         return stated
-    if _CUT_VERSION.fullmatch(value):
+    if _TRUNCATED_VERSION.fullmatch(value):
         raise Unreadable(Reason.TRUNCATED, "the record ends within its version")
     raise Unreadable(Reason.UNKNOWN_VERSION, "the header's version is not three numbers")
 
