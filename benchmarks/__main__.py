@@ -23,7 +23,7 @@ def main(names):
         f"{os.cpu_count()} cores, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}"
     )
     for name in names or BENCHMARKS:
-        # Servers print their logs when they end.
+        # Discard stdout, because the servers print their logs there when they stop.
         with (
             TemporaryDirectory() as folder,
             Path(os.devnull).open("w") as null,

@@ -1,4 +1,4 @@
-"""Memory, answers and restarts behind a receiver that commits nothing; and the cost of idling."""
+"""Memory, /health latency, restart time and idle CPU, with a receiver that commits nothing."""
 
 import time
 from http.client import HTTPConnection
@@ -6,29 +6,29 @@ from http.client import HTTPConnection
 from benchmarks.common import (
     changesets,
     cpu_seconds,
-    filled,
+    filled_topic,
+    format_latency,
     has_read,
+    new_sidecar,
     peak_mib,
-    sidecar_on,
-    spread_ms,
 )
 from tests.support.waiting import wait_for
 
-BACKLOGS = {100_000: 1024, 1_000_000: 1024, 10_000_000: 0}  # With each message's size.
+BACKLOGS = {100_000: 1024, 1_000_000: 1024, 10_000_000: 0}  # Messages: bytes in each.
 IDLE_SECONDS = 60
 
 
 def measure(kafka, folder):
     for backlog, size in BACKLOGS.items():
-        topic = filled(kafka, changesets(backlog, size))
+        topic = filled_topic(kafka, changesets(backlog, size))
         group = topic.group("crm")
         group.commit(0)
-        with sidecar_on(folder, group) as sidecar:
+        with new_sidecar(folder, group) as sidecar:
             answers = _health_while_catching_up(sidecar, backlog)
             _wait_for_exact_depth(sidecar, backlog)
             yield f"Peak memory, backlog of {backlog:,}", f"{peak_mib(sidecar.pid):.0f} MiB", "120"
             if backlog == max(BACKLOGS):
-                yield "/health while catching up with it", spread_ms(answers), "50"
+                yield "/health while catching up with it", format_latency(answers), "50"
                 yield from _restart(sidecar, backlog)
                 yield "Idle, with a scrape each 15 s", f"{_idle(sidecar):.2%} of a core", "1%"
         topic.delete()

@@ -1,4 +1,4 @@
-"""Filling a topic, and reading a process's costs."""
+"""Filling a topic, and measuring a process's CPU time and memory."""
 
 import itertools
 import time
@@ -25,7 +25,7 @@ def changesets(count, size=1024):
         yield toplogic.encode(changeset, body=body.encode())
 
 
-def filled(kafka, values):
+def filled_topic(kafka, values):
     topic = Topic(kafka).create()
     settings = {"linger.ms": 50, "enable.idempotence": True, "delivery.report.only.error": True}
     producer = Producer(kafka.own_client_config() | settings)
@@ -37,8 +37,8 @@ def filled(kafka, values):
     return topic
 
 
-def sidecar_on(folder, group, stream=None, settings=None, **receiver):
-    """With the default poll interval, which the tests shorten."""
+def new_sidecar(folder, group, stream=None, settings=None, **receiver):
+    """Return an unstarted sidecar with the default poll interval, which the tests shorten."""
     receivers = [{"name": "crm", "group": group.name, **receiver}]
     stream = {"name": "orders", "topic": group.topic.name, "receivers": receivers} | (stream or {})
     config = {
@@ -58,7 +58,7 @@ def wait_until_read(sidecar, end):
         time.sleep(0.25)
 
 
-def family(pid):
+def with_children(pid):
     children = (
         p for file in Path(f"/proc/{pid}/task").glob("*/children") for p in file.read_text().split()
     )
@@ -66,14 +66,14 @@ def family(pid):
 
 
 def cpu_seconds(pid):
-    """Of every thread that it has or had, by its CPU-time clock."""
-    return sum(time.clock_gettime((~int(each) << 3) | 2) for each in family(pid))
+    """Return the CPU time of the process and its children. The clock id is Linux's for a pid."""
+    return sum(time.clock_gettime((~int(each) << 3) | 2) for each in with_children(pid))
 
 
 def peak_mib(pid):
     lines = (
         line
-        for each in family(pid)
+        for each in with_children(pid)
         for line in Path(f"/proc/{each}/status").read_text().splitlines()
     )
     return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
@@ -83,6 +83,6 @@ def percentile(values, share):
     return sorted(values)[min(len(values) - 1, int(share * len(values)))]
 
 
-def spread_ms(seconds):
+def format_latency(seconds):
     median, worst = (percentile(seconds, share) * 1000 for share in (0.5, 0.99))
     return f"{worst:,.0f} ms at p99, {median:,.0f} ms median (n={len(seconds):,})"

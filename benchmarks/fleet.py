@@ -20,7 +20,7 @@ from tests.support.kafka import result
 from tests.support.sidecar import Sidecar
 from tests.support.waiting import wait_for
 
-NAMES = [f"fleet-{number}" for number in range(200)]  # Each is a topic, and its one group.
+NAMES = [f"fleet-{number}" for number in range(200)]  # Each names a topic and its group.
 PARTITIONS = range(10)
 RECORDS = 20
 LOG_REQUESTS = {"JAVA_TOOL_OPTIONS": "-Dorg.slf4j.simpleLogger.log.kafka.request.logger=debug"}
@@ -28,7 +28,9 @@ LOG_REQUESTS = {"JAVA_TOOL_OPTIONS": "-Dorg.slf4j.simpleLogger.log.kafka.request
 
 def measure(kafka, folder):
     _fill(kafka)
-    seconds = [after - before for before, after in pairwise(_rounds(kafka, 20, time.perf_counter))]
+    seconds = [
+        after - before for before, after in pairwise(_poll_cycles(kafka, 20, time.perf_counter))
+    ]
     yield "A polling round", f"{median(seconds[10:]):.2f} s", ""
     began = time.perf_counter()
     kafka.consumer_groups_tool("--describe", "--all-groups")
@@ -50,14 +52,14 @@ def _fill(kafka):
 
 
 def _has_committed(kafka, name):
-    """A coordinator that is still loading refuses at first, partition by partition."""
+    """Try to commit. A coordinator that is still loading may refuse some of the partitions."""
     commits = ConsumerGroupTopicPartitions(name, [TopicPartition(name, p, 5) for p in PARTITIONS])
     answer = result(kafka.admin.alter_consumer_group_offsets([commits]))
     return not any(each.error for each in answer.topic_partitions)
 
 
-def _rounds(kafka, count, probe):
-    """Polls back to back, and gives what the probe says at the end of each round."""
+def _poll_cycles(kafka, count, probe):
+    """Poll `count` times back to back, and return the value of `probe()` after each cycle."""
     found, stopping = [], Event()
 
     def note(_):
@@ -65,16 +67,16 @@ def _rounds(kafka, count, probe):
         if len(found) == count:
             stopping.set()
 
-    tells = [note, *[lambda _: None] * len(NAMES)]
+    callbacks = [note, *[lambda _: None] * len(NAMES)]
     watches = [
-        Watch(n, {n: n}, "read_committed", tell, False)
-        for n, tell in zip(NAMES, tells, strict=False)
+        Watch(n, {n: n}, "read_committed", callback, False)
+        for n, callback in zip(NAMES, callbacks, strict=False)
     ]
     Poller(Connection(kafka.client_config()), watches, 0).run(stopping)
     return found
 
 
-def _started(kafka, folder, interval):
+def _new_sidecar(kafka, folder, interval):
     config = {
         "kafka": kafka.client_config(),
         "poll_interval": interval,
@@ -91,7 +93,7 @@ def _wait_until_watched(sidecar):
 
 
 def _sidecar(kafka, folder):
-    with _started(kafka, folder, "10s") as sidecar:
+    with _new_sidecar(kafka, folder, "10s") as sidecar:
         _wait_until_watched(sidecar)
         wait_for(
             lambda: time.sleep(5) or len(sidecar.samples("queue_oldest_timestamp_seconds")),
@@ -125,12 +127,12 @@ def _requests(kafka, folder):
         kinds = Counter(re.search(r'"requestApiKeyName":"(\w+)"', line)[1] for line in own)
         return ", ".join(f"{n:,} {kind}" for kind, n in kinds.most_common()) or "none"
 
-    *_, start, end = _rounds(kafka, 15, lambda: log.stat().st_size)
+    *_, start, end = _poll_cycles(kafka, 15, lambda: log.stat().st_size)
     yield "A round's requests", between(start, end, "tlsync"), ""
     start = log.stat().st_size
     kafka.consumer_groups_tool("--describe", "--all-groups")
     yield "The tool's requests", between(start, log.stat().st_size, "adminclient"), ""
-    with _started(kafka, folder, "1h") as sidecar:
+    with _new_sidecar(kafka, folder, "1h") as sidecar:
         _wait_until_watched(sidecar)
         time.sleep(10)
         start = log.stat().st_size

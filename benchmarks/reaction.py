@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack
 from queue import SimpleQueue
 
-from benchmarks.common import sidecar_on, spread_ms
+from benchmarks.common import format_latency, new_sidecar
 from tests.support.alerting import alertmanager_config, prometheus_config
 from tests.support.inbox import Inbox
 from tests.support.monitoring import Alertmanager, Prometheus
@@ -18,23 +18,25 @@ CRM = "/api/v1/streams/orders/receivers/crm"
 
 def measure(kafka, folder):
     health, brake = _gaps(kafka, folder, 200, stop_on_gap=True)
-    yield "To a failing /health", spread_ms(health), "250"
-    yield "To the brake, with `stop_on_gap`", spread_ms(brake), "500"
+    yield "To a failing /health", format_latency(health), "250"
+    yield "To the brake, with `stop_on_gap`", format_latency(brake), "500"
     _, brake = _gaps(kafka, folder, 30, stop_on_gap=False)
-    yield "To the brake, through Prometheus and Alertmanager at 1 s", spread_ms(brake), "3,000"
+    yield "To the brake, through Prometheus and Alertmanager at 1 s", format_latency(brake), "3,000"
 
 
 def _gaps(kafka, folder, count, stop_on_gap):
-    topic, braked = Topic(kafka).create(), SimpleQueue()
+    topic, brake_times = Topic(kafka).create(), SimpleQueue()
     group = topic.group("crm")
     group.commit(topic.send(0, previous=-1) + 1)
     with ExitStack() as stack:
-        service = stack.enter_context(Connect({"/stop": lambda: braked.put(time.perf_counter())}))
+        service = stack.enter_context(
+            Connect({"/stop": lambda: brake_times.put(time.perf_counter())})
+        )
         token_file = folder / "token"
         token_file.write_text("for-stopping")
         tokens = [{"name": "alertmanager", "file": str(token_file), "may": ["stop"]}]
         sidecar = stack.enter_context(
-            sidecar_on(
+            new_sidecar(
                 folder,
                 group,
                 settings={"tokens": tokens},
@@ -42,7 +44,7 @@ def _gaps(kafka, folder, count, stop_on_gap):
                 brakes=[service.brake],
             )
         )
-        prometheus = None if stop_on_gap else _alerting(stack, folder, sidecar, token_file)
+        prometheus = None if stop_on_gap else _start_alerting(stack, folder, sidecar, token_file)
         to_health, to_brake = [], []
         for revision in range(2, 2 * count + 2, 2):
             wait_for(lambda: sidecar.health()["status"], equals="pass")
@@ -50,21 +52,21 @@ def _gaps(kafka, folder, count, stop_on_gap):
                 wait_for(
                     lambda: not [each for each in prometheus.alerts() if "action" in each["labels"]]
                 )
-                time.sleep(2)  # For Alertmanager to hear that it is over.
+                time.sleep(2)  # Let Alertmanager learn that the last alert is resolved.
             time.sleep(random.random() * (1 if prometheus else 0.2))
             began = time.perf_counter()
             end = topic.send(revision, previous=revision - 1) + 1
             while sidecar.get("/health").code != 503:
                 time.sleep(0.005)
             to_health.append(time.perf_counter() - began)
-            to_brake.append(braked.get(timeout=60) - began)
+            to_brake.append(brake_times.get(timeout=60) - began)
             assert sidecar.post(f"{CRM}/ack", {"reason": "measured"}).code == 200
             assert sidecar.post(f"{CRM}/resume", {}).code == 200
             group.commit(end)
     return to_health, to_brake
 
 
-def _alerting(stack, folder, sidecar, token_file):
+def _start_alerting(stack, folder, sidecar, token_file):
     inbox = stack.enter_context(Inbox()).address
     config = alertmanager_config(a=sidecar.address, b=inbox, people=inbox, token_file=token_file)
     manager = stack.enter_context(Alertmanager(folder / "alertmanager", config))

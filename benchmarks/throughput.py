@@ -1,4 +1,4 @@
-"""Messages a CPU-second, beside a loop that only takes them from the client."""
+"""Messages a CPU-second, compared with a bare consumer."""
 
 import time
 from contextlib import closing
@@ -6,7 +6,7 @@ from statistics import median
 
 from confluent_kafka import Consumer, TopicPartition
 
-from benchmarks.common import changesets, cpu_seconds, filled, sidecar_on, wait_until_read
+from benchmarks.common import changesets, cpu_seconds, filled_topic, new_sidecar, wait_until_read
 from tests.support import changes
 
 MESSAGES = 500_000
@@ -15,22 +15,21 @@ ROUNDS = 3
 
 def measure(kafka, folder):
     def compared(topic, stream):
-        bare, own = zip(
-            *((_bare(topic), _sidecar(folder, topic, stream)) for _ in range(ROUNDS)), strict=True
-        )
+        rates = [(_bare_rate(topic), _sidecar_rate(folder, topic, stream)) for _ in range(ROUNDS)]
+        bare, own = zip(*rates, strict=True)
         return f"{median(own) / median(bare):.2f}: {median(own):,.0f} against {median(bare):,.0f}"
 
-    topic = filled(kafka, changesets(MESSAGES))
+    topic = filled_topic(kafka, changesets(MESSAGES))
     yield "TL-Sync, without operation counts", compared(topic, {"count_operations": False}), "0.55"
     yield "TL-Sync, with them", compared(topic, {}), "0.3"
     for format in ("goldengate", "dataworks", "debezium"):
         topic.delete()
-        topic = filled(kafka, (changes.sized(format, n) for n in range(MESSAGES)))
+        topic = filled_topic(kafka, (changes.sized(format, n) for n in range(MESSAGES)))
         yield format, compared(topic, {"format": format}), "0.25"
 
 
-def _bare(topic):
-    """With the client's own defaults."""
+def _bare_rate(topic):
+    """Return the messages a CPU-second of a consumer that discards what it reads."""
     config = topic.kafka.own_client_config() | {"group.id": "bare", "enable.auto.commit": False}
     began, count = time.process_time(), 0
     with closing(Consumer(config | {"fetch.queue.backoff.ms": 10})) as consumer:
@@ -40,13 +39,13 @@ def _bare(topic):
         return count / (time.process_time() - began)
 
 
-def _sidecar(folder, topic, stream):
-    """The whole process, less what the same start costs with nothing to read."""
+def _sidecar_rate(folder, topic, stream):
+    """Return the sidecar's messages a CPU-second, less the cost of a start with nothing to read."""
 
     def cost(commit):
         group = topic.group("crm")
         group.commit(commit)
-        with sidecar_on(folder, group, stream) as sidecar:
+        with new_sidecar(folder, group, stream) as sidecar:
             wait_until_read(sidecar, MESSAGES)
             return cpu_seconds(sidecar.pid), sidecar.stream()["changesets"]
 

@@ -78,9 +78,9 @@ def _board(name: str, description: str, m: Scope, sections: Sections) -> model.D
             build.DatasourceVariable("datasource").label("Data source").type("prometheus")
         )
         .with_variable(_variable("job", "tlsync_up", several=not m.one_stream))
-        .with_variable(_variable("instance", f"tlsync_up{{{m.chosen('job')}}}"))
+        .with_variable(_variable("instance", f"tlsync_up{{{m.matcher('job')}}}"))
         .with_variable(_variable("stream", m.process("tlsync_up"), several=not m.one_stream))
-        .with_variable(_variable("receiver", m.process("tlsync_gaps_open", m.chosen("stream"))))
+        .with_variable(_variable("receiver", m.process("tlsync_gaps_open", m.matcher("stream"))))
     )
     ids = count(1)
     for title, panels in sections.items():

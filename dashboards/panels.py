@@ -1,4 +1,4 @@
-"""The few kinds of panel, so that all of one kind look alike."""
+"""Builders for each kind of panel, so that all of one kind look alike."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -13,7 +13,7 @@ DATASOURCE = common.DataSourceRef(type_val="prometheus", uid="${datasource}")
 PLAIN = "transparent"
 
 Panel = stat.Panel | statetimeline.Panel | table.Panel | timeseries.Panel
-Words = Mapping[int, tuple[str, str]]  # The text and the colour of each value.
+ValueLabels = Mapping[int, tuple[str, str]]  # The text and the colour of each value.
 _Panel = TypeVar("_Panel", stat.Panel, statetimeline.Panel, table.Panel, timeseries.Panel)
 
 
@@ -24,12 +24,12 @@ def graph(
     lines: Mapping[str, str],
     *,
     width: int = 8,
-    whole: bool = False,
+    integers: bool = False,
     from_zero: bool = True,
 ) -> timeseries.Panel:
-    """`lines` has a query for each legend. `whole` is for counts, which move in steps."""
+    """`lines` has a query for each legend. `integers` is for counts, which move in steps."""
     panel = (
-        described(timeseries.Panel(), title, description, unit, width, 7)
+        with_basics(timeseries.Panel(), title, description, unit, width, 7)
         .targets([query(expr, n).legend_format(key) for n, (key, expr) in enumerate(lines.items())])
         .color_scheme(FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
         .line_width(2)
@@ -41,33 +41,33 @@ def graph(
             .sort(common.SortOrder.DESCENDING)
         )
     )
-    if whole:
+    if integers:
         panel.decimals(0).line_interpolation(common.LineInterpolation.STEP_AFTER)
     if from_zero:
-        panel.min(0).axis_soft_max(2 if whole else 1)
+        panel.min(0).axis_soft_max(2 if integers else 1)
     return panel
 
 
 def tile(title: str, description: str, expr: str, *, width: int) -> stat.Panel:
-    """The present value. An instant query, since a range would show the last one it had."""
+    """Show the current value. The query is instant, as a range query would show a stale one."""
     return (
-        described(stat.Panel(), title, description, "none", width, 4)
+        with_basics(stat.Panel(), title, description, "none", width, 4)
         .with_target(query(expr).instant())
         .reduce_options(options.ReduceDataOptions().calcs(["last"]))
         .color_mode(common.BigValueColorMode.BACKGROUND_SOLID)
         .graph_mode(common.BigValueGraphMode.NONE)
         .justify_mode(common.BigValueJustifyMode.CENTER)
-        .thresholds(alarm(None))
+        .thresholds(thresholds(None))
     )
 
 
 def timeline(
-    title: str, description: str, lines: Mapping[str, str], words: Words, *, height: int
+    title: str, description: str, lines: Mapping[str, str], labels: ValueLabels, *, height: int
 ) -> statetimeline.Panel:
     return (
-        described(statetimeline.Panel(), title, description, "none", 24, height)
+        with_basics(statetimeline.Panel(), title, description, "none", 24, height)
         .targets([query(expr, n).legend_format(key) for n, (key, expr) in enumerate(lines.items())])
-        .mappings(in_words(words))
+        .mappings(value_mappings(labels))
         # With colours by threshold, Grafana would merge the states into the thresholds' ranges.
         .color_scheme(FieldColor().mode(model.FieldColorModeId.FIXED).fixed_color("gray"))
         .merge_values(True)
@@ -77,23 +77,23 @@ def timeline(
     )
 
 
-def alarm(colour: str | None) -> ThresholdsConfig:
-    """Plain for 0 and for no data, and `colour` from 1 up."""
+def thresholds(colour: str | None) -> ThresholdsConfig:
+    """Transparent for 0 and for no data, and `colour` from 1 up."""
     steps = [model.Threshold(color=PLAIN)]
     if colour:
         steps.append(model.Threshold(value=1, color=colour))
     return ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps)
 
 
-def in_words(words: Words) -> list[model.ValueMapping]:
+def value_mappings(labels: ValueLabels) -> list[model.ValueMapping]:
     results = {
         str(value): model.ValueMappingResult(text=text, color=colour, index=index)
-        for index, (value, (text, colour)) in enumerate(words.items())
+        for index, (value, (text, colour)) in enumerate(labels.items())
     }
     return [model.ValueMap(options=results)]
 
 
-def described(
+def with_basics(
     panel: _Panel, title: str, description: str, unit: str, width: int, height: int
 ) -> _Panel:
     panel.title(title).description(description).unit(unit).no_value("No data")

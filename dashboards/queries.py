@@ -11,32 +11,33 @@ from exporter.metrics.catalogue import CATALOGUE
 STREAM = "job, stream"
 RECEIVER = "job, stream, receiver"
 
-_OF_RECEIVERS = {metric.name for metric in CATALOGUE if "receiver" in metric.labels}
+_RECEIVER_METRICS = {metric.name for metric in CATALOGUE if "receiver" in metric.labels}
 
 
 @dataclass(frozen=True)
 class Scope:
-    """Grafana escapes a variable for `=~` only if it can take several values."""
+    """Builds selectors from a dashboard's variables, for one stream or for many."""
 
     one_stream: bool
 
     def __call__(self, name: str, *matchers: str) -> str:
         """The selector of `tlsync_NAME`."""
         name = f"tlsync_{name}"
-        if name.removesuffix("_bucket") in _OF_RECEIVERS:
+        if name.removesuffix("_bucket") in _RECEIVER_METRICS:
             matchers = ('receiver=~"$receiver"', *matchers)
-        return self.process(name, self.chosen("stream"), *matchers)
+        return self.process(name, self.matcher("stream"), *matchers)
 
     def process(self, name: str, *matchers: str) -> str:
         """The selector of a series that has no stream."""
-        every = (self.chosen("job"), 'instance=~"$instance"', *matchers)
+        every = (self.matcher("job"), 'instance=~"$instance"', *matchers)
         return f"{name}{{{','.join(every)}}}"
 
-    def own(self, series: str) -> str:
-        """Of a process's series, those whose sidecar has lately watched the chosen streams."""
+    def watching(self, series: str) -> str:
+        """Keep the series of sidecars that watched the chosen streams in the last hour."""
         return f"{series} and on (job, instance) last_over_time({self('up')}[1h])"
 
-    def chosen(self, label: str) -> str:
+    def matcher(self, label: str) -> str:
+        # Grafana escapes a variable for `=~` only if it can take several values.
         return f'{label}{"=" if self.one_stream else "=~"}"${label}"'
 
 
@@ -44,7 +45,7 @@ one = Scope(one_stream=True)
 many = Scope(one_stream=False)
 
 
-def highest(series: str, by: str = "") -> str:
+def max_by(series: str, by: str = "") -> str:
     return f"max by ({by}) ({series})" if by else f"max({series})"
 
 
@@ -57,10 +58,10 @@ def age(timestamp: str) -> str:
 
 
 def queue_age(oldest: str, depth: str) -> str:
-    """An empty queue has no oldest record, which is not the same as an unknown age."""
+    """The oldest record's age, or 0 for an empty queue, which would otherwise look unknown."""
     return f"{age(oldest)} or {depth} == 0"
 
 
 def unless_zero(series: str, label: str) -> str:
-    """Leaves out the kinds that never happened. If none did, one line says so."""
+    """Drop the series that are 0. If all are, show one line labelled "none"."""
     return f'{series} > 0 or on () label_replace(max({series}), "{label}", "none", "", "")'

@@ -1,10 +1,10 @@
 """A receiver's state as a number that grows with urgency, so that `max` finds the worst."""
 
-from dashboards.panels import Words
-from dashboards.queries import RECEIVER, Scope, highest
+from dashboards.panels import ValueLabels
+from dashboards.queries import RECEIVER, Scope, max_by
 from exporter.ledger.picture.views import State
 
-_WORDS = {
+_LABELS = {
     State.OK: ("OK", "green"),
     State.WAITING: ("Waiting", "blue"),
     State.LAGGING: ("Lagging", "yellow"),
@@ -17,36 +17,36 @@ _WORDS = {
     State.GAP: ("Gap", "red"),
     "passed": ("Gap passed", "dark-red"),
 }
-RANK = {state: rank for rank, state in enumerate(_WORDS, start=1)}
-WORDS: Words = {RANK[state]: words for state, words in _WORDS.items()}
+RANK = {state: rank for rank, state in enumerate(_LABELS, start=1)}
+WORDS: ValueLabels = {RANK[state]: label for state, label in _LABELS.items()}
 
 
-def of_receivers(m: Scope) -> str:
+def receiver_states(m: Scope) -> str:
     stopped = m("receiver_stopped")
     conditions = {
         # `or` keeps the first of two series with the same labels, so the worse comes first.
         "passed": f"{m('gaps_passed')} > 0",
         "stopped at a gap": f"{stopped} == 1 and {m('gaps_open')} > 0",
-        # A receiver must not drop out of sight with its sidecar.
+        # Keep showing a receiver for an hour after its sidecar stops reporting it.
         "unwatched": f"last_over_time({stopped}[1h]) unless on ({RECEIVER}) {stopped}",
     }
     for state in State:
         conditions[state] = m("receiver_state", f'state="{state}"') + " == 1"
-    # A sidecar that only observes does not know of the other's stop.
+    # A sidecar that only observes still says "gap" after another has stopped the receiver.
     conditions[State.GAP] += f" unless on ({RECEIVER}) {stopped} == 1"
-    return highest("\nor ".join(_ranked(*each) for each in conditions.items()), RECEIVER)
+    return max_by("\nor ".join(_ranked(*each) for each in conditions.items()), RECEIVER)
 
 
 def worst(m: Scope) -> str:
     unwatched = _ranked("unwatched", f"({scrapes(m)}) == 0")
     unread = _ranked(State.UNKNOWN, f"{m('up')} == 0")
-    return highest(f"{of_receivers(m)}\nor {unwatched}\nor {unread}")
+    return max_by(f"{receiver_states(m)}\nor {unwatched}\nor {unread}")
 
 
 def scrapes(m: Scope) -> str:
     """Prometheus's own `up`. The overview includes sidecars that have never answered."""
     if m.one_stream:
-        return m.own(m.process("up"))
+        return m.watching(m.process("up"))
     return m.process("up", 'job=~".*tlsync.*"')
 
 

@@ -8,9 +8,9 @@ from grafana_foundation_sdk.models import common
 from grafana_foundation_sdk.models.dashboard import DataTransformerConfig, DynamicConfigValue
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from dashboards.panels import Words, alarm, described, in_words, query, ref_id
+from dashboards.panels import ValueLabels, query, ref_id, thresholds, value_mappings, with_basics
 
-_TO_THE_STREAM = {
+_STREAM_LINK = {
     "title": "Open this stream",
     "url": "/d/tlsync-stream?${datasource:queryparam}&${__url_time_range}"
     "&var-job=${__data.fields.Job:percentencode}"
@@ -22,11 +22,11 @@ class Column(NamedTuple):
     title: str
     expr: str
     unit: str = "none"
-    words: Words | None = None
+    labels: ValueLabels | None = None
     missing: str = "?"
 
 
-def listing(
+def table_panel(
     title: str, description: str, keys: str, columns: list[Column], *, height: int
 ) -> table.Panel:
     """Each query is grouped by `keys`. The highest values of the first column come first."""
@@ -38,24 +38,24 @@ def listing(
         "renameByName": names,
     }
     panel = (
-        described(table.Panel(), title, description, "none", 24, height)
+        with_basics(table.Panel(), title, description, "none", 24, height)
         .with_transformation(DataTransformerConfig(id_val="merge", options={}))
         .with_transformation(DataTransformerConfig(id_val="organize", options=layout))
         .sort_by([TableSortByFieldState().display_name(columns[0].title).desc(True)])
-        .thresholds(alarm(None))
+        .thresholds(thresholds(None))
         .align(common.FieldTextAlignment.LEFT)
         .min_width(90)
-        .override_by_name("Stream", [DynamicConfigValue("links", [_TO_THE_STREAM])])
+        .override_by_name("Stream", [DynamicConfigValue("links", [_STREAM_LINK])])
     )
     for number, column in enumerate(columns):
         panel.with_target(query(column.expr, number).instant().format(PromQueryFormat.TABLE))
-        panel.override_by_name(column.title, _look(column))
+        panel.override_by_name(column.title, _column_style(column))
     return panel
 
 
-def _look(column: Column) -> list[DynamicConfigValue]:
-    look: dict[str, object] = {"unit": column.unit, "noValue": column.missing}
-    if column.words:
-        look["mappings"] = in_words(column.words)
-        look["custom.cellOptions"] = {"type": "color-background", "mode": "basic"}
-    return [DynamicConfigValue(key, value) for key, value in look.items()]
+def _column_style(column: Column) -> list[DynamicConfigValue]:
+    style: dict[str, object] = {"unit": column.unit, "noValue": column.missing}
+    if column.labels:
+        style["mappings"] = value_mappings(column.labels)
+        style["custom.cellOptions"] = {"type": "color-background", "mode": "basic"}
+    return [DynamicConfigValue(key, value) for key, value in style.items()]

@@ -1,12 +1,12 @@
 """What only a stream of database changes can show."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import highest, one, unless_zero
+from dashboards.queries import max_by, one, unless_zero
 
 
 def panels() -> list[Panel]:
     def by_table(counter: str) -> dict[str, str]:
-        return {"{{table}}": f"topk(10, {unless_zero(highest(one(counter), 'table'), 'table')})"}
+        return {"{{table}}": f"topk(10, {unless_zero(max_by(one(counter), 'table'), 'table')})"}
 
     formats = " No data but for GoldenGate, DataWorks and Debezium."
     return [
@@ -15,21 +15,21 @@ def panels() -> list[Panel]:
             "A running total, for the ten tables with the most." + formats,
             "short",
             by_table("schema_changes_total"),
-            whole=True,
+            integers=True,
         ),
         graph(
             "Changes out of order so far",
-            "A running total, for the ten tables with the most. Copies are not among them."
+            "A running total, for the ten tables with the most. Duplicates are not among them."
             + formats,
             "short",
             by_table("disorder_total"),
-            whole=True,
+            integers=True,
         ),
         graph(
             "Tables in their first load",
             "No data until a row of a Debezium snapshot has been seen.",
             "short",
-            {"loading": f"sum({highest(one('first_load_running'), 'table')})"},
-            whole=True,
+            {"loading": f"sum({max_by(one('first_load_running'), 'table')})"},
+            integers=True,
         ),
     ]

@@ -1,11 +1,11 @@
 """How far the data is complete, and how the daily merges stand."""
 
-from dashboards.panels import Panel, Words, graph, timeline
-from dashboards.queries import age, highest, one
+from dashboards.panels import Panel, ValueLabels, graph, timeline
+from dashboards.queries import age, max_by, one
 from exporter.ledger.merges.views import BAD, Cause
 
 _COLOURS = {Cause.DONE: "green", Cause.UNKNOWN: "gray", Cause.UNTRACKED: "gray"}
-_WORDS: Words = {
+_LABELS: ValueLabels = {
     rank: (
         cause.replace("_", " ").capitalize(),
         "red" if cause in BAD else _COLOURS.get(cause, "blue"),
@@ -23,27 +23,27 @@ def panels() -> list[Panel]:
             "The receiver has every change that is older than this. No data while that is not"
             " known: `tlsync wait` says why.",
             "s",
-            {"{{receiver}}": highest(age(one("watermark_timestamp_seconds")), "receiver")},
+            {"{{receiver}}": max_by(age(one("watermark_timestamp_seconds")), "receiver")},
         ),
         graph(
             "Tables that a receiver has yet to load",
             "No data until a snapshot mark, a query or a report tells of the first full load.",
             "short",
-            {"{{receiver}}": highest(one("full_load_pending_tables"), "receiver")},
-            whole=True,
+            {"{{receiver}}": max_by(one("full_load_pending_tables"), "receiver")},
+            integers=True,
         ),
         graph(
             "Blocked days",
             "They wait behind an earlier day that is not merged. No data without `jobs`.",
             "short",
-            {"{{merge}}": highest(one("merge_blocked_days"), "merge")},
-            whole=True,
+            {"{{merge}}": max_by(one("merge_blocked_days"), "merge")},
+            integers=True,
         ),
         timeline(
             "The merge of the last full day",
             "`tlsync job why` and the monitor page give the root cause and its remedy.",
-            {"{{merge}}": highest(ranks, "merge")},
-            _WORDS,
+            {"{{merge}}": max_by(ranks, "merge")},
+            _LABELS,
             height=5,
         ),
     ]

@@ -1,7 +1,7 @@
-"""Who is connected, and who keeps starting over."""
+"""Group members, reconnects and rewinds."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import highest, one
+from dashboards.queries import max_by, one
 
 
 def panels() -> list[Panel]:
@@ -10,8 +10,8 @@ def panels() -> list[Panel]:
             "Group members",
             "Members of each receiver's consumer group. No data where it cannot be described.",
             "short",
-            {"{{receiver}}": highest(one("receiver_members"), "receiver")},
-            whole=True,
+            {"{{receiver}}": max_by(one("receiver_members"), "receiver")},
+            integers=True,
         ),
         graph(
             "Reconnects so far",
@@ -19,15 +19,15 @@ def panels() -> list[Panel]:
             "short",
             {
                 "sidecar {{instance}}": one("reconnects_total"),
-                "{{receiver}}": highest(one("receiver_reconnects_total"), "receiver"),
+                "{{receiver}}": max_by(one("receiver_reconnects_total"), "receiver"),
             },
-            whole=True,
+            integers=True,
         ),
         graph(
             "Rewinds so far",
             "A running total: each step is a commit that moved back.",
             "short",
-            {"{{receiver}}": highest(one("rewinds_total"), "receiver")},
-            whole=True,
+            {"{{receiver}}": max_by(one("rewinds_total"), "receiver")},
+            integers=True,
         ),
     ]

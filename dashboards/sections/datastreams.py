@@ -1,19 +1,20 @@
 """What only a GoldenGate data stream can show."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import age, highest, one
+from dashboards.queries import age, max_by, one
 
-_ONLY = " No data but for GoldenGate Data Streams."
+_DATA_STREAMS_ONLY = " No data but for GoldenGate Data Streams."
 
 
 def panels() -> list[Panel]:
     def by_receiver(series: str) -> str:
-        return highest(series, "receiver")
+        return max_by(series, "receiver")
 
     return [
         graph(
             "Time since a change arrived",
-            "On the sidecar's own socket, and on those of receivers that report theirs." + _ONLY,
+            "On the sidecar's own socket, and on those of receivers that report theirs."
+            + _DATA_STREAMS_ONLY,
             "s",
             {
                 "sidecar {{instance}}": age(one("socket_change_timestamp_seconds")),
@@ -22,25 +23,27 @@ def panels() -> list[Panel]:
         ),
         graph(
             "Trouble with the data stream",
-            "1 while it lasts. Halted and silent describe the sidecar's own socket." + _ONLY,
+            "1 while it lasts. Halted and silent describe the sidecar's own socket."
+            + _DATA_STREAMS_ONLY,
             "short",
             {
-                "halted: {{cause}}": highest(one("socket_halted"), "cause"),
-                "silent": highest(one("socket_silent")),
-                "not running": highest(f"1 - {one('datastream_running')}"),
-                "atMostOnce": highest(one("datastream_at_most_once")),
+                "halted: {{cause}}": max_by(one("socket_halted"), "cause"),
+                "silent": max_by(one("socket_silent")),
+                "not running": max_by(f"1 - {one('datastream_running')}"),
+                "atMostOnce": max_by(one("datastream_at_most_once")),
             },
-            whole=True,
+            integers=True,
         ),
         graph(
             "Trouble with positions",
-            "1 while it lasts. Contested and disconnected need a receiver's reports." + _ONLY,
+            "1 while it lasts. Contested and disconnected need a receiver's reports."
+            + _DATA_STREAMS_ONLY,
             "short",
             {
                 "{{receiver}} not placed": by_receiver(f"1 - {one('position_placed')}"),
                 "{{receiver}} contested": by_receiver(one("position_contested")),
                 "{{receiver}} disconnected": by_receiver(f"1 - {one('receiver_socket_connected')}"),
             },
-            whole=True,
+            integers=True,
         ),
     ]

@@ -1,13 +1,13 @@
 """All chosen streams: when trouble began, and what their sidecars cannot see."""
 
 from dashboards import states
-from dashboards.panels import PLAIN, Panel, Words, graph, timeline
-from dashboards.queries import RECEIVER, STREAM, highest, many, queue_age, rate
-from dashboards.tables import Column, listing
+from dashboards.panels import PLAIN, Panel, ValueLabels, graph, timeline
+from dashboards.queries import RECEIVER, STREAM, many, max_by, queue_age, rate
+from dashboards.tables import Column, table_panel
 
 _NAME = "{{stream}} / {{receiver}}"
-_SOURCE: Words = {0: ("Readable", PLAIN), 1: ("Unreachable", "red")}
-_HOLD: Words = {0: ("No", PLAIN), 1: ("On hold", "blue")}
+_SOURCE: ValueLabels = {0: ("Readable", PLAIN), 1: ("Unreachable", "red")}
+_HOLD: ValueLabels = {0: ("No", PLAIN), 1: ("On hold", "blue")}
 
 
 def panels() -> list[Panel]:
@@ -18,7 +18,7 @@ def panels() -> list[Panel]:
             "The worst state of all, and below it each receiver at the times when it was not OK.",
             {
                 "Worst of all": states.worst(many),
-                _NAME: f"{states.of_receivers(many)} > {states.RANK['ok']}",
+                _NAME: f"{states.receiver_states(many)} > {states.RANK['ok']}",
             },
             states.WORDS,
             height=6,
@@ -27,28 +27,28 @@ def panels() -> list[Panel]:
             "Oldest queued record",
             "How far behind each receiver is. A line that climbs steadily is one that is stuck.",
             "s",
-            {_NAME: highest(oldest, RECEIVER)},
+            {_NAME: max_by(oldest, RECEIVER)},
             width=12,
         ),
         graph(
             "Queue",
             "Records that each receiver can read and has not committed.",
             "short",
-            {_NAME: highest(many("queue_depth"), RECEIVER)},
+            {_NAME: max_by(many("queue_depth"), RECEIVER)},
             width=12,
-            whole=True,
+            integers=True,
         ),
-        listing(
+        table_panel(
             "Streams",
             "During a hold nothing is stopped. Blind spots and legacy origins are where a loss"
             " could go unnoticed.",
             STREAM,
             [
-                Column("Source", highest(f"1 - {many('up')}", STREAM), words=_SOURCE),
-                Column("Hold", highest(many("held"), STREAM), words=_HOLD),
-                Column("Blind spots", highest(many("blind_spots_open"), STREAM)),
-                Column("Legacy origins", highest(many("legacy_origins"), STREAM)),
-                Column("Changesets", highest(rate(many("changesets_total")), STREAM), "suffix:/s"),
+                Column("Source", max_by(f"1 - {many('up')}", STREAM), labels=_SOURCE),
+                Column("Hold", max_by(many("held"), STREAM), labels=_HOLD),
+                Column("Blind spots", max_by(many("blind_spots_open"), STREAM)),
+                Column("Legacy origins", max_by(many("legacy_origins"), STREAM)),
+                Column("Changesets", max_by(rate(many("changesets_total")), STREAM), "suffix:/s"),
             ],
             height=6,
         ),

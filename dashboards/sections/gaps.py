@@ -2,16 +2,16 @@
 
 from dashboards import states
 from dashboards.panels import Panel, graph, timeline
-from dashboards.queries import highest, one, unless_zero
+from dashboards.queries import max_by, one, unless_zero
 
 
 def panels() -> list[Panel]:
-    by_cause = highest(one("gaps_total"), "receiver, cause")
+    by_cause = max_by(one("gaps_total"), "receiver, cause")
     return [
         timeline(
             "State",
             "Each receiver's state. A blank is a time with no data.",
-            {"{{receiver}}": states.of_receivers(one)},
+            {"{{receiver}}": states.receiver_states(one)},
             states.WORDS,
             height=5,
         ),
@@ -21,15 +21,15 @@ def panels() -> list[Panel]:
             "short",
             {"{{receiver}} {{cause}}": unless_zero(by_cause, "cause")},
             width=6,
-            whole=True,
+            integers=True,
         ),
         graph(
             "Stops so far",
             "A running total: each step is a stop, by alert, by `stop_on_gap` or by hand.",
             "short",
-            {"{{receiver}}": highest(one("stops_total"), "receiver")},
+            {"{{receiver}}": max_by(one("stops_total"), "receiver")},
             width=6,
-            whole=True,
+            integers=True,
         ),
         graph(
             "Brakes in trouble",
@@ -37,18 +37,18 @@ def panels() -> list[Panel]:
             " Of the receiver that has the most.",
             "short",
             {
-                "failing": highest(one("brakes_failing")),
-                "unready": highest(one("brakes_unready")),
+                "failing": max_by(one("brakes_failing")),
+                "unready": max_by(one("brakes_unready")),
             },
             width=6,
-            whole=True,
+            integers=True,
         ),
         graph(
             "Blind spots and holds",
             "A blind spot may or may not have reached a receiver. The hold is 1 while it lasts.",
             "short",
-            {"blind spots": highest(one("blind_spots_open")), "hold": highest(one("held"))},
+            {"blind spots": max_by(one("blind_spots_open")), "hold": max_by(one("held"))},
             width=6,
-            whole=True,
+            integers=True,
         ),
     ]

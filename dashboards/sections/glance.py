@@ -1,18 +1,18 @@
 """The top of both dashboards: the worst state, how many are in trouble, and which."""
 
 from dashboards import states
-from dashboards.panels import PLAIN, Panel, Words, alarm, in_words, tile
-from dashboards.queries import RECEIVER, Scope, highest, queue_age
-from dashboards.tables import Column, listing
+from dashboards.panels import PLAIN, Panel, ValueLabels, thresholds, tile, value_mappings
+from dashboards.queries import RECEIVER, Scope, max_by, queue_age
+from dashboards.tables import Column, table_panel
 
-_ENFORCED: Words = {0: ("Not enforced", "red"), 1: ("Enforced", PLAIN)}
+_ENFORCED: ValueLabels = {0: ("Not enforced", "red"), 1: ("Enforced", PLAIN)}
 
 
 def panels(m: Scope, *, table_height: int) -> list[Panel]:
     def receivers_in(names: str) -> str:
         return _count(m("receiver_state", f'state=~"{names}"'))
 
-    every = states.of_receivers(m)
+    every = states.receiver_states(m)
     unknown = f"{every} == {states.RANK['unknown']} or {every} == {states.RANK['unwatched']}"
     counts = [
         ("Open gaps", "Gaps that have not ended.", "red", _count(m("gaps_open"))),
@@ -44,12 +44,12 @@ def panels(m: Scope, *, table_height: int) -> list[Panel]:
             "OK only if every receiver is, and every sidecar answers and can read its streams.",
             states.worst(m),
             width=6,
-        ).mappings(in_words(states.WORDS)),
+        ).mappings(value_mappings(states.WORDS)),
         *(
-            tile(title, description, expr, width=3).thresholds(alarm(colour))
+            tile(title, description, expr, width=3).thresholds(thresholds(colour))
             for title, description, colour, expr in counts
         ),
-        listing(
+        table_panel(
             "Receivers, worst first",
             "The lost revisions are those of the oldest open gap. `?` is unknown."
             " A stream's name leads to its dashboard.",
@@ -61,20 +61,20 @@ def panels(m: Scope, *, table_height: int) -> list[Panel]:
 
 
 def _count(series: str) -> str:
-    return f"sum({highest(series, RECEIVER)})"
+    return f"sum({max_by(series, RECEIVER)})"
 
 
 def _columns(m: Scope) -> list[Column]:
     def revision(title: str, name: str) -> Column:
-        # Above 2^53 a sample's last digits are not the revision's.
-        return Column(title, highest(f"{m(name)} < 2^53", RECEIVER), missing="-")
+        # Samples are floats, so a revision above 2^53 would show wrong digits.
+        return Column(title, max_by(f"{m(name)} < 2^53", RECEIVER), missing="-")
 
     oldest = queue_age(m("queue_oldest_timestamp_seconds"), m("queue_depth"))
     return [
-        Column("State", states.of_receivers(m), words=states.WORDS),
+        Column("State", states.receiver_states(m), labels=states.WORDS),
         revision("Lost after", "gap_after_revision"),
         revision("Lost through", "gap_through_revision"),
-        Column("Stop", highest(m("stop_enforced"), RECEIVER), words=_ENFORCED, missing="-"),
-        Column("Queue", highest(m("queue_depth"), RECEIVER), "locale"),
-        Column("Oldest", highest(oldest, RECEIVER), "s"),
+        Column("Stop", max_by(m("stop_enforced"), RECEIVER), labels=_ENFORCED, missing="-"),
+        Column("Queue", max_by(m("queue_depth"), RECEIVER), "locale"),
+        Column("Oldest", max_by(oldest, RECEIVER), "s"),
     ]

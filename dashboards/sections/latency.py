@@ -1,7 +1,7 @@
 """From a changeset's commit at its source to the receiver's commit."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import highest, one, rate
+from dashboards.queries import max_by, one, rate
 
 
 def panels() -> list[Panel]:
@@ -13,7 +13,7 @@ def panels() -> list[Panel]:
                 "From the source's commit until the sidecar sees the receiver's, estimated from"
                 " buckets. Blank while nothing is committed.",
                 "s",
-                {"{{receiver}}": highest(f"histogram_quantile({share}, {buckets})", "receiver")},
+                {"{{receiver}}": max_by(f"histogram_quantile({share}, {buckets})", "receiver")},
             )
             for name, share in {"median": 0.5, "99th percentile": 0.99}.items()
         ),
@@ -21,6 +21,6 @@ def panels() -> list[Panel]:
             "Left out for clock skew",
             "Changesets with no latency, as their source's clock is ahead of the sidecar's.",
             "suffix:/s",
-            {"{{receiver}}": highest(rate(one("clock_skew_total")), "receiver")},
+            {"{{receiver}}": max_by(rate(one("clock_skew_total")), "receiver")},
         ),
     ]

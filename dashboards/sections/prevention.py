@@ -1,7 +1,7 @@
 """Loss that can still be prevented."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import highest, one, unless_zero
+from dashboards.queries import max_by, one, unless_zero
 
 
 def panels() -> list[Panel]:
@@ -15,9 +15,9 @@ def panels() -> list[Panel]:
         ),
         graph(
             "Time to catch up",
-            "At the pace of the last 5 minutes. No line while the queue does not shrink.",
+            "At the drain rate of the last 5 minutes. No line while the queue does not shrink.",
             "s",
-            {"{{receiver}}": highest(one("catch_up_seconds"), "receiver")},
+            {"{{receiver}}": max_by(one("catch_up_seconds"), "receiver")},
         ),
         graph(
             "Risks of loss",
@@ -25,9 +25,9 @@ def panels() -> list[Panel]:
             " monitor page give the reasons and the commands.",
             "short",
             {
-                "{{check}}": unless_zero(highest(one("doctor_risk"), "check"), "check"),
-                "not checked": highest(one("doctor_unchecked")),
+                "{{check}}": unless_zero(max_by(one("doctor_risk"), "check"), "check"),
+                "not checked": max_by(one("doctor_unchecked")),
             },
-            whole=True,
+            integers=True,
         ),
     ]

@@ -1,12 +1,12 @@
 """What has arrived, against what each receiver has committed."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import highest, one, queue_age
+from dashboards.queries import max_by, one, queue_age
 
 
 def panels() -> list[Panel]:
     def offsets(name: str, by: str = "") -> str:
-        return highest(f"sum without (partition) ({one(name)})", by)
+        return max_by(f"sum without (partition) ({one(name)})", by)
 
     oldest = queue_age(one("queue_oldest_timestamp_seconds"), one("queue_depth"))
     return [
@@ -15,25 +15,25 @@ def panels() -> list[Panel]:
             "For each origin. Revisions are not consecutive, so a jump is no loss.",
             "none",
             {
-                "received, origin {{origin}}": highest(one("received_revision"), "origin"),
-                "{{receiver}}, origin {{origin}}": highest(
+                "received, origin {{origin}}": max_by(one("received_revision"), "origin"),
+                "{{receiver}}, origin {{origin}}": max_by(
                     one("committed_revision"), "receiver, origin"
                 ),
             },
             width=12,
-            whole=True,
+            integers=True,
             from_zero=False,
         ),
         graph(
             "Offsets received and committed",
-            "Summed over the partitions. A line that falls is a rewind, or a topic made anew.",
+            "Summed over the partitions. A line that falls is a rewind, or a recreated topic.",
             "none",
             {
                 "received": offsets("received_offset"),
                 "{{receiver}}": offsets("committed_offset", "receiver"),
             },
             width=12,
-            whole=True,
+            integers=True,
             from_zero=False,
         ),
         graph(
@@ -41,19 +41,19 @@ def panels() -> list[Panel]:
             "Records that each receiver can read and has not committed. On a compacted topic, or"
             " while the sidecar catches up, this is an upper bound.",
             "short",
-            {"{{receiver}}": highest(one("queue_depth"), "receiver")},
-            whole=True,
+            {"{{receiver}}": max_by(one("queue_depth"), "receiver")},
+            integers=True,
         ),
         graph(
             "Oldest queued record",
             "Its age, or 0 while the queue is empty.",
             "s",
-            {"{{receiver}}": highest(oldest, "receiver")},
+            {"{{receiver}}": max_by(oldest, "receiver")},
         ),
         graph(
             "Queue size",
             "Bytes of the queued records' values.",
             "bytes",
-            {"{{receiver}}": highest(one("queue_bytes"), "receiver")},
+            {"{{receiver}}": max_by(one("queue_bytes"), "receiver")},
         ),
     ]

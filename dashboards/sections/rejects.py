@@ -1,11 +1,11 @@
-"""Records that a receiver skips, cannot read or sets aside."""
+"""Records that a receiver skips, cannot read or sends to a dead-letter topic."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import highest, one, rate, unless_zero
+from dashboards.queries import max_by, one, rate, unless_zero
 
 
 def panels() -> list[Panel]:
-    errors = highest(
+    errors = max_by(
         f"sum without (origin_topic) ({one('dead_letter_errors_total')})", "receiver, error_class"
     )
     return [
@@ -15,8 +15,8 @@ def panels() -> list[Panel]:
             " old revision, which the receiver skips.",
             "suffix:/s",
             {
-                "duplicates": highest(rate(one("duplicates_total"))),
-                "conflicts": highest(rate(one("conflicts_total"))),
+                "duplicates": max_by(rate(one("duplicates_total"))),
+                "conflicts": max_by(rate(one("conflicts_total"))),
             },
             width=6,
         ),
@@ -24,17 +24,17 @@ def panels() -> list[Panel]:
             "Unreadable records so far",
             "A running total, by reason.",
             "short",
-            {"{{reason}}": unless_zero(highest(one("invalid_records_total"), "reason"), "reason")},
+            {"{{reason}}": unless_zero(max_by(one("invalid_records_total"), "reason"), "reason")},
             width=6,
-            whole=True,
+            integers=True,
         ),
         graph(
             "Dead letters held",
             "What each receiver's `dead_letter_topic` still holds. No data without one.",
             "short",
-            {"{{receiver}}": highest(one("dead_letters"), "receiver")},
+            {"{{receiver}}": max_by(one("dead_letters"), "receiver")},
             width=6,
-            whole=True,
+            integers=True,
         ),
         graph(
             "Dead letters so far, by error",
@@ -42,6 +42,6 @@ def panels() -> list[Panel]:
             "short",
             {"{{receiver}} {{error_class}}": errors},
             width=6,
-            whole=True,
+            integers=True,
         ),
     ]

@@ -1,12 +1,12 @@
 """What only a receiver knows. No data unless it uses the guard or posts reports."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import age, highest, one, queue_age, rate
+from dashboards.queries import age, max_by, one, queue_age, rate
 
 
 def panels() -> list[Panel]:
     def per_second(counter: str, by: str = "receiver") -> str:
-        return highest(rate(one(counter)), by)
+        return max_by(rate(one(counter)), by)
 
     depth = one("receiver_queue_depth")
     oldest = queue_age(one("receiver_queue_oldest_timestamp_seconds"), depth)
@@ -23,7 +23,7 @@ def panels() -> list[Panel]:
             width=12,
         ),
         graph(
-            "Skipped and set aside",
+            "Duplicates, conflicts and dead letters",
             "Duplicates that it skipped, idempotency conflicts and dead letters, by its own count.",
             "suffix:/s",
             {
@@ -37,19 +37,19 @@ def panels() -> list[Panel]:
             "Internal queue",
             "Items that it has fetched and not yet applied.",
             "short",
-            {"{{receiver}}": highest(depth, "receiver")},
-            whole=True,
+            {"{{receiver}}": max_by(depth, "receiver")},
+            integers=True,
         ),
         graph(
             "Oldest internal item",
             "Its age, or 0 while that queue is empty.",
             "s",
-            {"{{receiver}}": highest(oldest, "receiver")},
+            {"{{receiver}}": max_by(oldest, "receiver")},
         ),
         graph(
             "Time since the last report",
             "A line that climbs is a receiver that has fallen silent.",
             "s",
-            {"{{receiver}}": highest(age(one("receiver_report_timestamp_seconds")), "receiver")},
+            {"{{receiver}}": max_by(age(one("receiver_report_timestamp_seconds")), "receiver")},
         ),
     ]

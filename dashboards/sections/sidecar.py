@@ -1,10 +1,10 @@
-"""Whether the rest can be believed. Here each sidecar has its own line."""
+"""The health of the sidecars themselves, with one line for each."""
 
-from dashboards.panels import Panel, Words, graph, timeline
+from dashboards.panels import Panel, ValueLabels, graph, timeline
 from dashboards.queries import age, one, rate
 from dashboards.states import scrapes
 
-_WORKS: Words = {0: ("No", "red"), 1: ("Yes", "green")}
+_WORKS: ValueLabels = {0: ("No", "red"), 1: ("Yes", "green")}
 
 
 def panels() -> list[Panel]:
@@ -26,7 +26,7 @@ def panels() -> list[Panel]:
             "short",
             {"{{instance}}": one("tail_lag")},
             width=6,
-            whole=True,
+            integers=True,
         ),
         graph(
             "Time since the last poll",
@@ -39,14 +39,14 @@ def panels() -> list[Panel]:
             "CPU",
             "Of one core, for all the streams of the process.",
             "percentunit",
-            {"{{instance}}": one.own(rate(one.process("process_cpu_seconds_total")))},
+            {"{{instance}}": one.watching(rate(one.process("process_cpu_seconds_total")))},
             width=6,
         ),
         graph(
             "Memory",
             "Resident, for all the streams of the process.",
             "bytes",
-            {"{{instance}}": one.own(one.process("process_resident_memory_bytes"))},
+            {"{{instance}}": one.watching(one.process("process_resident_memory_bytes"))},
             width=6,
         ),
     ]

@@ -1,12 +1,12 @@
 """How much the stream carries, and of what."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import highest, one, rate
+from dashboards.queries import max_by, one, rate
 
 
 def panels() -> list[Panel]:
     def per(label: str, counter: str, summed: str) -> dict[str, str]:
-        total = highest(f"sum without ({summed}) ({rate(one(counter))})", label)
+        total = max_by(f"sum without ({summed}) ({rate(one(counter))})", label)
         return {"{{" + label + "}}": f"topk(10, {total})"}
 
     return [
@@ -15,8 +15,8 @@ def panels() -> list[Panel]:
             "All that arrive, and those of them whose link cannot be checked.",
             "suffix:/s",
             {
-                "all": highest(rate(one("changesets_total"))),
-                "unchecked": highest(rate(one("unchecked_changesets_total"))),
+                "all": max_by(rate(one("changesets_total"))),
+                "unchecked": max_by(rate(one("unchecked_changesets_total"))),
             },
             width=12,
         ),
@@ -24,7 +24,7 @@ def panels() -> list[Panel]:
             "Bytes",
             "Record values that arrive, duplicates included.",
             "binBps",
-            {"all": highest(rate(one("received_bytes_total")))},
+            {"all": max_by(rate(one("received_bytes_total")))},
             width=12,
         ),
         graph(
