@@ -43,7 +43,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A data stream may skip records without a word
+          summary: A data stream may skip records silently
           description: >-
             The qualityOfService of {{ $labels.stream }} is atMostOnce. A receiver whose position
             is no longer retained goes on without what it missed.
@@ -67,8 +67,8 @@ groups:
         annotations:
           summary: Two instances write one receiver's position
           description: >-
-            Two instances of {{ $labels.receiver }} on {{ $labels.stream }} move its position by
-            turns, so records may be skipped or applied twice.
+            Two instances of {{ $labels.receiver }} on {{ $labels.stream }} move its position
+            alternately, so records may be skipped or applied twice.
           runbook: docs/runbook.md#tlsyncpositioncontested
 
       - alert: TLSyncReceiverDisconnected

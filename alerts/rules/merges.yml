@@ -2,7 +2,7 @@
 groups:
   - name: tlsync-merges
     rules:
-      # The wait lets a run that ended just in time be reported.
+      # `for` leaves time for a run that ended just before its deadline to be reported.
       - alert: TLSyncMergeLate
         expr: tlsync_merge_late == 1
         for: 2m

@@ -1,4 +1,4 @@
-# Nothing is lost yet. Headroom is held against the time that the record has already waited, so
+# Nothing is lost yet. Headroom is compared with the time that the record has already waited, so
 # that one rule suits an hour's retention and a month's.
 groups:
   - name: tlsync-prevention
@@ -32,7 +32,7 @@ groups:
             {{ $labels.stream }} in {{ $value | humanizeDuration }}. Raise the topic's retention now.
           runbook: docs/runbook.md#tlsyncretentionimminent
 
-      # The window keeps one checkup that Kafka did not answer from ending the alert.
+      # The window keeps the alert firing if Kafka fails to answer one doctor run.
       - alert: TLSyncLossRisk
         expr: last_over_time(tlsync_doctor_risk[10m]) == 1 unless ignoring (check) tlsync_quiet == 1
         for: 15m
@@ -42,5 +42,5 @@ groups:
           summary: A stream is set up in a way that can lose data
           description: >-
             The check {{ $labels.check }} fails for {{ $labels.stream }}. `tlsync doctor` says why,
-            and how to mend it.
+            and how to fix it.
           runbook: docs/runbook.md#tlsynclossrisk

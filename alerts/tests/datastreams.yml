@@ -66,7 +66,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: sales}
             exp_annotations:
-              summary: A data stream may skip records without a word
+              summary: A data stream may skip records silently
               description: >-
                 The qualityOfService of sales is atMostOnce. A receiver whose position is no longer
                 retained goes on without what it missed.
@@ -104,7 +104,7 @@ tests:
             exp_annotations:
               summary: Two instances write one receiver's position
               description: >-
-                Two instances of crm on sales move its position by turns, so records may be skipped
+                Two instances of crm on sales move its position alternately, so records may be skipped
                 or applied twice.
               runbook: docs/runbook.md#tlsyncpositioncontested
 

@@ -189,7 +189,7 @@ tests:
               summary: A receiver went on without the lost changesets
               description: >-
                 crm on orders has gone past a gap, so its copy is wrong. Sending again is not enough
-                to mend it.
+                to repair it.
               runbook: docs/runbook.md#tlsyncgappassed
 
   - name: A blind spot lasts

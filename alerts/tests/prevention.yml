@@ -31,7 +31,7 @@ tests:
                 topic's retention now.
               runbook: docs/runbook.md#tlsyncretentionimminent
 
-  - name: A risk outlasts a checkup that failed, and ends when it is mended
+  - name: A risk outlasts a doctor run that failed, and ends when it is fixed
     interval: 1m
     input_series:
       - series: tlsync_doctor_risk{job="tlsync",instance="a",stream="orders",check="replication"}
@@ -45,6 +45,6 @@ tests:
             exp_annotations:
               summary: A stream is set up in a way that can lose data
               description: >-
-                The check replication fails for orders. `tlsync doctor` says why, and how to mend it.
+                The check replication fails for orders. `tlsync doctor` says why, and how to fix it.
               runbook: docs/runbook.md#tlsynclossrisk
       - {alertname: TLSyncLossRisk, eval_time: 19m, exp_alerts: []}

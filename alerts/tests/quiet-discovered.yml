@@ -1,4 +1,4 @@
-# What was discovered, and not opted in, wakes no one whatever becomes of it.
+# No alert may fire for a discovered receiver that has not opted in, whatever its state.
 rule_files: ["../rules/*.yml"]
 evaluation_interval: 1m
 

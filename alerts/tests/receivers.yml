@@ -41,7 +41,7 @@ tests:
               runbook: docs/runbook.md#tlsyncabsent
       - {alertname: TLSyncStalled, eval_time: 1m, exp_alerts: []}
 
-  - name: A crash loop is stalled and absent by turns
+  - name: A crash loop is alternately stalled and absent
     interval: 1m
     input_series:
       - series: tlsync_receiver_state{job="tlsync",instance="a",stream="orders",receiver="crm",state="stalled"}
@@ -111,13 +111,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
-              summary: A receiver has set records aside
+              summary: A receiver has new dead letters
               description: >-
                 crm on orders has new dead letters, about 3 in 15 minutes. Its copy lacks them.
               runbook: docs/runbook.md#tlsyncdeadletters
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: bi}
             exp_annotations:
-              summary: A receiver has set records aside
+              summary: A receiver has new dead letters
               description: >-
                 bi on orders has new dead letters, about 2 in 15 minutes. Its copy lacks them.
               runbook: docs/runbook.md#tlsyncdeadletters

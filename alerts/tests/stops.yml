@@ -36,7 +36,7 @@ tests:
               summary: A receiver is still stopped though no gap is open
               description: >-
                 crm on orders has been stopped for an hour with no gap. Resume it before retention
-                takes its queue.
+                deletes its queue.
               runbook: docs/runbook.md#tlsyncstopforgotten
 
   - name: It is stopped for planned work
