@@ -1,4 +1,4 @@
-// A section is a function from the model to elements, or to nothing. They stand in this order.
+// A section is a function from the model to elements, or to nothing. They appear in SECTIONS' order.
 
 import { patch } from "./lib/dom.js";
 import { follow, model } from "./lib/feed.js";

@@ -3,40 +3,40 @@
 import { h, svg } from "./dom.js";
 import { duration, roughly } from "./words.js";
 
-const SHORTEST_SPAN = 60;
+const MIN_SPAN = 60;
 const WIDTH = 1000;
 const HEIGHT = 200;
 
-const span = ({ times }) => Math.max(SHORTEST_SPAN, times.at(-1) - times[0] || 0);
+const span = ({ times }) => Math.max(MIN_SPAN, times.at(-1) - times[0] || 0);
 const known = (values) => values.filter((value) => value !== null);
 
-// A chart's top is never below `least`, so that a handful of records does not look like a crisis.
+// A chart's top is never below `minTop`, so that a handful of records does not look like a crisis.
 export const queueSeries = ({ history, queue, gaps }) => ({
   name: "Records queued",
   values: history ? [...history.queue, queue.depth] : [],
   gaps: history ? [...history.gap, gaps.length > 0] : [],
-  least: 25,
+  minTop: 25,
 });
 
 export const rateSeries = ({ history }) => ({
   name: "Changesets per second",
   values: history?.rate ?? [],
   gaps: [],
-  least: 5,
+  minTop: 5,
 });
 
-export function sparkline(history, { name, values, gaps, least }) {
+export function sparkline(history, { name, values, gaps, minTop }) {
   const { times, step } = history;
   const peak = Math.max(0, ...known(values));
-  const [end, seconds, top] = [times.at(-1), span(history), Math.max(peak, least)];
+  const [end, seconds, top] = [times.at(-1), span(history), Math.max(peak, minTop)];
   const x = (index) => Math.round(WIDTH * (1 - (end - times[index]) / seconds));
   const y = (index) => Math.round(HEIGHT * (1 - values[index] / top));
   const runs = (test) => {
     const found = [];
     values.forEach((_, index) => {
       if (!test(index)) return;
-      const goesOn = index > 0 && test(index - 1) && times[index] - times[index - 1] < 3 * step;
-      if (goesOn) found.at(-1).push(index);
+      const continuesRun = index > 0 && test(index - 1) && times[index] - times[index - 1] < 3 * step;
+      if (continuesRun) found.at(-1).push(index);
       else found.push([index]);
     });
     return found;

@@ -1,4 +1,4 @@
-// Builds elements, and brings the page into line with them. Strings only ever become text.
+// Builds elements, and patches the page to match them. A string is never parsed as HTML.
 
 export const h = (tag, ...rest) => build(document.createElement(tag), ...rest);
 export const svg = (tag, ...rest) =>
@@ -14,7 +14,7 @@ const nodes = (children) =>
     .filter(isPresent)
     .map((child) => (child instanceof Node ? child : new Text(child)));
 
-// `key` tells an element from its siblings, wherever it moves among them.
+// `key` identifies an element among its siblings, so that `patch` can follow it when it moves.
 function build(element, attributes = {}, ...children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "key" || HANDLERS.includes(name)) element[name] = value;
@@ -26,8 +26,8 @@ function build(element, attributes = {}, ...children) {
 
 // Nodes are changed in place, so focus, selection and scroll positions stay as they are.
 export function patch(parent, children) {
-  const present = identified(parent.childNodes);
-  const wanted = [...identified(nodes(children))].map(([identity, fresh]) => {
+  const present = byIdentity(parent.childNodes);
+  const wanted = [...byIdentity(nodes(children))].map(([identity, fresh]) => {
     const old = present.get(identity);
     present.delete(identity);
     return old ? update(old, fresh) : fresh;
@@ -36,7 +36,7 @@ export function patch(parent, children) {
   arrange(parent, wanted);
 }
 
-function identified(siblings) {
+function byIdentity(siblings) {
   const counts = new Map();
   return new Map(
     [...siblings].map((node) => {
@@ -48,7 +48,7 @@ function identified(siblings) {
 }
 
 function update(old, fresh) {
-  if (old instanceof Text) return retype(old, fresh.data);
+  if (old instanceof Text) return updateText(old, fresh.data);
   for (const name of old.getAttributeNames()) {
     if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   }
@@ -62,7 +62,7 @@ function update(old, fresh) {
 }
 
 // Only what differs is replaced, so a selection beside a ticking number survives.
-function retype(node, text) {
+function updateText(node, text) {
   const old = node.data;
   if (old === text) return node;
   const shorter = Math.min(old.length, text.length);

@@ -1,14 +1,14 @@
-// Keeps the model up to date, and knows how old it is.
+// Polls the sidecar's API into `model`, and tracks how old the data is.
 
 const INTERVAL_MS = 2000;
 const TIMEOUT_MS = 8000;
 const STALE_AFTER = 10; // Seconds. The sidecar takes a snapshot every second.
 
-// Without the login that the address may hold, which fetch refuses.
+// The page's URL without any user and password, because fetch refuses URLs that have them.
 export const base = new URL(".", location.origin + location.pathname).href;
 
 export const model = {
-  status: null, // As /api/v1/status has it.
+  status: null, // The body of /api/v1/status.
   history: null, // Its times end with the present, so that a chart agrees with its row.
   receivers: [], // Of all streams, each with its `key`, `stream` and `history`.
   problem: null,
@@ -17,7 +17,7 @@ export const model = {
 };
 
 let render;
-let clockAhead = 0; // The sidecar's clock, less the browser's.
+let clockOffset = 0; // The sidecar's clock minus the browser's.
 let fetchedHistory;
 let asked = new Set();
 const extras = new Map();
@@ -32,14 +32,14 @@ export function follow(onChange) {
 }
 
 export function redraw() {
-  model.age = model.status ? seconds() + clockAhead - model.status.at : 0;
+  model.age = model.status ? seconds() + clockOffset - model.status.at : 0;
   model.isStale = model.problem !== null || model.age > STALE_AFTER;
   asked = new Set();
   render();
   for (const path of extras.keys()) if (!asked.has(path)) extras.delete(path);
 }
 
-// The {value} or {problem} of a further route, which is read for as long as it is asked for.
+// Returns the {value} or {problem} of another API route. It is polled while each render asks for it.
 export function extra(path) {
   asked.add(path);
   if (!extras.has(path)) {
@@ -80,9 +80,9 @@ async function poll() {
 
 async function latestHistory() {
   const old = fetchedHistory;
-  if (old && Math.abs(seconds() + clockAhead - old.now) < old.step) return old;
+  if (old && Math.abs(seconds() + clockOffset - old.now) < old.step) return old;
   fetchedHistory = await get("api/v1/history");
-  clockAhead = fetchedHistory.now - seconds();
+  clockOffset = fetchedHistory.now - seconds();
   return fetchedHistory;
 }
 

@@ -12,7 +12,7 @@ const ICONS = {
   unknown: `${RING}M6.2 6.3a1.8 1.8 0 1 1 2.7 1.6c-.6.3-.9.6-.9 1.2M8 11.4v.1`,
 };
 
-// Worst first.
+// States are listed worst first.
 export const STATES = {
   gap: { word: "Gap", tone: "bad" },
   stopped: { word: "Stopped", tone: "bad", shape: "stop" },

@@ -2,15 +2,15 @@
 
 import { h } from "./dom.js";
 
-const WHOLE = new Intl.NumberFormat("en");
-const ROUGH = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const INTEGER = new Intl.NumberFormat("en");
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: "UTC" });
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 
 export const NOTHING = "-1"; // The revision before an origin's first.
 
-export const number = (value) => WHOLE.format(value);
-export const roughly = (value) => ROUGH.format(value);
+export const number = (value) => INTEGER.format(value);
+export const roughly = (value) => COMPACT.format(value);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const unknown = () => h("span", { class: "quiet" }, "unknown");
 
@@ -21,13 +21,13 @@ export function duration(seconds) {
 
 export const ago = (time, now) => `${duration(now - time)} ago`;
 
-// In UTC, as the sidecar's own sentences and its log are.
-export function moment(time, now) {
+// Formats a time in UTC, to match the sidecar's messages and its log.
+export function timestamp(time, now) {
   const day = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 10);
   return `${day(time) === day(now) ? "" : `${day(time)} `}${CLOCK.format(time * 1000)}\u00a0UTC`;
 }
 
-export function extent(gap) {
+export function gapRange(gap) {
   if (gap.origin === null) return `up to ${counted(gap.records ?? 0, "record")}`;
   return `revisions ${gap.after === NOTHING ? "" : `after ${gap.after} `}through ${gap.through}`;
 }

@@ -1,18 +1,18 @@
-// Each open gap, as a picture of its chain: the hole, and where the receiver stands.
+// Each open gap, as a diagram of its chain: the missing revisions, and the receiver's position.
 
 import { h } from "../lib/dom.js";
-import { ago, counted, extent, NOTHING } from "../lib/words.js";
+import { ago, counted, gapRange, NOTHING } from "../lib/words.js";
 
-const MOST_GAPS = 3;
-const MOST_NAMED = 4;
-const MOST_DIGITS_ACROSS = 8;
+const MAX_GAPS = 3;
+const MAX_LISTED_REVISIONS = 4;
+const MAX_HORIZONTAL_DIGITS = 8;
 
-const HOLES = { conflict: "used twice", inconsistent: "out of order", deleted: "deleted" };
+const CAUSE_LABELS = { conflict: "used twice", inconsistent: "out of order", deleted: "deleted" };
 
 export function gaps(receiver, { status }) {
-  const hidden = receiver.gaps.length - MOST_GAPS;
+  const hidden = receiver.gaps.length - MAX_GAPS;
   return [
-    receiver.gaps.slice(0, MOST_GAPS).map((gap) =>
+    receiver.gaps.slice(0, MAX_GAPS).map((gap) =>
       h(
         "div",
         { key: gap.id, class: "gap" },
@@ -22,7 +22,7 @@ export function gaps(receiver, { status }) {
           `Gap ${gap.id}`,
           h("span", { class: "quiet" }, ` opened ${ago(gap.opened_at, status.at)}`),
         ),
-        picture(gap, receiver),
+        diagram(gap, receiver),
         h("p", {}, `${gap.summary} `, h("strong", {}, gap.repair)),
       ),
     ),
@@ -30,28 +30,28 @@ export function gaps(receiver, { status }) {
   ];
 }
 
-function picture(gap, receiver) {
-  const isShort = (gap.through ?? "").length <= MOST_DIGITS_ACROSS;
+function diagram(gap, receiver) {
+  const isShort = (gap.through ?? "").length <= MAX_HORIZONTAL_DIGITS;
   const attributes = { class: isShort ? "chain short" : "chain", "aria-label": "The chain" };
   return h("ol", attributes, chain(gap, receiver).map(link));
 }
 
 function chain(gap, { name, committed_revisions, stream }) {
   const here = `${name} is here`;
-  const hole = { label: lost(gap), note: HOLES[gap.cause] ?? "missing", isHole: true };
+  const hole = { label: lost(gap), note: CAUSE_LABELS[gap.cause] ?? "missing", isHole: true };
   const start = gap.after === NOTHING ? NOTHING : undefined;
   const committed = new Map(Object.entries(committed_revisions)).get(gap.origin) ?? start;
   const hasPassed = gap.state === "passed";
-  const somewhere = { label: "…", note: "revision unknown", here };
-  if (gap.origin === null) return hasPassed ? [hole, somewhere] : [somewhere, hole];
+  const unknownPosition = { label: "…", note: "revision unknown", here };
+  if (gap.origin === null) return hasPassed ? [hole, unknownPosition] : [unknownPosition, hole];
 
   // A later note for the same revision replaces an earlier one.
   const received = stream.origins.find((each) => each.origin === gap.origin)?.received;
-  const revealer = gap.revealed_by;
+  const revealedBy = gap.revealed_by;
   const notes = new Map([
     [committed, "committed"],
     [received, "newest"],
-    [revealer?.revision, revealer?.previous ? `needs ${revealer.previous}` : "revealed it"],
+    [revealedBy?.revision, revealedBy?.previous ? `needs ${revealedBy.previous}` : "revealed it"],
     [gap.after, gap.after === NOTHING ? "nothing before" : "last before the gap"],
   ]);
   notes.delete(undefined);
@@ -67,18 +67,18 @@ function chain(gap, { name, committed_revisions, stream }) {
     .sort((a, b) => (a.order < b.order ? -1 : 1));
   hole.here = links.find(({ order, here }) => here && order > after && order <= through)?.here;
   return [
-    !isPlaced && !hasPassed && somewhere,
+    !isPlaced && !hasPassed && unknownPosition,
     ...links.filter(({ order }) => order <= after),
     hole,
     ...links.filter(({ order }) => order > through),
-    !isPlaced && hasPassed && somewhere,
+    !isPlaced && hasPassed && unknownPosition,
   ].filter(Boolean);
 }
 
 // The sidecar names the revisions only where it saw them, and then at most the first thousand.
 function lost(gap) {
-  const isShort = gap.missing?.length <= MOST_NAMED && gap.missing.at(-1) === gap.through;
-  return isShort ? gap.missing.join(", ") : extent(gap).replace("revisions ", "");
+  const isShort = gap.missing?.length <= MAX_LISTED_REVISIONS && gap.missing.at(-1) === gap.through;
+  return isShort ? gap.missing.join(", ") : gapRange(gap).replace("revisions ", "");
 }
 
 const link = ({ label, note, here, isHole }) =>

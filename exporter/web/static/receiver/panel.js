@@ -2,16 +2,16 @@
 
 import { chart, queueSeries, rateSeries } from "../lib/chart.js";
 import { h } from "../lib/dom.js";
-import { ago, counted, moment, number, roughly, unknown } from "../lib/words.js";
+import { ago, counted, timestamp, number, roughly, unknown } from "../lib/words.js";
 import { noticeList } from "../sections/notices.js";
 import { completenessFacts } from "../sections/merges.js";
-import { outlookFacts } from "../sections/risks.js";
+import { retentionFacts } from "../sections/risks.js";
 import { gaps } from "./gaps.js";
 import { steps } from "./steps.js";
 import { positionFacts } from "../sections/datastreams.js";
 
-const MOST_ORIGINS = 8;
-const MOST_TABLES = 3;
+const MAX_ORIGINS = 8;
+const MAX_TABLES = 3;
 
 const ENFORCEMENT = {
   enforced: "The stop is enforced.",
@@ -26,17 +26,17 @@ export function panel(receiver, model) {
   return h(
     "div",
     { class: "panel" },
-    draw(standing, warnings, gaps),
+    draw(stopOrDetail, warnings, gaps),
     h("div", { class: "columns" }, draw(steps), h("div", { class: "aside" }, draw(charts, facts))),
   );
 }
 
-function standing({ stop, gaps, detail }, { status }) {
+function stopOrDetail({ stop, gaps, detail }, { status }) {
   if (!stop) return !gaps.length && h("p", { class: "standing" }, detail);
   return h(
     "p",
     { class: "standing" },
-    `Stopped by ${stop.who} at ${moment(stop.at, status.at)}: `,
+    `Stopped by ${stop.who} at ${timestamp(stop.at, status.at)}: `,
     h("q", {}, stop.reason),
     ". ",
     h(stop.enforcement === "enforced" ? "span" : "strong", {}, ENFORCEMENT[stop.enforcement]),
@@ -54,26 +54,26 @@ const charts = (receiver, { history }) =>
 function busiestTables({ operations }) {
   const counts = new Map();
   for (const { table, count } of operations) counts.set(table, (counts.get(table) ?? 0) + count);
-  const busiest = [...counts].sort((a, b) => b[1] - a[1]).slice(0, MOST_TABLES);
+  const busiest = [...counts].sort((a, b) => b[1] - a[1]).slice(0, MAX_TABLES);
   return busiest.map(([table, count]) => `${table} (${roughly(count)})`).join(", ");
 }
 
 function facts(receiver, { status }) {
   const { stream, members, checkpoint_up, dead_letters: letters, report } = receiver;
   const revisions = new Map(Object.entries(receiver.committed_revisions));
-  const hidden = stream.origins.length - MOST_ORIGINS;
+  const hidden = stream.origins.length - MAX_ORIGINS;
   const group = [
     ["Group", receiver.group],
     ["Members", members === null ? unknown() : number(members)],
   ];
   const rows = [
     ...(receiver.position ? positionFacts(receiver.position) : group),
-    ...stream.origins.slice(0, MOST_ORIGINS).map(({ origin, received }) => [
+    ...stream.origins.slice(0, MAX_ORIGINS).map(({ origin, received }) => [
       `Origin ${origin}`,
       `committed ${revisions.get(origin) ?? "unknown"}, received ${received}`,
     ]),
     ...completenessFacts(receiver, status.at),
-    ...outlookFacts(receiver),
+    ...retentionFacts(receiver),
     hidden > 0 && ["Not shown", counted(hidden, "origin")],
     stream.operations.length > 0 && ["Busiest tables", busiestTables(stream)],
     checkpoint_up !== null && ["Checkpoint", checkpoint_up ? "is being read" : "cannot be read"],

@@ -44,7 +44,7 @@ const step = ({ title, detail, commands, done }, isNext) =>
   );
 
 export function command(text) {
-  // The clipboard's own interface exists only under HTTPS, and a sidecar often has none.
+  // navigator.clipboard exists only under HTTPS, and a sidecar often has none.
   const onclick = (event) => {
     getSelection().selectAllChildren(event.currentTarget.previousSibling);
     copied = document.execCommand("copy") ? text : null;

@@ -42,7 +42,7 @@ function row(stream, { status, isStale }) {
   );
 }
 
-// In place of a group and its members, among a receiver's facts.
+// The rows of a receiver's panel that replace its group and members on a data stream.
 export function positionFacts({ position, placed, connected }) {
   return [
     ["Position (hash)", position === null ? unknown() : `${position}${placed ? "" : ", not placed"}`],

@@ -1,12 +1,12 @@
 // Recent gaps, and what people and alerts have done, newest first.
 
 import { h } from "../lib/dom.js";
-import { ago, extent, moment } from "../lib/words.js";
+import { ago, gapRange, timestamp } from "../lib/words.js";
 
 const SHOWN = 8;
-const MOST = 100;
+const MAX_EVENTS = 100;
 
-const ACTS = {
+const ACTION_LABELS = {
   stop: "Stopped",
   resume: "Resumed",
   ack: "Acknowledged",
@@ -29,7 +29,7 @@ export function events({ status }) {
       { class: "card" },
       all.length ? list(all.slice(0, SHOWN)) : h("p", { class: "empty" }, "None on record."),
       all.length > SHOWN &&
-        h("details", {}, h("summary", {}, "Earlier"), list(all.slice(SHOWN, MOST))),
+        h("details", {}, h("summary", {}, "Earlier"), list(all.slice(SHOWN, MAX_EVENTS))),
     ),
   );
 }
@@ -40,10 +40,10 @@ function eventsOf(stream) {
     return { at, what, where, text };
   };
   const gaps = stream.receivers.flatMap((each) => [...each.gaps, ...each.ended_gaps]);
-  const about = (gap) => `gap ${gap.id}, ${extent(gap)} (${gap.cause})`;
+  const about = (gap) => `gap ${gap.id}, ${gapRange(gap)} (${gap.cause})`;
   return [
     ...stream.acts.map(({ at, action, receiver, who, reason }) =>
-      event(at, ACTS[action] ?? action, receiver, `by ${who}: ${reason}`),
+      event(at, ACTION_LABELS[action] ?? action, receiver, `by ${who}: ${reason}`),
     ),
     ...gaps
       .filter((gap) => gap.ended_at !== null)
@@ -56,7 +56,7 @@ const item = ({ at, what, where, text }, now) =>
   h(
     "li",
     { key: `${at} ${what} ${where}` },
-    h("time", { class: "quiet", title: ago(at, now) }, moment(at, now)),
+    h("time", { class: "quiet", title: ago(at, now) }, timestamp(at, now)),
     h("strong", {}, what),
     h("p", {}, where, h("span", { class: "quiet" }, ` · ${text}`)),
   );

@@ -2,9 +2,9 @@
 
 import { h } from "../lib/dom.js";
 import { badge } from "../lib/states.js";
-import { ago, counted, moment, number, unknown } from "../lib/words.js";
+import { ago, counted, timestamp, number, unknown } from "../lib/words.js";
 
-// Worst first.
+// Causes are listed worst first.
 const CAUSES = {
   failed: { word: "Failed", tone: "bad" },
   blocked: { word: "Blocked", tone: "bad", shape: "stop" },
@@ -24,7 +24,7 @@ const rank = (job) => Object.keys(CAUSES).indexOf(job.latest.cause);
 
 const jobsOf = ({ streams }) => streams.flatMap((s) => s.jobs.map((job) => ({ ...job, stream: s.name })));
 
-export const troubledMerges = (status) =>
+export const failingMerges = (status) =>
   jobsOf(status).filter((job) => job.is_late || CAUSES[job.latest.cause].tone === "bad");
 
 export function merges({ status, isStale }) {
@@ -38,10 +38,10 @@ export function merges({ status, isStale }) {
   );
 }
 
-// Rows for the facts of a receiver.
+// The completeness rows of a receiver's panel.
 export function completenessFacts({ completeness }, now) {
   const { watermark, held_by, is_assumed, is_measurable, full_load: load } = completeness;
-  const through = () => `${moment(watermark, now)}, ${ago(watermark, now)}${is_assumed ? " (assumed)" : ""}`;
+  const through = () => `${timestamp(watermark, now)}, ${ago(watermark, now)}${is_assumed ? " (assumed)" : ""}`;
   const value = watermark === null ? unknown() : through();
   return [
     is_measurable && ["Has everything through", h("span", { title: held_by }, value)],
@@ -49,22 +49,22 @@ export function completenessFacts({ completeness }, now) {
   ];
 }
 
-// The sidecar's sentences set commands between backticks.
+// The sidecar's messages put commands between backticks. Show those as code.
 const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 function item(job, now, isStale) {
   const { cause, summary, remedy, deadline } = job.latest;
-  const look = job.is_late ? { ...CAUSES[cause], tone: "bad" } : CAUSES[cause];
+  const style = job.is_late ? { ...CAUSES[cause], tone: "bad" } : CAUSES[cause];
   const facts = [
     `${job.receiver} on ${job.stream}`,
     `days in ${job.zone}`,
-    !["done", "untracked"].includes(cause) && `due ${moment(deadline, now)}`,
+    !["done", "untracked"].includes(cause) && `due ${timestamp(deadline, now)}`,
     job.calls_left !== null && `DataWorks calls left: ${number(job.calls_left)}`,
   ];
   return h(
     "li",
     { key: job.name },
-    badge(look, isStale),
+    badge(style, isStale),
     h(
       "div",
       { class: "merge" },

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { badge } from "../lib/states.js";
-import { moment, number } from "../lib/words.js";
+import { timestamp, number } from "../lib/words.js";
 
 const SHOWN = 4;
 
@@ -10,7 +10,7 @@ export function noticesOf({ storage_problem, fault, warnings, streams: all, at }
   const streams = all.filter((stream) => !stream.quiet);
   const failure = (about, text, headline) => ({ tone: "bad", about, text, headline });
   const warning = (about, text) => ({ tone: "warn", about, text });
-  const hold = (until) => until && `On hold until ${moment(until, at)}: a gap stops no receiver.`;
+  const hold = (until) => until && `On hold until ${timestamp(until, at)}: a gap stops no receiver.`;
   return [
     failure("Sidecar", storage_problem, "The sidecar cannot save its state"),
     failure("Sidecar", fault, "The sidecar has had a fault"),

@@ -5,15 +5,15 @@ import { h } from "../lib/dom.js";
 import { redraw } from "../lib/feed.js";
 import { cell, titles } from "../lib/rows.js";
 import { badge, STATES } from "../lib/states.js";
-import { counted, duration, extent, number, unknown } from "../lib/words.js";
+import { counted, duration, gapRange, number, unknown } from "../lib/words.js";
 import { panel } from "../receiver/panel.js";
 
 const FILTER_FROM = 10;
 const RANKS = Object.keys(STATES);
 const NAMES = new Intl.Collator("en", { numeric: true });
 
-const chosen = new Map(); // By key: whether the reader has opened or closed it.
-let unfolded; // The key of the one row that opened by itself. More would hide the others.
+const openByUser = new Map(); // By row key: whether the user opened or closed the row.
+let autoOpenedKey; // Only one row opens by itself, as more would hide the others.
 let filter = "";
 
 const needsRepair = (receiver) => receiver.gaps.length > 0 || receiver.stop !== null;
@@ -27,8 +27,8 @@ const worstFirst = (a, b) =>
 export function receivers(model) {
   const all = [...model.receivers].sort(worstFirst);
   if (!all.length) return null;
-  const wanting = all.filter((each) => all.length === 1 || needsRepair(each)).map((r) => r.key);
-  if (!wanting.includes(unfolded)) unfolded = wanting[0];
+  const candidates = all.filter((each) => all.length === 1 || needsRepair(each)).map((r) => r.key);
+  if (!candidates.includes(autoOpenedKey)) autoOpenedKey = candidates[0];
   const shown = all.filter(matches);
   return h(
     "section",
@@ -60,10 +60,10 @@ function search() {
 
 function item(receiver, model) {
   const { key, name, stream, queue } = receiver;
-  const isOpen = chosen.get(key) ?? key === unfolded;
+  const isOpen = openByUser.get(key) ?? key === autoOpenedKey;
   const onclick = (event) => {
-    if (!event.target.closest("button") && !getSelection().isCollapsed) return; // Only selecting.
-    chosen.set(key, !isOpen);
+    if (!event.target.closest("button") && !getSelection().isCollapsed) return; // Text selection.
+    openByUser.set(key, !isOpen);
     redraw();
   };
   return h(
@@ -83,7 +83,7 @@ function item(receiver, model) {
       cell("Queue", depth(queue, stream)),
       cell("Oldest", oldest(queue, model.status.at)),
       sparkline(model.history, queueSeries(receiver)),
-      !isOpen && gist(receiver),
+      !isOpen && summary(receiver),
     ),
     isOpen && panel(receiver, model),
   );
@@ -108,9 +108,9 @@ function oldest(queue, now) {
   return queue.depth === 0 ? "–" : unknown();
 }
 
-function gist({ state, detail, gaps, stop, warnings }) {
+function summary({ state, detail, gaps, stop, warnings }) {
   const sentences = [
-    gaps.length > 0 && `Missing ${extent(gaps[0])}.`,
+    gaps.length > 0 && `Missing ${gapRange(gaps[0])}.`,
     gaps.length > 1 && `${counted(gaps.length, "gap")} in all.`,
     stop && `Stopped by ${stop.who} (${stop.enforcement}): ${stop.reason}`,
     !gaps.length && !stop && state !== "ok" && detail,

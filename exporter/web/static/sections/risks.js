@@ -5,17 +5,17 @@ import { badge } from "../lib/states.js";
 import { counted, duration, number } from "../lib/words.js";
 import { command } from "../receiver/steps.js";
 
-const MOST_STREAMS = 3; // Named in one line.
-const MOST_LINES = 30;
+const MAX_STREAMS = 3; // A finding on more streams gives their count, not their names.
+const MAX_LINES = 30;
 
 export function risks({ status, isStale }) {
   const streams = status.streams.filter((stream) => stream.checkup && !stream.quiet);
   if (!streams.length) return null;
-  const [found, unchecked, sound] = ["risk", "not_checked", "sound"].map((v) => alike(streams, v));
+  const [found, unchecked, sound] = ["risk", "not_checked", "sound"].map((v) => groupFindings(streams, v));
   const near = streams.flatMap((stream) => nearRetention(stream, status.at));
   const lines = (all, tone, word) =>
     list(all.map((each) => finding(each, badge({ tone, word }, isStale))));
-  const folded = (all, tone, word) =>
+  const collapsed = (all, tone, word) =>
     all.length > 0 &&
     h(
       "details",
@@ -32,14 +32,14 @@ export function risks({ status, isStale }) {
       { class: "card" },
       list(near.map((each) => headroom(each, isStale))),
       lines(found, "warn", "Risk"),
-      folded(unchecked, "unknown", "Not checked"),
-      folded(sound, "good", "Sound"),
+      collapsed(unchecked, "unknown", "Not checked"),
+      collapsed(sound, "good", "Sound"),
     ),
   );
 }
 
-// Rows for the facts of a receiver.
-export function outlookFacts({ outlook, queue }) {
+// The retention rows of a receiver's panel.
+export function retentionFacts({ outlook, queue }) {
   const { headroom_by_time: byTime, headroom_by_size: bySize, catch_up: catchUp } = outlook;
   return [
     byTime !== null && ["Headroom by time", duration(byTime)],
@@ -55,12 +55,12 @@ const list = (items) =>
   h(
     "ul",
     { class: "notice-list" },
-    items.slice(0, MOST_LINES),
-    items.length > MOST_LINES &&
-      h("li", { class: "quiet" }, `${number(items.length - MOST_LINES)} more are in the JSON.`),
+    items.slice(0, MAX_LINES),
+    items.length > MAX_LINES &&
+      h("li", { class: "quiet" }, `${number(items.length - MAX_LINES)} more are in the JSON.`),
   );
 
-// As the alert has it: less time is left than the record has waited.
+// The same rule as TLSyncRetentionNear: less time is left than the record has waited.
 const nearRetention = (stream, now) =>
   stream.receivers.flatMap(({ name, quiet, queue, outlook }) => {
     const both = [outlook.headroom_by_time, outlook.headroom_by_size];
@@ -82,8 +82,8 @@ const headroom = ({ about, left }, isStale) =>
     ),
   );
 
-// A broker's fault is one line, however many streams it has.
-function alike(streams, verdict) {
+// Groups equal findings, so that a broker's fault is one line however many streams it affects.
+function groupFindings(streams, verdict) {
   const lines = new Map();
   for (const { name, checkup } of streams) {
     for (const result of checkup.results.filter((each) => each.verdict === verdict)) {
@@ -96,7 +96,7 @@ function alike(streams, verdict) {
 }
 
 function finding({ check, detail, remedy, commands, names }, mark) {
-  const about = names.length > MOST_STREAMS ? counted(names.length, "stream") : names.join(", ");
+  const about = names.length > MAX_STREAMS ? counted(names.length, "stream") : names.join(", ");
   return h(
     "li",
     { key: `${check} ${names[0]}` },

@@ -2,8 +2,8 @@
 
 import { h } from "../lib/dom.js";
 import { icon, STATES } from "../lib/states.js";
-import { ago, counted, moment, number } from "../lib/words.js";
-import { troubledMerges } from "./merges.js";
+import { ago, counted, timestamp, number } from "../lib/words.js";
+import { failingMerges } from "./merges.js";
 import { noticesOf } from "./notices.js";
 
 export function judge({ status, receivers, isStale, problem }) {
@@ -12,14 +12,14 @@ export function judge({ status, receivers, isStale, problem }) {
   }
   if (isStale) {
     const cause = problem ?? "The sidecar has given nothing newer.";
-    const more = `${cause} Below is how things stood at ${moment(status.at, status.at)}.`;
+    const more = `${cause} Below is how things stood at ${timestamp(status.at, status.at)}.`;
     return { tone: "unknown", headline: "This page is out of date", more };
   }
   const [tone, headline] = finding(status, receivers);
   return { tone, headline, more: tally(status, receivers) };
 }
 
-// The first that fits.
+// Returns the tone and headline of the most serious finding.
 function finding(status, all) {
   const receivers = all.filter((each) => !each.quiet || each.stop);
   const inState = (...states) => receivers.filter((each) => states.includes(each.state));
@@ -33,7 +33,7 @@ function finding(status, all) {
     ["bad", inState("stopped"), (some) => `${are(some)} stopped`],
     ["bad", inState("absent", "stalled"), (some) => `${are(some)} stuck`],
     ["bad", failures, (some) => some[0].headline],
-    ["bad", troubledMerges(status), (s) => `${s[1] ? `${s.length} jobs are` : are(s)} not merged`],
+    ["bad", failingMerges(status), (s) => `${s[1] ? `${s.length} jobs are` : are(s)} not merged`],
     ["unknown", inState("unknown"), (some) => `Cannot tell for ${who(some)}`],
     ["warn", inState("lagging", "waiting"), (some) => `${are(some)} behind`],
     ["warn", warned, (some) => `No gap found, but ${counted(some.length, "warning")}`],
@@ -66,5 +66,5 @@ export const verdict = ({ tone, headline, more }) =>
 
 export function freshness({ status, isStale, age }) {
   if (!status) return "";
-  return isStale ? `Stale: updated ${ago(0, age)}` : `Live, ${moment(status.at, status.at)}`;
+  return isStale ? `Stale: updated ${ago(0, age)}` : `Live, ${timestamp(status.at, status.at)}`;
 }
