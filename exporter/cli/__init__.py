@@ -3,11 +3,22 @@
 import sys
 from importlib import import_module
 from io import TextIOWrapper
+from pathlib import Path
 from pkgutil import iter_modules
 
 import click
 
-from exporter.cli import commands
+_ROOT = Path(__file__).parents[1]
+
+
+def _command_modules() -> dict[str, str]:
+    """Returns each command's module by the command's name, without importing any of them."""
+    modules = {}
+    for folder in (_ROOT / "cli/commands", *_ROOT.glob("features/*/cli")):
+        package = ".".join(folder.relative_to(_ROOT.parent).parts)
+        for module in iter_modules([str(folder)]):
+            modules[module.name.replace("_", "-")] = f"{package}.{module.name}"
+    return modules
 
 
 class _Commands(click.Group):
@@ -21,13 +32,13 @@ class _Commands(click.Group):
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name.replace("_", "-") for module in iter_modules(commands.__path__)]
+        return sorted(_command_modules())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        module = _command_modules().get(cmd_name)
+        if module is None:
             return None
-        name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(import_module(f"{commands.__name__}.{name}"), name)
+        command: click.Command = getattr(import_module(module), cmd_name.replace("-", "_"))
         command.short_help = (command.help or "").partition("\n")[0]  # Wrapped, not cut off.
         return command
 

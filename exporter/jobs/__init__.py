@@ -1,1 +1,1 @@
-"""Asks DataWorks about the runs of daily merges, and a database about the full load."""
+"""Polls DataWorks for the runs of daily merges."""

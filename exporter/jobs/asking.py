@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from exporter.config import jobs as config
 from exporter.engine import Engine
-from exporter.jobs import instances
-from exporter.jobs.api import Api
-from exporter.jobs.instances import Unanswered
+from exporter.features.merges import instances
+from exporter.features.merges.dataworks_api import Api
+from exporter.features.merges.instances import Unanswered
 from exporter.ledger.completeness.settings import JobSettings
 from exporter.ledger.merges import days
 from exporter.ledger.merges.budget import WINDOW, Budget

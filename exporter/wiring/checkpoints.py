@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from threading import Event as Signal
 
-from exporter.checkpoints.poller import Source, poll
 from exporter.config import Config, ConfigError, DatabaseConfig, StreamConfig
 from exporter.crew import Task
 from exporter.engine import Engine
 from exporter.formats import FORMATS
+from exporter.sources.checkpoints import Source, poll
 
 
 def tasks(config: Config) -> Iterator[Task]:
@@ -32,7 +32,7 @@ def _databases(stream: StreamConfig) -> Iterator[tuple[str, str | None, Database
 
 
 def _source(stream: StreamConfig, database: DatabaseConfig) -> Source:
-    from exporter.checkpoints.sql import SqlCheckpoint  # SQLAlchemy takes 20 MiB.
+    from exporter.sources.sql import SqlCheckpoint  # SQLAlchemy takes 20 MiB.
 
     if not FORMATS[stream.format](stream).chained:
         raise ValueError(f"cannot be used, as {stream.format} has no revisions")

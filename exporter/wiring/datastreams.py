@@ -9,7 +9,6 @@ from threading import Event as Signal
 from typing import TypeVar
 
 from exporter.backoff import Backoff
-from exporter.checkpoints.position_file import PositionFile
 from exporter.config import (
     DEFAULT_GRACE,
     Config,
@@ -21,14 +20,15 @@ from exporter.config import (
 )
 from exporter.crew import Task
 from exporter.engine import Engine
+from exporter.features.datastreams import rest
+from exporter.features.datastreams.endpoint import Endpoint
+from exporter.features.datastreams.position_file import PositionFile
 from exporter.formats.goldengate import goldengate_decoder
 from exporter.ledger.datastreams.socket_state import SocketSettings
 from exporter.ledger.datastreams.sockets import note_position
 from exporter.ledger.events import Batch, Problem, TailPlan
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
 from exporter.ledger.stream import StreamLedger
-from exporter.sources.datastreams import rest
-from exporter.sources.datastreams.endpoint import Endpoint
 from exporter.wiring.jobs import completeness_settings
 
 _T = TypeVar("_T")
@@ -91,7 +91,7 @@ def _receiver_settings(receiver: ReceiverConfig) -> ReceiverSettings:
 def _reader(position: PositionConfig, key: str) -> _Read:
     if position.file:
         return PositionFile(position.file, position.field).mark
-    from exporter.checkpoints.position_sql import PositionSql  # SQLAlchemy takes 20 MiB.
+    from exporter.features.datastreams.position_sql import PositionSql  # SQLAlchemy takes 20 MiB.
 
     try:
         return PositionSql(
@@ -132,7 +132,7 @@ class _Link:
 def _listen(
     stream: StreamConfig, endpoint: Endpoint, interval: float, engine: Engine, stopping: Signal
 ) -> None:
-    from exporter.sources.datastreams.socket import Listener  # It alone needs websockets.
+    from exporter.features.datastreams.socket import Listener  # It alone needs websockets.
 
     link = _Link(engine, stream.name, stopping)
     decoder = goldengate_decoder(stream.goldengate)

@@ -10,18 +10,18 @@ from threading import Event as Signal
 from typing import NamedTuple
 
 from exporter.backoff import Backoff
-from exporter.checkpoints.poller import Source
 from exporter.config import Config, DoctorConfig, SenderConfig
 from exporter.crew import Task
-from exporter.doctor.case import Case, Traffic
-from exporter.doctor.checks import examine
-from exporter.doctor.sample import Sampler
-from exporter.doctor.setup import Setup, read_setup, unknown_setup
-from exporter.doctor.watching import traffic_of
 from exporter.engine import Engine
+from exporter.features.doctor.case import Case, Traffic
+from exporter.features.doctor.runner import examine
+from exporter.features.doctor.sample import Sampler
+from exporter.features.doctor.setup import Setup, read_setup, unknown_setup
+from exporter.features.doctor.watching import traffic_of
 from exporter.ledger.events import Problem
 from exporter.ledger.prevention.risks import Checkup
 from exporter.ledger.stream import StreamLedger
+from exporter.sources.checkpoints import Source
 from exporter.sources.clients import Connection
 from exporter.sources.cluster import Cluster
 from exporter.wiring.feeds import Feed, feeds
@@ -54,7 +54,7 @@ def examine_once(config: Config) -> Iterator[tuple[str, Checkup | Problem]]:
 
 
 def _database(sender: SenderConfig) -> Source:
-    from exporter.checkpoints.sql import SqlCheckpoint  # SQLAlchemy takes 20 MiB.
+    from exporter.sources.sql import SqlCheckpoint  # SQLAlchemy takes 20 MiB.
 
     return SqlCheckpoint(sender)
 

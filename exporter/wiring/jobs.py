@@ -5,7 +5,6 @@ from functools import partial
 from importlib.util import find_spec
 from threading import Event as Signal
 
-from exporter.checkpoints.poller import Source
 from exporter.config import (
     Config,
     ConfigError,
@@ -19,6 +18,7 @@ from exporter.crew import Task
 from exporter.engine import Engine
 from exporter.ledger.completeness.orders import note_queried_loads
 from exporter.ledger.completeness.settings import CompletenessSettings, JobSettings, LoadSettings
+from exporter.sources.checkpoints import Source
 
 SDK = "alibabacloud_dataworks_public20240518"
 
@@ -62,7 +62,7 @@ def tasks(config: Config) -> Iterator[Task]:
 def _query(load: FullLoadConfig, place: str) -> Source | None:
     if load.sql is None:
         return None
-    from exporter.jobs.load_query import LoadQuery  # SQLAlchemy takes 20 MiB.
+    from exporter.features.watermarks.load_query import LoadQuery  # SQLAlchemy takes 20 MiB.
 
     try:
         return LoadQuery(DatabaseConfig(sql=load.sql, query=load.query))

@@ -16,6 +16,7 @@ from prometheus_client import generate_latest
 from exporter import config
 from exporter.config.document import Document
 from exporter.engine import Notes
+from exporter.features.datastreams.messages import Messages
 from exporter.formats import detect_format
 from exporter.ledger.datastreams import sockets
 from exporter.ledger.events import Batch, Extent, Group, Reading
@@ -26,7 +27,6 @@ from exporter.ledger.repair import recovery
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
 from exporter.metrics.prometheus import SnapshotCollector
-from exporter.sources.datastreams.messages import Messages
 from exporter.store import Store
 from exporter.store.database import pack, unpack
 from exporter.web.health import health

@@ -10,11 +10,11 @@ from unittest.mock import patch
 from msgspec import convert, json, to_builtins
 
 from exporter import config
-from exporter.checkpoints.position_file import PositionFile
 from exporter.config.document import read
 from exporter.config.kafka import read_properties
 from exporter.config.secrets import read_secret
 from exporter.config.web import WebConfig
+from exporter.features.datastreams.position_file import PositionFile
 from exporter.ledger.merges.clues import Clue, classify
 from exporter.web.app import create_app
 from exporter.web.auth import TOKEN_VARIABLE, Tokens

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.inspect import type_info
 
-from exporter.checkpoints import position_file
 from exporter.config import SocketConfig, StreamConfig, document, secrets, values
+from exporter.features.datastreams import position_file, rest
 from exporter.ledger import stream
 from exporter.ledger.changes import changes, order
 from exporter.ledger.judging import gaps, holes, reports
@@ -15,7 +15,6 @@ from exporter.ledger.log import chain, counters, topic
 from exporter.ledger.merges import runs
 from exporter.metrics import model
 from exporter.sources import survey
-from exporter.sources.datastreams import rest
 from exporter.web import auth, bodies
 from tests.fuzz.trials import QUICK
 from tlsync import _json, change, changeset, headers, report, toplogic

@@ -2,8 +2,8 @@
 
 import pytest
 
-from exporter.checkpoints.sql import SqlCheckpoint
 from exporter.config import CheckpointConfig
+from exporter.sources.sql import SqlCheckpoint
 from tests.support.sidecar import Sidecar
 from tests.support.topic import ORIGIN
 

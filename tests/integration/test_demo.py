@@ -9,8 +9,9 @@ from threading import Event
 import pytest
 
 from exporter.config.values import Address
-from exporter.demo import RECEIVER, STREAM, Derailed, Story, set_scene
+from exporter.demo.scene import RECEIVER, STREAM, set_scene
 from exporter.demo.sender import ORIGIN
+from exporter.demo.story import Derailed, Story
 from tests.support.process import Process
 from tests.support.sidecar import TLSYNC
 from tests.support.waiting import wait_for

@@ -6,9 +6,10 @@ from threading import Event
 import pytest
 import yaml
 
-from exporter.audit import read_topics, summarize
-from exporter.cli.common import StreamFlags
+from exporter.cli_support.options import StreamFlags
 from exporter.ledger.log import chain
+from exporter.scan.reading import read_topics
+from exporter.scan.result import summarize
 from tests.support.ports import free_port
 from tests.support.sidecar import TLSYNC
 from tests.support.topic import Topic

@@ -4,6 +4,7 @@ import json
 
 from msgspec import msgpack
 
+from exporter.features.datastreams.messages import Messages
 from exporter.ledger.datastreams import sockets
 from exporter.ledger.datastreams.socket_state import SocketSettings
 from exporter.ledger.events import Reported
@@ -12,7 +13,6 @@ from exporter.ledger.picture.describe import describe
 from exporter.ledger.settings import ReceiverSettings, StreamSettings
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
-from exporter.sources.datastreams.messages import Messages
 from tests.support.data_streams import TABLE, pos
 from tlsync import goldengate
 from tlsync.report import Report

@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 
 from exporter import config
-from exporter.cli.common import CANNOT_TELL, CannotTell, json_option, print_json
+from exporter.cli_support.options import json_option
+from exporter.cli_support.output import CANNOT_TELL, CannotTell, print_json
 from exporter.ledger.picture.wording import counted
 
 

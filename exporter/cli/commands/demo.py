@@ -7,8 +7,8 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from exporter.cli.commands.run import listen_option, stop_signal
-from exporter.cli.common import CannotTell, console, exiting_on_bad_config
+from exporter.cli_support.options import listen_option, stop_signal
+from exporter.cli_support.output import CannotTell, console, exiting_on_bad_config
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.values import Address
 
@@ -34,7 +34,8 @@ def demo(listen: Address | None, pace: float) -> None:
     stopping = stop_signal()
     # Imported here, so that the other commands start quickly.
     from exporter import logs
-    from exporter.demo import RECEIVER, STREAM, Derailed, Story, set_scene
+    from exporter.demo.scene import RECEIVER, STREAM, set_scene
+    from exporter.demo.story import Derailed, Story
 
     logs.configure("critical")  # The story tells what the log would.
     with exiting_on_bad_config(), set_scene(listen or DEFAULT_LISTEN) as scene:

@@ -1,8 +1,8 @@
 import click
 
-from exporter.cli.client import Client, control_options, route
-from exporter.cli.common import json_option
-from exporter.cli.orders import print_answer
+from exporter.cli_support.client import Client, control_options, route
+from exporter.cli_support.options import json_option
+from exporter.cli_support.output import print_answer
 from exporter.config.values import parse_duration
 from exporter.web.bodies import LONGEST_HOLD, Answer, Hold
 

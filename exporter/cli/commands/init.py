@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from exporter import bundled_files
-from exporter.cli.common import CannotTell, json_option, print_json
+from exporter.cli_support.options import json_option
+from exporter.cli_support.output import CannotTell, print_json
 from exporter.ledger.picture.wording import counted
 
 _GUIDE = {

@@ -1,7 +1,7 @@
 import click
 
-from exporter.cli.client import Client, route
-from exporter.cli.orders import print_answer, receiver_order
+from exporter.cli_support.client import Client, receiver_order, route
+from exporter.cli_support.output import print_answer
 from exporter.web.bodies import Answer, Resume
 
 

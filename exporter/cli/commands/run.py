@@ -1,22 +1,13 @@
 import signal
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Event as Signal
 
 import click
 
-from exporter.cli.common import StreamFlags, exiting_on_bad_config, stream_options
+from exporter.cli_support.options import StreamFlags, listen_option, stream_options
+from exporter.cli_support.output import exiting_on_bad_config
 from exporter.config import Config
-from exporter.config.schema import DEFAULT_LISTEN
-from exporter.config.values import Address, parse_address
-
-listen_option = click.option(
-    "--listen",
-    type=parse_address,
-    metavar="HOST:PORT",
-    help="Where to serve.",
-    show_default=str(DEFAULT_LISTEN),
-)
+from exporter.config.values import Address
 
 
 @click.command()
@@ -71,11 +62,3 @@ def run(
     with sidecar:
         while signals.get() == signal.SIGHUP:
             sidecar.reload(load)
-
-
-def stop_signal() -> Signal:
-    """Set by SIGTERM or Ctrl-C."""
-    stopping = Signal()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
-    return stopping

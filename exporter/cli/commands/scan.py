@@ -14,24 +14,27 @@ from rich.table import Table
 from rich.text import Text
 
 from exporter import logs
-from exporter.audit import Audit, Break, Group, Outcome, Scanned, Unfinished, read_topics, summarize
-from exporter.cli.commands.run import stop_signal
-from exporter.cli.common import (
+from exporter.cli_support.options import (
+    StreamFlags,
+    json_option,
+    kafka_only,
+    stop_signal,
+    stream_options,
+)
+from exporter.cli_support.output import (
     CANNOT_TELL,
     GOOD,
     WRONG,
     CannotTell,
-    StreamFlags,
     console,
     exiting_on_bad_config,
-    json_option,
     print_json,
-    stream_options,
 )
-from exporter.cli.kafka_only import kafka_only
 from exporter.config import Config
 from exporter.ledger.picture.views import PlaceView
 from exporter.ledger.picture.wording import counted, revision_range
+from exporter.scan.reading import Scanned, Unfinished, read_topics
+from exporter.scan.result import Audit, Break, Group, Outcome, summarize
 
 _VERDICTS = {
     Outcome.WHOLE: Text("WHOLE: no gap found.", "green"),

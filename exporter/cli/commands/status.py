@@ -4,16 +4,9 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from exporter.cli.client import Client, url_option
-from exporter.cli.common import (
-    CANNOT_TELL,
-    GOOD,
-    WRONG,
-    console,
-    json_option,
-    print_json,
-    printable,
-)
+from exporter.cli_support.client import Client, url_option
+from exporter.cli_support.options import json_option
+from exporter.cli_support.output import CANNOT_TELL, GOOD, WRONG, console, print_json, printable
 from exporter.ledger.picture.views import ReceiverView, Snapshot, State, StreamView
 from exporter.ledger.picture.wording import duration, moment
 from exporter.web.health import STATUS_OF, health

@@ -6,10 +6,10 @@ import yaml
 from click.testing import CliRunner
 
 from exporter import config, discovery
-from exporter.checkpoints.position_file import PositionFile
 from exporter.cli import main
 from exporter.config import SocketConfig
-from exporter.sources.datastreams.endpoint import Endpoint
+from exporter.features.datastreams.endpoint import Endpoint
+from exporter.features.datastreams.position_file import PositionFile
 from exporter.wiring import Wiring
 from tlsync.goldengate import mark
 

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from exporter.doctor.case import Case, Reader, TopicSetup, Traffic
-from exporter.doctor.checks import examine
+from exporter.features.doctor.case import Case, Reader, TopicSetup, Traffic
+from exporter.features.doctor.runner import examine
 from exporter.ledger.events import Problem
 from exporter.ledger.prevention.risks import Retention
 from exporter.ledger.records import Record

@@ -5,8 +5,8 @@ import pytest
 
 from exporter.backoff import Backoff
 from exporter.config import SocketConfig
-from exporter.sources.datastreams import socket
-from exporter.sources.datastreams.endpoint import Endpoint
+from exporter.features.datastreams import socket
+from exporter.features.datastreams.endpoint import Endpoint
 from tests.support.data_stream_ledger import DataStreamLedger
 from tests.support.data_streams import DataStreams
 from tlsync.goldengate import Decoder

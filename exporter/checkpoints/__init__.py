@@ -1,1 +1,0 @@
-"""Asks receivers and senders how far they have come."""

@@ -1,0 +1,182 @@
+"""Talks to a running sidecar."""
+
+import os
+import ssl
+from base64 import b64encode
+from collections.abc import Callable
+from functools import wraps
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.error import HTTPError, URLError
+from urllib.parse import quote
+from urllib.request import Request, urlopen
+
+import click
+import msgspec
+
+from exporter.cli_support.options import Command, json_option
+from exporter.cli_support.output import CannotTell
+from exporter.config.schema import DEFAULT_LISTEN
+from exporter.config.secrets import one_line, read_secret
+from exporter.config.web import load_authority, load_identity
+from exporter.ledger.picture.views import Snapshot
+
+TIMEOUT = 30
+
+_T = TypeVar("_T")
+
+
+class Refused(click.ClickException):
+    """The state of the stream does not allow it."""
+
+
+class Unauthorized(CannotTell):
+    pass
+
+
+def route(stream: str, receiver: str | None, action: str) -> str:
+    own = "" if receiver is None else f"/receivers/{quote(receiver, safe='')}"
+    return f"/api/v1/streams/{quote(stream, safe='')}{own}/{action}"
+
+
+class Client:
+    def __init__(self, url: str, tls: ssl.SSLContext | None = None, login: str = "") -> None:
+        """`login` is USER:PASSWORD."""
+        url = url.strip().rstrip("/")
+        if "@" in url:
+            raise CannotTell("--url must hold no password: use --user, and set TLSYNC_PASSWORD.")
+        self.url = url if "://" in url else f"{'https' if tls else 'http'}://{url}"
+        self.token_file: Path | None = None
+        self._tls, self._login = tls, login
+        if not self.url.lower().startswith(("http://", "https://")):
+            raise CannotTell("--url must begin with http:// or https://.")
+
+    def snapshot(self) -> Snapshot:
+        return self.get("/api/v1/status", Snapshot)
+
+    def get(self, path: str, kind: type[_T]) -> _T:
+        basic = f"Basic {b64encode(self._login.encode()).decode()}" if self._login else ""
+        try:
+            return self._send(Request(self.url + path), basic, kind)
+        except Unauthorized:
+            if self._login:
+                raise
+        if not self.token_file and "TLSYNC_TOKEN" not in os.environ:
+            raise CannotTell("This sidecar needs a login: give --user, and set TLSYNC_PASSWORD.")
+        return self._send(Request(self.url + path), f"Bearer {self.token()}", kind)
+
+    def post(self, path: str, body: object, kind: type[_T]) -> _T:
+        request = Request(self.url + path, msgspec.json.encode(body))
+        request.add_header("Content-Type", "application/json")
+        return self._send(request, f"Bearer {self.token()}", kind)
+
+    def token(self) -> str:
+        return _secret("token", self.token_file)
+
+    def _send(self, request: Request, authorization: str, kind: type[_T]) -> _T:
+        if authorization:
+            value = authorization.encode().decode("latin-1")
+            request.add_unredirected_header("Authorization", value)
+        try:
+            with urlopen(request, timeout=TIMEOUT, context=self._tls) as response:
+                return msgspec.json.decode(response.read(), type=kind)
+        except HTTPError as error:
+            raise self._refusal(error) from None
+        except msgspec.DecodeError:
+            raise CannotTell(f"What answers at {self.url} is not a tlsync sidecar.") from None
+        except (OSError, HTTPException, ValueError) as error:
+            raise self._no_answer(error.reason if isinstance(error, URLError) else error) from None
+
+    def _refusal(self, error: HTTPError) -> click.ClickException:
+        try:
+            message = msgspec.json.decode(error.read(), type=dict[str, str])["error"]
+        except (msgspec.DecodeError, KeyError):
+            return CannotTell(f"{self.url} answered with status {error.code}.")
+        return {401: Unauthorized, 409: Refused}.get(error.code, CannotTell)(message)
+
+    def _no_answer(self, cause: object) -> CannotTell:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            why = cause.verify_message.rstrip(".")
+            return CannotTell(f"{self.url} is not trusted ({why}). Check --ca-file.")
+        hint = "It may be down; or check --url and TLSYNC_URL."
+        if isinstance(cause, ssl.SSLError | ConnectionResetError | BrokenPipeError):
+            hint = "Check --url for http or https, and whether it needs --cert-file."
+        return CannotTell(f"No sidecar answers at {self.url} ({cause}). {hint}")
+
+
+def _secret(what: str, file: Path | None) -> str:
+    variable = f"TLSYNC_{what.upper()}"
+    try:
+        return read_secret(file) if file else one_line(os.environ[variable])
+    except KeyError:
+        raise CannotTell(f"This needs a {what}: set {variable}, or give --{what}-file.") from None
+    except ValueError as error:
+        raise CannotTell(f"{file or variable} {error}.") from None
+
+
+def _tls(authority: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLContext | None:
+    if key and not cert:
+        raise CannotTell("--key-file needs --cert-file.")
+    if not authority and not cert:
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if authority:
+            load_authority(context, authority)
+        else:
+            context.load_default_certs()
+        if cert:
+            load_identity(context, cert, key or cert)
+    except ValueError as error:
+        raise CannotTell(f"{error}.") from None
+    return context
+
+
+def _option(name: str, help: str, **more: Any) -> Callable[[Command], Command]:
+    variable = f"TLSYNC_{name.upper().replace('-', '_')}"
+    more = more or {"type": Path, "metavar": "FILE"}
+    return click.option(f"--{name}", envvar=variable, show_envvar=True, help=help, **more)
+
+
+def url_option(command: Command) -> Command:
+    """Passes the command a `client`."""
+
+    @_option("url", "The sidecar.", metavar="URL", default=f"http://{DEFAULT_LISTEN}")
+    @_option("ca-file", "Who signed its certificate.")
+    @_option("cert-file", "A client certificate.")
+    @_option("key-file", "That certificate's key.")
+    @_option("user", "For basic authentication.", metavar="NAME")
+    @click.option("--password-file", type=Path, metavar="FILE", help="In place of TLSYNC_PASSWORD.")
+    @wraps(command)
+    def with_client(url: str, user: str | None, password_file: Path | None, **options: Any) -> None:
+        tls = _tls(*(options.pop(name) for name in ("ca_file", "cert_file", "key_file")))
+        login = f"{user}:{_secret('password', password_file)}" if user else ""
+        command(client=Client(url, tls, login), **options)
+
+    return with_client
+
+
+def control_options(command: Command) -> Command:
+    """Passes the command a `client` that can post."""
+
+    @url_option
+    @click.option("--token-file", type=Path, metavar="FILE", help="In place of TLSYNC_TOKEN.")
+    @wraps(command)
+    def with_token(client: Client, token_file: Path | None, **options: Any) -> None:
+        client.token_file = token_file
+        command(client=client, **options)
+
+    return with_token
+
+
+def receiver_order(command: Command) -> Command:
+    decorators = (
+        click.argument("stream"),
+        click.argument("receiver"),
+        control_options,
+        json_option,
+    )
+    for decorate in reversed(decorators):
+        command = decorate(command)
+    return command

@@ -1,0 +1,1 @@
+"""One folder a feature. Its commands are in its `cli` package."""

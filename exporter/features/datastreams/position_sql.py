@@ -1,0 +1,23 @@
+"""A receiver's opaque position in a database, by the user's query."""
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from exporter.ledger.events import Problem
+from exporter.sources.sql import SqlCheckpoint
+from tlsync.goldengate import mark
+
+
+class PositionSql(SqlCheckpoint):
+    def mark(self) -> int | Problem:
+        try:
+            with self._engine.connect() as connection:  # Leaving it rolls back.
+                plain = connection.execution_options(no_parameters=True)
+                rows = plain.exec_driver_sql(self._config.query or "").fetchmany(2)
+        except SQLAlchemyError as error:
+            return self._problem(error)
+        match [tuple(row) for row in rows]:
+            case [(str(position),)] if position.strip():
+                return mark(position.strip())  # A CHAR column pads it.
+            case [] | [(None | str(),)]:
+                return Problem("the query gives no position yet.")
+        return Problem("the query must give one row with one column of text.", incurable=True)

@@ -1,0 +1,1 @@
+"""The checks, one function each. A function's name is the check's public name."""

@@ -1,0 +1,118 @@
+from collections import Counter
+
+import click
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from exporter import logs
+from exporter.cli_support.options import StreamFlags, json_option, kafka_only, stream_options
+from exporter.cli_support.output import (
+    CANNOT_TELL,
+    GOOD,
+    WRONG,
+    CannotTell,
+    console,
+    exiting_on_bad_config,
+    print_json,
+)
+from exporter.config.values import parse_duration
+from exporter.ledger.events import Problem
+from exporter.ledger.picture.wording import counted
+from exporter.ledger.prevention.risks import Checkup, Result, Verdict
+from exporter.wiring import Wiring
+from exporter.wiring.doctor import examine_once
+
+_LABELS = {
+    Verdict.RISK: Text("RISK", "bold red"),
+    Verdict.UNCHECKED: Text("not checked", "yellow"),
+    Verdict.SOUND: Text("sound", "green"),
+}
+_EXITS = {Verdict.RISK: WRONG, Verdict.UNCHECKED: CANNOT_TELL, Verdict.SOUND: GOOD}
+
+
+@click.command()
+@stream_options
+@click.option(
+    "--outage",
+    type=parse_duration,
+    metavar="DURATION",
+    help="The longest that a receiver may be away, and lose nothing.",
+    show_default="doctor.outage, or 1d",
+)
+@json_option
+def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
+    """Find the Kafka settings that will lose data, and print the commands that mend them.
+
+    It needs no running sidecar, and changes nothing. Exits 1 on a risk, and else 2 if something
+    could not be checked.
+
+    \b
+    Example:
+      tlsync doctor --bootstrap kafka:9092 --topic DATA_CHANGE --outage 3d
+    """
+    logs.configure("error")
+    with exiting_on_bad_config():
+        config = kafka_only(flags.load())
+        Wiring(config)
+    if not config.streams:
+        raise CannotTell("The configuration names no stream. A sidecar checks what it discovers.")
+    if outage:
+        stated = config.doctor.model_copy(update={"outage": outage})
+        config = config.model_copy(update={"doctor": stated})
+
+    streams = {name: _results(checkup) for name, checkup in examine_once(config)}
+    every = [result for results in streams.values() for result in results]
+    if as_json:
+        print_json(
+            {
+                "streams": [
+                    {"stream": n, "verdict": _worst(r), "results": r} for n, r in streams.items()
+                ]
+            }
+        )
+    else:
+        for name, results in streams.items():
+            _print(name, results)
+        console().print(_summary(every), soft_wrap=True)
+    raise SystemExit(_EXITS[_worst(every)])
+
+
+def _results(checkup: Checkup | Problem) -> list[Result]:
+    if isinstance(checkup, Problem):
+        return [Result("everything", Verdict.UNCHECKED, checkup.message)]
+    return checkup.results
+
+
+def _worst(results: list[Result]) -> Verdict:
+    return min((each.verdict for each in results), key=list(Verdict).index)
+
+
+def _print(stream: str, results: list[Result]) -> None:
+    screen = console()
+    screen.print(Text(f"Stream {stream}\n", "bold"))
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for verdict in (Verdict.SOUND, Verdict.UNCHECKED):
+        for each in results:
+            if each.verdict is verdict:
+                table.add_row(_LABELS[verdict], each.check, Text(each.detail))
+    screen.print(table)
+    for each in results:
+        if each.verdict is Verdict.RISK:
+            screen.print(Text.assemble("\n", _LABELS[each.verdict], (f" {each.check}", "bold")))
+            screen.print(Padding(Text(f"{each.detail}\n{each.remedy}"), (0, 2), expand=False))
+            for command in each.commands:  # On one line, so that it can be pasted.
+                screen.print(Text(f"    {command}", "cyan"), soft_wrap=True)
+    screen.print()
+
+
+def _summary(results: list[Result]) -> Text:
+    counts = Counter(each.verdict for each in results)
+    text = (
+        f"{counted(counts[Verdict.RISK], 'risk')}, {counts[Verdict.UNCHECKED]} not checked,"
+        f" {counts[Verdict.SOUND]} sound."
+    )
+    return Text(text, _LABELS[_worst(results)].style)

@@ -1,0 +1,1 @@
+"""Tracks daily merge jobs, and explains why a day is not merged."""

@@ -1,0 +1,181 @@
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from exporter.cli_support.client import Client, Refused, receiver_order, route
+from exporter.cli_support.output import GOOD, WRONG, CannotTell, print_json, print_steps, printable
+from exporter.config import ConfigError
+from exporter.config.kafka import read_properties
+from exporter.config.values import parse_duration
+from exporter.features.repair.kafka import Repair, RepairError
+from exporter.ledger.picture.views import Recovery
+from exporter.ledger.picture.wording import listed
+from exporter.ledger.repair.remedies import reset_offset
+from exporter.web.bodies import Answer, Recover
+
+POLL = 0.25
+VERDICT_WITHIN = 30
+
+
+@click.command()
+@click.option("--apply", is_flag=True, help="Do the Kafka side of the plan, after asking.")
+@click.option("--delete-records", is_flag=True, help="Delete what is in the way, for every group.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--bootstrap", metavar="HOST:PORT", help="Kafka.", show_default="the sidecar's")
+@click.option(
+    "--kafka-config", type=Path, metavar="FILE", help="librdkafka properties, as key=value lines."
+)
+@click.option(
+    "--wait",
+    type=parse_duration,
+    default="5m",
+    metavar="DURATION",
+    help="For the group's members to leave.",
+)
+@receiver_order
+def recover(
+    client: Client,
+    stream: str,
+    receiver: str,
+    apply: bool,
+    delete_records: bool,
+    yes: bool,
+    bootstrap: str | None,
+    kafka_config: Path | None,
+    wait: float,
+    as_json: bool,
+) -> None:
+    """Print the plan that repairs a receiver's gap, or carry out its Kafka side.
+
+    Exits 1 while a gap is open.
+
+    \b
+    Example:
+      tlsync recover orders crm
+      tlsync recover orders crm --apply --kafka-config admin.properties
+    """
+    if delete_records and not apply:
+        raise click.UsageError("--delete-records needs --apply.")
+
+    def current() -> Recovery:
+        return client.get(route(stream, receiver, "recovery"), Recovery)
+
+    plan = current()
+    undo: list[str] = []
+    if apply and plan.gaps:
+        _require_allowed(plan, delete_records)
+        client.token()  # Its absence is better known before the wait.
+        try:
+            properties = read_properties(kafka_config) if kafka_config else {}
+            repair = Repair(
+                plan, properties | ({"bootstrap.servers": bootstrap} if bootstrap else {})
+            )
+            _describe(plan, delete_records)
+            if not yes:
+                _confirm()
+            if not delete_records:
+                _await_empty_group(repair, wait)
+            agreed, plan = plan, current()
+            _require_unchanged(agreed, plan, delete_records)
+            how = "by deleting records" if delete_records else "by moving the offset"
+            client.post(route(stream, receiver, "recover"), Recover(plan.moves, reason=how), Answer)
+            undo = _apply(repair, plan, delete_records)
+        except (ConfigError, RepairError) as error:
+            raise CannotTell(str(error)) from None
+        plan = _await_new_plan(plan, current)
+
+    if as_json:
+        print_json({"plan": plan, "undo": undo})
+    else:
+        _print(client, stream, receiver, plan)
+    raise SystemExit(WRONG if plan.gaps else GOOD)
+
+
+def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
+    view = client.snapshot().receiver(stream, receiver)
+    for gap in view.gaps if view else ():
+        click.echo(printable(gap.summary.replace("Gap", f"Gap {gap.id}", 1)))
+    if not plan.gaps:
+        click.echo(f"{receiver} has no open gap.")
+    print_steps(plan.steps)
+
+
+def _require_allowed(plan: Recovery, is_deleting: bool) -> None:
+    if refusal := plan.deletion_refusal if is_deleting else plan.refusal:
+        raise Refused(
+            f"{printable(refusal)} Nothing was changed. Run this without --apply to see the plan."
+        )
+
+
+def _describe(plan: Recovery, is_deleting: bool) -> None:
+    for move in plan.moves:
+        where = f"partition {move.partition} of {plan.topic}"
+        if is_deleting:
+            _say(f"This deletes the records before offset {move.to_offset} in {where}.")
+        else:
+            start = "no commit" if move.from_offset is None else f"offset {move.from_offset}"
+            _say(f"This moves the group {plan.group} from {start} to {move.to_offset} in {where}.")
+    if is_deleting:
+        _say("That cannot be undone, and groups that this sidecar does not watch lose them too.")
+
+
+def _confirm() -> None:
+    try:
+        click.confirm("Go on?", abort=True, err=True)
+    except click.Abort:
+        raise Refused("Nothing was changed. To go on without being asked, give --yes.") from None
+
+
+def _await_empty_group(repair: Repair, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    named: list[str] = []
+    while members := repair.members():
+        if members != named:
+            _say(f"Kafka moves only an empty group. Waiting for {listed(members)} to leave.")
+        if time.monotonic() > deadline:
+            raise Refused("The group still has members. Nothing was changed: stop them first.")
+        named = members
+        time.sleep(POLL)
+
+
+def _require_unchanged(agreed: Recovery, plan: Recovery, is_deleting: bool) -> None:
+    _require_allowed(plan, is_deleting)
+    if _targets(plan) != _targets(agreed):
+        raise Refused("The plan has changed meanwhile. Nothing was changed: run this again.")
+
+
+def _apply(repair: Repair, plan: Recovery, is_deleting: bool) -> list[str]:
+    """Returns the commands that undo it."""
+    if is_deleting:
+        repair.delete_records()
+        _say("Done.")
+        return []
+    repair.move_offsets()
+    undo = [
+        reset_offset(
+            repair.bootstrap, plan.group, plan.topic, move.partition, move.from_offset or 0
+        )
+        for move in plan.moves
+    ]
+    _say("Done. To undo it:")
+    for command in undo:
+        _say(f"  {command}")
+    return undo
+
+
+def _await_new_plan(applied: Recovery, current: Callable[[], Recovery]) -> Recovery:
+    """The sidecar sees the change with its next poll."""
+    deadline = time.monotonic() + VERDICT_WITHIN
+    while (plan := current()).gaps == applied.gaps and time.monotonic() < deadline:
+        time.sleep(POLL)
+    return plan
+
+
+def _targets(plan: Recovery) -> dict[int, int]:
+    return {move.partition: move.to_offset for move in plan.moves}
+
+
+def _say(text: str) -> None:
+    click.echo(printable(text), err=True)

@@ -1,0 +1,1 @@
+"""Reads whole topics once, and reports the gaps that the ledger finds in them."""

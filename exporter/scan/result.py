@@ -1,0 +1,155 @@
+"""What a scan found. As JSON, it is the output of `tlsync scan --json`."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from exporter.ledger.judging.holes import Cause
+from exporter.ledger.log.counters import Invalid
+from exporter.ledger.picture.views import (
+    GapView,
+    OriginView,
+    PartitionView,
+    PlaceView,
+    ReceiverView,
+    State,
+    StreamView,
+)
+from exporter.ledger.picture.wording import counted
+from exporter.scan.reading import READER, Scanned
+from tlsync import Reason
+
+
+class Outcome(StrEnum):
+    WHOLE = "whole"
+    BROKEN = "broken"
+    UNKNOWN = "unknown"
+
+
+class Break(Struct, frozen=True):
+    """A gap in the topic itself, wherever its receivers stand."""
+
+    origin: str | None
+    cause: Cause
+    after: str | None
+    through: str | None
+    revealed_by: PlaceView | None
+    resent_at: PlaceView | None
+
+
+class Group(Struct, frozen=True):
+    receiver: str
+    group: str
+    committed_offsets: dict[int, int]
+    queue_depth: int | None
+    gaps: list[GapView]
+    doubts: list[str]
+
+
+class Audit(Struct, frozen=True):
+    stream: str
+    topic: str
+    format: str
+    outcome: Outcome
+    partitions: list[PartitionView]
+    origins: list[OriginView]
+    changesets: int
+    bytes: int
+    linked: int  # Those that name their previous revision: version 2, in TL-Sync.
+    legacy: int
+    duplicates: int
+    conflicts: int
+    unreadable: dict[str, int]
+    last_unreadable: Invalid | None
+    gaps: list[Break]
+    doubts: list[str]  # What may hide a gap.
+    notes: list[str]
+    groups: list[Group]
+
+
+def summarize(scanned: Scanned, groups_are_named: bool) -> Audit:
+    """A group that was only assumed is left out if it has never read the topic."""
+    view = scanned.view
+    reader, *receivers = view.receivers
+    groups = [
+        _group(view, each) for each in receivers if groups_are_named or each.committed_offsets
+    ]
+    doubts, notes = _remarks(scanned)
+    unreadable = sum(count for reason, count in view.invalid.items() if reason != Reason.NULL)
+    if reader.gaps or view.conflicts or any(group.gaps for group in groups):
+        outcome = Outcome.BROKEN
+    elif unreadable and not view.changesets:
+        outcome = Outcome.UNKNOWN
+        doubts.append(f"No record can be read as {view.format}. Check the topic and its format.")
+    elif unreadable:
+        outcome = Outcome.BROKEN
+    elif doubts or any(group.doubts for group in groups):
+        outcome = Outcome.UNKNOWN
+    else:
+        outcome = Outcome.WHOLE
+    return Audit(
+        stream=view.name,
+        topic=view.topic,
+        format=view.format,
+        outcome=outcome,
+        partitions=view.partitions,
+        origins=view.origins,
+        changesets=view.changesets,
+        bytes=view.bytes,
+        linked=view.changesets - view.unchecked if view.origins else 0,
+        legacy=view.unchecked,
+        duplicates=view.duplicates,
+        conflicts=view.conflicts,
+        unreadable=view.invalid,
+        last_unreadable=view.last_invalid,
+        gaps=[
+            Break(gap.origin, gap.cause, gap.after, gap.through, gap.revealed_by, gap.resent_at)
+            for gap in reader.gaps
+        ],
+        doubts=doubts,
+        notes=notes,
+        groups=groups,
+    )
+
+
+def _remarks(scanned: Scanned) -> tuple[list[str], list[str]]:
+    view, unjudged = scanned
+    notes = []
+    doubts = [
+        f"Origin {origin} could not be judged up to revision {revision}: its chain breaks or"
+        " repeats too often, or its first records could not be read."
+        for origin, revision in unjudged.items()
+    ]
+    for spot in view.blind_spots:
+        if spot.receiver != READER:
+            continue
+        if spot.reason != "baseline":
+            doubts.append(spot.summary)
+        elif spot.origin not in unjudged:  # As in every topic that retention has trimmed.
+            notes.append(f"The topic holds origin {spot.origin} only after {spot.through}.")
+    if view.unchecked:
+        doubts.append(
+            f"A loss cannot be seen before the {counted(view.unchecked, 'changeset')}"
+            " with no link to check."
+        )
+    if view.changesets and not view.origins:
+        notes.append(
+            f"The format {view.format} has no revisions, so only records that were deleted"
+            " before a group committed them can be found."
+        )
+    notes += [
+        f"Origin {each.origin} is scattered over several partitions, which can jam a receiver."
+        for each in view.origins
+        if each.scattered
+    ]
+    return doubts, notes
+
+
+def _group(view: StreamView, receiver: ReceiverView) -> Group:
+    doubts = [spot.summary for spot in view.blind_spots if spot.receiver == receiver.name]
+    if receiver.state is State.UNKNOWN or not (receiver.committed_offsets or receiver.gaps):
+        doubts.insert(0, receiver.detail)
+    elif not receiver.committed_offsets:
+        doubts.insert(0, "No commit of it is known, so it is taken to stand at the log start.")
+    offsets, depth = receiver.committed_offsets, receiver.queue.depth
+    return Group(receiver.name, receiver.group, offsets, depth, receiver.gaps, doubts)
