@@ -14,8 +14,8 @@ from confluent_kafka.admin import NewTopic
 
 from benchmarks.common import cpu_seconds, peak_mib
 from exporter.sources.clients import Connection
+from exporter.sources.cluster import PollTarget
 from exporter.sources.poller import Poller
-from exporter.sources.round import Watch
 from tests.support.kafka import result
 from tests.support.sidecar import Sidecar
 from tests.support.waiting import wait_for
@@ -68,11 +68,11 @@ def _poll_cycles(kafka, count, probe):
             stopping.set()
 
     callbacks = [note, *[lambda _: None] * len(NAMES)]
-    watches = [
-        Watch(n, {n: n}, "read_committed", callback, False)
-        for n, callback in zip(NAMES, callbacks, strict=False)
+    targets = [
+        PollTarget(n, {n: n}, "read_committed", submit, False)
+        for n, submit in zip(NAMES, callbacks, strict=False)
     ]
-    Poller(Connection(kafka.client_config()), watches, 0).run(stopping)
+    Poller(Connection(kafka.client_config()), targets, 0).run(stopping)
     return found
 
 

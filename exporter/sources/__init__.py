@@ -1,1 +1,1 @@
-"""Reads Kafka, and tells the ledger. Nothing here writes to a cluster."""
+"""Reads Kafka and databases, and submits events to the engine. Nothing here writes to them."""

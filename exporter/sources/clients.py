@@ -23,7 +23,7 @@ _DEFAULTS = {
     "reconnect.backoff.max.ms": "2000",
     "enable.metrics.push": "false",
 }
-_TAIL_DEFAULTS = {
+_CONSUMER_DEFAULTS = {
     # Far less memory than the client's own defaults, at the same speed. The count matters for
     # small messages, each of which takes some hundred bytes that the size leaves out.
     "queued.max.messages.kbytes": "8192",
@@ -31,9 +31,9 @@ _TAIL_DEFAULTS = {
     "fetch.max.bytes": "4194304",
     "fetch.queue.backoff.ms": "10",
 }
-_PASSIVE = {"allow.auto.create.topics": "false"}
-_PASSIVE_TAIL = {
-    "group.id": "tlsync-observer",  # The client insists on one. It is never joined.
+_READ_ONLY = {"allow.auto.create.topics": "false"}
+_READ_ONLY_CONSUMER = {
+    "group.id": "tlsync-observer",  # librdkafka requires a group id. The group is never joined.
     "enable.auto.commit": "false",
     "enable.auto.offset.store": "false",
     "auto.offset.reset": "error",
@@ -41,7 +41,7 @@ _PASSIVE_TAIL = {
 }
 
 _CREDENTIALS = "Kafka refused the sidecar's credentials: check the sasl.* properties."
-_INCURABLE = {
+_NOT_RETRYABLE = {
     KafkaError._AUTHENTICATION: _CREDENTIALS,
     KafkaError.SASL_AUTHENTICATION_FAILED: _CREDENTIALS,
     KafkaError.UNSUPPORTED_SASL_MECHANISM: _CREDENTIALS,
@@ -53,66 +53,73 @@ _INCURABLE = {
         "Kafka's ACLs do not authorize the sidecar: grant it Describe on the group."
     ),
 }
-_CAUSE_LASTS = 30  # Seconds for which a connection's error explains a request that times out.
+_MAX_ERROR_AGE = 30  # Seconds for which a connection's error explains a request that times out.
 
 
 class Connection:
-    """Makes a cluster's clients, and remembers why they last failed to connect."""
+    """Creates a cluster's clients, and remembers why they last failed to connect."""
 
     def __init__(self, properties: Mapping[str, str]) -> None:
         self.properties = dict(properties)
-        self._cause: tuple[KafkaError, float] | None = None
+        self._last_error: tuple[KafkaError, float] | None = None
 
     def admin(self) -> AdminClient:
-        return AdminClient(self._settings(_PASSIVE))
+        return AdminClient(self._settings(_READ_ONLY))
 
     def consumer(self) -> Consumer:
-        return Consumer(_TAIL_DEFAULTS | self._settings(_PASSIVE | _PASSIVE_TAIL))
+        return Consumer(_CONSUMER_DEFAULTS | self._settings(_READ_ONLY | _READ_ONLY_CONSUMER))
 
-    def commit_reader(self, group: str) -> Consumer:
-        # Reading committed, it would wait for the receiver's open transaction.
-        own = {"group.id": group, "isolation.level": "read_uncommitted"}
-        return Consumer(self._settings(_PASSIVE | _PASSIVE_TAIL | own))
+    def offsets_consumer(self, group: str) -> Consumer:
+        """Returns a consumer for reading the group's committed offsets. It never joins."""
+        # With read_committed, the request would wait for the receiver's open transaction.
+        overrides = {"group.id": group, "isolation.level": "read_uncommitted"}
+        return Consumer(self._settings(_READ_ONLY | _READ_ONLY_CONSUMER | overrides))
 
-    def prober(self) -> Consumer:
-        """It wants one record of each partition, so it fetches little.
+    def head_consumer(self) -> Consumer:
+        """Returns a consumer for reading one record of each partition.
 
-        But no less than a usual batch, as each answer holds only one batch above the limit.
+        It fetches little, but no less than a usual batch, because each fetch response holds only
+        one batch that exceeds the limit.
         """
-        little = {
+        small_fetches = {
             "max.partition.fetch.bytes": "65536",
             "fetch.wait.max.ms": "10",
         }
-        return Consumer(_TAIL_DEFAULTS | self._settings(_PASSIVE | _PASSIVE_TAIL | little))
+        return Consumer(
+            _CONSUMER_DEFAULTS | self._settings(_READ_ONLY | _READ_ONLY_CONSUMER | small_fetches)
+        )
 
-    def note_success(self) -> None:
-        self._cause = None
+    def clear_error(self) -> None:
+        self._last_error = None
 
     def cause(self, error: KafkaError) -> KafkaError:
-        if error.code() not in _INCURABLE and self._cause:
-            cause, at = self._cause
-            return cause if time.monotonic() - at < _CAUSE_LASTS else error
+        """Returns the recent connection error, if any: it says more than a request's timeout."""
+        if error.code() not in _NOT_RETRYABLE and self._last_error:
+            cause, at = self._last_error
+            return cause if time.monotonic() - at < _MAX_ERROR_AGE else error
         return error
 
     def problem(self, error: KafkaError) -> Problem:
+        """Describes a failed request for an operator, and says whether a retry can help."""
         error = self.cause(error)
         detail = error.str()
-        if _is_incurable(error):
-            return Problem(f"{_INCURABLE[error.code()]} ({detail})", incurable=True)
+        if _is_not_retryable(error):
+            return Problem(f"{_NOT_RETRYABLE[error.code()]} ({detail})", incurable=True)
         servers = self.properties.get("bootstrap.servers")
         return Problem(f"Kafka at {servers} cannot be read: {detail}.")
 
     def _settings(self, fixed: dict[str, str]) -> dict[str, Any]:
-        hooks = {"error_cb": self._note_error, "logger": logging.getLogger("librdkafka")}
+        hooks = {"error_cb": self._on_error, "logger": logging.getLogger("librdkafka")}
         return {**_DEFAULTS, **self.properties, **fixed, **hooks}
 
-    def _note_error(self, error: KafkaError) -> None:
+    def _on_error(self, error: KafkaError) -> None:
         is_summary = error.code() == KafkaError._ALL_BROKERS_DOWN
         if not is_summary and error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
-            self._cause = (error, time.monotonic())
+            self._last_error = (error, time.monotonic())
 
 
-def outcome(future: Future[_T]) -> _T | KafkaError:
+def result_or_error(future: Future[_T]) -> _T | KafkaError:
+    """Blocks until the future is done. Returns Kafka's error instead of raising it."""
     try:
         return future.result()
     except KafkaException as error:
@@ -120,14 +127,14 @@ def outcome(future: Future[_T]) -> _T | KafkaError:
         return cause
 
 
-def _is_incurable(error: KafkaError) -> bool:
-    # A broker that dies in mid-handshake gives these codes too.
+def _is_not_retryable(error: KafkaError) -> bool:
+    # A broker that dies in mid-handshake gives the same codes, and then a retry does help.
     is_dropped = any(sign in error.str() for sign in ("Disconnected", "reset by peer", "timed out"))
-    return error.code() in _INCURABLE and not is_dropped
+    return error.code() in _NOT_RETRYABLE and not is_dropped
 
 
 def check_properties(properties: Mapping[str, str]) -> None:
-    """Raises ValueError for what librdkafka refuses. Nothing is contacted."""
+    """Raises ValueError for properties that librdkafka refuses. Nothing is contacted."""
     addresses = ("bootstrap.servers", "metadata.broker.list")
     offline = {key: value for key, value in properties.items() if key not in addresses}
     try:

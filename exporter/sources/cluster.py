@@ -1,6 +1,7 @@
-"""The questions that are put to a cluster, each batched over all its topics or groups."""
+"""Read-only requests to a Kafka cluster, each batched over many topics or groups."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from confluent_kafka import (
@@ -12,48 +13,63 @@ from confluent_kafka import (
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from msgspec import Struct
 
-from exporter.ledger.events import Layout
-from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
-from exporter.sources.groups import Commits, Described, Groups
+from exporter.ledger.events import Event, Layout
+from exporter.sources.clients import TIMEOUT, Connection, Partition, result_or_error
+from exporter.sources.groups import Commits, GroupClient, GroupDescription
 
-Led = tuple[int, int | None]  # An offset, and its leader's epoch.
+OffsetAndEpoch = tuple[int, int | None]  # The epoch is that of the partition's leader.
 
 
-class TopicFacts(Struct, frozen=True):
+class TopicInfo(Struct, frozen=True):
     cluster_id: str | None
     topic_id: str | None
     layouts: dict[int, Layout]
     brokers: int
 
 
+@dataclass(frozen=True)
+class PollTarget:
+    """A topic to poll, its receivers' groups, and the callback that takes the results."""
+
+    topic: str
+    groups: dict[str, str]  # By receiver. An empty name stands for no group.
+    isolation: str
+    submit: Callable[[Event], None]
+    tailed: bool = True
+    known_ends: Callable[[], dict[int, tuple[int, int]]] = dict  # (end, epoch) by partition.
+
+
 class Cluster:
+    """Each request blocks until Kafka answers or TIMEOUT has passed."""
+
     def __init__(self, connection: Connection) -> None:
         self._admin = connection.admin()
-        self._groups = Groups(connection)
+        self._groups = GroupClient(connection)
         self._can_describe = False
 
     def close(self) -> None:
         self._groups.close()
 
-    def hear_errors(self) -> None:
+    def poll_errors(self) -> None:
+        """Runs the client's error callback, so that the connection learns why it failed."""
         self._admin.poll(0)
 
-    def topics(self, names: Collection[str]) -> dict[str, TopicFacts | KafkaError]:
+    def topics(self, names: Collection[str]) -> dict[str, TopicInfo | KafkaError]:
         """Raises KafkaException if the cluster does not answer."""
         metadata = self._admin.list_topics(min(names), timeout=TIMEOUT)
         brokers = metadata.brokers.keys()
         # Describing waits for a controller, which librdkafka's embedded cluster does not have.
         self._can_describe = metadata.controller_id in brokers
         if not self._can_describe:
-            return {name: self._listed(name) for name in names}
+            return {name: self._from_metadata(name) for name in names}
         described = self._admin.describe_topics(
             TopicCollection(list(names)), request_timeout=TIMEOUT
         )
-        facts: dict[str, TopicFacts | KafkaError] = {}
+        info: dict[str, TopicInfo | KafkaError] = {}
         for name, future in described.items():
-            topic = outcome(future)
+            topic = result_or_error(future)
             if isinstance(topic, KafkaError):
-                facts[name] = topic
+                info[name] = topic
                 continue
             layouts = {
                 p.id: Layout(
@@ -65,27 +81,29 @@ class Cluster:
             }
             has_id = topic.topic_id.get_most_significant_bits()
             topic_id = str(topic.topic_id) if has_id else None
-            facts[name] = TopicFacts(metadata.cluster_id, topic_id, layouts, len(brokers))
-        return facts
+            info[name] = TopicInfo(metadata.cluster_id, topic_id, layouts, len(brokers))
+        return info
 
     def starts(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         found = self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
         return {partition: start for partition, (start, _) in found.items()}
 
     def ends(self, partitions: Collection[Partition], isolation: str) -> dict[Partition, int]:
-        return {key: end for key, (end, _) in self.led_ends(partitions, isolation).items()}
+        return {key: end for key, (end, _) in self.ends_with_epochs(partitions, isolation).items()}
 
-    def led_ends(self, partitions: Collection[Partition], isolation: str) -> dict[Partition, Led]:
+    def ends_with_epochs(
+        self, partitions: Collection[Partition], isolation: str
+    ) -> dict[Partition, OffsetAndEpoch]:
         return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel[isolation.upper()])
 
     def commits(self, groups: Mapping[str, Collection[Partition]]) -> dict[str, Commits]:
         return self._groups.commits(groups)
 
-    def groups(self, groups: Collection[str]) -> dict[str, Described]:
+    def describe_groups(self, groups: Collection[str]) -> dict[str, GroupDescription]:
         return self._groups.describe(groups) if self._can_describe else {}
 
     def topic_settings(self, names: Collection[str]) -> dict[str, dict[str, str]]:
-        """Topics whose settings cannot be read are left out."""
+        """Returns each topic's configuration, leaving out those that cannot be read."""
         if not self._can_describe:
             return {}
         resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
@@ -93,10 +111,10 @@ class Cluster:
         return {
             resource.name: {key: entry.value for key, entry in answer.items()}
             for resource, future in futures.items()
-            if not isinstance(answer := outcome(future), KafkaError)
+            if not isinstance(answer := result_or_error(future), KafkaError)
         }
 
-    def _listed(self, name: str) -> TopicFacts | KafkaError:
+    def _from_metadata(self, name: str) -> TopicInfo | KafkaError:
         metadata = self._admin.list_topics(name, timeout=TIMEOUT)
         topic = metadata.topics[name]
         brokers = metadata.brokers
@@ -104,12 +122,12 @@ class Cluster:
             p.id: Layout(p.leader if p.leader in brokers else None, tuple(p.replicas), len(p.isrs))
             for p in topic.partitions.values()
         }
-        return topic.error or TopicFacts(metadata.cluster_id, None, layouts, len(brokers))
+        return topic.error or TopicInfo(metadata.cluster_id, None, layouts, len(brokers))
 
     def _offsets(
         self, partitions: Collection[Partition], which: Any, isolation: IsolationLevel
-    ) -> dict[Partition, Led]:
-        """Partitions that do not answer are left out."""
+    ) -> dict[Partition, OffsetAndEpoch]:
+        """Returns the offsets of the partitions that answer, and leaves out the others."""
         if not partitions:
             return {}
         request = {TopicPartition(*partition): which for partition in partitions}
@@ -120,5 +138,5 @@ class Cluster:
             (partition.topic, partition.partition): (answer.offset, answer.leader_epoch)
             for partition, future in futures.items()
             # With a leader down, the request "succeeds" with a negative offset.
-            if not isinstance(answer := outcome(future), KafkaError) and answer.offset >= 0
+            if not isinstance(answer := result_or_error(future), KafkaError) and answer.offset >= 0
         }

@@ -1,7 +1,12 @@
-"""Finds the record at the head of each queue, for streams whose records are not read."""
+"""Fetches single records of streams that are not tailed, to learn what offsets cannot show.
+
+The record at the head of a group's queue gives the queue's age. The record before a partition's
+previous end shows whether the log was truncated and has grown back.
+"""
 
 import time
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 from msgspec.structs import replace
@@ -9,34 +14,38 @@ from msgspec.structs import replace
 from exporter.formats.base import Message
 from exporter.ledger.events import Head, Reading
 from exporter.sources.clients import Connection, Partition
-from exporter.sources.round import Watch
+from exporter.sources.cluster import PollTarget
 
-MOST_AT_ONCE = 250  # Partitions. Each is fetched up to a size that the connection sets.
+MAX_PARTITIONS_PER_FETCH = 250
 
-Queue = tuple[str, Partition]  # A group's, in a partition.
+Queue = tuple[str, Partition]  # A group, and a partition that it reads.
 
 
-class Heads:
+class HeadFinder:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._consumer: Consumer | None = None
-        self._known: dict[Queue, tuple[int, Head]] = {}  # From which offset; the stalest first.
+        # Each head, with the offset that it was fetched from. The stalest entry comes first.
+        self._known: dict[Queue, tuple[int, Head]] = {}
 
     def find(self, positions: Mapping[Queue, int], seconds: float) -> dict[Queue, Head]:
-        """A queue that there was no time for keeps its former head, if that was an older one."""
+        """Returns the first record of each queue, and blocks for up to `seconds`.
+
+        If time runs out, a queue keeps its cached head, which can only overstate its age.
+        """
         deadline = time.monotonic() + seconds
         self._known = {
             queue: (offset, head)
             for queue, (offset, head) in self._known.items()
-            # That a queue held only markers says nothing of what has come since.
+            # Fetch a queue again if it held only transaction markers: records may have come since.
             if queue in positions and offset <= positions[queue] and head.time_ms is not None
         }
         unknown = [queue for queue in positions if queue not in self._known]
         due = [*unknown, *(q for q, (_, head) in self._known.items() if head.offset < positions[q])]
         while due and time.monotonic() < deadline:
-            offsets: dict[Partition, int] = {}  # A client reads a partition at one place at a time.
+            offsets: dict[Partition, int] = {}  # A consumer has one position in a partition.
             for queue in due:
-                if len(offsets) < MOST_AT_ONCE:
+                if len(offsets) < MAX_PARTITIONS_PER_FETCH:
                     offsets.setdefault(queue[1], positions[queue])
             found, later = self.first_records(offsets, deadline - time.monotonic()), []
             for queue in due:
@@ -53,9 +62,13 @@ class Heads:
             self._consumer.close()
 
     def first_records(self, offsets: dict[Partition, int], seconds: float) -> dict[Partition, Head]:
+        """Fetches the first record at or after each offset, and blocks for up to `seconds`.
+
+        Partitions that do not answer in time are left out.
+        """
         deadline = time.monotonic() + seconds
         if self._consumer is None:
-            self._consumer = self._connection.prober()
+            self._consumer = self._connection.head_consumer()
         consumer, waiting, found = self._consumer, set(offsets), {}
         consumer.assign([TopicPartition(*partition, offsets[partition]) for partition in offsets])
         while waiting and time.monotonic() < deadline:
@@ -79,21 +92,61 @@ class Heads:
 
 
 def with_heads(
-    heads: Heads, readings: list[tuple[Watch, Reading]], seconds: float
-) -> Iterator[tuple[Watch, Reading]]:
+    heads: HeadFinder, polls: list[tuple[PollTarget, Reading]], seconds: float
+) -> Iterator[tuple[PollTarget, Reading]]:
+    """Adds the head of each group's queue to the polls. Blocks for up to `seconds`."""
     positions = {
-        (watch.groups[receiver], (watch.topic, partition)): position
-        for watch, reading in readings
+        (target.groups[receiver], (target.topic, partition)): position
+        for target, reading in polls
         for receiver, group in reading.groups.items()
         for partition, extent in reading.extents.items()
         if extent and not group.problem
         if (position := max(group.commits.get(partition, 0), extent.late_start)) < extent.end
     }
     found = heads.find(positions, seconds)
-    for watch, reading in readings:
+    for target, reading in polls:
         groups = {}
         for receiver, group in reading.groups.items():
-            queues = {p: (watch.groups[receiver], (watch.topic, p)) for p in reading.extents}
-            own = {partition: found[queue] for partition, queue in queues.items() if queue in found}
-            groups[receiver] = replace(group, heads=own)
-        yield watch, replace(reading, groups=groups)
+            queues = {p: (target.groups[receiver], (target.topic, p)) for p in reading.extents}
+            by_partition = {
+                partition: found[queue] for partition, queue in queues.items() if queue in found
+            }
+            groups[receiver] = replace(group, heads=by_partition)
+        yield target, replace(reading, groups=groups)
+
+
+def with_truncations(
+    heads: HeadFinder, polls: list[tuple[PollTarget, Reading]], seconds: float
+) -> list[tuple[PollTarget, Reading]]:
+    """Marks the partitions that were truncated and have grown back. Blocks for up to `seconds`.
+
+    After such a truncation, the record before the previous end has a later leader epoch.
+    """
+    new_leaders: dict[Partition, tuple[int, int]] = {
+        (target.topic, partition): (end, epoch)
+        for target, reading in polls
+        for partition, (end, epoch) in target.known_ends().items()
+        if (extent := reading.extents.get(partition)) and extent.epoch not in (None, epoch)
+        if extent.late_start < end <= extent.end
+    }
+    if not new_leaders:
+        return polls
+    offsets = {
+        key: end - 1 for key, (end, _) in islice(new_leaders.items(), MAX_PARTITIONS_PER_FETCH)
+    }
+    found = heads.first_records(offsets, seconds)
+
+    def checked(topic: str, reading: Reading) -> Reading:
+        extents = dict(reading.extents)
+        for partition, extent in reading.extents.items():
+            if extent is None or (topic, partition) not in new_leaders:
+                continue
+            end, epoch = new_leaders[topic, partition]
+            if head := found.get((topic, partition)):
+                is_rewritten = head.offset < end and (head.epoch or 0) > epoch
+                extents[partition] = replace(extent, is_rewritten=is_rewritten)
+            else:  # The ledger keeps the previous end, so the next poll tries again.
+                extents[partition] = replace(extent, epoch=None)
+        return replace(reading, extents=extents)
+
+    return [(target, checked(target.topic, reading)) for target, reading in polls]

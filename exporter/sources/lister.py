@@ -1,7 +1,7 @@
 """Lists topics, groups and commits from a child process.
 
 The admin client does that for hundreds of groups over one connection, but an ordinary restart of
-a broker can crash it (see groups.py). In a child, that costs one round and not the sidecar.
+a broker can crash it (see groups.py). In a child, that costs one poll and not the sidecar.
 """
 
 import resource
@@ -18,19 +18,19 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaExcep
 from confluent_kafka.admin import AdminClient
 from msgspec import Struct
 
-from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
+from exporter.sources.clients import TIMEOUT, Connection, Partition, result_or_error
 
-PATIENCE = 4 * TIMEOUT  # For its start, and for its two requests in a row.
+CHILD_TIMEOUT = 4 * TIMEOUT  # Covers the child's start, and two requests in a row.
 
 Failure = tuple[int, str]
 
 
-class _Question(Struct):
+class _Request(Struct):
     properties: dict[str, str]
-    commits: dict[str, list[Partition] | None] | None = None  # Without these, the names.
+    commits: dict[str, list[Partition] | None] | None = None  # None: list the names.
 
 
-class _Answer(Struct):
+class _Response(Struct):
     failure: Failure | None = None
     topics: list[str] = []
     groups: list[str] = []
@@ -39,27 +39,32 @@ class _Answer(Struct):
 
 
 class Lister:
+    """Starts the child on first use. Each request blocks for up to CHILD_TIMEOUT."""
+
     def __init__(self, connection: Connection) -> None:
         self._properties = connection.properties
         self._child: Popen[bytes] | None = None
 
     def names(self) -> tuple[list[str], list[str]]:
-        """Of all topics and groups. Raises KafkaException unless every broker answers."""
-        answer = self._ask(_Question(self._properties))
-        if answer.failure:
-            raise KafkaException(KafkaError(*answer.failure))
-        return answer.topics, answer.groups
+        """Lists all topics and all groups. Raises KafkaException unless every broker answers."""
+        response = self._call(_Request(self._properties))
+        if response.failure:
+            raise KafkaException(KafkaError(*response.failure))
+        return response.topics, response.groups
 
     def commits(
         self, groups: Mapping[str, Collection[Partition] | None]
     ) -> dict[str, dict[Partition, int] | KafkaError]:
-        """A group's partitions may be None, for all that it has committed on."""
-        wanted = {name: None if own is None else list(own) for name, own in groups.items()}
-        answer = self._ask(_Question(self._properties, wanted))
+        """Reads the groups' committed offsets. None stands for all of a group's partitions."""
+        wanted = {
+            name: None if partitions is None else list(partitions)
+            for name, partitions in groups.items()
+        }
+        response = self._call(_Request(self._properties, wanted))
         return {
             name: KafkaError(*failure)
-            if (failure := answer.failure or answer.failures.get(name))
-            else {(topic, partition): offset for topic, partition, offset in answer.commits[name]}
+            if (failure := response.failure or response.failures.get(name))
+            else {(topic, partition): offset for topic, partition, offset in response.commits[name]}
             for name in groups
         }
 
@@ -69,9 +74,9 @@ class Lister:
             with suppress(OSError), child:
                 child.kill()
 
-    def _ask(self, question: _Question) -> _Answer:
+    def _call(self, request: _Request) -> _Response:
         if self._child is None:
-            # In a session of its own, Ctrl-C does not reach it. It ends when its input does.
+            # A new session keeps Ctrl-C from the child, which exits when its stdin closes.
             command = [sys.executable, "-P", "-m", __name__]
             self._child = Popen(
                 command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True
@@ -81,63 +86,67 @@ class Lister:
         output = select.poll()
         output.register(child.stdout, select.POLLIN)
         with suppress(OSError, msgspec.DecodeError):
-            child.stdin.write(msgspec.json.encode(question) + b"\n")
+            child.stdin.write(msgspec.json.encode(request) + b"\n")
             child.stdin.flush()
-            if output.poll(PATIENCE * 1000):
-                answer = msgspec.json.decode(child.stdout.readline(), type=_Answer)
-                if answer.failure or KafkaError.NOT_COORDINATOR in dict(answer.failures.values()):
-                    self.close()  # It could cling to a former coordinator or cluster.
-                return answer
+            if output.poll(CHILD_TIMEOUT * 1000):
+                response = msgspec.json.decode(child.stdout.readline(), type=_Response)
+                if response.failure or KafkaError.NOT_COORDINATOR in dict(
+                    response.failures.values()
+                ):
+                    self.close()  # The child's client may keep a stale coordinator or cluster.
+                return response
         self.close()
-        return _Answer((KafkaError._FAIL, "the client that lists groups crashed or hung"))
+        return _Response((KafkaError._FAIL, "the client that lists groups crashed or hung"))
 
 
 def _serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     client: tuple[Connection, AdminClient] | None = None
     for line in sys.stdin.buffer:
-        question = msgspec.json.decode(line, type=_Question)
+        request = msgspec.json.decode(line, type=_Request)
         if client is None:
-            connection = Connection(question.properties)
+            connection = Connection(request.properties)
             client = connection, connection.admin()
         connection, admin = client
         try:
-            answer = (
-                _names(admin) if question.commits is None else _commits(admin, question.commits)
+            response = (
+                _names(admin) if request.commits is None else _commits(admin, request.commits)
             )
         except KafkaException as error:
             admin.poll(0)
-            answer = _Answer(_failure(connection.cause(error.args[0])))
+            response = _Response(_failure(connection.cause(error.args[0])))
         admin.poll(0)
-        sys.stdout.buffer.write(msgspec.json.encode(answer) + b"\n")
+        sys.stdout.buffer.write(msgspec.json.encode(response) + b"\n")
         sys.stdout.flush()
 
 
-def _names(admin: AdminClient) -> _Answer:
+def _names(admin: AdminClient) -> _Response:
     topics = admin.list_topics(timeout=TIMEOUT).topics
     listing = admin.list_consumer_groups(request_timeout=TIMEOUT).result()
     if listing.errors:
         raise KafkaException(listing.errors[0])
-    return _Answer(topics=list(topics), groups=[group.group_id for group in listing.valid])
+    return _Response(topics=list(topics), groups=[group.group_id for group in listing.valid])
 
 
-def _commits(admin: AdminClient, groups: dict[str, list[Partition] | None]) -> _Answer:
+def _commits(admin: AdminClient, groups: dict[str, list[Partition] | None]) -> _Response:
     futures: dict[str, Future[Any]] = {}
-    for name, own in groups.items():
-        partitions = None if own is None else [TopicPartition(*each) for each in own]
-        request = ConsumerGroupTopicPartitions(name, partitions)
+    for name, partitions in groups.items():
+        wanted = None if partitions is None else [TopicPartition(*each) for each in partitions]
+        request = ConsumerGroupTopicPartitions(name, wanted)
         futures |= admin.list_consumer_group_offsets([request], request_timeout=TIMEOUT)
-    answer = _Answer()
+    response = _Response()
     for name, future in futures.items():
-        found = outcome(future)
+        found = result_or_error(future)
         if isinstance(found, KafkaError):
-            answer.failures[name] = _failure(found)
+            response.failures[name] = _failure(found)
         elif error := next((each.error for each in found.topic_partitions if each.error), None):
-            answer.failures[name] = _failure(error)
+            response.failures[name] = _failure(error)
         else:
             committed = (each for each in found.topic_partitions if each.offset >= 0)
-            answer.commits[name] = [(each.topic, each.partition, each.offset) for each in committed]
-    return answer
+            response.commits[name] = [
+                (each.topic, each.partition, each.offset) for each in committed
+            ]
+    return response
 
 
 def _failure(error: KafkaError) -> Failure:

@@ -1,41 +1,41 @@
-"""Polls a cluster for its watches, and tells each what was read or why nothing was."""
+"""Polls a cluster's offsets and commits, and submits for each topic the result or the failure."""
 
+import threading
 import time
-from threading import Event as Signal
+from collections import defaultdict
 
 from confluent_kafka import KafkaError, KafkaException
 
 from exporter.backoff import Backoff
-from exporter.ledger.events import Outage, Problem, Reading
-from exporter.sources.clients import Connection
-from exporter.sources.cluster import Cluster, TopicFacts
-from exporter.sources.heads import Heads, with_heads
-from exporter.sources.rewrites import with_rewrites
-from exporter.sources.round import Round, Watch
+from exporter.ledger.events import Extent, Group, Outage, Problem, Reading
+from exporter.sources.clients import Connection, Partition
+from exporter.sources.cluster import Cluster, PollTarget, TopicInfo
+from exporter.sources.heads import HeadFinder, with_heads, with_truncations
 
 SETTINGS_INTERVAL = 30
-FAILURES_PER_CLIENT = 3  # A client can cling to a cluster that has been made anew.
-LONGEST_PROBE = 2.0
+FAILURES_PER_CLIENT = 3  # Then recreate the clients: they may not follow a recreated cluster.
+MAX_FETCH_SECONDS = 2.0
 
 _MISSING = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC}
 
 
 class Poller:
-    def __init__(self, connection: Connection, watches: list[Watch], interval: float) -> None:
-        self._connection, self._watches, self._interval = connection, watches, interval
+    def __init__(self, connection: Connection, targets: list[PollTarget], interval: float) -> None:
+        self._connection, self._targets, self._interval = connection, targets, interval
         self._cluster: Cluster | None = None
-        self._heads: dict[str, Heads] = {}  # By isolation level.
-        self._facts: dict[str, TopicFacts | KafkaError] = {}
+        self._heads: dict[str, HeadFinder] = {}  # By isolation level.
+        self._topics: dict[str, TopicInfo | KafkaError] = {}
         self._settings: dict[str, dict[str, str]] = {}
         self._settings_at = 0.0
 
-    def run(self, stopping: Signal) -> None:
+    def run(self, stopping: threading.Event) -> None:
+        """Polls until `stopping` is set. Kafka's errors are submitted, and retried with backoff."""
         backoff = Backoff()
         try:
             while not stopping.is_set():
                 began = time.monotonic()
                 try:
-                    is_steady = self._round()
+                    is_unchanged = self._poll()
                 except KafkaException as error:
                     self._fail(error.args[0])
                     delay = backoff.next()
@@ -43,7 +43,7 @@ class Poller:
                         self._drop_clients()
                 else:
                     backoff.reset()
-                    delay = self._interval - (time.monotonic() - began) if is_steady else 0.02
+                    delay = self._interval - (time.monotonic() - began) if is_unchanged else 0.02
                 stopping.wait(max(delay, 0.01))
         finally:
             self._drop_clients()
@@ -51,47 +51,53 @@ class Poller:
     def _drop_clients(self) -> None:
         for client in filter(None, (self._cluster, *self._heads.values())):
             client.close()
-        self._cluster, self._heads, self._facts = None, {}, {}
+        self._cluster, self._heads, self._topics = None, {}, {}
 
-    def _round(self) -> bool:
-        """Offsets count only if the same topic was there before and after they were read."""
+    def _poll(self) -> bool:
+        """Runs one cycle. Returns False if a topic was created, recreated or given partitions.
+
+        Such a topic's offsets are discarded, because they may be from before or after the change.
+        Raises KafkaException if the cluster does not answer.
+        """
         cluster = self._cluster = self._cluster or Cluster(self._connection)
-        names = {watch.topic for watch in self._watches}
-        before = self._facts or cluster.topics(names)
-        known = {name: facts for name, facts in before.items() if isinstance(facts, TopicFacts)}
-        if known and (time.time() - self._settings_at > SETTINGS_INTERVAL or not self._facts):
+        names = {target.topic for target in self._targets}
+        before = self._topics or cluster.topics(names)
+        known = {name: info for name, info in before.items() if isinstance(info, TopicInfo)}
+        if known and (time.time() - self._settings_at > SETTINGS_INTERVAL or not self._topics):
             self._settings, self._settings_at = cluster.topic_settings(known), time.time()
-        round = Round(cluster, self._connection, self._watches, known)
-        self._facts = cluster.topics(names)
-        cluster.hear_errors()
-        self._connection.note_success()
+        cycle = PollCycle(cluster, self._connection, self._targets, known)
+        self._topics = cluster.topics(names)
+        cluster.poll_errors()
+        self._connection.clear_error()
 
-        is_steady = True
-        untailed: list[tuple[Watch, Reading]] = []
-        for watch in self._watches:
-            facts, old = self._facts[watch.topic], known.get(watch.topic)
-            if isinstance(facts, KafkaError):
-                watch.tell(self._outage(watch.topic, facts))
-            elif old is None or _identity(old) != _identity(facts):
-                is_steady = False
-            elif watch.tailed:
-                watch.tell(round.reading(watch, self._settings.get(watch.topic, {})))
+        is_unchanged = True
+        untailed: list[tuple[PollTarget, Reading]] = []
+        for target in self._targets:
+            info, old = self._topics[target.topic], known.get(target.topic)
+            if isinstance(info, KafkaError):
+                target.submit(self._outage(target.topic, info))
+            elif old is None or _identity(old) != _identity(info):
+                is_unchanged = False
+            elif target.tailed:
+                target.submit(cycle.reading(target, self._settings.get(target.topic, {})))
             else:
-                untailed.append((watch, round.reading(watch, self._settings.get(watch.topic, {}))))
-        self._tell_with_heads(untailed)
-        if not is_steady:
+                untailed.append(
+                    (target, cycle.reading(target, self._settings.get(target.topic, {})))
+                )
+        self._submit_with_heads(untailed)
+        if not is_unchanged:
             self._drop_clients()
-        return is_steady
+        return is_unchanged
 
-    def _tell_with_heads(self, readings: list[tuple[Watch, Reading]]) -> None:
-        for level in {watch.isolation for watch, _ in readings}:
+    def _submit_with_heads(self, polls: list[tuple[PollTarget, Reading]]) -> None:
+        for level in {target.isolation for target, _ in polls}:
             if level not in self._heads:
                 properties = self._connection.properties | {"isolation.level": level}
-                self._heads[level] = Heads(Connection(properties))
-            own = [(watch, reading) for watch, reading in readings if watch.isolation == level]
-            own = with_rewrites(self._heads[level], own, LONGEST_PROBE)
-            for watch, reading in with_heads(self._heads[level], own, LONGEST_PROBE):
-                watch.tell(reading)
+                self._heads[level] = HeadFinder(Connection(properties))
+            selected = [(target, reading) for target, reading in polls if target.isolation == level]
+            selected = with_truncations(self._heads[level], selected, MAX_FETCH_SECONDS)
+            for target, reading in with_heads(self._heads[level], selected, MAX_FETCH_SECONDS):
+                target.submit(reading)
 
     def _outage(self, topic: str, error: KafkaError) -> Outage:
         if error.code() in _MISSING:
@@ -100,12 +106,80 @@ class Poller:
 
     def _fail(self, error: KafkaError) -> None:
         if self._cluster:
-            self._cluster.hear_errors()
-        self._facts = {}
+            self._cluster.poll_errors()
+        self._topics = {}
         outage = Outage(time.time(), self._connection.problem(error))
-        for watch in self._watches:
-            watch.tell(outage)
+        for target in self._targets:
+            target.submit(outage)
 
 
-def _identity(facts: TopicFacts) -> tuple[str | None, str | None, int]:
-    return facts.cluster_id, facts.topic_id, len(facts.layouts)
+def _identity(info: TopicInfo) -> tuple[str | None, str | None, int]:
+    return info.cluster_id, info.topic_id, len(info.layouts)
+
+
+class PollCycle:
+    """Reads log starts, commits, log starts again and log ends. The constructor blocks for them.
+
+    The order prevents false alarms. A commit is never beyond an end that was read after it, and one
+    that is below a start that was read before it has really been overtaken by deletion.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        connection: Connection,
+        targets: list[PollTarget],
+        topics: dict[str, TopicInfo],
+    ) -> None:
+        self._connection, self._topics = connection, topics
+        by_group: defaultdict[str, set[Partition]] = defaultdict(set)
+        by_isolation: defaultdict[str, set[Partition]] = defaultdict(set)
+        for target in targets:
+            layouts = topics[target.topic].layouts if target.topic in topics else {}
+            with_leader = {
+                (target.topic, p) for p, layout in layouts.items() if layout.leader is not None
+            }
+            by_isolation[target.isolation] |= with_leader
+            for group in filter(None, target.groups.values() if layouts else ()):
+                by_group[group] |= {(target.topic, partition) for partition in layouts}
+
+        self._began = time.time()
+        self._starts = cluster.starts(set().union(*by_isolation.values()))
+        self._commits = cluster.commits(by_group)
+        answered = [name for name, found in self._commits.items() if isinstance(found, dict)]
+        self._descriptions = cluster.describe_groups(answered)
+        self._late_starts = cluster.starts(self._starts)
+        self._ends = {
+            level: cluster.ends_with_epochs(partitions & self._late_starts.keys(), level)
+            for level, partitions in by_isolation.items()
+        }
+        self._ended = time.time()
+
+    def reading(self, target: PollTarget, settings: dict[str, str]) -> Reading:
+        info, policy = self._topics[target.topic], settings.get("cleanup.policy")
+        return Reading(
+            self._began,
+            self._ended,
+            {p: self._offsets((target.topic, p), target.isolation) for p in info.layouts},
+            {receiver: self._group(name, target.topic) for receiver, name in target.groups.items()},
+            info.cluster_id,
+            info.topic_id,
+            compacted=None if policy is None else "compact" in policy,
+            layouts=info.layouts,
+            brokers=info.brokers,
+        )
+
+    def _offsets(self, partition: Partition, isolation: str) -> Extent | None:
+        end = self._ends[isolation].get(partition)
+        if end is None:
+            return None
+        return Extent(self._starts[partition], self._late_starts[partition], *end)
+
+    def _group(self, name: str, topic: str) -> Group:
+        found, described = self._commits.get(name, {}), self._descriptions.get(name)
+        if isinstance(found, KafkaError):
+            return Group(problem=self._connection.problem(found))
+        commits = {p: found[topic, p] for p in self._topics[topic].layouts if (topic, p) in found}
+        if described is None:
+            return Group(commits)
+        return Group(commits, described.members, membership=described.membership(topic))

@@ -1,4 +1,4 @@
-"""A checkpoint in a database: TopLogic's TL_PROPERTIES, or the user's query."""
+"""Reads a checkpoint from a database: from TopLogic's TL_PROPERTIES, or by the user's query."""
 
 import re
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ _SENT = sql.select(_PROPERTIES.c.propValue).where(
 )
 _KEY = re.compile(r"TLSync\.source(.*)\.lastProcessedRev")
 _REVISION = re.compile(r"(-?[0-9]{1,19})(?:\.0*)?")
-_REFUSALS = ("authentication failed", "access denied", "permission denied", "ora-01017")
+_ACCESS_ERRORS = ("authentication failed", "access denied", "permission denied", "ora-01017")
 
-_TIMEOUTS = {  # So that a database that has gone away is an error, and not a wait without end.
+_TIMEOUTS = {  # Without these, a query to an unreachable database would block forever.
     "psycopg": {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10},
     "pymysql": {"connect_timeout": 5, "read_timeout": 20},
 }
@@ -41,7 +41,8 @@ class SqlCheckpoint:
                 raise ValueError
             if url.drivername in ("postgres", "postgresql"):
                 url = url.set(drivername="postgresql+psycopg")
-            if url.get_backend_name() == "sqlite":  # Or a wrong path would make a new database.
+            if url.get_backend_name() == "sqlite":
+                # Open the file read-only. Otherwise a wrong path would create a database.
                 url = url.set(database=f"file:{url.database}", query={"mode": "ro", "uri": "true"})
             timeouts = _TIMEOUTS.get(url.get_driver_name(), {})
             arguments = {key: value for key, value in timeouts.items() if key not in url.query}
@@ -58,6 +59,7 @@ class SqlCheckpoint:
             raise ValueError(f"must be a database URL, such as {example}") from None
 
     def read(self) -> dict[str, int] | Problem:
+        """Runs the query, and returns the revisions by origin or the problem. It blocks."""
         try:
             # Leaving the block rolls back, so no query can leave a change behind.
             with self._engine.connect() as connection:
@@ -68,13 +70,14 @@ class SqlCheckpoint:
                     is_sender = isinstance(self._config, SenderConfig)
                     result = connection.execute(_SENT if is_sender else _PROCESSED)
                 rows = result.fetchmany(MOST_ORIGINS + 1)
-            return self._revisions(rows)
+            return self._parse_rows(rows)
         except SQLAlchemyError as error:
             return self._problem(error)
         except ValueError as error:
             return Problem(str(error), incurable=True)
 
-    def _revisions(self, rows: Sequence[Sequence[Any]]) -> dict[str, int]:
+    def _parse_rows(self, rows: Sequence[Sequence[Any]]) -> dict[str, int]:
+        """Raises ValueError if the rows have the wrong shape. Its message quotes no row."""
         if len(rows) > MOST_ORIGINS:
             raise ValueError(f"the query gives more than {MOST_ORIGINS:,} rows.")
         revisions: dict[str, int] = {}
@@ -92,11 +95,11 @@ class SqlCheckpoint:
 
     def _problem(self, error: SQLAlchemyError) -> Problem:
         cause = error.orig if isinstance(error, DBAPIError) else error
-        # Only a data error's text quotes rows. Further lines quote the query.
+        # Keep users' data out: a DataError quotes rows, and an error's later lines quote the query.
         text = "" if isinstance(error, DataError) else str(cause).partition("\n")[0]
         if password := self._engine.url.password:
             text = text.replace(password, "***")
-        if any(refusal in text.lower() for refusal in _REFUSALS):
+        if any(phrase in text.lower() for phrase in _ACCESS_ERRORS):
             return Problem(f"the database refused the credentials or rights ({text}).", True)
         return Problem(f"{type(cause).__name__}: {text}".rstrip(": .") + ".")
 

@@ -1,8 +1,8 @@
-"""Reads a topic's records from where the ledger's plan says."""
+"""Reads a topic's records, from the offsets in the ledger's plan."""
 
+import threading
 import time
 from collections.abc import Callable
-from threading import Event as Signal
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
@@ -13,9 +13,9 @@ from exporter.ledger.events import Batch, Event, Problem, TailLost, TailPlan
 from exporter.ledger.records import Records
 from exporter.sources.clients import Connection
 
-WAIT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
+POLL_TIMEOUT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
 
-_PLACE_GONE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
+_OFFSET_GONE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 # The client retries these by itself, or they concern the group that is never joined.
 _HARMLESS = {
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -32,37 +32,44 @@ class Tail:
         topic: str,
         format: Format,
         plan: Callable[[], TailPlan | None],
-        tell: Callable[[Event], None],
+        submit: Callable[[Event], None],
     ) -> None:
         self._connection, self._topic, self._format = connection, topic, format
-        self._plan, self._tell = plan, tell
+        self._plan, self._submit = plan, submit
         self._consumer: Consumer | None = None
         self._incarnation: int | None = None
         self._backoff = Backoff()
 
-    def run(self, stopping: Signal) -> None:
+    def run(self, stopping: threading.Event) -> None:
+        """Submits batches until `stopping` is set, following each new plan.
+
+        A failure is submitted as TailLost, and ends the plan. It is also raised, unless it is
+        Kafka's.
+        """
         finished = None
         try:
             while not stopping.is_set():
                 plan = self._plan()
                 if plan is None or plan is finished:
-                    stopping.wait(WAIT / 4)
+                    stopping.wait(POLL_TIMEOUT / 4)
                     continue
                 try:
                     self._follow(plan, stopping)
                 except KafkaException as error:
-                    self._give_up(plan, error.args[0])
+                    self._submit_failure(plan, error.args[0])
                     stopping.wait(self._backoff.next())
                 except Exception as error:
-                    # Or /health would pass with nothing read, and the plan be followed twice.
+                    # Report the failure. Otherwise /health would pass while nothing is read,
+                    # and the restarted tail would follow the same plan again.
                     problem = Problem(f"The tail failed ({type(error).__name__}): see the log.")
-                    self._tell(TailLost(plan.epoch, time.time(), problem))
+                    self._submit(TailLost(plan.epoch, time.time(), problem))
                     raise
                 finished = plan
         finally:
             self._close()
 
-    def _follow(self, plan: TailPlan, stopping: Signal) -> None:
+    def _follow(self, plan: TailPlan, stopping: threading.Event) -> None:
+        """Reads until the plan is replaced or `stopping` is set. Raises KafkaException."""
         if self._consumer is None or plan.incarnation != self._incarnation:
             self._close()
             self._consumer, self._incarnation = self._connection.consumer(), plan.incarnation
@@ -70,40 +77,45 @@ class Tail:
         consumer.assign([TopicPartition(self._topic, *each) for each in plan.read_from.items()])
         while self._plan() is plan and not stopping.is_set():
             messages = consumer.consume(self._format.batch_size, 0)
-            if not messages and (first := consumer.poll(WAIT)) is not None:
+            if not messages and (first := consumer.poll(POLL_TIMEOUT)) is not None:
                 messages = [first, *consumer.consume(self._format.batch_size, 0)]
             begin = 0
             for event in [each for each in messages if each.error() is not None]:
                 end = next(i for i in range(begin, len(messages)) if messages[i] is event)
-                self._take_records(plan, messages[begin:end])
-                self._take_event(plan, event)
+                self._submit_records(plan, messages[begin:end])
+                self._handle_event(plan, event)
                 begin = end + 1
-            self._take_records(plan, messages[begin:])
+            self._submit_records(plan, messages[begin:])
 
-    def _take_records(self, plan: TailPlan, messages: list[Message]) -> None:
-        for partition, own in _by_partition(messages).items():
+    def _submit_records(self, plan: TailPlan, messages: list[Message]) -> None:
+        """Submits records that were counted before in a batch apart from the new ones."""
+        for partition, received in _by_partition(messages).items():
             self._backoff.reset()
-            again = 0
-            while again < len(own) and own[again].offset() < plan.count_from[partition]:
-                again += 1
-            for part in filter(None, (own[:again], own[again:])):
+            reread = 0
+            while reread < len(received) and received[reread].offset() < plan.count_from[partition]:
+                reread += 1
+            for part in filter(None, (received[:reread], received[reread:])):
                 records, operations, changes = self._format.read(part)
                 next_offset = records.offsets[-1] + 1
-                facts = operations, changes, detect_format(part, records)
-                self._tell(Batch(plan.epoch, partition, records, next_offset, time.time(), *facts))
+                statistics = operations, changes, detect_format(part, records)
+                self._submit(
+                    Batch(plan.epoch, partition, records, next_offset, time.time(), *statistics)
+                )
 
-    def _take_event(self, plan: TailPlan, event: Message) -> None:
+    def _handle_event(self, plan: TailPlan, event: Message) -> None:
         error = event.error()
         if error.code() == KafkaError._PARTITION_EOF:
             self._backoff.reset()
-            self._tell(Batch(plan.epoch, event.partition(), Records(), event.offset(), time.time()))
+            self._submit(
+                Batch(plan.epoch, event.partition(), Records(), event.offset(), time.time())
+            )
         elif error.code() not in _HARMLESS:
             raise KafkaException(error)
 
-    def _give_up(self, plan: TailPlan, error: KafkaError) -> None:
-        is_gone = error.code() in _PLACE_GONE
+    def _submit_failure(self, plan: TailPlan, error: KafkaError) -> None:
+        is_gone = error.code() in _OFFSET_GONE
         problem = None if is_gone else self._connection.problem(error)
-        self._tell(TailLost(plan.epoch, time.time(), problem))
+        self._submit(TailLost(plan.epoch, time.time(), problem))
         if not is_gone:
             self._close()
 

@@ -10,8 +10,8 @@ from exporter.config import Config, ConfigError, DiscoveryRule, StreamConfig
 from exporter.crew import Task
 from exporter.engine import Engine
 from exporter.sources.clients import Connection, check_properties
+from exporter.sources.cluster import PollTarget
 from exporter.sources.poller import Poller
-from exporter.sources.round import Watch
 from exporter.sources.tail import Tail
 from exporter.wiring.feeds import Feed, feeds
 
@@ -42,7 +42,7 @@ def _tail(feed: Feed, engine: Engine, stopping: Signal) -> None:
 
 def _poll(feeds: list[Feed], interval: float, engine: Engine, stopping: Signal) -> None:
     watches = [
-        Watch(
+        PollTarget(
             feed.settings.topic,
             {receiver.name: receiver.group for receiver in feed.settings.receivers},
             feed.isolation,

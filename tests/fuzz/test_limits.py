@@ -14,7 +14,7 @@ from exporter.ledger.judging import gaps, holes, reports
 from exporter.ledger.log import chain, counters, topic
 from exporter.ledger.merges import runs
 from exporter.metrics import model
-from exporter.sources import survey
+from exporter.sources import discovery
 from exporter.web import auth, bodies
 from tests.fuzz.trials import QUICK
 from tlsync import _json, change, changeset, headers, report, toplogic
@@ -53,7 +53,7 @@ LIMITS = {
     "Missing revisions that a gap lists": holes.MOST_NAMED,
     "Ended gaps on record": gaps.MOST_ENDED,
     "Instances that report": reports.MOST_INSTANCES,
-    "Its position file": position_file.MOST_BYTES,
+    "Its position file": position_file.MAX_BYTES,
     "Its body": bodies.MOST_BYTES,
     "Nesting of its body": PYTHON_RECURSION,
     "A reason": longest(bodies.Reasoned, "reason"),
@@ -70,8 +70,8 @@ LIMITS = {
     "Its nesting": document.MAX_DEPTH,
     "A duration": values.MAX_DURATION,
     "A token or password file": secrets.MAX_CHARACTERS,
-    "Topics that one rule finds": survey.MOST_TOPICS,
-    "Receivers that one rule finds": survey.MOST_RECEIVERS,
+    "Topics that one rule finds": discovery.MAX_TOPICS,
+    "Receivers that one rule finds": discovery.MAX_RECEIVERS,
 }
 
 

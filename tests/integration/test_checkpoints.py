@@ -114,7 +114,7 @@ def test_a_wrong_query_is_a_problem_that_quotes_no_row(postgres, query, cause):
     assert "row-data" not in message
 
 
-def test_a_missing_right_is_incurable(tl_properties):
+def test_a_missing_right_is_not_retryable(tl_properties):
     url = tl_properties.url_of_reader("secret", may_read=False)
 
     problem = read(url.replace("${DB_PASSWORD}", "secret"))

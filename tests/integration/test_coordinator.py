@@ -6,7 +6,7 @@ Each crashes a process that asks about the group with librdkafka's admin client 
 from contextlib import closing
 
 from exporter.sources.clients import Connection
-from exporter.sources.groups import Groups
+from exporter.sources.groups import GroupClient
 from tests.support.kafka import Kafka
 from tests.support.waiting import wait_for
 
@@ -30,7 +30,7 @@ def test_a_coordinator_is_followed_when_it_moves_and_when_it_returns(
         sidecar.wait_for_metric("committed_revision", 7)
         sidecar.wait_for_metric("receiver_members", 1)
 
-    groups = cleanup.enter_context(closing(Groups(Connection(kafka.client_config()))))
+    groups = cleanup.enter_context(closing(GroupClient(Connection(kafka.client_config()))))
 
     def members():
         return [each.members for each in groups.describe([crm.name]).values()]

@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import Consumer
 from prometheus_client.parser import text_string_to_metric_families
 
-from exporter.sources.groups import MOST_CONSUMERS
+from exporter.sources.groups import MAX_CONSUMERS
 from tests.support.orders import order
 from tests.support.sidecar import Sidecar
 from tests.support.topic import Topic
@@ -79,10 +79,10 @@ def test_a_rule_may_opt_in(topic, crm, discover):
 
 def test_many_groups_are_read_by_one_client(topic, discover):
     topic.send_bytes(*[b"a"] * 20)
-    for number in range(MOST_CONSUMERS + 2):
+    for number in range(MAX_CONSUMERS + 2):
         topic.group(f"g{number}").commit(number)
     sidecar = discover(topic)
-    depths = sorted(20.0 - number for number in range(MOST_CONSUMERS + 2))
+    depths = sorted(20.0 - number for number in range(MAX_CONSUMERS + 2))
     wait_for(lambda: sorted(each.value for each in sidecar.samples("queue_depth")), equals=depths)
 
 

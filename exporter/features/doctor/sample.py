@@ -68,7 +68,7 @@ class Sampler:
         receivers = [each for each in self._stream.receivers if not each.quiet]
         own = [(self._stream.topic, partition) for partition in held]
         commits = self._cluster.commits({each.group: own for each in receivers})
-        groups = self._cluster.groups([g for g in commits if isinstance(commits[g], dict)])
+        groups = self._cluster.describe_groups([g for g in commits if isinstance(commits[g], dict)])
 
         def reader(name: str, group: str) -> Reader:
             if isinstance(found := commits[group], KafkaError):

@@ -16,7 +16,7 @@ from confluent_kafka.admin import (
 from exporter.features.doctor.case import Settings, TopicSetup
 from exporter.ledger.events import Problem
 from exporter.ledger.prevention.pace import SHORTEST_SPAN
-from exporter.sources.clients import TIMEOUT, Connection, Partition, outcome
+from exporter.sources.clients import TIMEOUT, Connection, Partition, result_or_error
 
 TOPIC_RIGHTS = {
     "Read": AclOperation.READ,
@@ -49,7 +49,7 @@ def read_setup(connection: Connection, names: Collection[str], span: float) -> S
     except KafkaException as error:
         admin.poll(0)
         return connection.problem(error.args[0])
-    connection.note_success()
+    connection.clear_error()
     if metadata.controller_id not in metadata.brokers:  # Describing would wait for one.
         return unknown_setup(names, Problem("This cluster does not describe itself."))
 
@@ -59,9 +59,9 @@ def read_setup(connection: Connection, names: Collection[str], span: float) -> S
     of_topics = _ask_settings(admin, ResourceType.TOPIC, names)
     # A request may name one broker only.
     of_brokers = {n: _ask_settings(admin, ResourceType.BROKER, [str(n)]) for n in metadata.brokers}
-    topics = {name: outcome(future) for name, future in described.items()}
+    topics = {name: result_or_error(future) for name, future in described.items()}
     replicas = {name: _replicas(topic) for name, topic in topics.items()}
-    settings = {name: _settings(outcome(future)) for name, future in of_topics.items()}
+    settings = {name: _settings(result_or_error(future)) for name, future in of_topics.items()}
     limited = {
         name: [(name, partition) for partition in own]
         for name, own in replicas.items()
@@ -74,7 +74,7 @@ def read_setup(connection: Connection, names: Collection[str], span: float) -> S
             return Problem("Not every partition gave its offsets.")
         return max(rates[partition] for partition in limited[name])
 
-    brokers = {n: _settings(outcome(own[str(n)])) for n, own in of_brokers.items()}
+    brokers = {n: _settings(result_or_error(own[str(n)])) for n, own in of_brokers.items()}
     for own in replicas.values():
         for holders in () if isinstance(own, Problem) else own.values():
             brokers |= {n: Problem(f"Broker {n} is away.") for n in holders if n not in brokers}
@@ -133,7 +133,7 @@ def _inflows(
         return {
             (partition.topic, partition.partition): answer
             for partition, future in admin.list_offsets(request, request_timeout=TIMEOUT).items()
-            if not isinstance(answer := outcome(future), KafkaError)
+            if not isinstance(answer := result_or_error(future), KafkaError)
         }
 
     now = time.time()

@@ -1,4 +1,4 @@
-from threading import Event as Signal
+import threading
 from unittest.mock import Mock
 
 import pytest
@@ -9,14 +9,14 @@ from exporter.ledger.events import TailPlan
 from exporter.sources.tail import Tail
 
 
-def test_a_tail_that_fails_unexpectedly_tells_the_ledger():
+def test_a_tail_that_fails_unexpectedly_submits_the_failure():
     connection = Mock(**{"consumer.return_value.consume.side_effect": MemoryError})
-    plan, told = TailPlan(3, 0, {0: 0}, {0: 0}), []
+    plan, submitted = TailPlan(3, 0, {0: 0}, {0: 0}), []
     format = RawFormat(StreamConfig(name="orders"))
 
     with pytest.raises(MemoryError):
-        Tail(connection, "orders", format, lambda: plan, told.append).run(Signal())
+        Tail(connection, "orders", format, lambda: plan, submitted.append).run(threading.Event())
 
-    (lost,) = told
+    (lost,) = submitted
     assert lost.epoch == 3
     assert "MemoryError" in lost.problem.message

@@ -1,12 +1,12 @@
-"""A log that is read by offsets alone, and whose leader changes between two readings."""
+"""A log that is read by offsets alone, and whose leader changes between two polls."""
 
 from types import SimpleNamespace
 
 import pytest
 
 from exporter.ledger.events import Extent, Group, Head, Reading
-from exporter.sources.rewrites import with_rewrites
-from exporter.sources.round import Watch
+from exporter.sources.cluster import PollTarget
+from exporter.sources.heads import with_truncations
 from tests.ledger.world import World, receiver
 
 
@@ -18,12 +18,12 @@ def read(world, end, epoch, head=None):
         assert offsets == {("orders", 0): 9}
         return {("orders", 0): head} if head else {}
 
-    watch = Watch("orders", {}, "read_committed", world.ledger.apply, False, known_ends)
+    target = PollTarget("orders", {}, "read_committed", world.ledger.apply, False, known_ends)
     extents, groups = {0: Extent(0, 0, end, epoch)}, {"crm": Group({0: 3}, 0)}
     reading = Reading(world.tick(), world.tick(), extents, groups, "c", "1")
     heads = SimpleNamespace(first_records=first_records)
-    ((_, checked),) = with_rewrites(heads, [(watch, reading)], seconds=1)
-    watch.tell(checked)
+    ((_, checked),) = with_truncations(heads, [(target, reading)], seconds=1)
+    target.submit(checked)
     world.review()
 
 
