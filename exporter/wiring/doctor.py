@@ -13,10 +13,10 @@ from exporter.backoff import Backoff
 from exporter.config import Config, DoctorConfig, SenderConfig
 from exporter.crew import Task
 from exporter.engine import Engine
-from exporter.features.doctor.case import Case, Traffic
-from exporter.features.doctor.runner import examine
+from exporter.features.doctor.model import StreamFacts, Traffic
+from exporter.features.doctor.runner import run_checks
 from exporter.features.doctor.sample import Sampler
-from exporter.features.doctor.setup import Setup, read_setup, unknown_setup
+from exporter.features.doctor.setup import ClusterSetup, read_setup, unknown_setup
 from exporter.features.doctor.watching import traffic_of
 from exporter.ledger.events import Problem
 from exporter.ledger.prevention.risks import Checkup
@@ -88,7 +88,9 @@ def _make_rounds(
             visit.result()  # So that a failure is logged.
 
 
-def _visit(patient: _Patient, doctor: DoctorConfig, setup: Setup, ledger: StreamLedger) -> None:
+def _visit(
+    patient: _Patient, doctor: DoctorConfig, setup: ClusterSetup, ledger: StreamLedger
+) -> None:
     traffic = traffic_of(ledger, has_sender=patient.sender is not None)
     ledger.checkup = _examine(patient.feed, doctor, setup, traffic)
 
@@ -97,11 +99,13 @@ def _topics(own: list[_Patient]) -> set[str]:
     return {each.feed.settings.topic for each in own}
 
 
-def _setup(connection: Connection, own: list[_Patient], doctor: DoctorConfig) -> Setup | Problem:
+def _setup(
+    connection: Connection, own: list[_Patient], doctor: DoctorConfig
+) -> ClusterSetup | Problem:
     return read_setup(connection, _topics(own), doctor.outage)
 
 
-def _examine(feed: Feed, doctor: DoctorConfig, setup: Setup, traffic: Traffic) -> Checkup:
+def _examine(feed: Feed, doctor: DoctorConfig, setup: ClusterSetup, traffic: Traffic) -> Checkup:
     topic = setup.topics[feed.settings.topic]
-    case = Case(feed.settings, feed.kafka, doctor.outage, topic, setup.brokers, traffic)
-    return examine(case, time.time())
+    case = StreamFacts(feed.settings, feed.kafka, doctor.outage, topic, setup.brokers, traffic)
+    return run_checks(case, time.time())

@@ -193,7 +193,7 @@ def test_a_sound_cluster_has_no_risk(sound, new_topic, configure, doctor, start)
     assert (status, having(results, "risk")) == (1, {"retention_time", "offset_expiry"})
 
 
-def test_the_commands_mend_a_topic(sound, new_topic, configure, doctor, paste):
+def test_the_commands_fix_a_topic(sound, new_topic, configure, doctor, paste):
     settings = {"retention.ms": 48 * HOUR * 1000, "min.insync.replicas": 1}
     topic = new_topic(sound, config=settings)
     topic.send_bytes(topic.changeset(7, previous=-1), timestamp=ago(30 * HOUR))

@@ -1,1 +1,1 @@
-"""Finds the settings and habits that will lose data. It reads Kafka, and changes nothing."""
+"""Finds the Kafka settings and the sending patterns that will lose data. It changes nothing."""

@@ -1,21 +1,20 @@
-"""One function a check, under its own name. It gives a risk, or says what it found sound."""
+"""Runs the checks on a stream. A check returns a Risk, or a sentence on why all is well."""
 
 from collections.abc import Callable
 
-from exporter.features.doctor.case import Case, Unchecked
-from exporter.features.doctor.checks import brokers, keeping, records, replicas, rights
-from exporter.features.doctor.checks.risk import Risk
+from exporter.features.doctor.checks import brokers, records, topic
+from exporter.features.doctor.model import CannotCheck, Risk, StreamFacts
 from exporter.ledger.prevention.risks import Checkup, Result, Verdict
 
-Check = Callable[[Case], Risk | str | None]  # None: it does not apply to this stream.
+Check = Callable[[StreamFacts], Risk | str | None]  # None: the check does not apply.
 
 CHECKS: tuple[Check, ...] = (
-    keeping.retention_time,
-    keeping.retention_size,
-    keeping.compaction,
-    replicas.replication,
-    replicas.min_in_sync,
-    replicas.unclean_election,
+    topic.retention_time,
+    topic.retention_size,
+    topic.compaction,
+    topic.replication,
+    topic.min_in_sync,
+    topic.unclean_election,
     brokers.auto_creation,
     brokers.log_directories,
     brokers.offset_expiry,
@@ -23,23 +22,26 @@ CHECKS: tuple[Check, ...] = (
     records.message_size,
     records.versions,
     records.sender_ahead,
-    rights.rights,
+    topic.rights,
 )
 
 
-def examine(case: Case, now: float) -> Checkup:
-    results = [result for check in CHECKS if (result := _result(check, case))]
+def run_checks(facts: StreamFacts, now: float) -> Checkup:
+    """Runs every check that applies to the stream. It does no I/O."""
+    results = [result for check in CHECKS if (result := _result(check, facts))]
     try:
-        return Checkup(now, results, case.retention)
-    except Unchecked:
+        return Checkup(now, results, facts.retention)
+    except CannotCheck:
         return Checkup(now, results, None)
 
 
-def _result(check: Check, case: Case) -> Result | None:
+def _result(check: Check, facts: StreamFacts) -> Result | None:
     try:
-        found = check(case)
-    except Unchecked as why:
-        return Result(check.__name__, Verdict.UNCHECKED, str(why))
+        found = check(facts)
+    except CannotCheck as reason:
+        return Result(check.__name__, Verdict.UNCHECKED, str(reason))
     if isinstance(found, Risk):
-        return Result(check.__name__, Verdict.RISK, found.why, found.remedy, tuple(found.commands))
+        return Result(
+            check.__name__, Verdict.RISK, found.reason, found.remedy, tuple(found.commands)
+        )
     return Result(check.__name__, Verdict.SOUND, found) if found else None

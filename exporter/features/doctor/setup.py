@@ -1,4 +1,4 @@
-"""Asks a cluster how it and its topics are set up, in a few requests for all of them."""
+"""Reads the settings of a cluster's brokers and topics, in a few batched requests."""
 
 import time
 from collections.abc import Collection
@@ -13,18 +13,18 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
-from exporter.features.doctor.case import Settings, TopicSetup
+from exporter.features.doctor.model import Settings, TopicSetup
 from exporter.ledger.events import Problem
 from exporter.ledger.prevention.pace import SHORTEST_SPAN
 from exporter.sources.clients import TIMEOUT, Connection, Partition, result_or_error
 
-TOPIC_RIGHTS = {
+TOPIC_ACLS = {
     "Read": AclOperation.READ,
     "Describe": AclOperation.DESCRIBE,
     "DescribeConfigs": AclOperation.DESCRIBE_CONFIGS,
 }
 
-_REFUSALS = {
+_AUTHORIZATION_ERRORS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "Kafka's ACLs hide this: see the check `rights`.",
     KafkaError.CLUSTER_AUTHORIZATION_FAILED: (
         "Kafka's ACLs hide the brokers' settings. They need DescribeConfigs on the cluster."
@@ -32,33 +32,40 @@ _REFUSALS = {
 }
 
 
-class Setup(NamedTuple):
+class ClusterSetup(NamedTuple):
     topics: dict[str, TopicSetup]
     brokers: dict[int, Settings | Problem] | Problem
 
 
-def unknown_setup(names: Collection[str], why: Problem) -> Setup:
-    return Setup(dict.fromkeys(names, TopicSetup(why, why, why, why)), why)
+def unknown_setup(names: Collection[str], reason: Problem) -> ClusterSetup:
+    return ClusterSetup(dict.fromkeys(names, TopicSetup(reason, reason, reason, reason)), reason)
 
 
-def read_setup(connection: Connection, names: Collection[str], span: float) -> Setup | Problem:
-    """Inflow is the mean over `span`. A problem is that of a cluster which does not answer."""
-    admin = connection.admin()  # A new one, which cannot cling to a cluster that is gone.
+def read_setup(
+    connection: Connection, names: Collection[str], span: float
+) -> ClusterSetup | Problem:
+    """Blocks for the requests, and returns a Problem if the cluster does not answer.
+
+    Each topic's inflow is the mean over the last `span` seconds.
+    """
+    admin = connection.admin()  # A new client: an old one may not follow a recreated cluster.
     try:
         metadata = admin.list_topics(min(names), timeout=TIMEOUT)
     except KafkaException as error:
         admin.poll(0)
         return connection.problem(error.args[0])
     connection.clear_error()
-    if metadata.controller_id not in metadata.brokers:  # Describing would wait for one.
+    if metadata.controller_id not in metadata.brokers:  # Describing waits for a controller.
         return unknown_setup(names, Problem("This cluster does not describe itself."))
 
     described = admin.describe_topics(
         TopicCollection(list(names)), include_authorized_operations=True, request_timeout=TIMEOUT
     )
-    of_topics = _ask_settings(admin, ResourceType.TOPIC, names)
+    of_topics = _describe_configs(admin, ResourceType.TOPIC, names)
     # A request may name one broker only.
-    of_brokers = {n: _ask_settings(admin, ResourceType.BROKER, [str(n)]) for n in metadata.brokers}
+    of_brokers = {
+        n: _describe_configs(admin, ResourceType.BROKER, [str(n)]) for n in metadata.brokers
+    }
     topics = {name: result_or_error(future) for name, future in described.items()}
     replicas = {name: _replicas(topic) for name, topic in topics.items()}
     settings = {name: _settings(result_or_error(future)) for name, future in of_topics.items()}
@@ -76,15 +83,20 @@ def read_setup(connection: Connection, names: Collection[str], span: float) -> S
 
     brokers = {n: _settings(result_or_error(own[str(n)])) for n, own in of_brokers.items()}
     for own in replicas.values():
-        for holders in () if isinstance(own, Problem) else own.values():
-            brokers |= {n: Problem(f"Broker {n} is away.") for n in holders if n not in brokers}
-    return Setup(
-        {n: TopicSetup(replicas[n], settings[n], _lacking(topics[n]), inflow(n)) for n in names},
+        for assignment in () if isinstance(own, Problem) else own.values():
+            brokers |= {n: Problem(f"Broker {n} is away.") for n in assignment if n not in brokers}
+    return ClusterSetup(
+        {
+            n: TopicSetup(replicas[n], settings[n], _missing_acls(topics[n]), inflow(n))
+            for n in names
+        },
         dict(sorted(brokers.items())),
     )
 
 
-def _ask_settings(admin: AdminClient, kind: ResourceType, names: Collection[str]) -> dict[str, Any]:
+def _describe_configs(
+    admin: AdminClient, kind: ResourceType, names: Collection[str]
+) -> dict[str, Any]:
     resources = [ConfigResource(kind, name) for name in names]
     futures = admin.describe_configs(resources, request_timeout=TIMEOUT)
     return {resource.name: future for resource, future in futures.items()}
@@ -102,19 +114,19 @@ def _replicas(topic: Any) -> dict[int, list[int]] | Problem:
     return {each.id: [node.id for node in each.replicas] for each in topic.partitions}
 
 
-def _lacking(topic: Any) -> list[str] | Problem:
+def _missing_acls(topic: Any) -> list[str] | Problem:
     if isinstance(topic, KafkaError):
         is_hidden = topic.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED
-        return list(TOPIC_RIGHTS) if is_hidden else problem_of(topic)
+        return list(TOPIC_ACLS) if is_hidden else problem_of(topic)
     if not topic.authorized_operations:
         return Problem("Kafka does not say what the sidecar may do.")
-    return [name for name, own in TOPIC_RIGHTS.items() if own not in topic.authorized_operations]
+    return [name for name, own in TOPIC_ACLS.items() if own not in topic.authorized_operations]
 
 
 def problem_of(error: KafkaError) -> Problem:
     if error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
         return Problem("The topic does not exist.")
-    return Problem(_REFUSALS.get(error.code(), f"Kafka did not answer: {error.str()}."))
+    return Problem(_AUTHORIZATION_ERRORS.get(error.code(), f"Kafka did not answer: {error.str()}."))
 
 
 def _is_size_limited(settings: Settings | Problem) -> bool:
@@ -124,7 +136,7 @@ def _is_size_limited(settings: Settings | Problem) -> bool:
 def _inflows(
     admin: AdminClient, partitions: list[Partition], span: float
 ) -> dict[Partition, float]:
-    """Records a second, over the span or as much of it as the partition holds."""
+    """Returns records a second, over the span or as much of it as each partition retains."""
     if not partitions:
         return {}
 
@@ -142,9 +154,9 @@ def _inflows(
     rates = {}
     for partition in firsts.keys() & starts.keys() & ends.keys():
         first, start, end = firsts[partition], starts[partition].offset, ends[partition].offset
-        if min(start, end) < 0:  # It has no leader.
+        if min(start, end) < 0:  # The partition has no leader.
             continue
-        held = span if first.offset > start else now - first.timestamp / 1000
+        seconds = span if first.offset > start else now - first.timestamp / 1000
         arrived = end - first.offset if first.offset >= 0 else 0
-        rates[partition] = arrived / max(held, 1 if start else SHORTEST_SPAN)
+        rates[partition] = arrived / max(seconds, 1 if start else SHORTEST_SPAN)
     return rates

@@ -1,6 +1,6 @@
 """A stream's traffic as its ledger knows it, which costs Kafka nothing."""
 
-from exporter.features.doctor.case import Reader, Traffic, recent_count
+from exporter.features.doctor.model import ReceiverFacts, Traffic, recent_count
 from exporter.ledger.events import Problem
 from exporter.ledger.judging.receiver import Receiver
 from exporter.ledger.prevention.pace import Pace
@@ -15,7 +15,7 @@ def traffic_of(ledger: StreamLedger, has_sender: bool) -> Traffic:
     sent = ledger.sender_problem or (ledger.sender.revisions if ledger.sender else _NOT_YET)
     return Traffic(
         recent=_recent(ledger),
-        readers=[
+        receivers=[
             _reader(each, ledger.paces[name])
             for name, each in ledger.receivers.items()
             if not each.settings.quiet
@@ -43,7 +43,9 @@ def _recent(ledger: StreamLedger) -> dict[int, list[Record]] | Problem:
     }
 
 
-def _reader(receiver: Receiver, pace: Pace) -> Reader:
+def _reader(receiver: Receiver, pace: Pace) -> ReceiverFacts:
     state, name, group = receiver.state, receiver.settings.name, receiver.settings.group
     problem = state.group_problem or (None if state.commits_at else _NOT_YET)
-    return Reader(name, group, pace.worst.seconds, bool(state.commits), state.members, problem)
+    return ReceiverFacts(
+        name, group, pace.worst.seconds, bool(state.commits), state.members, problem
+    )

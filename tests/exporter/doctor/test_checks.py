@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from exporter.features.doctor.case import Case, Reader, TopicSetup, Traffic
-from exporter.features.doctor.runner import examine
+from exporter.features.doctor.model import ReceiverFacts, StreamFacts, TopicSetup, Traffic
+from exporter.features.doctor.runner import run_checks
 from exporter.ledger.events import Problem
 from exporter.ledger.prevention.risks import Retention
 from exporter.ledger.records import Record
@@ -35,15 +35,17 @@ def record(origin="a", revision=7, size=100):
     return Record(0, 0, size, Changeset(origin, revision, revision - 1))
 
 
-def checkup(topic=(), brokers=None, replicas=None, format="tlsync", inflow=0.0, **traffic):
+def check_report(topic=(), brokers=None, replicas=None, format="tlsync", inflow=0.0, **traffic):
     stream = StreamSettings("orders", "orders", "kafka:9092", format, chained=format != "raw")
     setup = TopicSetup(replicas or {0: [1, 2, 3]}, TOPIC | dict(topic), [], inflow)
-    traffic = {"recent": {0: [record()]}, "readers": [Reader("crm", "crm")]} | traffic
-    return examine(Case(stream, {}, DAY, setup, brokers or {1: BROKER}, Traffic(**traffic)), 0)
+    traffic = {"recent": {0: [record()]}, "receivers": [ReceiverFacts("crm", "crm")]} | traffic
+    return run_checks(
+        StreamFacts(stream, {}, DAY, setup, brokers or {1: BROKER}, Traffic(**traffic)), 0
+    )
 
 
 def result(check, **facts):
-    return next((each for each in checkup(**facts).results if each.check == check), None)
+    return next((each for each in check_report(**facts).results if each.check == check), None)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +66,7 @@ def test_a_temporary_folder_is_known_by_its_name(folders, verdict):
     assert result("log_directories", brokers=brokers).verdict == verdict
 
 
-def test_moving_the_logs_keeps_the_lasting_folders():
+def test_moving_the_logs_keeps_the_persistent_folders():
     brokers = {1: BROKER | {"log.dirs": "/data,/tmp/my logs"}}
     _, move, setting = map(shlex.split, result("log_directories", brokers=brokers).commands)
     assert move == ["mv", "/tmp/my logs", "/var/lib/kafka/1-my logs"]
@@ -82,12 +84,12 @@ def test_a_hidden_broker_is_neither_sound_nor_hides_a_fault(hidden, other, verdi
 
 def test_retention_deletes_nothing_from_a_topic_that_is_only_compacted():
     topic = {"cleanup.policy": "compact", "retention.ms": "1", "retention.bytes": "1"}
-    assert checkup(topic).retention == Retention(None, None)
+    assert check_report(topic).retention == Retention(None, None)
     assert result("compaction", topic=topic, format="raw") is None
 
 
 @pytest.mark.parametrize(("inflow", "verdict"), [(1, "sound"), (1.1, "risk"), (0, "not_checked")])
-def test_a_size_limit_is_held_against_the_inflow(inflow, verdict):
+def test_a_size_limit_is_compared_with_the_inflow(inflow, verdict):
     topic = {"retention.bytes": str(228 * DAY)}
     assert result("retention_size", topic=topic, inflow=inflow).verdict == verdict
 
@@ -96,9 +98,9 @@ def test_a_size_limit_is_held_against_the_inflow(inflow, verdict):
     ("members", "days_kept", "verdict"), [(0, 7, "sound"), (0, 14, "risk"), (1, 14, "sound")]
 )
 def test_an_empty_groups_commits_must_outlast_its_records(members, days_kept, verdict):
-    readers = [Reader("crm", "crm", has_commits=True, members=members)]
+    receivers = [ReceiverFacts("crm", "crm", has_commits=True, members=members)]
     topic = {"retention.ms": str(days_kept * DAY * 1000)}
-    assert result("offset_expiry", topic=topic, readers=readers).verdict == verdict
+    assert result("offset_expiry", topic=topic, receivers=receivers).verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The brokers' own settings. One broker with a fault is a risk, whatever the others hide."""
+"""Checks of the brokers' settings. One faulty broker is a risk, even if others cannot be read."""
 
 import re
 from collections.abc import Callable
@@ -7,15 +7,24 @@ from posixpath import basename, normpath
 from shlex import join
 from typing import TypeVar
 
-from exporter.features.doctor.case import Case, Settings, Unchecked, known, setting_in
-from exporter.features.doctor.checks.risk import SPARE, Risk, enough, need
-from exporter.features.doctor.mends import set_on_broker
+from exporter.features.doctor.model import (
+    HEADROOM,
+    CannotCheck,
+    Risk,
+    Settings,
+    StreamFacts,
+    describe_requirement,
+    describe_sufficient,
+    require,
+    require_setting,
+    set_on_broker,
+)
 from exporter.ledger.picture.wording import duration, listed
 
-LASTING = "/var/lib/kafka"
-LONGEST_ABSENCE = 30 * 86400  # Commits need not outlast this, however long the records do.
+PERSISTENT_DIR = "/var/lib/kafka"
+MAX_OFFSET_RETENTION = 30 * 86400  # The most to ask for, however long records are kept.
 
-_COMMITS_KEPT = "offsets.retention.minutes"
+_OFFSET_RETENTION = "offsets.retention.minutes"
 _TEMPORARY = re.compile(
     r"(/private)?(/tmp|/var/tmp|/var/folders|/dev/shm|/run(?!/media)|/var/run)/"
     r"|[a-z]:(/.*)?/te?mp/",
@@ -26,86 +35,95 @@ _ABSOLUTE = re.compile(r"/|[a-zA-Z]:")
 _T = TypeVar("_T")
 
 
-def auto_creation(case: Case) -> Risk | str:
+def auto_creation(facts: StreamFacts) -> Risk | str:
     key = "auto.create.topics.enable"
-    faulty = _faulty(case, lambda settings: setting_in(settings, key).lower() == "true")
+    faulty = _faulty(facts, lambda settings: require_setting(settings, key).lower() == "true")
     if not faulty:
         return "No broker creates topics by itself."
     return Risk(
-        f"Topics are created on first use, by {_named(faulty)}. A topic that was deleted or"
+        f"Topics are created on first use, by {_broker_names(faulty)}. A topic that was deleted or"
         " misspelled appears empty and with default settings, and the sender sees no error.",
         "Turn that off on each, and restart it.",
         [set_on_broker(key, "false")],
     )
 
 
-def log_directories(case: Case) -> Risk | str:
-    faulty = _faulty(case, _temporary_folders)
+def log_directories(facts: StreamFacts) -> Risk | str:
+    faulty = _faulty(facts, _temporary_folders)
     if not faulty:
         return "No log directory is under a temporary folder."
-    first, settings = min(faulty), known(known(case.brokers)[min(faulty)])
-    moved = {old: f"{LASTING}/{n}-{basename(old)}" for n, old in enumerate(faulty[first], 1)}
-    commands = [join(["mkdir", "-p", LASTING]), *(join(["mv", *move]) for move in moved.items())]
+    first, settings = min(faulty), require(require(facts.brokers)[min(faulty)])
+    moved = {old: f"{PERSISTENT_DIR}/{n}-{basename(old)}" for n, old in enumerate(faulty[first], 1)}
+    commands = [
+        join(["mkdir", "-p", PERSISTENT_DIR]),
+        *(join(["mv", *move]) for move in moved.items()),
+    ]
     for key, folders in _folders(settings).items():
         if moved.keys() & folders:
             commands.append(set_on_broker(key, ",".join(moved.get(f, f) for f in folders)))
     return Risk(
-        f"The logs of {_named(faulty)} are in a temporary folder ({listed(list(moved))})."
+        f"The logs of {_broker_names(faulty)} are in a temporary folder ({listed(list(moved))})."
         " A reboot or a routine clean-up deletes every topic and commit there.",
-        f"Stop broker {first}, move its logs to a lasting disk, and start it."
+        f"Stop broker {first}, move its logs to a persistent disk, and start it."
         + (" Then do likewise for the others." if len(faulty) > 1 else ""),
         commands,
     )
 
 
-def offset_expiry(case: Case) -> Risk | str | None:
-    readers = case.traffic.readers
-    if not readers:
+def offset_expiry(facts: StreamFacts) -> Risk | str | None:
+    receivers = facts.traffic.receivers
+    if not receivers:
         return None
-    empty = [each.group for each in readers if each.has_commits and each.members == 0]
-    # An empty group's clock is running, and its commits should last as long as its records.
-    absence = min(case.retention.seconds or LONGEST_ABSENCE, LONGEST_ABSENCE) if empty else 0
-    wanted = max(case.needed, absence)
-    faulty = _faulty(case, lambda settings: _commits_kept(settings) < wanted)
-    brokers = known(case.brokers)
-    kept = min(_commits_kept(known(brokers[each])) for each in faulty or brokers)
+    empty = [each.group for each in receivers if each.has_commits and each.members == 0]
+    # An empty group's commits are already expiring, and should be kept as long as its records.
+    absence = (
+        min(facts.retention.seconds or MAX_OFFSET_RETENTION, MAX_OFFSET_RETENTION) if empty else 0
+    )
+    wanted = max(facts.required_seconds, absence)
+    faulty = _faulty(facts, lambda settings: _offset_retention(settings) < wanted)
+    brokers = require(facts.brokers)
+    kept = min(_offset_retention(require(brokers[each])) for each in faulty or brokers)
     if not faulty:
-        return enough(case, f"An empty group's commits are kept for {duration(kept)}")
-    why = f"too soon for {need(case)}"
-    if kept >= case.needed:
-        why = f"before its records go, and {listed(empty)} has none now"
+        return describe_sufficient(facts, f"An empty group's commits are kept for {duration(kept)}")
+    reason = f"too soon for {describe_requirement(facts)}"
+    if kept >= facts.required_seconds:
+        reason = f"before its records go, and {listed(empty)} has none now"
     return Risk(
-        f"A group's commits expire {duration(kept)} after its last member leaves: {why}."
+        f"A group's commits expire {duration(kept)} after its last member leaves: {reason}."
         " Its receiver then starts where auto.offset.reset says, which by default skips its queue.",
-        f"Keep commits for longer on {_named(faulty)}, and restart each.",
-        [set_on_broker(_COMMITS_KEPT, ceil(SPARE * wanted / 60))],
+        f"Keep commits for longer on {_broker_names(faulty)}, and restart each.",
+        [set_on_broker(_OFFSET_RETENTION, ceil(HEADROOM * wanted / 60))],
     )
 
 
-def _faulty(case: Case, fault: Callable[[Settings], _T]) -> dict[int, _T]:
-    """Raises Unchecked if none has the fault, and some broker's settings are not known."""
+def _faulty(facts: StreamFacts, fault: Callable[[Settings], _T]) -> dict[int, _T]:
+    """Returns the brokers that have the fault.
+
+    Raises CannotCheck if none has it, and some broker's settings are not known.
+    """
     faulty, unchecked = {}, None
-    for broker, settings in known(case.brokers).items():
+    for broker, settings in require(facts.brokers).items():
         try:
-            if found := fault(known(settings)):
+            if found := fault(require(settings)):
                 faulty[broker] = found
-        except Unchecked as why:
-            unchecked = why
+        except CannotCheck as reason:
+            unchecked = reason
     if unchecked and not faulty:
         raise unchecked
     return faulty
 
 
-def _commits_kept(settings: Settings) -> int:
-    return 60 * int(setting_in(settings, _COMMITS_KEPT))
+def _offset_retention(settings: Settings) -> int:
+    return 60 * int(require_setting(settings, _OFFSET_RETENTION))
 
 
-def _named(brokers: dict[int, _T]) -> str:
-    return f"broker{'s' * (len(brokers) > 1)} {listed([str(broker) for broker in brokers])}"
+def _broker_names(brokers: dict[int, _T]) -> str:
+    noun = "brokers" if len(brokers) > 1 else "broker"
+    return f"{noun} {listed([str(broker) for broker in brokers])}"
 
 
 def _folders(settings: Settings) -> dict[str, list[str]]:
-    values = {"log.dirs": settings.get("log.dirs") or setting_in(settings, "log.dir")}
+    values = {"log.dirs": settings.get("log.dirs") or require_setting(settings, "log.dir")}
     if metadata := settings.get("metadata.log.dir"):
         values["metadata.log.dir"] = metadata
     return {
@@ -119,5 +137,5 @@ def _temporary_folders(settings: Settings) -> list[str]:
     temporary = [each for each in folders if _TEMPORARY.match(f"{each}/")]
     relative = [each for each in folders if not _ABSOLUTE.match(each)]
     if relative and not temporary:
-        raise Unchecked(f"The log directory {relative[0]} is relative, so it may be anywhere.")
+        raise CannotCheck(f"The log directory {relative[0]} is relative, so it may be anywhere.")
     return temporary

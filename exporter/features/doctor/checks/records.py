@@ -1,95 +1,109 @@
-"""What the sender writes, as far as the newest records show it."""
+"""Checks of what the sender writes, based on the topic's newest records."""
 
 from collections import defaultdict
 
-from exporter.features.doctor.case import Case, Unchecked, known
-from exporter.features.doctor.checks.risk import SPARE, Risk, size
-from exporter.features.doctor.mends import REPLICAS, set_on_topic, tool
+from exporter.features.doctor.model import (
+    HEADROOM,
+    REPLICAS,
+    CannotCheck,
+    Risk,
+    StreamFacts,
+    format_size,
+    kafka_tool,
+    require,
+    set_on_topic,
+)
 from exporter.ledger.events import ANY_ORIGIN
 from exporter.ledger.picture.wording import counted, listed
 from exporter.ledger.repair.remedies import resend_sql
 from tlsync import NOTHING, Changeset
 
-NEAR = 0.8  # Of the size limit.
+SIZE_WARNING_RATIO = 0.8  # A record above this share of max.message.bytes is a risk.
 
 
-def partitions(case: Case) -> Risk | str | None:
-    if not case.stream.chained:
+def partitions(facts: StreamFacts) -> Risk | str | None:
+    if not facts.stream.chained:
         return None
-    count = len(known(case.topic.replicas))
+    count = len(require(facts.topic.replicas))
     if count == 1:
         return "The topic has one partition."
-    harm = "Changesets then arrive out of order, and a receiver jams or skips the late ones."
-    if case.stream.format == "tlsync":
-        single = ["--topic", f"{case.stream.topic}-single", "--partitions", "1"]
+    consequence = "Changesets then arrive out of order, and a receiver jams or skips the late ones."
+    if facts.stream.format == "tlsync":
+        single = ["--topic", f"{facts.stream.topic}-single", "--partitions", "1"]
         return Risk(
-            f"TL-Sync sends with no key, and the topic has {count} partitions. {harm}",
+            f"TL-Sync sends with no key, and the topic has {count} partitions. {consequence}",
             "Partitions cannot be removed. Make a topic with one, let the receivers empty the old"
             " one with the sender paused, and point both at the new one.",
-            [tool(case, "topics", "--create", *single, "--replication-factor", str(REPLICAS))],
+            [
+                kafka_tool(
+                    facts, "topics", "--create", *single, "--replication-factor", str(REPLICAS)
+                )
+            ],
         )
-    places = defaultdict(set)
-    for partition, changeset in _changesets(case):
-        places[changeset.origin].add(partition)
-    if scattered := sorted(origin for origin, own in places.items() if len(own) > 1):
+    partitions_of = defaultdict(set)
+    for partition, changeset in _changesets(facts):
+        partitions_of[changeset.origin].add(partition)
+    if multi_partition := sorted(origin for origin, own in partitions_of.items() if len(own) > 1):
         return Risk(
-            f"The chain of origin {listed(scattered)} lies on several partitions. {harm}",
+            f"The chain of origin {listed(multi_partition)} lies on several partitions. {consequence}",
             "Have the sender use the origin as each record's key.",
         )
-    if not places:
-        raise Unchecked(f"The topic has {count} partitions, and no record shows how they are used.")
+    if not partitions_of:
+        raise CannotCheck(
+            f"The topic has {count} partitions, and no record shows how they are used."
+        )
     return "Each origin's recent changesets are on one partition."
 
 
-def message_size(case: Case) -> Risk | str:
-    limit = int(case.setting("max.message.bytes"))
-    if not (records := case.records):
-        return f"The limit is {size(limit)}, and the topic holds no record."
+def message_size(facts: StreamFacts) -> Risk | str:
+    limit = int(facts.setting("max.message.bytes"))
+    if not (records := facts.records):
+        return f"The limit is {format_size(limit)}, and the topic holds no record."
     largest = max(record.size for record in records)
-    seen = f"The largest recent record has {size(largest)}, and the limit is {size(limit)}."
-    if largest < NEAR * limit:
+    seen = f"The largest recent record has {format_size(largest)}, and the limit is {format_size(limit)}."
+    if largest < SIZE_WARNING_RATIO * limit:
         return seen
-    wanted = min(SPARE * max(limit, largest), 2**31 - 1)
+    wanted = min(HEADROOM * max(limit, largest), 2**31 - 1)
     return Risk(
         f"{seen} Kafka refuses one that is larger, so it reaches no receiver.",
         "Raise the limit, and the sender's max.request.size with it.",
-        [set_on_topic(case, "max.message.bytes", wanted)],
+        [set_on_topic(facts, "max.message.bytes", wanted)],
     )
 
 
-def versions(case: Case) -> Risk | str | None:
-    if not case.stream.chained:
+def versions(facts: StreamFacts) -> Risk | str | None:
+    if not facts.stream.chained:
         return None
-    changesets = [changeset for _, changeset in _changesets(case)]
+    changesets = [changeset for _, changeset in _changesets(facts)]
     legacy = [each.origin for each in changesets if each.previous is None]
     if not legacy:
         return "No recent changeset lacks its link." if changesets else "The topic holds no record."
-    why = (
+    reason = (
         f"Origin {listed(sorted(set(legacy)))} sent {counted(len(legacy), 'legacy changeset')}"
         f" among the last {len(changesets):,}. They name no previous revision, so no one notices"
         " when one is lost."
     )
-    if case.stream.format != "tlsync":
-        return Risk(why, "Have the sender name the previous revision in each record.")
+    if facts.stream.format != "tlsync":
+        return Risk(reason, "Have the sender name the previous revision in each record.")
     if len(legacy) < len(changesets):
-        why += " The others are version 2, which an old receiver cannot read."
+        reason += " The others are version 2, which an old receiver cannot read."
     return Risk(
-        why,
+        reason,
         "Upgrade every receiver, and then every sender. In a sender's configuration, the"
         ' ChangeSetSerializer must have message-version="2.0.0", or none.',
     )
 
 
-def sender_ahead(case: Case) -> Risk | str | None:
-    traffic = case.traffic
+def sender_ahead(facts: StreamFacts) -> Risk | str | None:
+    traffic = facts.traffic
     if traffic.sent is None:
         return None
-    sent, arrived = known(traffic.sent), traffic.arrived
-    known(traffic.recent)  # Or `arrived` may be out of date.
+    sent, arrived = require(traffic.sent), traffic.arrived
+    require(traffic.recent)  # If the records could not be read, `arrived` may be stale.
     if not sent:
-        raise Unchecked("The sender's database names no revision that it has sent.")
+        raise CannotCheck("The sender's database names no revision that it has sent.")
     if ANY_ORIGIN in sent and len(arrived) > 1:
-        raise Unchecked("The topic has several origins. Name the sender's in sender.origin.")
+        raise CannotCheck("The topic has several origins. Name the sender's in sender.origin.")
     unseen = None
     for origin, revision in sent.items():
         highest = (
@@ -105,16 +119,18 @@ def sender_ahead(case: Case) -> Risk | str | None:
             f"The sender has sent revision {revision}, but the topic {has}. It will not send the"
             " rest again, and a receiver that lacks it notices only at the next changeset.",
             "Pause the sender before it sends more, and have it send again.",
-            resend_sql(from_nothing=False) if case.stream.format == "tlsync" else (),
+            resend_sql(from_nothing=False) if facts.stream.format == "tlsync" else (),
         )
     if unseen is not None:
-        raise Unchecked(f"The sender has sent revision {unseen}, but no recent record is from it.")
+        raise CannotCheck(
+            f"The sender has sent revision {unseen}, but no recent record is from it."
+        )
     return "All that the sender has sent has arrived."
 
 
-def _changesets(case: Case) -> list[tuple[int, Changeset]]:
-    recent = known(case.traffic.recent)
+def _changesets(facts: StreamFacts) -> list[tuple[int, Changeset]]:
+    recent = require(facts.traffic.recent)
     found = [(p, each.changeset) for p, own in recent.items() for each in own if each.changeset]
     if not found and any(recent.values()):
-        raise Unchecked(f"No recent record can be read as {case.stream.format}.")
+        raise CannotCheck(f"No recent record can be read as {facts.stream.format}.")
     return found

@@ -1,0 +1,188 @@
+"""What the checks share: the facts that they take, the risk that they return, and its fixes.
+
+A fact that could not be read is a Problem, and using it raises CannotCheck. A fix is a shell
+command, quoted so that it can be pasted.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import count, islice
+from shlex import join
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from exporter.ledger.events import Problem
+from exporter.ledger.picture.wording import duration
+from exporter.ledger.prevention.risks import Retention
+from exporter.ledger.records import Record
+from exporter.ledger.settings import StreamSettings
+
+RECENT_RECORDS = 1_000  # Per partition. A whole topic gets at most five times as many.
+DELAY_MARGIN = 2  # Retention must cover this many times the longest delay of a receiver.
+HEADROOM = 2  # A fix asks for this many times what is needed, since a delay may still grow.
+REPLICAS = 3
+
+_T = TypeVar("_T")
+
+Settings = Mapping[str, str]
+
+
+class CannotCheck(Exception):
+    """A fact that the check needs is not known. The message says why."""
+
+
+class TopicSetup(Struct, frozen=True):
+    replicas: dict[int, list[int]] | Problem  # The brokers of each partition.
+    settings: Settings | Problem
+    missing_acls: list[str] | Problem
+    inflow: float | Problem  # Records a second into the busiest partition, if size is limited.
+
+
+class ReceiverFacts(Struct, frozen=True):
+    name: str
+    group: str
+    delay: float = 0  # The age of its oldest queued record, at worst.
+    has_commits: bool = False
+    members: int | None = None
+    problem: Problem | None = None
+
+
+class Traffic(Struct, frozen=True):
+    recent: dict[int, list[Record]] | Problem  # By partition.
+    receivers: list[ReceiverFacts]
+    sent: dict[str, int] | Problem | None = None  # By origin. None: no database is given.
+    arrived: dict[str, int] = {}  # The highest revision of each origin, read after `sent`.
+    is_unused: bool = False  # The topic has never held a record.
+
+
+class StreamFacts(Struct, frozen=True):
+    """Everything that the checks know of one stream."""
+
+    stream: StreamSettings
+    kafka: Settings
+    outage: float
+    topic: TopicSetup
+    brokers: dict[int, Settings | Problem] | Problem
+    traffic: Traffic
+
+    def setting(self, key: str) -> str:
+        return require_setting(require(self.topic.settings), key)
+
+    @property
+    def retention(self) -> Retention:
+        if "delete" not in self.setting("cleanup.policy"):
+            return Retention(None, None)
+        ms, size = int(self.setting("retention.ms")), int(self.setting("retention.bytes"))
+        return Retention(None if ms < 0 else ms / 1000, None if size < 0 else size)
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for own in require(self.traffic.recent).values() for record in own]
+
+    @property
+    def slowest(self) -> ReceiverFacts | None:
+        """The receiver whose delay needs a longer retention than the stated outage, if any."""
+        slowest = max(self.traffic.receivers, key=lambda receiver: receiver.delay, default=None)
+        return slowest if slowest and DELAY_MARGIN * slowest.delay > self.outage else None
+
+    @property
+    def required_seconds(self) -> float:
+        """How long records and commits must be kept."""
+        return DELAY_MARGIN * self.slowest.delay if self.slowest else self.outage
+
+
+def require(fact: _T | Problem) -> _T:
+    """Returns the fact. Raises CannotCheck if it could not be read."""
+    if isinstance(fact, Problem):
+        raise CannotCheck(fact.message)
+    return fact
+
+
+def require_setting(settings: Settings, key: str) -> str:
+    if key not in settings:
+        raise CannotCheck(f"Kafka does not show {key}.")
+    return settings[key]
+
+
+def recent_count(partitions: int) -> int:
+    """Returns how many of each partition's newest records the checks look at."""
+    return max(10, min(RECENT_RECORDS, 5 * RECENT_RECORDS // max(partitions, 1)))
+
+
+class Risk(NamedTuple):
+    reason: str  # What was seen, and how it loses data.
+    remedy: str
+    commands: Sequence[str] = ()
+
+
+def describe_requirement(facts: StreamFacts) -> str:
+    if slowest := facts.slowest:
+        return f"twice the {duration(slowest.delay)} that {slowest.name} has been behind"
+    return f"an outage of {duration(facts.outage)}"
+
+
+def describe_sufficient(facts: StreamFacts, seen: str) -> str:
+    """Says that a retention is long enough. Raises CannotCheck if a receiver's delay is unknown."""
+    for receiver in facts.traffic.receivers:
+        if receiver.problem:
+            reason = receiver.problem.message
+            raise CannotCheck(f"{seen}, but the delay of {receiver.name} is not known. {reason}")
+    return f"{seen}, enough for {describe_requirement(facts)}."
+
+
+def format_size(count: float) -> str:
+    for unit, scale in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
+        if count >= scale:
+            return f"{count / scale:,.1f} {unit}"
+    return f"{count:.0f} bytes"
+
+
+def kafka_tool(facts: StreamFacts, name: str, *arguments: str) -> str:
+    is_secured = facts.kafka.get("security.protocol", "plaintext").lower() != "plaintext"
+    login = ["--command-config", "admin.properties"] if is_secured else []
+    return join(
+        [f"kafka-{name}.sh", "--bootstrap-server", facts.stream.bootstrap, *login, *arguments]
+    )
+
+
+def set_on_topic(facts: StreamFacts, key: str, value: object) -> str:
+    topic = ["--entity-type", "topics", "--entity-name", facts.stream.topic]
+    return kafka_tool(facts, "configs", "--alter", *topic, "--add-config", f"{key}={value}")
+
+
+def set_on_broker(key: str, value: object) -> str:
+    """Returns a command for a setting that cannot change while the broker runs.
+
+    Appending is enough, because the last line with a key wins.
+    """
+    return join(["printf", r"\n%s\n", f"{key}={value}"]) + " >> config/server.properties"
+
+
+def grant(facts: StreamFacts, kind: str, name: str, operations: list[str]) -> str:
+    user = ["--allow-principal", f"User:{facts.kafka.get('sasl.username', 'PRINCIPAL')}"]
+    rights = [word for operation in operations for word in ("--operation", operation)]
+    return kafka_tool(facts, "acls", "--add", *user, f"--{kind}", name, *rights)
+
+
+def replicate(facts: StreamFacts, replicas: dict[int, list[int]], brokers: list[int]) -> list[str]:
+    """Returns commands that add replicas, keeping those that each partition has.
+
+    Brokers that are yet to be added get the next ids.
+    """
+    brokers = [*brokers, *islice(count(max(brokers) + 1), max(0, REPLICAS - len(brokers)))]
+
+    def assignment(partition: int) -> list[int]:
+        first = partition % len(brokers)
+        every = dict.fromkeys([*replicas[partition], *brokers[first:], *brokers[:first]])
+        return list(every)[: max(REPLICAS, len(replicas[partition]))]
+
+    moves = [
+        {"topic": facts.stream.topic, "partition": p, "replicas": assignment(p)} for p in replicas
+    ]
+    return [
+        join(["echo", json.dumps({"version": 1, "partitions": moves})]) + " > replicas.json",
+        kafka_tool(
+            facts, "reassign-partitions", "--reassignment-json-file", "replicas.json", "--execute"
+        ),
+    ]
