@@ -8,12 +8,12 @@ from xml.etree.ElementTree import fromstring
 from confluent_kafka import Consumer, TopicPartition
 
 from exporter.demo.broker import PARTITION, TOPIC
-from exporter.demo.shop import Rows
+from exporter.demo.sender import Rows
 from exporter.formats.base import Message
 from tlsync import Guard, Refused, Sidecar, SqlCheckpoints, toplogic
 from tlsync.toplogic.header import read_header
 
-BATCH = 500
+BATCH_SIZE = 500
 RETRY_AFTER = 1.0
 
 _STATEMENTS = {
@@ -23,7 +23,7 @@ _STATEMENTS = {
 }
 
 
-class Receiver:
+class DemoReceiver:
     def __init__(self, consumer: Consumer, database: sqlite3.Connection, sidecar: Sidecar) -> None:
         self._consumer, self._database = consumer, database
         database.execute("CREATE TABLE copy (name, id, row, PRIMARY KEY (name, id))")
@@ -34,16 +34,19 @@ class Receiver:
         rows = self._database.execute("SELECT name, id, row FROM copy")
         return {(table, id): json.loads(row) for table, id, row in rows}
 
-    def work(self) -> None:
-        """Takes one batch, if there is one and it may."""
+    def process_batch(self) -> None:
+        """Applies the waiting records, unless the receiver is stopped. It does not wait for any."""
         consumer, stats = self._consumer, self.guard.stats
         if self.guard.gate.stopped or time.monotonic() < self._retry_at:
-            consumer.unassign()  # It goes on from the group's offset, which may be moved meanwhile.
+            # Unassign, so as to resume from the group's offset, which a repair may move.
+            consumer.unassign()
             return
         if not consumer.assignment():
             consumer.assign([TopicPartition(TOPIC, PARTITION)])
         with stats.timing("receive"):
-            batch: list[Message] = [each for each in consumer.consume(BATCH, 0) if not each.error()]
+            batch: list[Message] = [
+                each for each in consumer.consume(BATCH_SIZE, 0) if not each.error()
+            ]
         done = None
         try:
             for index, message in enumerate(batch):

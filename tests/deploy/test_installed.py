@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from exporter import bundled_files
-from exporter.demo.broker import Broker
+from exporter.demo.broker import DemoBroker
 from tests.deploy.tools import ROOT
 from tests.support.ports import free_port
 from tests.support.process import Process, run
@@ -102,7 +102,7 @@ def test_the_dockerfiles_install_step_gives_a_sidecar_that_passes_its_health_che
         check = json.loads(instruction("HEALTHCHECK").partition(" CMD ")[2])
         return subprocess.run(check, env=env, capture_output=True, timeout=60).returncode
 
-    with closing(Broker()) as broker:
+    with closing(DemoBroker()) as broker:
         minimal = (ROOT / "deploy/examples/minimal.yml").read_text()
         for scheme, more in {"http": "", "https": f"web_config: {web}"}.items():
             config.write_text(minimal.replace("localhost:9092", broker.address) + more)

@@ -6,7 +6,7 @@ import yaml
 from exporter.brakes.base import BrakeError
 from exporter.brakes.kubernetes import KubernetesBrake
 from exporter.config.brakes import KubernetesConfig
-from exporter.demo.broker import Broker
+from exporter.demo.broker import DemoBroker
 from tests.deploy.kubernetes_api import KubernetesApi
 from tests.deploy.tools import example, render, tlsync, with_secrets
 from tests.support.secure_kafka import self_signed
@@ -109,7 +109,7 @@ def test_the_charts_configuration_and_role_stop_and_resume_across_a_restart(helm
     config = yaml.safe_load(with_secrets(text, tmp_path))
     (brake,) = config["streams"][0]["receivers"][0]["brakes"]
     brake["kubernetes"]["service_account"] = str(api.service_account)
-    with closing(Broker()) as broker:
+    with closing(DemoBroker()) as broker:
         config["kafka"]["bootstrap.servers"] = broker.address
         with Sidecar(tmp_path / "sidecar", config) as sidecar:
 

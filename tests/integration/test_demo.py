@@ -9,16 +9,16 @@ from threading import Event
 import pytest
 
 from exporter.config.values import Address
-from exporter.demo.scene import RECEIVER, STREAM, set_scene
+from exporter.demo.scenario import DemoError, Scenario
 from exporter.demo.sender import ORIGIN
-from exporter.demo.story import Derailed, Story
+from exporter.demo.stack import RECEIVER, STREAM, start_stack
 from tests.support.process import Process
 from tests.support.sidecar import TLSYNC
 from tests.support.waiting import wait_for
 from tests.support.web import request
 from tlsync import toplogic
 
-ROUND = ["FLOWING", "LOST", "GAP", "STOPPED", "RESENT", "MOVED", "RESUMED", "EQUAL"]
+STAGES = ["FLOWING", "LOST", "GAP", "STOPPED", "RESENT", "MOVED", "RESUMED", "EQUAL"]
 
 
 def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
@@ -30,7 +30,7 @@ def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
 
     wait_for(lambda: demo.log.count(" EQUAL ") >= 2 or not demo.running, timeout=120)
 
-    assert re.findall(r"(?m)^[\d:]{8}  (\w+)", demo.log)[:16] == 2 * ROUND
+    assert re.findall(r"(?m)^[\d:]{8}  (\w+)", demo.log)[:16] == 2 * STAGES
     url = re.search(r"Monitor page +(\S+)/", demo.log)[1]
     gaps = sorted(request(f"{url}/api/v1/gaps").json()["gaps"], key=lambda gap: gap["opened_at"])
     assert [(gap["cause"], gap["state"]) for gap in gaps[:2]] == 2 * [("missing", "repaired")]
@@ -42,37 +42,37 @@ def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
     assert [path.name for path in demo.folder.iterdir()] == ["output.log"]
 
 
-def tell(until, prepare):
-    """Runs the story in this process, and gives the sidecar's last view of the stream."""
+def run_scenario(until, prepare):
+    """Runs the scenario in this process, and gives the sidecar's last view of the stream."""
     stopping = Event()
-    with set_scene(Address("127.0.0.1", 0)) as scene:
-        prepare(scene)
-        Story(scene, lambda stage, _: stage == until and stopping.set(), 200, stopping).run()
-        return scene.sidecar.engine.snapshot.streams[0]
+    with start_stack(Address("127.0.0.1", 0)) as stack:
+        prepare(stack)
+        Scenario(stack, lambda stage, _: stage == until and stopping.set(), 200, stopping).run()
+        return stack.sidecar.engine.snapshot.streams[0]
 
 
 def test_records_that_the_small_partition_drops_are_no_gap(monkeypatch):
-    def fill_the_partition(scene):
+    def fill_the_partition(stack):
         def has_arrived():
-            scene.receiver.work()
-            view = scene.sidecar.engine.snapshot.receiver(STREAM, RECEIVER)
-            return view.committed_revisions.get(ORIGIN) == str(scene.sender.revision)
+            stack.receiver.process_batch()
+            view = stack.sidecar.engine.snapshot.receiver(STREAM, RECEIVER)
+            return view.committed_revisions.get(ORIGIN) == str(stack.sender.revision)
 
         with monkeypatch.context() as patch:
             patch.setattr(toplogic, "encode", partial(toplogic.encode, message="x" * 200_000))
             for _ in range(6):
                 for _ in range(5):
-                    scene.sender.send()
+                    stack.sender.send()
                 wait_for(has_arrived)
 
-    stream = tell("equal", fill_the_partition)
+    stream = run_scenario("equal", fill_the_partition)
     assert stream.partitions[0].start > 0
     assert stream.receivers[0].gap_totals == {"missing": 1}
 
 
 def test_a_copy_that_differs_is_noticed():
-    with pytest.raises(Derailed, match="the copy differs"):
-        tell("equal", lambda scene: scene.sender.shop.rows.update({("Unsent", 1): {}}))
+    with pytest.raises(DemoError, match="the copy differs"):
+        run_scenario("equal", lambda stack: stack.sender.shop.rows.update({("Unsent", 1): {}}))
 
 
 def test_an_address_in_use_is_named(tmp_path):

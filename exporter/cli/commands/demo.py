@@ -12,14 +12,14 @@ from exporter.cli_support.output import CannotTell, console, exiting_on_bad_conf
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.values import Address
 
-SLOWEST, FASTEST = 0.1, 1_000
+MIN_PACE, MAX_PACE = 0.1, 1_000
 
 _COLOURS = {"lost": "red", "gap": "red", "stopped": "red", "resent": "yellow", "moved": "yellow"}
 
 
 @click.command()
 @listen_option
-@click.option("--pace", default=1.0, metavar="FACTOR", help="How much faster the story goes.")
+@click.option("--pace", default=1.0, metavar="FACTOR", help="How much faster the demo runs.")
 def demo(listen: Address | None, pace: float) -> None:
     """Watch changesets get lost, the receiver stop, and the loss be repaired.
 
@@ -29,20 +29,20 @@ def demo(listen: Address | None, pace: float) -> None:
     Example:
       tlsync demo --listen 127.0.0.1:8080
     """
-    if not SLOWEST <= pace <= FASTEST:
-        raise click.BadParameter(f"must be from {SLOWEST} to {FASTEST}", param_hint="--pace")
+    if not MIN_PACE <= pace <= MAX_PACE:
+        raise click.BadParameter(f"must be from {MIN_PACE} to {MAX_PACE}", param_hint="--pace")
     stopping = stop_signal()
     # Imported here, so that the other commands start quickly.
     from exporter import logs
-    from exporter.demo.scene import RECEIVER, STREAM, set_scene
-    from exporter.demo.story import Derailed, Story
+    from exporter.demo.scenario import DemoError, Scenario
+    from exporter.demo.stack import RECEIVER, STREAM, start_stack
 
-    logs.configure("critical")  # The story tells what the log would.
-    with exiting_on_bad_config(), set_scene(listen or DEFAULT_LISTEN) as scene:
-        _welcome(scene.url, scene.broker.address, f"{STREAM} {RECEIVER}")
+    logs.configure("critical")  # The demo's own output replaces the log.
+    with exiting_on_bad_config(), start_stack(listen or DEFAULT_LISTEN) as stack:
+        _welcome(stack.url, stack.broker.address, f"{STREAM} {RECEIVER}")
         try:
-            Story(scene, _say, pace, stopping).run()
-        except Derailed as error:
+            Scenario(stack, _announce, pace, stopping).run()
+        except DemoError as error:
             raise CannotTell(str(error)) from None
     console().print("\nThe demo has ended, and left nothing behind.")
 
@@ -59,13 +59,13 @@ def _welcome(url: str, bootstrap: str, names: str) -> None:
         ("Metrics", f"curl {url}/metrics"),
         ("Status", f"{program} status{flag}"),
         ("Repair plan", f"{program} recover {names}{flag}"),
-        ("Audit", f"{program} scan --bootstrap {bootstrap}"),
+        ("Scan", f"{program} scan --bootstrap {bootstrap}"),
     ):
         screen.print(Text.assemble((f"  {title:14}", "bold"), where), soft_wrap=True)
     screen.print()
 
 
-def _say(stage: str, text: str) -> None:
+def _announce(stage: str, text: str) -> None:
     line, clock = Table.grid(padding=(0, 2)), time.strftime("%H:%M:%S")
     label = Text(f"{stage.upper():7}", f"bold {_COLOURS.get(stage, 'green')}")
     line.add_row(Text(clock, "dim"), label, text)
