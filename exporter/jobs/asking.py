@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from exporter.config import jobs as config
 from exporter.engine import Engine
 from exporter.features.merges import instances
-from exporter.features.merges.dataworks_api import Api
-from exporter.features.merges.instances import Unanswered
+from exporter.features.merges.dataworks_api import DataWorksApi
+from exporter.features.merges.instances import DataWorksError
 from exporter.ledger.completeness.settings import JobSettings
 from exporter.ledger.merges import days
 from exporter.ledger.merges.budget import WINDOW, Budget
@@ -37,7 +37,7 @@ class Asking:
         stopping: Signal,
     ) -> None:
         self._account, self._jobs, self._engine, self._stopping = account, jobs, engine, stopping
-        self._api = Api(account, self._spend)
+        self._api = DataWorksApi(account, self._spend)
         self._calls: list[float] = []
 
     def run(self) -> None:
@@ -48,12 +48,12 @@ class Asking:
         """Returns how long to pause."""
         began, general = time.time(), None
         for job in self._jobs:
-            problem: Unanswered | None = general
+            problem: DataWorksError | None = general
             try:
                 if general is None:
                     self._ask_about(job)
-            except Unanswered as error:
-                problem, general = error, error if error.is_general else None
+            except DataWorksError as error:
+                problem, general = error, error if error.affects_all_jobs else None
             if not self._stopping.is_set():
                 self._note_problem(job, problem)
         return self._pause(sum(at >= began for at in self._calls))
@@ -90,7 +90,7 @@ class Asking:
         tasks = [task for task in (nodes.merge, nodes.stream_check, nodes.load_check) if task]
         bizdate = round(days.at(day, clock(), nodes.bizdate_zone or job.zone) * 1000)
         listed = self._api.instances(nodes.project_id, tasks, bizdate)
-        run, telling = instances.read(listed, nodes, time.time())
+        run, telling = instances.run_of_day(listed, nodes, time.time())
         self._note(job, day, run)
         is_read = old and old.clue and (old.status, old.attempt) == (run.status, run.attempt)
         is_young = run.status is Status.RUNNING and time.time() - run.since <= job.slow_after
@@ -108,7 +108,7 @@ class Asking:
 
         self._change(job, note)
 
-    def _note_problem(self, job: config.JobConfig, problem: Unanswered | None) -> None:
+    def _note_problem(self, job: config.JobConfig, problem: DataWorksError | None) -> None:
         def note(_: JobSettings, known: Job) -> None:
             known.problem = str(problem) if problem else None
 
@@ -117,7 +117,7 @@ class Asking:
     def _spend(self) -> None:
         """The call is on disk before it is made, with every stream, since any may be removed."""
         if self._stopping.wait(BETWEEN_CALLS):
-            raise Unanswered("The sidecar is stopping.", is_general=True)
+            raise DataWorksError("The sidecar is stopping.", affects_all_jobs=True)
         now, limit = time.time(), self._account.calls_per_day
         streams = {job.stream for job in self._jobs}
         known = [
@@ -126,10 +126,10 @@ class Asking:
         self._calls = sorted(set().union(*known))
         self._require_storage()
         if len(self._calls) >= limit:
-            raise Unanswered(
+            raise DataWorksError(
                 f"The budget of {limit} calls a day to DataWorks is spent until"
                 f" {moment(self._calls[-limit] + WINDOW)}.",
-                is_general=True,
+                affects_all_jobs=True,
             )
         self._calls.append(now)
 
@@ -143,7 +143,7 @@ class Asking:
     def _require_storage(self) -> None:
         if self._engine.snapshot.storage_problem:
             message = "DataWorks is not asked while the count of calls cannot be saved."
-            raise Unanswered(message, is_general=True)
+            raise DataWorksError(message, affects_all_jobs=True)
 
     def _change(self, job: config.JobConfig, step: Callable[[JobSettings, Job], _T]) -> _T:
         def command(ledger: StreamLedger) -> _T:

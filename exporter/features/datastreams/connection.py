@@ -1,5 +1,7 @@
-"""One WebSocket, and what its end means. The service's own words may quote a position or a row, so
-of them only an error's number is passed on."""
+"""Opens a data stream's WebSocket, and explains why it failed or closed.
+
+The service's error text may quote a position or a row, so only its error number is passed on.
+"""
 
 import logging
 import re
@@ -14,26 +16,31 @@ from websockets.sync.client import ClientConnection, connect
 from exporter.features.datastreams.endpoint import Endpoint, why_unreachable
 from exporter.ledger.datastreams.socket_state import Halt
 
-QUEUED_FRAMES = 2  # Beyond them nothing is read, and TCP holds the service back.
+MAX_QUEUED_FRAMES = 2  # With a full queue nothing is read, and TCP slows the service down.
 
-_PASSING = {408, 429, 502, 503, 504}
-_MUTE = logging.Logger("websockets", logging.CRITICAL + 1)  # It would log passwords and rows.
+_RETRYABLE_STATUSES = {408, 429, 502, 503, 504}
+# The websockets library would log passwords and rows.
+_SILENT_LOGGER = logging.Logger("websockets", logging.CRITICAL + 1)
 
 
-class Down(Exception):
-    def __init__(self, message: str, halt: Halt | None = None, is_rebuff: bool = False) -> None:
-        """`is_rebuff`: the service was there and would not go on, as for a lost position."""
-        self.message, self.halt, self.is_rebuff = message, halt, is_rebuff
+class ConnectionFailure(Exception):
+    """`is_rejection` means that the service was reached and refused, as for a purged position."""
+
+    def __init__(self, message: str, halt: Halt | None = None, is_rejection: bool = False) -> None:
+        self.message, self.halt, self.is_rejection = message, halt, is_rejection
 
 
 @contextmanager
 def connected(endpoint: Endpoint, begin: str) -> Iterator[ClientConnection]:
-    """Raises Down, also for what goes wrong within the block."""
+    """Opens the socket, and blocks for up to the configured timeout.
+
+    Raises ConnectionFailure, also for network errors within the block.
+    """
     config, host = endpoint.config, endpoint.host
     try:
         headers, tls = endpoint.login()
     except ValueError as error:
-        raise Down(f"The sidecar cannot log in: {error}.") from None
+        raise ConnectionFailure(f"The sidecar cannot log in: {error}.") from None
     try:
         with connect(
             endpoint.url(begin),
@@ -46,55 +53,71 @@ def connected(endpoint: Endpoint, begin: str) -> Iterator[ClientConnection]:
             ping_timeout=config.timeout,
             close_timeout=1,
             max_size=config.max_message,
-            max_queue=QUEUED_FRAMES,
-            logger=_MUTE,
+            max_queue=MAX_QUEUED_FRAMES,
+            logger=_SILENT_LOGGER,
         ) as socket:
             yield socket
     except InvalidStatus as error:
-        raise _refused(endpoint, error.response.status_code, bytes(error.response.body)) from None
+        raise _http_failure(
+            endpoint, error.response.status_code, bytes(error.response.body)
+        ) from None
     except ConnectionClosed as error:
-        raise _closed(endpoint, error) from None
+        raise _close_failure(endpoint, error) from None
     except (OSError, WebSocketException) as error:
-        raise _unopened(host, error) from None
+        raise _open_failure(host, error) from None
 
 
-def _unopened(host: str, error: Exception) -> Down:
+def _open_failure(host: str, error: Exception) -> ConnectionFailure:
     if isinstance(error, OSError):
-        return _tls_refusal(host, error) or Down(f"{host} {why_unreachable(error)}")
+        return _certificate_failure(host, error) or ConnectionFailure(
+            f"{host} {why_unreachable(error)}"
+        )
     advice = "Check the url, any proxy on the way, and whether it needs cert_file."
-    return Down(f"{host} opened no WebSocket ({type(error).__name__}). {advice}")
+    return ConnectionFailure(f"{host} opened no WebSocket ({type(error).__name__}). {advice}")
 
 
-def _tls_refusal(host: str, error: BaseException | None) -> Down | None:
+def _certificate_failure(host: str, error: BaseException | None) -> ConnectionFailure | None:
     reason = (error.reason or "") if isinstance(error, ssl.SSLError) else ""
     if re.search("ALERT.*(CERTIFICATE|UNKNOWN_CA)", reason):
-        return Down(f"{host} refuses the sidecar's certificate ({reason}).", Halt.CREDENTIALS)
+        return ConnectionFailure(
+            f"{host} refuses the sidecar's certificate ({reason}).", Halt.CREDENTIALS
+        )
     return None
 
 
-def _refused(endpoint: Endpoint, status: int, body: bytes) -> Down:
+def _http_failure(endpoint: Endpoint, status: int, body: bytes) -> ConnectionFailure:
     host, answer = endpoint.host, f"HTTP {status}{_error_number(body.decode('latin-1'))}"
     if status in (401, 403):
         what = "credentials" if status == 401 else "role"
-        return Down(f"{host} refuses the sidecar's {what} ({answer}).", Halt.CREDENTIALS)
+        return ConnectionFailure(
+            f"{host} refuses the sidecar's {what} ({answer}).", Halt.CREDENTIALS
+        )
     if status == 404:
-        return Down(f"{host} does not find {endpoint.name} ({answer}).", is_rebuff=True)
-    return Down(f"{host} refused the connection ({answer}).", is_rebuff=status not in _PASSING)
+        return ConnectionFailure(
+            f"{host} does not find {endpoint.name} ({answer}).", is_rejection=True
+        )
+    return ConnectionFailure(
+        f"{host} refused the connection ({answer}).", is_rejection=status not in _RETRYABLE_STATUSES
+    )
 
 
-def _closed(endpoint: Endpoint, error: ConnectionClosed) -> Down:
+def _close_failure(endpoint: Endpoint, error: ConnectionClosed) -> ConnectionFailure:
     host, config = endpoint.host, endpoint.config
-    ours = error.sent.code if error.sent and not error.rcvd_then_sent else None
-    if ours == CloseCode.MESSAGE_TOO_BIG:
-        return Down(f"A message is larger than {config.max_message:,} bytes.", Halt.SIZE)
-    if ours == CloseCode.INTERNAL_ERROR:
-        return Down(f"The socket is dead: {host} answered no ping within {config.timeout:g}s.")
+    sent_code = error.sent.code if error.sent and not error.rcvd_then_sent else None
+    if sent_code == CloseCode.MESSAGE_TOO_BIG:
+        return ConnectionFailure(
+            f"A message is larger than {config.max_message:,} bytes.", Halt.SIZE
+        )
+    if sent_code == CloseCode.INTERNAL_ERROR:
+        return ConnectionFailure(
+            f"The socket is dead: {host} answered no ping within {config.timeout:g}s."
+        )
     if error.rcvd is None:
         # Under TLS 1.3 a certificate is refused only after the handshake.
-        cut = Down(f"The connection to {host} was cut.", is_rebuff=True)
-        return _tls_refusal(host, error.__cause__) or cut
+        dropped = ConnectionFailure(f"The connection to {host} was dropped.", is_rejection=True)
+        return _certificate_failure(host, error.__cause__) or dropped
     how = f"code {error.rcvd.code}{_error_number(error.rcvd.reason)}"
-    return Down(f"{host} closed the socket ({how}).", is_rebuff=True)
+    return ConnectionFailure(f"{host} closed the socket ({how}).", is_rejection=True)
 
 
 def _error_number(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Where a data stream is, and how to log in. Only `address` may be shown."""
+"""A data stream's URL and credentials. The URL may hold a password, so show only `address`."""
 
 import ssl
 from base64 import b64encode
@@ -17,22 +17,22 @@ class Endpoint:
         self.address = f"{self._url.scheme}://{self.host}{self.path}"
         self.name = unquote(self.path.rpartition("/")[2])
         pairs = [pair.partition("=") for pair in self._url.query.split("&") if pair]
-        self._others = ["".join(pair) for pair in pairs if pair[0].lower() != "begin"]
-        # Not as a form is decoded: the + of a position or a time zone is no space.
+        self._other_parameters = ["".join(pair) for pair in pairs if pair[0].lower() != "begin"]
+        # Not parse_qs, which would turn the + in a position or a time zone into a space.
         begin = next((unquote(value) for key, _, value in pairs if key.lower() == "begin"), "")
         self.begin = begin.lower() if begin.lower() in ("now", "earliest") else begin or "now"
 
     def url(self, begin: str) -> str:
-        return f"{self.address}?{'&'.join([*self._others, 'begin=' + quote(begin, safe='')])}"
+        return f"{self.address}?{'&'.join([*self._other_parameters, 'begin=' + quote(begin, safe='')])}"
 
     def login(self) -> tuple[dict[str, str], ssl.SSLContext | None]:
-        """The headers and the TLS context, from the files as they are now. Raises ValueError."""
+        """Reads the credential files, and returns headers and a TLS context. Raises ValueError."""
         return self._headers(), self._tls() if self._url.scheme == "wss" else None
 
-    def files_stamp(self) -> list[tuple[int, int] | None]:
-        """Changes when credentials are rotated."""
+    def credential_versions(self) -> list[tuple[int, int] | None]:
+        """Returns a value that changes when a credential file is replaced or written."""
         files = (self.config.password_file, self.config.cert_file, self.config.key_file)
-        return [_stamp(file) for file in files if file]
+        return [_file_version(file) for file in files if file]
 
     def _headers(self) -> dict[str, str]:
         if file := self.config.password_file:
@@ -61,11 +61,11 @@ def why_unreachable(error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"is not trusted ({error.verify_message.rstrip('.')}). Check ca_file."
     if isinstance(error, ssl.SSLError):
-        return f"failed in TLS ({error.reason or 'cut off'}). Check wss:// and cert_file."
+        return f"failed in TLS ({error.reason or 'connection closed'}). Check wss:// and cert_file."
     return f"does not answer ({error.strerror or 'timed out'})."
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
+def _file_version(file: Path) -> tuple[int, int] | None:
     try:
         status = file.stat()
     except OSError:

@@ -1,4 +1,4 @@
-"""A receiver's opaque position in a file: all that it holds, or a field of its JSON."""
+"""Reads a receiver's opaque position from a file: its whole text, or a field of its JSON."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import msgspec
 from exporter.ledger.events import Problem
 from tlsync.goldengate import mark
 
-MOST_BYTES = 64 << 10
+MAX_BYTES = 64 << 10
 
 
 class PositionFile:
@@ -15,6 +15,7 @@ class PositionFile:
         self._path, self._field = path, field
 
     def mark(self) -> int | Problem:
+        """Reads the file, and returns the position's hash or the problem."""
         try:
             return mark(self._position())
         except OSError as error:
@@ -26,9 +27,9 @@ class PositionFile:
 
     def _position(self) -> str:
         with self._path.open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-        if len(data) > MOST_BYTES:
-            raise ValueError(f"is larger than {MOST_BYTES:,} bytes")
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"is larger than {MAX_BYTES:,} bytes")
         if not (text := data.decode("utf-8-sig").strip()):
             raise ValueError("is empty")
         if self._field is None:

@@ -1,4 +1,4 @@
-"""What a day's instances in DataWorks say of its merge."""
+"""Derives the state of a day's merge from its task instances in DataWorks."""
 
 from msgspec import Struct
 
@@ -6,18 +6,18 @@ from exporter.config import Nodes
 from exporter.ledger.merges.clues import Clue, Kind
 from exporter.ledger.merges.runs import Run, Status
 
-_AT_WORK = ("Running", "Checking", "WaitResource")
+_ACTIVE_STATUSES = ("Running", "Checking", "WaitResource")
 
 
-class Unanswered(Exception):
-    """The message says why, and holds nothing of the request or the answer."""
+class DataWorksError(Exception):
+    """A call failed or was not made. The message quotes neither request nor response."""
 
-    def __init__(self, message: str, is_general: bool = False) -> None:
+    def __init__(self, message: str, affects_all_jobs: bool = False) -> None:
         super().__init__(message)
-        self.is_general = is_general  # To ask about another job would fare no better.
+        self.affects_all_jobs = affects_all_jobs
 
 
-class Instance(Struct, frozen=True, rename="pascal"):
+class TaskInstance(Struct, frozen=True, rename="pascal"):
     id: int
     task_id: int
     status: str
@@ -29,37 +29,41 @@ class Instance(Struct, frozen=True, rename="pascal"):
     waiting_resource_time: int | None = None
 
     @property
-    def is_dry(self) -> bool:
-        """DataWorks calls these a success too."""
-        was_idle = self.trigger_recurrence == "Skip" or not self.started_time
-        return self.status == "Success" and was_idle
+    def is_dry_run(self) -> bool:
+        """Whether the task was skipped, which DataWorks reports as a success too."""
+        was_skipped = self.trigger_recurrence == "Skip" or not self.started_time
+        return self.status == "Success" and was_skipped
 
     @property
-    def has_worked(self) -> bool:
+    def has_started(self) -> bool:
         is_paused = self.trigger_recurrence == "Pause" and not self.started_time
-        return self.status in (*_AT_WORK, "Success", "Failure") and not (self.is_dry or is_paused)
+        return self.status in (*_ACTIVE_STATUSES, "Success", "Failure") and not (
+            self.is_dry_run or is_paused
+        )
 
     @property
-    def began_ms(self) -> int:
+    def started_ms(self) -> int:
         if self.status == "WaitResource":
             return self.waiting_resource_time or 0
         return self.started_time or 0
 
 
-def read(instances: list[Instance], nodes: Nodes, now: float) -> tuple[Run, Instance | None]:
-    """The day's run, and the instance whose log would say more."""
+def run_of_day(
+    instances: list[TaskInstance], nodes: Nodes, now: float
+) -> tuple[Run, TaskInstance | None]:
+    """Returns the day's run, and the instance whose log may explain it."""
     merge = _latest(instances, nodes.merge)
-    if merge and merge.has_worked:
-        attempt, began = f"{merge.id}.{merge.run_number}", merge.began_ms / 1000 or now
+    if merge and merge.has_started:
+        attempt, started = f"{merge.id}.{merge.run_number}", merge.started_ms / 1000 or now
         ended = (merge.finished_time or 0) / 1000 or now
         if merge.status == "Success":
             return Run(Status.SUCCEEDED, ended, None, attempt), None
         if merge.status == "Failure":
             return Run(Status.FAILED, ended, None, attempt), merge
         if merge.status == "WaitResource":
-            return Run(Status.RUNNING, began, Clue(Kind.NO_RESOURCES), f"{attempt} queued"), None
-        return Run(Status.RUNNING, began, None, attempt), merge
-    if merge and merge.is_dry:
+            return Run(Status.RUNNING, started, Clue(Kind.NO_RESOURCES), f"{attempt} queued"), None
+        return Run(Status.RUNNING, started, None, attempt), merge
+    if merge and merge.is_dry_run:
         return Run(Status.DRY_RUN, now, None, "dry"), None
     if merge and merge.trigger_recurrence == "Pause":
         return Run(Status.WAITING, now, Clue(Kind.PAUSED), "paused"), None
@@ -68,13 +72,17 @@ def read(instances: list[Instance], nodes: Nodes, now: float) -> tuple[Run, Inst
         (nodes.load_check, Kind.LOAD_UNFINISHED),
     ):
         check = _latest(instances, task)
-        if check and check.has_worked and check.status != "Success":
+        if check and check.has_started and check.status != "Success":
             has_position = kind is Kind.STREAM_BEHIND and check.status != "WaitResource"
             return Run(Status.WAITING, now, Clue(kind), kind), check if has_position else None
     return Run(Status.WAITING, now, None, "none"), None
 
 
-def _latest(instances: list[Instance], task: int | None) -> Instance | None:
-    """A day has one instance from the schedule, and one more for each backfill."""
-    own = [i for i in instances if i.task_id == task and i.workflow_instance_type != "SmokeTest"]
-    return max(own, key=lambda i: (i.has_worked, i.began_ms, i.is_dry, i.id), default=None)
+def _latest(instances: list[TaskInstance], task: int | None) -> TaskInstance | None:
+    """Picks the latest of a task's instances: a day has a scheduled one, and one per backfill."""
+    matching = [
+        i for i in instances if i.task_id == task and i.workflow_instance_type != "SmokeTest"
+    ]
+    return max(
+        matching, key=lambda i: (i.has_started, i.started_ms, i.is_dry_run, i.id), default=None
+    )

@@ -1,4 +1,4 @@
-"""The Kafka side of a recovery. It runs only for `recover --apply`, with that command's rights."""
+"""The Kafka side of a recovery. Only `recover --apply` runs it, with its own credentials."""
 
 from concurrent.futures import Future, wait
 from typing import Any
@@ -17,7 +17,7 @@ from exporter.sources.groups import MAX_REQUEST_TIMEOUT
 
 TIMEOUT = 10.0
 
-_REFUSALS = {
+_ERROR_HINTS = {
     KafkaError.GROUP_AUTHORIZATION_FAILED: "this principal needs Read on the group",
     KafkaError.TOPIC_AUTHORIZATION_FAILED: (
         "this principal needs Read on the topic to move an offset, and Delete to delete records"
@@ -27,10 +27,12 @@ _REFUSALS = {
 
 
 class RepairError(Exception):
-    pass
+    """Kafka refused or did not answer, or the topic is not the one in the plan."""
 
 
 class Repair:
+    """Applies a recovery plan to Kafka. Each method blocks, and raises RepairError."""
+
     def __init__(self, plan: Recovery, properties: dict[str, str]) -> None:
         properties = {"bootstrap.servers": plan.bootstrap} | properties
         try:
@@ -42,6 +44,7 @@ class Repair:
         self._admin = self._connection.admin()
 
     def members(self) -> list[str]:
+        """Returns the members of the receiver's group, as text for the operator."""
         self._verify_topic()
         group = self._plan.group
         future = self._admin.describe_consumer_groups([group], request_timeout=MAX_REQUEST_TIMEOUT)[
@@ -76,7 +79,7 @@ class Repair:
         ]
 
     def _verify_topic(self) -> None:
-        """The plan's offsets mean something else in any other topic of the same name."""
+        """Compares the topic and cluster ids with the plan's, whose offsets fit no other topic."""
         name = self._plan.topic
         futures = self._admin.describe_topics(TopicCollection([name]), request_timeout=TIMEOUT)
         topic_id = str(self._result(futures[name]).topic_id)
@@ -97,8 +100,8 @@ class Repair:
             raise self._error(error.args[0]) from None
 
     def _error(self, error: KafkaError) -> RepairError:
-        self._admin.poll(0)  # Hears why the connection failed.
-        if cause := _REFUSALS.get(error.code()):
+        self._admin.poll(0)  # Run the error callback, to learn why the connection failed.
+        if cause := _ERROR_HINTS.get(error.code()):
             return RepairError(f"Kafka refused: {cause}.")
         problem = self._connection.problem(error).message
         return RepairError(f"{problem} This command takes its credentials from --kafka-config.")

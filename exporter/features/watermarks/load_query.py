@@ -1,4 +1,4 @@
-"""The user's query for which tables are loaded."""
+"""Reads which tables have their full load, by the user's query."""
 
 from collections.abc import Sequence
 from typing import Any
