@@ -25,7 +25,7 @@ class _Commands(click.Group):
     """Imports only the command that is asked for."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if isinstance(sys.stdout, TextIOWrapper):  # A terminal may lack the letters of a name.
+        if isinstance(sys.stdout, TextIOWrapper):  # The terminal may not encode every name.
             sys.stdout.reconfigure(errors="backslashreplace")
         if any("\udc80" <= letter <= "\udcff" for arg in args for letter in str(arg)):
             ctx.fail("An argument is not text in this locale. For UTF-8, set PYTHONUTF8=1.")
@@ -39,7 +39,7 @@ class _Commands(click.Group):
         if module is None:
             return None
         command: click.Command = getattr(import_module(module), cmd_name.replace("-", "_"))
-        command.short_help = (command.help or "").partition("\n")[0]  # Wrapped, not cut off.
+        command.short_help = (command.help or "").partition("\n")[0]  # Click would truncate it.
         return command
 
 

@@ -1,4 +1,4 @@
-"""Talks to a running sidecar."""
+"""The HTTP client of a running sidecar, and the options that configure it."""
 
 import os
 import ssl
@@ -15,8 +15,8 @@ from urllib.request import Request, urlopen
 import click
 import msgspec
 
-from exporter.cli_support.options import Command, json_option
-from exporter.cli_support.output import CannotTell
+from exporter.cli_support.options import Callback, json_option
+from exporter.cli_support.output import CliError
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.secrets import one_line, read_secret
 from exporter.config.web import load_authority, load_identity
@@ -27,35 +27,38 @@ TIMEOUT = 30
 _T = TypeVar("_T")
 
 
-class Refused(click.ClickException):
-    """The state of the stream does not allow it."""
+class ActionRefused(click.ClickException):
+    """The state of the stream does not allow the action. Exits with status 1."""
 
 
-class Unauthorized(CannotTell):
-    pass
+class Unauthorized(CliError):
+    """The sidecar answered with HTTP 401."""
 
 
 def route(stream: str, receiver: str | None, action: str) -> str:
-    own = "" if receiver is None else f"/receivers/{quote(receiver, safe='')}"
-    return f"/api/v1/streams/{quote(stream, safe='')}{own}/{action}"
+    receiver_path = "" if receiver is None else f"/receivers/{quote(receiver, safe='')}"
+    return f"/api/v1/streams/{quote(stream, safe='')}{receiver_path}/{action}"
 
 
 class Client:
+    """Each request blocks for up to TIMEOUT, and raises CliError or ActionRefused."""
+
     def __init__(self, url: str, tls: ssl.SSLContext | None = None, login: str = "") -> None:
         """`login` is USER:PASSWORD."""
         url = url.strip().rstrip("/")
         if "@" in url:
-            raise CannotTell("--url must hold no password: use --user, and set TLSYNC_PASSWORD.")
+            raise CliError("--url must hold no password: use --user, and set TLSYNC_PASSWORD.")
         self.url = url if "://" in url else f"{'https' if tls else 'http'}://{url}"
         self.token_file: Path | None = None
         self._tls, self._login = tls, login
         if not self.url.lower().startswith(("http://", "https://")):
-            raise CannotTell("--url must begin with http:// or https://.")
+            raise CliError("--url must begin with http:// or https://.")
 
     def snapshot(self) -> Snapshot:
         return self.get("/api/v1/status", Snapshot)
 
     def get(self, path: str, kind: type[_T]) -> _T:
+        """Sends the login, if there is one. Otherwise it retries with the token after a 401."""
         basic = f"Basic {b64encode(self._login.encode()).decode()}" if self._login else ""
         try:
             return self._send(Request(self.url + path), basic, kind)
@@ -63,7 +66,7 @@ class Client:
             if self._login:
                 raise
         if not self.token_file and "TLSYNC_TOKEN" not in os.environ:
-            raise CannotTell("This sidecar needs a login: give --user, and set TLSYNC_PASSWORD.")
+            raise CliError("This sidecar needs a login: give --user, and set TLSYNC_PASSWORD.")
         return self._send(Request(self.url + path), f"Bearer {self.token()}", kind)
 
     def post(self, path: str, body: object, kind: type[_T]) -> _T:
@@ -82,27 +85,29 @@ class Client:
             with urlopen(request, timeout=TIMEOUT, context=self._tls) as response:
                 return msgspec.json.decode(response.read(), type=kind)
         except HTTPError as error:
-            raise self._refusal(error) from None
+            raise self._http_error(error) from None
         except msgspec.DecodeError:
-            raise CannotTell(f"What answers at {self.url} is not a tlsync sidecar.") from None
+            raise CliError(f"What answers at {self.url} is not a tlsync sidecar.") from None
         except (OSError, HTTPException, ValueError) as error:
-            raise self._no_answer(error.reason if isinstance(error, URLError) else error) from None
+            raise self._connection_error(
+                error.reason if isinstance(error, URLError) else error
+            ) from None
 
-    def _refusal(self, error: HTTPError) -> click.ClickException:
+    def _http_error(self, error: HTTPError) -> click.ClickException:
         try:
             message = msgspec.json.decode(error.read(), type=dict[str, str])["error"]
         except (msgspec.DecodeError, KeyError):
-            return CannotTell(f"{self.url} answered with status {error.code}.")
-        return {401: Unauthorized, 409: Refused}.get(error.code, CannotTell)(message)
+            return CliError(f"{self.url} answered with status {error.code}.")
+        return {401: Unauthorized, 409: ActionRefused}.get(error.code, CliError)(message)
 
-    def _no_answer(self, cause: object) -> CannotTell:
+    def _connection_error(self, cause: object) -> CliError:
         if isinstance(cause, ssl.SSLCertVerificationError):
             why = cause.verify_message.rstrip(".")
-            return CannotTell(f"{self.url} is not trusted ({why}). Check --ca-file.")
+            return CliError(f"{self.url} is not trusted ({why}). Check --ca-file.")
         hint = "It may be down; or check --url and TLSYNC_URL."
         if isinstance(cause, ssl.SSLError | ConnectionResetError | BrokenPipeError):
             hint = "Check --url for http or https, and whether it needs --cert-file."
-        return CannotTell(f"No sidecar answers at {self.url} ({cause}). {hint}")
+        return CliError(f"No sidecar answers at {self.url} ({cause}). {hint}")
 
 
 def _secret(what: str, file: Path | None) -> str:
@@ -110,14 +115,14 @@ def _secret(what: str, file: Path | None) -> str:
     try:
         return read_secret(file) if file else one_line(os.environ[variable])
     except KeyError:
-        raise CannotTell(f"This needs a {what}: set {variable}, or give --{what}-file.") from None
+        raise CliError(f"This needs a {what}: set {variable}, or give --{what}-file.") from None
     except ValueError as error:
-        raise CannotTell(f"{file or variable} {error}.") from None
+        raise CliError(f"{file or variable} {error}.") from None
 
 
 def _tls(authority: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLContext | None:
     if key and not cert:
-        raise CannotTell("--key-file needs --cert-file.")
+        raise CliError("--key-file needs --cert-file.")
     if not authority and not cert:
         return None
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -129,18 +134,18 @@ def _tls(authority: Path | None, cert: Path | None, key: Path | None) -> ssl.SSL
         if cert:
             load_identity(context, cert, key or cert)
     except ValueError as error:
-        raise CannotTell(f"{error}.") from None
+        raise CliError(f"{error}.") from None
     return context
 
 
-def _option(name: str, help: str, **more: Any) -> Callable[[Command], Command]:
+def _option(name: str, help: str, **more: Any) -> Callable[[Callback], Callback]:
     variable = f"TLSYNC_{name.upper().replace('-', '_')}"
     more = more or {"type": Path, "metavar": "FILE"}
     return click.option(f"--{name}", envvar=variable, show_envvar=True, help=help, **more)
 
 
-def url_option(command: Command) -> Command:
-    """Passes the command a `client`."""
+def url_option(command: Callback) -> Callback:
+    """Adds the options that reach a sidecar, and passes the command a `client`."""
 
     @_option("url", "The sidecar.", metavar="URL", default=f"http://{DEFAULT_LISTEN}")
     @_option("ca-file", "Who signed its certificate.")
@@ -157,8 +162,8 @@ def url_option(command: Command) -> Command:
     return with_client
 
 
-def control_options(command: Command) -> Command:
-    """Passes the command a `client` that can post."""
+def control_options(command: Callback) -> Callback:
+    """Adds --token-file to `url_option`, so that the `client` can post."""
 
     @url_option
     @click.option("--token-file", type=Path, metavar="FILE", help="In place of TLSYNC_TOKEN.")
@@ -170,13 +175,7 @@ def control_options(command: Command) -> Command:
     return with_token
 
 
-def receiver_order(command: Command) -> Command:
-    decorators = (
-        click.argument("stream"),
-        click.argument("receiver"),
-        control_options,
-        json_option,
-    )
-    for decorate in reversed(decorators):
-        command = decorate(command)
-    return command
+def receiver_options(command: Callback) -> Callback:
+    """Adds the arguments STREAM and RECEIVER, `control_options` and --json."""
+    command = control_options(json_option(command))
+    return click.argument("stream")(click.argument("receiver")(command))

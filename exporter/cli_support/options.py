@@ -1,22 +1,22 @@
-"""Options, output and exit statuses that the commands share."""
+"""Options that several commands share, and the configuration that they describe."""
 
 import signal
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from threading import Event as Signal
 from typing import Any, get_args
 
 import click
 
-from exporter.cli_support.output import CannotTell
+from exporter.cli_support.output import CliError
 from exporter.config import Config, load, schema, validate
 from exporter.config.document import Document
 from exporter.config.values import FormatName, parse_address
 from exporter.ledger.picture.wording import listed
 
-Command = Callable[..., None]
+Callback = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 listen_option = click.option(
@@ -37,6 +37,7 @@ class StreamFlags:
     format: str | None
 
     def load(self) -> Config:
+        """Returns the file's configuration, or one made from the flags. Raises ConfigError."""
         if self.file:
             if self.bootstrap or self.topic or self.groups or self.format:
                 raise click.UsageError("Give either --config or the flags for one stream.")
@@ -54,8 +55,8 @@ class StreamFlags:
         return validate(document, Config)
 
 
-def stream_options(command: Command) -> Command:
-    """Passes the command `flags`."""
+def stream_options(command: Callback) -> Callback:
+    """Adds --config and the flags for one stream, and passes the command `flags`."""
 
     @click.option("--config", "file", type=Path, metavar="FILE", help="The configuration file.")
     @click.option(
@@ -84,20 +85,20 @@ def stream_options(command: Command) -> Command:
 
 
 def kafka_only(config: Config) -> Config:
-    """For a command that examines Kafka: leaves out the data streams, and says so."""
+    """Leaves out the GoldenGate data streams, and says so. Raises CliError if none is left."""
     skipped = [stream.name for stream in config.streams if stream.url]
     if not skipped:
         return config
     note = f"Skipping {listed(skipped)}: this examines Kafka, not GoldenGate Data Streams."
     if len(skipped) == len(config.streams):
-        raise CannotTell(f"{note} Use `tlsync status` on a running sidecar.")
+        raise CliError(f"{note} Use `tlsync status` on a running sidecar.")
     click.echo(note, err=True)
     return config.model_copy(update={"streams": [s for s in config.streams if not s.url]})
 
 
-def stop_signal() -> Signal:
-    """Set by SIGTERM or Ctrl-C."""
-    stopping = Signal()
+def stop_event() -> threading.Event:
+    """Installs handlers for SIGTERM and Ctrl-C, and returns the event that they set."""
+    stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     return stopping

@@ -1,4 +1,4 @@
-"""What the commands that give a sidecar an order have in common."""
+"""The commands' output and exit statuses."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,20 +13,22 @@ from exporter import config
 from exporter.ledger.picture.views import Step
 from exporter.web.bodies import Answer
 
-GOOD, WRONG, CANNOT_TELL = 0, 1, 2
+EXIT_OK, EXIT_PROBLEM, EXIT_UNKNOWN = 0, 1, 2
 
 
-class CannotTell(click.ClickException):
-    exit_code = CANNOT_TELL
+class CliError(click.ClickException):
+    """The command was used wrongly, or could not get an answer. Exits with status 2."""
+
+    exit_code = EXIT_UNKNOWN
 
 
 def console(stderr: bool = False) -> Console:
-    """Names and reasons are users' text, so nothing in them is taken as markup."""
+    """Returns a console that ignores markup, since names and reasons are users' text."""
     return Console(markup=False, emoji=False, highlight=False, stderr=stderr)
 
 
 def printable(text: str) -> str:
-    """Any producer can name an origin, and none may send commands to the terminal."""
+    """Escapes control characters, which any producer could put into an origin's name."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
@@ -39,7 +41,7 @@ def exiting_on_bad_config() -> Iterator[None]:
     try:
         yield
     except config.ConfigError as error:
-        raise CannotTell(str(error)) from None
+        raise CliError(str(error)) from None
 
 
 def print_answer(answer: Answer, as_json: bool) -> None:
@@ -53,15 +55,15 @@ def print_answer(answer: Answer, as_json: bool) -> None:
 
 
 def print_steps(steps: list[Step]) -> None:
-    screen = console()
+    terminal = console()
     for number, step in enumerate(steps, 1):
         mark = Text("[done] ", "green") if step.done else Text("[to do] ", "yellow")
-        screen.print(
+        terminal.print(
             Text.assemble(f"\n{number}. ", mark, (printable(step.title), "bold")), soft_wrap=True
         )
         if step.done:
             continue
         if step.detail:
-            screen.print(Padding(printable(step.detail), (0, 0, 0, 3), expand=False))
+            terminal.print(Padding(printable(step.detail), (0, 0, 0, 3), expand=False))
         for command in step.commands:  # Unwrapped, so that it can be copied.
-            screen.print(Text(f"     {command}", "cyan"), soft_wrap=True)
+            terminal.print(Text(f"     {command}", "cyan"), soft_wrap=True)

@@ -24,7 +24,7 @@ POLL_INTERVAL = 0.2
 Progress = Callable[[str, int, int], None]  # The stream, offsets read, and offsets in all.
 
 
-class Unfinished(Exception):
+class ScanError(Exception):
     """Says why a topic could not be read to its end."""
 
 
@@ -54,8 +54,8 @@ def _read(config: Config, stream: StreamConfig, progress: Progress, stopping: Si
                 furthest, moved_at = read, time.monotonic()
             # The ledger itself may wait `stale_after` for a group's commits.
             if time.monotonic() - moved_at > max(config.stale_after, finish.grace) + 10:
-                raise Unfinished(_why_stuck(view))
-    raise Unfinished("The scan was interrupted.")
+                raise ScanError(_why_stuck(view))
+    raise ScanError("The scan was interrupted.")
 
 
 class _Finish:
@@ -92,9 +92,9 @@ def _unjudged(ledger: StreamLedger) -> dict[str, int]:
 def _usable(snapshot: Snapshot) -> StreamView:
     (view,) = snapshot.streams
     if trouble := snapshot.storage_problem or snapshot.fault or view.failure:
-        raise Unfinished(trouble)
+        raise ScanError(trouble)
     if view.problem and view.last_poll_at is None:
-        raise Unfinished(view.problem.message)
+        raise ScanError(view.problem.message)
     return view
 
 

@@ -20,14 +20,14 @@ from exporter.scan.reading import READER, Scanned
 from tlsync import Reason
 
 
-class Outcome(StrEnum):
+class ScanOutcome(StrEnum):
     WHOLE = "whole"
     BROKEN = "broken"
     UNKNOWN = "unknown"
 
 
-class Break(Struct, frozen=True):
-    """A gap in the topic itself, wherever its receivers stand."""
+class TopicGap(Struct, frozen=True):
+    """A gap in the topic itself, whatever its receivers have committed."""
 
     origin: str | None
     cause: Cause
@@ -37,7 +37,9 @@ class Break(Struct, frozen=True):
     resent_at: PlaceView | None
 
 
-class Group(Struct, frozen=True):
+class GroupReport(Struct, frozen=True):
+    """What a consumer group would miss, if it read on from its committed offsets."""
+
     receiver: str
     group: str
     committed_offsets: dict[int, int]
@@ -46,48 +48,48 @@ class Group(Struct, frozen=True):
     doubts: list[str]
 
 
-class Audit(Struct, frozen=True):
+class ScanReport(Struct, frozen=True):
     stream: str
     topic: str
     format: str
-    outcome: Outcome
+    outcome: ScanOutcome
     partitions: list[PartitionView]
     origins: list[OriginView]
     changesets: int
     bytes: int
-    linked: int  # Those that name their previous revision: version 2, in TL-Sync.
+    linked: int  # Changesets that name their previous revision: version 2, in TL-Sync.
     legacy: int
     duplicates: int
     conflicts: int
     unreadable: dict[str, int]
     last_unreadable: Invalid | None
-    gaps: list[Break]
-    doubts: list[str]  # What may hide a gap.
+    gaps: list[TopicGap]
+    doubts: list[str]  # Reasons why a gap cannot be ruled out.
     notes: list[str]
-    groups: list[Group]
+    groups: list[GroupReport]
 
 
-def summarize(scanned: Scanned, groups_are_named: bool) -> Audit:
-    """A group that was only assumed is left out if it has never read the topic."""
+def summarize(scanned: Scanned, groups_are_named: bool) -> ScanReport:
+    """Builds a topic's report. The default group is left out if it has no commit on the topic."""
     view = scanned.view
     reader, *receivers = view.receivers
     groups = [
         _group(view, each) for each in receivers if groups_are_named or each.committed_offsets
     ]
-    doubts, notes = _remarks(scanned)
+    doubts, notes = _doubts_and_notes(scanned)
     unreadable = sum(count for reason, count in view.invalid.items() if reason != Reason.NULL)
     if reader.gaps or view.conflicts or any(group.gaps for group in groups):
-        outcome = Outcome.BROKEN
+        outcome = ScanOutcome.BROKEN
     elif unreadable and not view.changesets:
-        outcome = Outcome.UNKNOWN
+        outcome = ScanOutcome.UNKNOWN
         doubts.append(f"No record can be read as {view.format}. Check the topic and its format.")
     elif unreadable:
-        outcome = Outcome.BROKEN
+        outcome = ScanOutcome.BROKEN
     elif doubts or any(group.doubts for group in groups):
-        outcome = Outcome.UNKNOWN
+        outcome = ScanOutcome.UNKNOWN
     else:
-        outcome = Outcome.WHOLE
-    return Audit(
+        outcome = ScanOutcome.WHOLE
+    return ScanReport(
         stream=view.name,
         topic=view.topic,
         format=view.format,
@@ -103,7 +105,7 @@ def summarize(scanned: Scanned, groups_are_named: bool) -> Audit:
         unreadable=view.invalid,
         last_unreadable=view.last_invalid,
         gaps=[
-            Break(gap.origin, gap.cause, gap.after, gap.through, gap.revealed_by, gap.resent_at)
+            TopicGap(gap.origin, gap.cause, gap.after, gap.through, gap.revealed_by, gap.resent_at)
             for gap in reader.gaps
         ],
         doubts=doubts,
@@ -112,7 +114,7 @@ def summarize(scanned: Scanned, groups_are_named: bool) -> Audit:
     )
 
 
-def _remarks(scanned: Scanned) -> tuple[list[str], list[str]]:
+def _doubts_and_notes(scanned: Scanned) -> tuple[list[str], list[str]]:
     view, unjudged = scanned
     notes = []
     doubts = [
@@ -125,7 +127,7 @@ def _remarks(scanned: Scanned) -> tuple[list[str], list[str]]:
             continue
         if spot.reason != "baseline":
             doubts.append(spot.summary)
-        elif spot.origin not in unjudged:  # As in every topic that retention has trimmed.
+        elif spot.origin not in unjudged:  # Normal once retention has deleted records.
             notes.append(f"The topic holds origin {spot.origin} only after {spot.through}.")
     if view.unchecked:
         doubts.append(
@@ -145,11 +147,11 @@ def _remarks(scanned: Scanned) -> tuple[list[str], list[str]]:
     return doubts, notes
 
 
-def _group(view: StreamView, receiver: ReceiverView) -> Group:
+def _group(view: StreamView, receiver: ReceiverView) -> GroupReport:
     doubts = [spot.summary for spot in view.blind_spots if spot.receiver == receiver.name]
     if receiver.state is State.UNKNOWN or not (receiver.committed_offsets or receiver.gaps):
         doubts.insert(0, receiver.detail)
     elif not receiver.committed_offsets:
         doubts.insert(0, "No commit of it is known, so it is taken to stand at the log start.")
     offsets, depth = receiver.committed_offsets, receiver.queue.depth
-    return Group(receiver.name, receiver.group, offsets, depth, receiver.gaps, doubts)
+    return GroupReport(receiver.name, receiver.group, offsets, depth, receiver.gaps, doubts)

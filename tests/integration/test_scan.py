@@ -41,9 +41,9 @@ def scan(run, kafka):
     return scan
 
 
-def audit_of(done):
-    (audit,) = json.loads(done.stdout)["streams"]
-    return audit
+def report_of(done):
+    (report,) = json.loads(done.stdout)["streams"]
+    return report
 
 
 def named(gaps):
@@ -64,14 +64,14 @@ def test_it_finds_old_breaks_and_what_each_group_would_miss(topic, scan):
 
     done = scan(topic, "--json", *(f"--group={g.name}" for g in (behind, ahead, absent)))
 
-    audit, gaps = audit_of(done), [("missing", "-5", "7", "9"), ("conflict", "6", "1", "2")]
-    assert (done.returncode, done.stderr, audit["outcome"]) == (1, "", "broken")
-    assert named(audit["gaps"]) == gaps
-    counts = [audit[key] for key in ("changesets", "linked", "legacy", "duplicates", "conflicts")]
+    report, gaps = report_of(done), [("missing", "-5", "7", "9"), ("conflict", "6", "1", "2")]
+    assert (done.returncode, done.stderr, report["outcome"]) == (1, "", "broken")
+    assert named(report["gaps"]) == gaps
+    counts = [report[key] for key in ("changesets", "linked", "legacy", "duplicates", "conflicts")]
     assert counts == [2_994, 2_993, 1, 1, 1]
-    assert audit["unreadable"] == {"unknown_version": 1}
-    assert [named(group["gaps"]) for group in audit["groups"][:2]] == [gaps, []]
-    assert audit["groups"][2]["doubts"]
+    assert report["unreadable"] == {"unknown_version": 1}
+    assert [named(group["gaps"]) for group in report["groups"][:2]] == [gaps, []]
+    assert report["groups"][2]["doubts"]
     assert (behind.committed(), absent.committed()) == (1, None)
 
 
@@ -116,9 +116,9 @@ def test_a_gap_behind_more_repeats_than_the_ledger_holds_is_not_called_whole(
 
     (scanned,) = read_topics(config, lambda *_: None, Event())
 
-    audit = summarize(scanned, groups_are_named=False)
-    assert audit.outcome != "whole"
-    assert "Origin -5 could not be judged up to revision" in audit.doubts[0]
+    report = summarize(scanned, groups_are_named=False)
+    assert report.outcome != "whole"
+    assert "Origin -5 could not be judged up to revision" in report.doubts[0]
 
 
 def test_legacy_messages_cannot_be_called_whole(topic, scan):
@@ -149,7 +149,7 @@ def test_a_configuration_lends_its_checkpoint_but_not_its_brakes(
     done = run("--config", file, "--json")
 
     assert done.returncode == 1
-    assert named(audit_of(done)["groups"][0]["gaps"]) == [("skipped", "-5", "7", "9")]
+    assert named(report_of(done)["groups"][0]["gaps"]) == [("skipped", "-5", "7", "9")]
     assert not braked.exists()
 
 

@@ -1,6 +1,6 @@
 import click
 
-from exporter.cli_support.client import Client, receiver_order, route
+from exporter.cli_support.client import Client, receiver_options, route
 from exporter.cli_support.output import print_answer
 from exporter.web.bodies import Ack, Answer
 
@@ -8,7 +8,7 @@ from exporter.web.bodies import Ack, Answer
 @click.command()
 @click.option("--reason", required=True, help="For the record.")
 @click.option("--gap", metavar="ID", help="Only this gap.", show_default="all that are open")
-@receiver_order
+@receiver_options
 def ack(
     client: Client, stream: str, receiver: str, reason: str, gap: str | None, as_json: bool
 ) -> None:
@@ -20,5 +20,5 @@ def ack(
     Example:
       tlsync ack orders crm --reason "the two orders were entered by hand"
     """
-    order = Ack(gap and gap.strip().lower(), reason=reason)
-    print_answer(client.post(route(stream, receiver, "ack"), order, Answer), as_json)
+    body = Ack(gap and gap.strip().lower(), reason=reason)
+    print_answer(client.post(route(stream, receiver, "ack"), body, Answer), as_json)

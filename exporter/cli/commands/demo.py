@@ -7,8 +7,8 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from exporter.cli_support.options import listen_option, stop_signal
-from exporter.cli_support.output import CannotTell, console, exiting_on_bad_config
+from exporter.cli_support.options import listen_option, stop_event
+from exporter.cli_support.output import CliError, console, exiting_on_bad_config
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.values import Address
 
@@ -31,7 +31,7 @@ def demo(listen: Address | None, pace: float) -> None:
     """
     if not MIN_PACE <= pace <= MAX_PACE:
         raise click.BadParameter(f"must be from {MIN_PACE} to {MAX_PACE}", param_hint="--pace")
-    stopping = stop_signal()
+    stopping = stop_event()
     # Imported here, so that the other commands start quickly.
     from exporter import logs
     from exporter.demo.scenario import DemoError, Scenario
@@ -43,7 +43,7 @@ def demo(listen: Address | None, pace: float) -> None:
         try:
             Scenario(stack, _announce, pace, stopping).run()
         except DemoError as error:
-            raise CannotTell(str(error)) from None
+            raise CliError(str(error)) from None
     console().print("\nThe demo has ended, and left nothing behind.")
 
 
@@ -51,8 +51,8 @@ def _welcome(url: str, bootstrap: str, names: str) -> None:
     flag = "" if url == f"http://{DEFAULT_LISTEN}" else f" --url {url}"
     # After `make demo`, the program is not on the PATH.
     program = "tlsync" if shutil.which("tlsync") else shlex.quote(sys.argv[0])
-    screen = console()
-    screen.print("A sender, a receiver and the sidecar are running. Ctrl-C ends them.\n")
+    terminal = console()
+    terminal.print("A sender, a receiver and the sidecar are running. Ctrl-C ends them.\n")
     for title, where in (
         ("Monitor page", f"{url}/"),
         ("Health", f"curl {url}/health"),
@@ -61,16 +61,16 @@ def _welcome(url: str, bootstrap: str, names: str) -> None:
         ("Repair plan", f"{program} recover {names}{flag}"),
         ("Scan", f"{program} scan --bootstrap {bootstrap}"),
     ):
-        screen.print(Text.assemble((f"  {title:14}", "bold"), where), soft_wrap=True)
-    screen.print()
+        terminal.print(Text.assemble((f"  {title:14}", "bold"), where), soft_wrap=True)
+    terminal.print()
 
 
 def _announce(stage: str, text: str) -> None:
     line, clock = Table.grid(padding=(0, 2)), time.strftime("%H:%M:%S")
     label = Text(f"{stage.upper():7}", f"bold {_COLOURS.get(stage, 'green')}")
     line.add_row(Text(clock, "dim"), label, text)
-    screen = console()
-    if screen.is_terminal:
-        screen.print(line)
+    terminal = console()
+    if terminal.is_terminal:
+        terminal.print(line)
     else:  # One line an event, as in a log.
         click.echo(f"{clock}  {label.plain}  {text}")

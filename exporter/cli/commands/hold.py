@@ -27,5 +27,5 @@ def hold(
         raise click.UsageError("Give either --for DURATION or --end.")
     if seconds and seconds > LONGEST_HOLD:
         raise click.UsageError(f"A hold lasts {LONGEST_HOLD // 86400} days at most.")
-    order = Hold(seconds or 0, reason=reason)
-    print_answer(client.post(route(stream, None, "hold"), order, Answer), as_json)
+    body = Hold(seconds or 0, reason=reason)
+    print_answer(client.post(route(stream, None, "hold"), body, Answer), as_json)

@@ -7,7 +7,7 @@ import click
 
 from exporter import bundled_files
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import CannotTell, print_json
+from exporter.cli_support.output import CliError, print_json
 from exporter.ledger.picture.wording import counted
 
 _GUIDE = {
@@ -35,8 +35,8 @@ def init(folder: Path, force: bool, as_json: bool) -> None:
     """
     result: dict[str, list[str]] = {"written": [], "unchanged": [], "kept": []}
     for name, source in bundled_files.files().items():
-        with _naming(folder / name):
-            result[_place(source.read_bytes(), folder / name, force)].append(name)
+        with _exiting_on_write_error(folder / name):
+            result[_write(source.read_bytes(), folder / name, force)].append(name)
     if as_json:
         print_json(result)
         return
@@ -50,29 +50,29 @@ def init(folder: Path, force: bool, as_json: bool) -> None:
         click.echo("\n".join(f"  {name}" for name in result["kept"]))
 
 
-def _place(content: bytes, path: Path, force: bool) -> str:
-    if path.exists() and _plain(path.read_bytes()) == _plain(content):
+def _write(content: bytes, path: Path, force: bool) -> str:
+    if path.exists() and _normalized(path.read_bytes()) == _normalized(content):
         return "unchanged"
     if os.path.lexists(path) and not force:
         return "kept"
     path.parent.mkdir(parents=True, exist_ok=True)
     # A full disk must not leave half a file, which the next run would keep as the user's.
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_bytes(content)
-        draft.replace(path)
+        temporary.write_bytes(content)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     return "written"
 
 
-def _plain(content: bytes) -> bytes:
+def _normalized(content: bytes) -> bytes:
     return content.removeprefix("\N{BYTE ORDER MARK}".encode()).replace(b"\r\n", b"\n")
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _exiting_on_write_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise CannotTell(f"{path} cannot be written: {error.strerror}") from None
+        raise CliError(f"{path} cannot be written: {error.strerror}") from None

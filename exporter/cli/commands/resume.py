@@ -1,6 +1,6 @@
 import click
 
-from exporter.cli_support.client import Client, receiver_order, route
+from exporter.cli_support.client import Client, receiver_options, route
 from exporter.cli_support.output import print_answer
 from exporter.web.bodies import Answer, Resume
 
@@ -8,7 +8,7 @@ from exporter.web.bodies import Answer, Resume
 @click.command()
 @click.option("--reason", default="", help="For the record.")
 @click.option("--force", is_flag=True, help="Although a gap is open. It will not stop it again.")
-@receiver_order
+@receiver_options
 def resume(
     client: Client, stream: str, receiver: str, reason: str, force: bool, as_json: bool
 ) -> None:
@@ -23,5 +23,5 @@ def resume(
     """
     if force and not reason.strip():
         raise click.UsageError("--force needs a --reason.")
-    order = Resume(force, reason=reason)
-    print_answer(client.post(route(stream, receiver, "resume"), order, Answer), as_json)
+    body = Resume(force, reason=reason)
+    print_answer(client.post(route(stream, receiver, "resume"), body, Answer), as_json)

@@ -18,14 +18,14 @@ from exporter.cli_support.options import (
     StreamFlags,
     json_option,
     kafka_only,
-    stop_signal,
+    stop_event,
     stream_options,
 )
 from exporter.cli_support.output import (
-    CANNOT_TELL,
-    GOOD,
-    WRONG,
-    CannotTell,
+    EXIT_OK,
+    EXIT_PROBLEM,
+    EXIT_UNKNOWN,
+    CliError,
     console,
     exiting_on_bad_config,
     print_json,
@@ -33,13 +33,13 @@ from exporter.cli_support.output import (
 from exporter.config import Config
 from exporter.ledger.picture.views import PlaceView
 from exporter.ledger.picture.wording import counted, revision_range
-from exporter.scan.reading import Scanned, Unfinished, read_topics
-from exporter.scan.result import Audit, Break, Group, Outcome, summarize
+from exporter.scan.reading import ScanError, Scanned, read_topics
+from exporter.scan.result import GroupReport, ScanOutcome, ScanReport, TopicGap, summarize
 
 _VERDICTS = {
-    Outcome.WHOLE: Text("WHOLE: no gap found.", "green"),
-    Outcome.BROKEN: Text("BROKEN: the stream has gaps or unreadable records.", "bold red"),
-    Outcome.UNKNOWN: Text("UNKNOWN: no gap found, but one cannot be ruled out.", "yellow"),
+    ScanOutcome.WHOLE: Text("WHOLE: no gap found.", "green"),
+    ScanOutcome.BROKEN: Text("BROKEN: the stream has gaps or unreadable records.", "bold red"),
+    ScanOutcome.UNKNOWN: Text("UNKNOWN: no gap found, but one cannot be ruled out.", "yellow"),
 }
 
 
@@ -47,7 +47,7 @@ _VERDICTS = {
 @stream_options
 @json_option
 def scan(flags: StreamFlags, as_json: bool) -> None:
-    """Audit a whole topic once: its gaps, duplicates and versions, and what each group would miss.
+    """Read a whole topic once: its gaps, duplicates and versions, and what each group would miss.
 
     It joins no group and commits nothing. Exits 1 on a gap or an unreadable record, and 2 where
     it cannot tell.
@@ -59,30 +59,33 @@ def scan(flags: StreamFlags, as_json: bool) -> None:
     logs.configure("error")
     with exiting_on_bad_config():
         topics = _read(kafka_only(flags.load()))
-    audits = [summarize(each, groups_are_named=bool(flags.file or flags.groups)) for each in topics]
+    reports = [
+        summarize(each, groups_are_named=bool(flags.file or flags.groups)) for each in topics
+    ]
     if as_json:
-        print_json({"streams": audits})
+        print_json({"streams": reports})
     else:
-        for index, audit in enumerate(audits):
-            click.echo(nl=index > 0)
-            _print(audit)
-    outcomes = {audit.outcome for audit in audits}
-    if Outcome.BROKEN in outcomes:
-        raise SystemExit(WRONG)
-    raise SystemExit(CANNOT_TELL if Outcome.UNKNOWN in outcomes else GOOD)
+        for index, report in enumerate(reports):
+            if index > 0:
+                click.echo()
+            _print(report)
+    outcomes = {report.outcome for report in reports}
+    if ScanOutcome.BROKEN in outcomes:
+        raise SystemExit(EXIT_PROBLEM)
+    raise SystemExit(EXIT_UNKNOWN if ScanOutcome.UNKNOWN in outcomes else EXIT_OK)
 
 
 def _read(config: Config) -> list[Scanned]:
-    screen = console(stderr=True)
+    terminal = console(stderr=True)
     bars = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TextColumn("{task.completed:,} offsets"),
         TimeRemainingColumn(),
-        console=screen,
+        console=terminal,
         transient=True,
-        disable=not screen.is_terminal,
+        disable=not terminal.is_terminal,
     )
     tasks: dict[str, TaskID] = {s.name: bars.add_task(s.name, total=None) for s in config.streams}
 
@@ -91,46 +94,46 @@ def _read(config: Config) -> list[Scanned]:
 
     try:
         with bars:
-            return read_topics(config, show, stop_signal())
-    except Unfinished as error:
-        raise CannotTell(str(error)) from None
+            return read_topics(config, show, stop_event())
+    except ScanError as error:
+        raise CliError(str(error)) from None
 
 
-def _print(audit: Audit) -> None:
-    screen = console()
+def _print(report: ScanReport) -> None:
+    terminal = console()
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold")
     facts.add_column(overflow="fold")
-    for title, text in _facts(audit):
+    for title, text in _facts(report):
         facts.add_row(title, Text(text))
-    screen.print(facts)
-    for label, colour, text in _findings(audit):
-        screen.print(Text.assemble("\n", (label, colour), f" {text}"), soft_wrap=True)
-    screen.print(Text.assemble("\n", _VERDICTS[audit.outcome]), soft_wrap=True)
+    terminal.print(facts)
+    for label, colour, text in _findings(report):
+        terminal.print(Text.assemble("\n", (label, colour), f" {text}"), soft_wrap=True)
+    terminal.print(Text.assemble("\n", _VERDICTS[report.outcome]), soft_wrap=True)
 
 
-def _facts(audit: Audit) -> Iterator[tuple[str, str]]:
-    yield "Topic", f"{audit.topic}, {counted(len(audit.partitions), 'partition')}"
-    yield "Changesets", f"{audit.changesets:,} in {decimal(audit.bytes)}"
-    if audit.origins:
-        linked = "version 2" if audit.format == "tlsync" else "linked"
-        yield "Versions", f"{audit.linked:,} {linked}, {audit.legacy:,} legacy"
+def _facts(report: ScanReport) -> Iterator[tuple[str, str]]:
+    yield "Topic", f"{report.topic}, {counted(len(report.partitions), 'partition')}"
+    yield "Changesets", f"{report.changesets:,} in {decimal(report.bytes)}"
+    if report.origins:
+        linked = "version 2" if report.format == "tlsync" else "linked"
+        yield "Versions", f"{report.linked:,} {linked}, {report.legacy:,} legacy"
         yield (
             "Origins",
-            "\n".join(f"{o.origin}, up to revision {o.received}" for o in audit.origins),
+            "\n".join(f"{o.origin}, up to revision {o.received}" for o in report.origins),
         )
-        yield "Gaps", f"{len(audit.gaps):,}"
-        yield "Duplicates", f"{audit.duplicates:,}"
-        yield "Conflicts", f"{audit.conflicts:,}"
-    unreadable = ", ".join(f"{count:,} {reason}" for reason, count in audit.unreadable.items())
-    if last := audit.last_unreadable:
+        yield "Gaps", f"{len(report.gaps):,}"
+        yield "Duplicates", f"{report.duplicates:,}"
+        yield "Conflicts", f"{report.conflicts:,}"
+    unreadable = ", ".join(f"{count:,} {reason}" for reason, count in report.unreadable.items())
+    if last := report.last_unreadable:
         unreadable += f"; the last at offset {last.offset} of partition {last.partition}"
     yield "Unreadable", unreadable or "0"
-    for group in audit.groups:
-        yield "Group", f"{group.group}: {_standing(group)}"
+    for group in report.groups:
+        yield "Group", f"{group.group}: {_group_summary(group)}"
 
 
-def _standing(group: Group) -> str:
+def _group_summary(group: GroupReport) -> str:
     if group.gaps:
         verdict = counted(len(group.gaps), "gap")
     else:
@@ -140,25 +143,25 @@ def _standing(group: Group) -> str:
     return f"{counted(group.queue_depth, 'record')} queued, {verdict}"
 
 
-def _findings(audit: Audit) -> Iterator[tuple[str, str, str]]:
-    yield from (("GAP", "bold red", f"in the topic {_describe(gap)}") for gap in audit.gaps)
-    yield from (("DOUBT", "yellow", doubt) for doubt in audit.doubts)
-    for group in audit.groups:
+def _findings(report: ScanReport) -> Iterator[tuple[str, str, str]]:
+    yield from (("GAP", "bold red", f"in the topic {_describe(gap)}") for gap in report.gaps)
+    yield from (("DOUBT", "yellow", doubt) for doubt in report.doubts)
+    for group in report.groups:
         for gap in group.gaps:
             yield "GAP", "bold red", f"for {group.group}: {gap.summary} {gap.repair}"
         yield from (("DOUBT", "yellow", f"for {group.group}: {doubt}") for doubt in group.doubts)
-    yield from (("NOTE", "bold", note) for note in audit.notes)
+    yield from (("NOTE", "bold", note) for note in report.notes)
 
 
-def _describe(gap: Break) -> str:
+def _describe(gap: TopicGap) -> str:
     text = f"({gap.cause}): revisions {revision_range(gap.after, gap.through)}"
     text += f" of origin {gap.origin}."
     if gap.revealed_by:
-        text += f" Revealed by revision {gap.revealed_by.revision} at {_place(gap.revealed_by)}."
+        text += f" Revealed by revision {gap.revealed_by.revision} at {_position(gap.revealed_by)}."
     if gap.resent_at:
-        text += f" Sent again from {_place(gap.resent_at)}."
+        text += f" Sent again from {_position(gap.resent_at)}."
     return text
 
 
-def _place(place: PlaceView) -> str:
+def _position(place: PlaceView) -> str:
     return f"offset {place.offset} of partition {place.partition}"

@@ -1,13 +1,13 @@
 import click
 
-from exporter.cli_support.client import Client, receiver_order, route
+from exporter.cli_support.client import Client, receiver_options, route
 from exporter.cli_support.output import print_answer
 from exporter.web.bodies import Answer, Reasoned
 
 
 @click.command()
 @click.option("--reason", default="", help="For the record.")
-@receiver_order
+@receiver_options
 def stop(client: Client, stream: str, receiver: str, reason: str, as_json: bool) -> None:
     """Stop a receiver, until `resume`.
 

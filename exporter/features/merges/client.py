@@ -1,4 +1,4 @@
-"""What the commands about daily merges have in common."""
+"""The option and the routes that `tlsync job` and `tlsync wait` share."""
 
 from urllib.parse import quote, urlencode
 
@@ -19,6 +19,6 @@ def job_route(job: str, action: str) -> str:
     return f"/api/v1/jobs/{quote(job, safe='')}/{action}"
 
 
-def ask_why(client: Client, job: str, day: str | None) -> DayView:
+def get_day_view(client: Client, job: str, day: str | None) -> DayView:
     query = "" if day is None else f"?{urlencode({'day': day})}"
     return client.get(job_route(job, "why") + query, DayView)

@@ -31,5 +31,5 @@ def reconnect(
     """
     if begin and not reason.strip():
         raise click.UsageError("--from needs --reason.")
-    order = Reconnect(begin, reason=reason)
-    print_answer(client.post(route(stream, None, "reconnect"), order, Answer), as_json)
+    body = Reconnect(begin, reason=reason)
+    print_answer(client.post(route(stream, None, "reconnect"), body, Answer), as_json)

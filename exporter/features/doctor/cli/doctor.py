@@ -8,10 +8,10 @@ from rich.text import Text
 from exporter import logs
 from exporter.cli_support.options import StreamFlags, json_option, kafka_only, stream_options
 from exporter.cli_support.output import (
-    CANNOT_TELL,
-    GOOD,
-    WRONG,
-    CannotTell,
+    EXIT_OK,
+    EXIT_PROBLEM,
+    EXIT_UNKNOWN,
+    CliError,
     console,
     exiting_on_bad_config,
     print_json,
@@ -28,7 +28,11 @@ _LABELS = {
     Verdict.UNCHECKED: Text("not checked", "yellow"),
     Verdict.SOUND: Text("sound", "green"),
 }
-_EXITS = {Verdict.RISK: WRONG, Verdict.UNCHECKED: CANNOT_TELL, Verdict.SOUND: GOOD}
+_EXIT_STATUSES = {
+    Verdict.RISK: EXIT_PROBLEM,
+    Verdict.UNCHECKED: EXIT_UNKNOWN,
+    Verdict.SOUND: EXIT_OK,
+}
 
 
 @click.command()
@@ -37,12 +41,12 @@ _EXITS = {Verdict.RISK: WRONG, Verdict.UNCHECKED: CANNOT_TELL, Verdict.SOUND: GO
     "--outage",
     type=parse_duration,
     metavar="DURATION",
-    help="The longest that a receiver may be away, and lose nothing.",
+    help="The longest that a receiver may be down without losing records.",
     show_default="doctor.outage, or 1d",
 )
 @json_option
 def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
-    """Find the Kafka settings that will lose data, and print the commands that mend them.
+    """Find the Kafka settings that will lose data, and print the commands that fix them.
 
     It needs no running sidecar, and changes nothing. Exits 1 on a risk, and else 2 if something
     could not be checked.
@@ -56,13 +60,13 @@ def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
         config = kafka_only(flags.load())
         Wiring(config)
     if not config.streams:
-        raise CannotTell("The configuration names no stream. A sidecar checks what it discovers.")
+        raise CliError("The configuration names no stream. A sidecar checks what it discovers.")
     if outage:
         stated = config.doctor.model_copy(update={"outage": outage})
         config = config.model_copy(update={"doctor": stated})
 
-    streams = {name: _results(checkup) for name, checkup in examine_once(config)}
-    every = [result for results in streams.values() for result in results]
+    streams = {name: _results(report) for name, report in examine_once(config)}
+    all_results = [result for results in streams.values() for result in results]
     if as_json:
         print_json(
             {
@@ -74,14 +78,14 @@ def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
     else:
         for name, results in streams.items():
             _print(name, results)
-        console().print(_summary(every), soft_wrap=True)
-    raise SystemExit(_EXITS[_worst(every)])
+        console().print(_summary(all_results), soft_wrap=True)
+    raise SystemExit(_EXIT_STATUSES[_worst(all_results)])
 
 
-def _results(checkup: Checkup | Problem) -> list[Result]:
-    if isinstance(checkup, Problem):
-        return [Result("everything", Verdict.UNCHECKED, checkup.message)]
-    return checkup.results
+def _results(report: Checkup | Problem) -> list[Result]:
+    if isinstance(report, Problem):
+        return [Result("everything", Verdict.UNCHECKED, report.message)]
+    return report.results
 
 
 def _worst(results: list[Result]) -> Verdict:
@@ -89,8 +93,8 @@ def _worst(results: list[Result]) -> Verdict:
 
 
 def _print(stream: str, results: list[Result]) -> None:
-    screen = console()
-    screen.print(Text(f"Stream {stream}\n", "bold"))
+    terminal = console()
+    terminal.print(Text(f"Stream {stream}\n", "bold"))
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(no_wrap=True)
@@ -99,14 +103,14 @@ def _print(stream: str, results: list[Result]) -> None:
         for each in results:
             if each.verdict is verdict:
                 table.add_row(_LABELS[verdict], each.check, Text(each.detail))
-    screen.print(table)
+    terminal.print(table)
     for each in results:
         if each.verdict is Verdict.RISK:
-            screen.print(Text.assemble("\n", _LABELS[each.verdict], (f" {each.check}", "bold")))
-            screen.print(Padding(Text(f"{each.detail}\n{each.remedy}"), (0, 2), expand=False))
+            terminal.print(Text.assemble("\n", _LABELS[each.verdict], (f" {each.check}", "bold")))
+            terminal.print(Padding(Text(f"{each.detail}\n{each.remedy}"), (0, 2), expand=False))
             for command in each.commands:  # On one line, so that it can be pasted.
-                screen.print(Text(f"    {command}", "cyan"), soft_wrap=True)
-    screen.print()
+                terminal.print(Text(f"    {command}", "cyan"), soft_wrap=True)
+    terminal.print()
 
 
 def _summary(results: list[Result]) -> Text:

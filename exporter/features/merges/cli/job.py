@@ -6,10 +6,16 @@ from typing import BinaryIO
 
 import click
 
-from exporter.cli_support.client import Client, control_options, receiver_order, route, url_option
+from exporter.cli_support.client import Client, control_options, receiver_options, route, url_option
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import CANNOT_TELL, GOOD, WRONG, print_answer, print_json
-from exporter.features.merges.client import ask_why, day_option, job_route
+from exporter.cli_support.output import (
+    EXIT_OK,
+    EXIT_PROBLEM,
+    EXIT_UNKNOWN,
+    print_answer,
+    print_json,
+)
+from exporter.features.merges.client import day_option, get_day_view, job_route
 from exporter.ledger.merges.clues import classify
 from exporter.ledger.merges.runs import Status
 from exporter.ledger.merges.views import BAD, Cause
@@ -17,7 +23,7 @@ from exporter.ledger.picture.wording import moment
 from exporter.web.bodies import Answer
 from exporter.web.job_bodies import Restart, RunReport
 
-CHUNK = 1 << 20
+CHUNK_BYTES = 1 << 20
 
 
 @click.group()
@@ -42,9 +48,9 @@ def why(client: Client, name: str, day: str | None, as_json: bool) -> None:
     Example:
       tlsync job why orders-merge --day 2026-03-01
 
-    Exit status: 0 merged or on its way, 1 late or in trouble, 2 wrong use or cannot tell.
+    Exit status: 0 merged or not late yet, 1 late or in trouble, 2 wrong use or cannot tell.
     """
-    view = ask_why(client, name, day)
+    view = get_day_view(client, name, day)
     if as_json:
         print_json(view)
     else:
@@ -53,8 +59,8 @@ def why(client: Client, name: str, day: str | None, as_json: bool) -> None:
         if view.remedy:
             click.echo(f"What to do: {view.remedy}")
     if view.cause in (Cause.UNKNOWN, Cause.UNTRACKED):
-        raise SystemExit(CANNOT_TELL)
-    raise SystemExit(WRONG if view.is_late or view.cause in BAD else GOOD)
+        raise SystemExit(EXIT_UNKNOWN)
+    raise SystemExit(EXIT_PROBLEM if view.is_late or view.cause in BAD else EXIT_OK)
 
 
 @job.command()
@@ -69,14 +75,14 @@ def why(client: Client, name: str, day: str | None, as_json: bool) -> None:
 def report(
     client: Client, name: str, status: Status, day: str | None, log: BinaryIO | None, as_json: bool
 ) -> None:
-    """Tell the sidecar of a run. A log is classified here, and is not sent.
+    """Report a run to the sidecar. A log is classified here, and is not sent.
 
     \b
     Example:
       tlsync job report orders-merge --day 2026-03-01 --status failed --log merge.log
     """
-    told = RunReport(status, day, clue=classify(_chunks(log)) if log else None)
-    print_answer(client.post(job_route(name, "report"), told, Answer), as_json)
+    body = RunReport(status, day, clue=classify(_chunks(log)) if log else None)
+    print_answer(client.post(job_route(name, "report"), body, Answer), as_json)
 
 
 @job.command()
@@ -86,18 +92,18 @@ def report(
 @control_options
 @json_option
 def restart(client: Client, name: str, day: str, reason: str, as_json: bool) -> None:
-    """Start a job's chain afresh, so that a day waits for no earlier one.
+    """Restart a job's chain of days, so that a day waits for no earlier one.
 
     \b
     Example:
-      tlsync job restart orders-merge --from 2026-03-01 --reason "the sync was set up anew"
+      tlsync job restart orders-merge --from 2026-03-01 --reason "the sync was recreated"
     """
-    order = Restart(day, reason=reason)
-    print_answer(client.post(job_route(name, "restart"), order, Answer), as_json)
+    body = Restart(day, reason=reason)
+    print_answer(client.post(job_route(name, "restart"), body, Answer), as_json)
 
 
 @job.command()
-@receiver_order
+@receiver_options
 @click.argument("tables", metavar="TABLE...", nargs=-1, required=True)
 @click.option("--not-yet", is_flag=True, help="They are still to be loaded.")
 def loaded(
@@ -108,20 +114,20 @@ def loaded(
     not_yet: bool,
     as_json: bool,
 ) -> None:
-    """Tell the sidecar that a receiver has the first full load of these tables.
+    """Report that a receiver has the first full load of these tables.
 
     \b
     Example:
       tlsync job loaded orders warehouse shop.orders shop.customers
     """
-    told = {"tables": tables, "done": not not_yet}
-    print_answer(client.post(route(stream, receiver, "full-load"), told, Answer), as_json)
+    body = {"tables": tables, "done": not not_yet}
+    print_answer(client.post(route(stream, receiver, "full-load"), body, Answer), as_json)
 
 
 def _chunks(log: BinaryIO) -> Iterator[bytes]:
-    """Windows PowerShell saves output as UTF-16."""
-    first = log.read(CHUNK)
-    chunks = chain([first], iter(partial(log.read, CHUNK), b""))
+    """Yields the log in chunks, converting UTF-16, in which Windows PowerShell saves output."""
+    first = log.read(CHUNK_BYTES)
+    chunks = chain([first], iter(partial(log.read, CHUNK_BYTES), b""))
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
     return chunks

@@ -8,28 +8,30 @@ from msgspec import Struct
 
 from exporter.cli_support.client import Client, route, url_option
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import CANNOT_TELL, GOOD, WRONG, CannotTell, print_json
+from exporter.cli_support.output import EXIT_OK, EXIT_PROBLEM, EXIT_UNKNOWN, CliError, print_json
 from exporter.config.times import parse_moment, parse_zone
 from exporter.config.values import parse_duration
-from exporter.features.merges.client import ask_why, day_option
+from exporter.features.merges.client import day_option, get_day_view
 from exporter.ledger.completeness.views import Completeness
 from exporter.ledger.merges import days
 from exporter.ledger.picture.wording import duration
 
-EVERY = 0.5
-QUIET_FOR = 10  # Seconds between lines of progress, which end up in a scheduler's log.
-REPEAT_AFTER = 300
+POLL_INTERVAL = 0.5
+MIN_PRINT_INTERVAL = 10  # Progress lines end up in a scheduler's log, so keep them few.
+MAX_PRINT_INTERVAL = 300
 
-_STATUSES = {"complete": GOOD, "gap": WRONG, "timeout": CANNOT_TELL}
+_EXIT_STATUSES = {"complete": EXIT_OK, "gap": EXIT_PROBLEM, "timeout": EXIT_UNKNOWN}
 
 
-class Look(Struct):
+class Readiness(Struct):
     goal: str
     waiting_for: list[str]
     has_gap: bool
 
 
-class Result(Struct):
+class WaitResult(Struct):
+    """The output of `tlsync wait --json`."""
+
     outcome: str
     goal: str
     waiting_for: list[str]
@@ -69,16 +71,16 @@ def wait(
     Exit status: 0 it is all there, 1 a gap stands in the way, 2 timeout or wrong use.
     """
     if job is not None and not (stream or through or zone or full_load):
-        # "Yesterday" must not become another day while it waits.
-        look = partial(_look_at_job, client, job, str(ask_why(client, job, day).day))
+        # Resolve the day once, so that "yesterday" does not change at midnight.
+        check = partial(_check_job, client, job, str(get_day_view(client, job, day).day))
     elif job is None and day is None and stream and receiver and through is not None:
         path = route(stream, receiver, "completeness")
-        look = partial(_look_at_receiver, client, path, *_moment(through, zone), full_load)
+        check = partial(_check_receiver, client, path, *_parse_through(through, zone), full_load)
     else:
         raise click.UsageError(
             "Give either STREAM RECEIVER --through TIME, or --job JOB [--day D]."
         )
-    result = _hold(look, timeout)
+    result = _poll(check, timeout)
     if as_json:
         print_json(result)
     else:
@@ -88,10 +90,10 @@ def wait(
             "timeout": f"Timed out after {duration(result.waited)}, waiting for {result.goal}.",
         }
         click.echo(" ".join([head[result.outcome], *result.waiting_for]))
-    raise SystemExit(_STATUSES[result.outcome])
+    raise SystemExit(_EXIT_STATUSES[result.outcome])
 
 
-def _moment(text: str, zone: tzinfo | None) -> tuple[float, tzinfo]:
+def _parse_through(text: str, zone: tzinfo | None) -> tuple[float, tzinfo]:
     if text.strip().lower() == "now":
         return time.time(), zone or UTC
     try:
@@ -101,45 +103,55 @@ def _moment(text: str, zone: tzinfo | None) -> tuple[float, tzinfo]:
     return days.last_instant(day, zone) if clock is None else days.at(day, clock, zone), zone
 
 
-def _look_at_receiver(
+def _check_receiver(
     client: Client, path: str, through: float, zone: tzinfo, full_load: bool
-) -> Look:
-    data, holds = client.get(path, Completeness), []
+) -> Readiness:
+    data, pending = client.get(path, Completeness), []
     if not data.is_measurable:
-        raise CannotTell(data.held_by)
+        raise CliError(data.held_by)
     if data.watermark is None:
-        holds.append(f"The watermark is not known. {data.held_by}")
+        pending.append(f"The watermark is not known. {data.held_by}")
     elif not data.covers(through):
         where, short = days.local(data.watermark, zone), duration(through - data.watermark)
-        holds.append(f"The watermark is at {where}, {short} short. {data.held_by}")
+        pending.append(f"The watermark is at {where}, {short} short. {data.held_by}")
     if full_load and not data.full_load.is_done:
-        holds.append(data.full_load.detail)
-    if data.has_gap and holds and data.covers(through):
-        holds.append(data.held_by)
-    goal = f"every change through {days.local(through, zone)}" + " and the full load" * full_load
-    goal += " (idle partitions assumed complete)" * data.is_assumed
-    return Look(goal, holds, data.has_gap and bool(holds))
+        pending.append(data.full_load.detail)
+    if data.has_gap and pending and data.covers(through):
+        pending.append(data.held_by)
+    goal = f"every change through {days.local(through, zone)}"
+    if full_load:
+        goal += " and the full load"
+    if data.is_assumed:
+        goal += " (idle partitions assumed complete)"
+    return Readiness(goal, pending, data.has_gap and bool(pending))
 
 
-def _look_at_job(client: Client, job: str, day: str) -> Look:
-    view = ask_why(client, job, day)
-    return Look(f"all that {job} needs for {day}", view.holds, view.is_held_by_gap)
+def _check_job(client: Client, job: str, day: str) -> Readiness:
+    view = get_day_view(client, job, day)
+    return Readiness(f"all that {job} needs for {day}", view.holds, view.is_held_by_gap)
 
 
-def _hold(look: Callable[[], Look], timeout: float) -> Result:
-    """A failure of the first look is wrong use. Later, the sidecar may just be restarting."""
-    began, seen = time.monotonic(), look()
-    said, said_at = None, -float("inf")
+def _poll(check: Callable[[], Readiness], timeout: float) -> WaitResult:
+    """Blocks until the goal is reached, a gap prevents it, or the timeout has passed.
+
+    Only the first check raises CliError. Later ones are retried, as the sidecar may be restarting.
+    """
+    began, state = time.monotonic(), check()
+    printed, printed_at = None, -float("inf")
     while True:
         waited = time.monotonic() - began
-        if not seen.waiting_for or seen.has_gap or waited >= timeout:
-            outcome = "gap" if seen.has_gap else "timeout" if seen.waiting_for else "complete"
-            return Result(outcome, seen.goal, seen.waiting_for, round(waited, 3))
-        if waited - said_at >= (REPEAT_AFTER if seen.waiting_for == said else QUIET_FOR):
-            said, said_at = seen.waiting_for, waited
-            click.echo(f"[{duration(waited)}] Waiting for {seen.goal}. {' '.join(said)}", err=True)
-        time.sleep(min(EVERY, timeout - waited))
+        if not state.waiting_for or state.has_gap or waited >= timeout:
+            outcome = "gap" if state.has_gap else "timeout" if state.waiting_for else "complete"
+            return WaitResult(outcome, state.goal, state.waiting_for, round(waited, 3))
+        if waited - printed_at >= (
+            MAX_PRINT_INTERVAL if state.waiting_for == printed else MIN_PRINT_INTERVAL
+        ):
+            printed, printed_at = state.waiting_for, waited
+            click.echo(
+                f"[{duration(waited)}] Waiting for {state.goal}. {' '.join(printed)}", err=True
+            )
+        time.sleep(min(POLL_INTERVAL, timeout - waited))
         try:
-            seen = look()
-        except CannotTell as error:
-            seen = Look(seen.goal, [error.message], has_gap=False)
+            state = check()
+        except CliError as error:
+            state = Readiness(state.goal, [error.message], has_gap=False)

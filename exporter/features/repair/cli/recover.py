@@ -4,8 +4,15 @@ from pathlib import Path
 
 import click
 
-from exporter.cli_support.client import Client, Refused, receiver_order, route
-from exporter.cli_support.output import GOOD, WRONG, CannotTell, print_json, print_steps, printable
+from exporter.cli_support.client import ActionRefused, Client, receiver_options, route
+from exporter.cli_support.output import (
+    EXIT_OK,
+    EXIT_PROBLEM,
+    CliError,
+    print_json,
+    print_steps,
+    printable,
+)
 from exporter.config import ConfigError
 from exporter.config.kafka import read_properties
 from exporter.config.values import parse_duration
@@ -15,13 +22,15 @@ from exporter.ledger.picture.wording import listed
 from exporter.ledger.repair.remedies import reset_offset
 from exporter.web.bodies import Answer, Recover
 
-POLL = 0.25
-VERDICT_WITHIN = 30
+POLL_INTERVAL = 0.25
+NEW_PLAN_TIMEOUT = 30
 
 
 @click.command()
 @click.option("--apply", is_flag=True, help="Do the Kafka side of the plan, after asking.")
-@click.option("--delete-records", is_flag=True, help="Delete what is in the way, for every group.")
+@click.option(
+    "--delete-records", is_flag=True, help="Delete the blocking records, for every group."
+)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--bootstrap", metavar="HOST:PORT", help="Kafka.", show_default="the sidecar's")
 @click.option(
@@ -34,7 +43,7 @@ VERDICT_WITHIN = 30
     metavar="DURATION",
     help="For the group's members to leave.",
 )
-@receiver_order
+@receiver_options
 def recover(
     client: Client,
     stream: str,
@@ -66,7 +75,7 @@ def recover(
     undo: list[str] = []
     if apply and plan.gaps:
         _require_allowed(plan, delete_records)
-        client.token()  # Its absence is better known before the wait.
+        client.token()  # Fail now if there is no token, and not after the wait.
         try:
             properties = read_properties(kafka_config) if kafka_config else {}
             repair = Repair(
@@ -77,20 +86,20 @@ def recover(
                 _confirm()
             if not delete_records:
                 _await_empty_group(repair, wait)
-            agreed, plan = plan, current()
-            _require_unchanged(agreed, plan, delete_records)
+            confirmed, plan = plan, current()
+            _require_unchanged(confirmed, plan, delete_records)
             how = "by deleting records" if delete_records else "by moving the offset"
             client.post(route(stream, receiver, "recover"), Recover(plan.moves, reason=how), Answer)
             undo = _apply(repair, plan, delete_records)
         except (ConfigError, RepairError) as error:
-            raise CannotTell(str(error)) from None
+            raise CliError(str(error)) from None
         plan = _await_new_plan(plan, current)
 
     if as_json:
         print_json({"plan": plan, "undo": undo})
     else:
         _print(client, stream, receiver, plan)
-    raise SystemExit(WRONG if plan.gaps else GOOD)
+    raise SystemExit(EXIT_PROBLEM if plan.gaps else EXIT_OK)
 
 
 def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
@@ -104,7 +113,7 @@ def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
 
 def _require_allowed(plan: Recovery, is_deleting: bool) -> None:
     if refusal := plan.deletion_refusal if is_deleting else plan.refusal:
-        raise Refused(
+        raise ActionRefused(
             f"{printable(refusal)} Nothing was changed. Run this without --apply to see the plan."
         )
 
@@ -113,44 +122,54 @@ def _describe(plan: Recovery, is_deleting: bool) -> None:
     for move in plan.moves:
         where = f"partition {move.partition} of {plan.topic}"
         if is_deleting:
-            _say(f"This deletes the records before offset {move.to_offset} in {where}.")
+            _print_progress(f"This deletes the records before offset {move.to_offset} in {where}.")
         else:
             start = "no commit" if move.from_offset is None else f"offset {move.from_offset}"
-            _say(f"This moves the group {plan.group} from {start} to {move.to_offset} in {where}.")
+            _print_progress(
+                f"This moves the group {plan.group} from {start} to {move.to_offset} in {where}."
+            )
     if is_deleting:
-        _say("That cannot be undone, and groups that this sidecar does not watch lose them too.")
+        _print_progress(
+            "That cannot be undone, and groups that this sidecar does not watch lose them too."
+        )
 
 
 def _confirm() -> None:
     try:
         click.confirm("Go on?", abort=True, err=True)
     except click.Abort:
-        raise Refused("Nothing was changed. To go on without being asked, give --yes.") from None
+        raise ActionRefused(
+            "Nothing was changed. To go on without being asked, give --yes."
+        ) from None
 
 
 def _await_empty_group(repair: Repair, seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    named: list[str] = []
+    printed: list[str] = []
     while members := repair.members():
-        if members != named:
-            _say(f"Kafka moves only an empty group. Waiting for {listed(members)} to leave.")
+        if members != printed:
+            _print_progress(
+                f"Kafka moves only an empty group. Waiting for {listed(members)} to leave."
+            )
         if time.monotonic() > deadline:
-            raise Refused("The group still has members. Nothing was changed: stop them first.")
-        named = members
-        time.sleep(POLL)
+            raise ActionRefused(
+                "The group still has members. Nothing was changed: stop them first."
+            )
+        printed = members
+        time.sleep(POLL_INTERVAL)
 
 
-def _require_unchanged(agreed: Recovery, plan: Recovery, is_deleting: bool) -> None:
+def _require_unchanged(confirmed: Recovery, plan: Recovery, is_deleting: bool) -> None:
     _require_allowed(plan, is_deleting)
-    if _targets(plan) != _targets(agreed):
-        raise Refused("The plan has changed meanwhile. Nothing was changed: run this again.")
+    if _targets(plan) != _targets(confirmed):
+        raise ActionRefused("The plan has changed meanwhile. Nothing was changed: run this again.")
 
 
 def _apply(repair: Repair, plan: Recovery, is_deleting: bool) -> list[str]:
-    """Returns the commands that undo it."""
+    """Deletes the records or moves the offsets. Returns the commands that undo it, if any."""
     if is_deleting:
         repair.delete_records()
-        _say("Done.")
+        _print_progress("Done.")
         return []
     repair.move_offsets()
     undo = [
@@ -159,17 +178,17 @@ def _apply(repair: Repair, plan: Recovery, is_deleting: bool) -> list[str]:
         )
         for move in plan.moves
     ]
-    _say("Done. To undo it:")
+    _print_progress("Done. To undo it:")
     for command in undo:
-        _say(f"  {command}")
+        _print_progress(f"  {command}")
     return undo
 
 
 def _await_new_plan(applied: Recovery, current: Callable[[], Recovery]) -> Recovery:
-    """The sidecar sees the change with its next poll."""
-    deadline = time.monotonic() + VERDICT_WITHIN
+    """Blocks until the sidecar has seen the repair, or NEW_PLAN_TIMEOUT has passed."""
+    deadline = time.monotonic() + NEW_PLAN_TIMEOUT
     while (plan := current()).gaps == applied.gaps and time.monotonic() < deadline:
-        time.sleep(POLL)
+        time.sleep(POLL_INTERVAL)
     return plan
 
 
@@ -177,5 +196,5 @@ def _targets(plan: Recovery) -> dict[int, int]:
     return {move.partition: move.to_offset for move in plan.moves}
 
 
-def _say(text: str) -> None:
+def _print_progress(text: str) -> None:
     click.echo(printable(text), err=True)

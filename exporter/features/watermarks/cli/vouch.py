@@ -1,12 +1,12 @@
 import click
 
-from exporter.cli_support.client import Client, receiver_order, route
+from exporter.cli_support.client import Client, receiver_options, route
 from exporter.cli_support.output import print_answer
 from exporter.web.bodies import Answer, Reasoned
 
 
 @click.command()
-@receiver_order
+@receiver_options
 @click.option("--reason", required=True, help="How you know, for the record.")
 def vouch(client: Client, stream: str, receiver: str, reason: str, as_json: bool) -> None:
     """Say that nothing was lost in a blind spot, so that the watermark may pass it.
