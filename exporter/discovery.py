@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from exporter.config import Config, DiscoveryRule, ReceiverConfig, StreamConfig
 from exporter.ledger.picture.views import Unfinished
-from exporter.sources.discovery import GroupsByTopic
+from exporter.sources.discovery import Matches
 
 
 class _Stream(StreamConfig):
@@ -17,7 +17,7 @@ class _Receiver(ReceiverConfig):
 
 
 def extended(
-    config: Config, found: list[tuple[DiscoveryRule, GroupsByTopic]], kept: list[Unfinished]
+    config: Config, found: list[tuple[DiscoveryRule, Matches]], kept: list[Unfinished]
 ) -> Config:
     """What is configured comes first, then each rule in its turn. `kept` may not be forgotten."""
     streams = {stream.name: stream for stream in config.streams}
@@ -36,8 +36,8 @@ def extended(
 
 
 def with_remembered(
-    config: Config, rule: DiscoveryRule, found: GroupsByTopic, known: list[Unfinished]
-) -> GroupsByTopic:
+    config: Config, rule: DiscoveryRule, found: Matches, known: list[Unfinished]
+) -> Matches:
     """Commits vanish with a topic that is made anew. The ledger must first see what that took."""
     groups = {topic: list(own) for topic, own in found.items()}
     for each in known:
@@ -52,7 +52,7 @@ def _place(config: Config, section: StreamConfig | DiscoveryRule, topic: str) ->
 
 
 def _with_kept(
-    config: Config, rule: DiscoveryRule, found: GroupsByTopic, kept: list[Unfinished]
+    config: Config, rule: DiscoveryRule, found: Matches, kept: list[Unfinished]
 ) -> Iterator[tuple[str, list[str]]]:
     groups = {topic: set(own) for topic, own in found.items()}
     for each in kept:

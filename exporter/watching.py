@@ -12,7 +12,7 @@ from exporter.crew import Crew, Task
 from exporter.engine import Engine
 from exporter.ledger.events import Problem
 from exporter.sources.clients import Connection
-from exporter.sources.discovery import GroupsByTopic, poll_matches
+from exporter.sources.discovery import Matches, poll_matches
 from exporter.store import Store
 from exporter.wiring import Wiring
 
@@ -23,7 +23,7 @@ class Watching:
         self._wiring = wiring
         self.engine = Engine(self._wiring.ledgers, store, config.poll_interval)
         self._crew = Crew(self.engine)
-        self._found: dict[int, GroupsByTopic] = {}  # By the rule's place.
+        self._found: dict[int, Matches] = {}  # By the rule's place.
         self._changing = Lock()
         self._stopping = Signal()
         self._thread = Thread(target=self.engine.run, args=[self._stopping], name="ledger")
@@ -88,7 +88,7 @@ class Watching:
         engine: Engine,
         stopping: Signal,
     ) -> None:
-        def note(found: GroupsByTopic | Problem) -> None:
+        def note(found: Matches | Problem) -> None:
             with self._changing:
                 if stopping.is_set():
                     return

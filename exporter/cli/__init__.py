@@ -35,8 +35,7 @@ class _Commands(click.Group):
         return sorted(_command_modules())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = _command_modules().get(cmd_name)
-        if module is None:
+        if (module := _command_modules().get(cmd_name)) is None:
             return None
         command: click.Command = getattr(import_module(module), cmd_name.replace("-", "_"))
         command.short_help = (command.help or "").partition("\n")[0]  # Click would truncate it.

@@ -27,7 +27,7 @@ TIMEOUT = 30
 _T = TypeVar("_T")
 
 
-class ActionRefused(click.ClickException):
+class StateError(click.ClickException):
     """The state of the stream does not allow the action. Exits with status 1."""
 
 
@@ -41,10 +41,9 @@ def route(stream: str, receiver: str | None, action: str) -> str:
 
 
 class Client:
-    """Each request blocks for up to TIMEOUT, and raises CliError or ActionRefused."""
+    """Each request blocks, and raises CliError or StateError. `login` is USER:PASSWORD."""
 
     def __init__(self, url: str, tls: ssl.SSLContext | None = None, login: str = "") -> None:
-        """`login` is USER:PASSWORD."""
         url = url.strip().rstrip("/")
         if "@" in url:
             raise CliError("--url must hold no password: use --user, and set TLSYNC_PASSWORD.")
@@ -89,18 +88,16 @@ class Client:
         except msgspec.DecodeError:
             raise CliError(f"What answers at {self.url} is not a tlsync sidecar.") from None
         except (OSError, HTTPException, ValueError) as error:
-            raise self._connection_error(
-                error.reason if isinstance(error, URLError) else error
-            ) from None
+            raise self._no_answer(error.reason if isinstance(error, URLError) else error) from None
 
     def _http_error(self, error: HTTPError) -> click.ClickException:
         try:
             message = msgspec.json.decode(error.read(), type=dict[str, str])["error"]
         except (msgspec.DecodeError, KeyError):
             return CliError(f"{self.url} answered with status {error.code}.")
-        return {401: Unauthorized, 409: ActionRefused}.get(error.code, CliError)(message)
+        return {401: Unauthorized, 409: StateError}.get(error.code, CliError)(message)
 
-    def _connection_error(self, cause: object) -> CliError:
+    def _no_answer(self, cause: object) -> CliError:
         if isinstance(cause, ssl.SSLCertVerificationError):
             why = cause.verify_message.rstrip(".")
             return CliError(f"{self.url} is not trusted ({why}). Check --ca-file.")

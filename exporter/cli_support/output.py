@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import IntEnum
 
 import click
 import msgspec
@@ -13,13 +14,15 @@ from exporter import config
 from exporter.ledger.picture.views import Step
 from exporter.web.bodies import Answer
 
-EXIT_OK, EXIT_PROBLEM, EXIT_UNKNOWN = 0, 1, 2
+
+class ExitCode(IntEnum):
+    OK = 0
+    PROBLEM = 1  # Something is wrong with the stream.
+    UNKNOWN = 2  # Wrong use, or no answer.
 
 
 class CliError(click.ClickException):
-    """The command was used wrongly, or could not get an answer. Exits with status 2."""
-
-    exit_code = EXIT_UNKNOWN
+    exit_code = ExitCode.UNKNOWN
 
 
 def console(stderr: bool = False) -> Console:
@@ -37,7 +40,7 @@ def print_json(value: object) -> None:
 
 
 @contextmanager
-def exiting_on_bad_config() -> Iterator[None]:
+def exit_on_bad_config() -> Iterator[None]:
     try:
         yield
     except config.ConfigError as error:
@@ -55,15 +58,15 @@ def print_answer(answer: Answer, as_json: bool) -> None:
 
 
 def print_steps(steps: list[Step]) -> None:
-    terminal = console()
+    screen = console()
     for number, step in enumerate(steps, 1):
         mark = Text("[done] ", "green") if step.done else Text("[to do] ", "yellow")
-        terminal.print(
+        screen.print(
             Text.assemble(f"\n{number}. ", mark, (printable(step.title), "bold")), soft_wrap=True
         )
         if step.done:
             continue
         if step.detail:
-            terminal.print(Padding(printable(step.detail), (0, 0, 0, 3), expand=False))
+            screen.print(Padding(printable(step.detail), (0, 0, 0, 3), expand=False))
         for command in step.commands:  # Unwrapped, so that it can be copied.
-            terminal.print(Text(f"     {command}", "cyan"), soft_wrap=True)
+            screen.print(Text(f"     {command}", "cyan"), soft_wrap=True)

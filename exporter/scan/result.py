@@ -38,8 +38,6 @@ class TopicGap(Struct, frozen=True):
 
 
 class GroupReport(Struct, frozen=True):
-    """What a consumer group would miss, if it read on from its committed offsets."""
-
     receiver: str
     group: str
     committed_offsets: dict[int, int]

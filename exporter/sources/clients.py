@@ -32,7 +32,7 @@ _CONSUMER_DEFAULTS = {
     "fetch.queue.backoff.ms": "10",
 }
 _READ_ONLY = {"allow.auto.create.topics": "false"}
-_READ_ONLY_CONSUMER = {
+_READ_ONLY_CONSUMER = _READ_ONLY | {
     "group.id": "tlsync-observer",  # librdkafka requires a group id. The group is never joined.
     "enable.auto.commit": "false",
     "enable.auto.offset.store": "false",
@@ -67,27 +67,18 @@ class Connection:
         return AdminClient(self._settings(_READ_ONLY))
 
     def consumer(self) -> Consumer:
-        return Consumer(_CONSUMER_DEFAULTS | self._settings(_READ_ONLY | _READ_ONLY_CONSUMER))
+        return Consumer(_CONSUMER_DEFAULTS | self._settings(_READ_ONLY_CONSUMER))
 
     def offsets_consumer(self, group: str) -> Consumer:
         """Returns a consumer for reading the group's committed offsets. It never joins."""
         # With read_committed, the request would wait for the receiver's open transaction.
         overrides = {"group.id": group, "isolation.level": "read_uncommitted"}
-        return Consumer(self._settings(_READ_ONLY | _READ_ONLY_CONSUMER | overrides))
+        return Consumer(self._settings(_READ_ONLY_CONSUMER | overrides))
 
     def head_consumer(self) -> Consumer:
-        """Returns a consumer for reading one record of each partition.
-
-        It fetches little, but no less than a usual batch, because each fetch response holds only
-        one batch that exceeds the limit.
-        """
-        small_fetches = {
-            "max.partition.fetch.bytes": "65536",
-            "fetch.wait.max.ms": "10",
-        }
-        return Consumer(
-            _CONSUMER_DEFAULTS | self._settings(_READ_ONLY | _READ_ONLY_CONSUMER | small_fetches)
-        )
+        """Fetches little, to read one record a partition, but still a whole batch of usual size."""
+        small = {"max.partition.fetch.bytes": "65536", "fetch.wait.max.ms": "10"}
+        return Consumer(_CONSUMER_DEFAULTS | self._settings(_READ_ONLY_CONSUMER | small))
 
     def clear_error(self) -> None:
         self._last_error = None
@@ -100,7 +91,6 @@ class Connection:
         return error
 
     def problem(self, error: KafkaError) -> Problem:
-        """Describes a failed request for an operator, and says whether a retry can help."""
         error = self.cause(error)
         detail = error.str()
         if _is_not_retryable(error):
@@ -118,7 +108,7 @@ class Connection:
             self._last_error = (error, time.monotonic())
 
 
-def result_or_error(future: Future[_T]) -> _T | KafkaError:
+def result_of(future: Future[_T]) -> _T | KafkaError:
     """Blocks until the future is done. Returns Kafka's error instead of raising it."""
     try:
         return future.result()

@@ -4,17 +4,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from confluent_kafka import (
-    IsolationLevel,
-    KafkaError,
-    TopicCollection,
-    TopicPartition,
-)
+from confluent_kafka import IsolationLevel, KafkaError, TopicCollection, TopicPartition
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from msgspec import Struct
 
 from exporter.ledger.events import Event, Layout
-from exporter.sources.clients import TIMEOUT, Connection, Partition, result_or_error
+from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
 from exporter.sources.groups import Commits, GroupClient, GroupDescription
 
 OffsetAndEpoch = tuple[int, int | None]  # The epoch is that of the partition's leader.
@@ -40,7 +35,7 @@ class PollTarget:
 
 
 class Cluster:
-    """Each request blocks until Kafka answers or TIMEOUT has passed."""
+    """Each method blocks until Kafka has answered or the request has timed out."""
 
     def __init__(self, connection: Connection) -> None:
         self._admin = connection.admin()
@@ -67,7 +62,7 @@ class Cluster:
         )
         info: dict[str, TopicInfo | KafkaError] = {}
         for name, future in described.items():
-            topic = result_or_error(future)
+            topic = result_of(future)
             if isinstance(topic, KafkaError):
                 info[name] = topic
                 continue
@@ -88,10 +83,7 @@ class Cluster:
         found = self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
         return {partition: start for partition, (start, _) in found.items()}
 
-    def ends(self, partitions: Collection[Partition], isolation: str) -> dict[Partition, int]:
-        return {key: end for key, (end, _) in self.ends_with_epochs(partitions, isolation).items()}
-
-    def ends_with_epochs(
+    def ends(
         self, partitions: Collection[Partition], isolation: str
     ) -> dict[Partition, OffsetAndEpoch]:
         return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel[isolation.upper()])
@@ -111,7 +103,7 @@ class Cluster:
         return {
             resource.name: {key: entry.value for key, entry in answer.items()}
             for resource, future in futures.items()
-            if not isinstance(answer := result_or_error(future), KafkaError)
+            if not isinstance(answer := result_of(future), KafkaError)
         }
 
     def _from_metadata(self, name: str) -> TopicInfo | KafkaError:
@@ -138,5 +130,5 @@ class Cluster:
             (partition.topic, partition.partition): (answer.offset, answer.leader_epoch)
             for partition, future in futures.items()
             # With a leader down, the request "succeeds" with a negative offset.
-            if not isinstance(answer := result_or_error(future), KafkaError) and answer.offset >= 0
+            if not isinstance(answer := result_of(future), KafkaError) and answer.offset >= 0
         }

@@ -14,13 +14,13 @@ from exporter.sources.lister import Lister
 MAX_TOPICS = 2_000
 MAX_RECEIVERS = 10_000
 
-GroupsByTopic = dict[str, list[str]]  # Each topic, with the groups that have committed on it.
+Matches = dict[str, list[str]]  # Each topic, with the groups that have committed on it.
 
 
 def poll_matches(
     connection: Connection,
     rule: DiscoveryRule,
-    submit: Callable[[GroupsByTopic | Problem], None],
+    submit: Callable[[Matches | Problem], None],
     stopping: threading.Event,
 ) -> None:
     """Submits the rule's matches, or a problem, at each interval until `stopping` is set."""
@@ -35,11 +35,7 @@ def poll_matches(
             except KafkaException as error:
                 submit(connection.problem(error.args[0]))
             else:
-                submit(
-                    _groups_by_topic(
-                        sorted(filter(rule.wants_topic, {*topics, *earlier})), topics_of
-                    )
-                )
+                submit(_matches(sorted(filter(rule.wants_topic, {*topics, *earlier})), topics_of))
                 earlier = topics
             stopping.wait(rule.interval)
     finally:
@@ -56,8 +52,8 @@ def _topics_of(
     }
 
 
-def _groups_by_topic(topics: list[str], topics_of: dict[str, set[str]]) -> GroupsByTopic | Problem:
-    found: GroupsByTopic = {topic: [] for topic in topics}
+def _matches(topics: list[str], topics_of: dict[str, set[str]]) -> Matches | Problem:
+    found: Matches = {topic: [] for topic in topics}
     for group in sorted(topics_of):
         for topic in topics_of[group] & found.keys():
             found[topic].append(group)

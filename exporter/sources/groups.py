@@ -17,10 +17,10 @@ from confluent_kafka.admin import AdminClient, ConsumerGroupDescription
 from msgspec import Struct
 
 from exporter.ledger.events import Member, Membership
-from exporter.sources.clients import TIMEOUT, Connection, Partition, result_or_error
+from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
 from exporter.sources.lister import Lister
 
-MAX_REQUEST_TIMEOUT = 3600  # The longest timeout that the client takes.
+MAX_TIMEOUT = 3600  # The longest timeout that the client takes.
 UNAUTHORIZED_TIMEOUT = 1.0  # A group that the ACLs hide holds up the poll cycle for this long.
 MAX_CONSUMERS = 16  # Each consumer has threads and connections of its own.
 
@@ -49,10 +49,7 @@ class GroupClient:
         self._threads = ThreadPoolExecutor(MAX_CONSUMERS, thread_name_prefix="commits")
 
     def commits(self, groups: Mapping[str, Collection[Partition]]) -> dict[str, Commits]:
-        """Reads the groups' committed offsets, and blocks until all have answered or failed.
-
-        The requests run in parallel, so unavailable coordinators cost one timeout in all.
-        """
+        """Blocks for the groups' commits. They are read in parallel, to cost one timeout in all."""
         if len(groups) > MAX_CONSUMERS:
             return self._lister.commits(groups)
         answers = self._threads.map(self._commits, groups, groups.values())
@@ -65,15 +62,11 @@ class GroupClient:
         if self._admin is None:
             self._admin = self._connection.admin()
         self._admin.poll(0)
-        futures = self._admin.describe_consumer_groups(
-            list(groups), request_timeout=MAX_REQUEST_TIMEOUT
-        )
+        futures = self._admin.describe_consumer_groups(list(groups), request_timeout=MAX_TIMEOUT)
         done, _ = wait(futures.values(), TIMEOUT)
         described = {}
         for group, future in futures.items():
-            answer = (
-                result_or_error(future) if future in done else KafkaError(KafkaError._TIMED_OUT)
-            )
+            answer = result_of(future) if future in done else KafkaError(KafkaError._TIMED_OUT)
             if not isinstance(answer, KafkaError):
                 described[group] = _description(answer)
             elif answer.code() == KafkaError.GROUP_ID_NOT_FOUND:

@@ -29,10 +29,7 @@ class HeadFinder:
         self._known: dict[Queue, tuple[int, Head]] = {}
 
     def find(self, positions: Mapping[Queue, int], seconds: float) -> dict[Queue, Head]:
-        """Returns the first record of each queue, and blocks for up to `seconds`.
-
-        If time runs out, a queue keeps its cached head, which can only overstate its age.
-        """
+        """Blocks for up to `seconds`. A queue not reached by then keeps its older, cached head."""
         deadline = time.monotonic() + seconds
         self._known = {
             queue: (offset, head)
@@ -62,9 +59,9 @@ class HeadFinder:
             self._consumer.close()
 
     def first_records(self, offsets: dict[Partition, int], seconds: float) -> dict[Partition, Head]:
-        """Fetches the first record at or after each offset, and blocks for up to `seconds`.
+        """Fetches the first record from each offset.
 
-        Partitions that do not answer in time are left out.
+        Leaves out partitions that exceed `seconds`.
         """
         deadline = time.monotonic() + seconds
         if self._consumer is None:
@@ -108,10 +105,10 @@ def with_heads(
         groups = {}
         for receiver, group in reading.groups.items():
             queues = {p: (target.groups[receiver], (target.topic, p)) for p in reading.extents}
-            by_partition = {
+            first = {
                 partition: found[queue] for partition, queue in queues.items() if queue in found
             }
-            groups[receiver] = replace(group, heads=by_partition)
+            groups[receiver] = replace(group, heads=first)
         yield target, replace(reading, groups=groups)
 
 
@@ -122,26 +119,24 @@ def with_truncations(
 
     After such a truncation, the record before the previous end has a later leader epoch.
     """
-    new_leaders: dict[Partition, tuple[int, int]] = {
+    changed: dict[Partition, tuple[int, int]] = {
         (target.topic, partition): (end, epoch)
         for target, reading in polls
         for partition, (end, epoch) in target.known_ends().items()
         if (extent := reading.extents.get(partition)) and extent.epoch not in (None, epoch)
         if extent.late_start < end <= extent.end
     }
-    if not new_leaders:
+    if not changed:
         return polls
-    offsets = {
-        key: end - 1 for key, (end, _) in islice(new_leaders.items(), MAX_PARTITIONS_PER_FETCH)
-    }
+    offsets = {key: end - 1 for key, (end, _) in islice(changed.items(), MAX_PARTITIONS_PER_FETCH)}
     found = heads.first_records(offsets, seconds)
 
     def checked(topic: str, reading: Reading) -> Reading:
         extents = dict(reading.extents)
         for partition, extent in reading.extents.items():
-            if extent is None or (topic, partition) not in new_leaders:
+            if extent is None or (topic, partition) not in changed:
                 continue
-            end, epoch = new_leaders[topic, partition]
+            end, epoch = changed[topic, partition]
             if head := found.get((topic, partition)):
                 is_rewritten = head.offset < end and (head.epoch or 0) > epoch
                 extents[partition] = replace(extent, is_rewritten=is_rewritten)

@@ -18,7 +18,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaExcep
 from confluent_kafka.admin import AdminClient
 from msgspec import Struct
 
-from exporter.sources.clients import TIMEOUT, Connection, Partition, result_or_error
+from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
 
 CHILD_TIMEOUT = 4 * TIMEOUT  # Covers the child's start, and two requests in a row.
 
@@ -56,10 +56,7 @@ class Lister:
         self, groups: Mapping[str, Collection[Partition] | None]
     ) -> dict[str, dict[Partition, int] | KafkaError]:
         """Reads the groups' committed offsets. None stands for all of a group's partitions."""
-        wanted = {
-            name: None if partitions is None else list(partitions)
-            for name, partitions in groups.items()
-        }
+        wanted = {name: None if each is None else list(each) for name, each in groups.items()}
         response = self._call(_Request(self._properties, wanted))
         return {
             name: KafkaError(*failure)
@@ -90,9 +87,8 @@ class Lister:
             child.stdin.flush()
             if output.poll(CHILD_TIMEOUT * 1000):
                 response = msgspec.json.decode(child.stdout.readline(), type=_Response)
-                if response.failure or KafkaError.NOT_COORDINATOR in dict(
-                    response.failures.values()
-                ):
+                codes = {code for code, _ in response.failures.values()}
+                if response.failure or KafkaError.NOT_COORDINATOR in codes:
                     self.close()  # The child's client may keep a stale coordinator or cluster.
                 return response
         self.close()
@@ -136,7 +132,7 @@ def _commits(admin: AdminClient, groups: dict[str, list[Partition] | None]) -> _
         futures |= admin.list_consumer_group_offsets([request], request_timeout=TIMEOUT)
     response = _Response()
     for name, future in futures.items():
-        found = result_or_error(future)
+        found = result_of(future)
         if isinstance(found, KafkaError):
             response.failures[name] = _failure(found)
         elif error := next((each.error for each in found.topic_partitions if each.error), None):

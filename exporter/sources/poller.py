@@ -74,16 +74,15 @@ class Poller:
         untailed: list[tuple[PollTarget, Reading]] = []
         for target in self._targets:
             info, old = self._topics[target.topic], known.get(target.topic)
+            settings = self._settings.get(target.topic, {})
             if isinstance(info, KafkaError):
                 target.submit(self._outage(target.topic, info))
             elif old is None or _identity(old) != _identity(info):
                 is_unchanged = False
             elif target.tailed:
-                target.submit(cycle.reading(target, self._settings.get(target.topic, {})))
+                target.submit(cycle.reading(target, settings))
             else:
-                untailed.append(
-                    (target, cycle.reading(target, self._settings.get(target.topic, {})))
-                )
+                untailed.append((target, cycle.reading(target, settings)))
         self._submit_with_heads(untailed)
         if not is_unchanged:
             self._drop_clients()
@@ -136,10 +135,10 @@ class PollCycle:
         by_isolation: defaultdict[str, set[Partition]] = defaultdict(set)
         for target in targets:
             layouts = topics[target.topic].layouts if target.topic in topics else {}
-            with_leader = {
+            online = {
                 (target.topic, p) for p, layout in layouts.items() if layout.leader is not None
             }
-            by_isolation[target.isolation] |= with_leader
+            by_isolation[target.isolation] |= online
             for group in filter(None, target.groups.values() if layouts else ()):
                 by_group[group] |= {(target.topic, partition) for partition in layouts}
 
@@ -150,7 +149,7 @@ class PollCycle:
         self._descriptions = cluster.describe_groups(answered)
         self._late_starts = cluster.starts(self._starts)
         self._ends = {
-            level: cluster.ends_with_epochs(partitions & self._late_starts.keys(), level)
+            level: cluster.ends(partitions & self._late_starts.keys(), level)
             for level, partitions in by_isolation.items()
         }
         self._ended = time.time()

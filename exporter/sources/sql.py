@@ -77,7 +77,6 @@ class SqlCheckpoint:
             return Problem(str(error), incurable=True)
 
     def _parse_rows(self, rows: Sequence[Sequence[Any]]) -> dict[str, int]:
-        """Raises ValueError if the rows have the wrong shape. Its message quotes no row."""
         if len(rows) > MOST_ORIGINS:
             raise ValueError(f"the query gives more than {MOST_ORIGINS:,} rows.")
         revisions: dict[str, int] = {}

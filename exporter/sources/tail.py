@@ -41,11 +41,7 @@ class Tail:
         self._backoff = Backoff()
 
     def run(self, stopping: threading.Event) -> None:
-        """Submits batches until `stopping` is set, following each new plan.
-
-        A failure is submitted as TailLost, and ends the plan. It is also raised, unless it is
-        Kafka's.
-        """
+        """Blocks until `stopping` is set. Submits each failure, and raises those not Kafka's."""
         finished = None
         try:
             while not stopping.is_set():
@@ -69,7 +65,6 @@ class Tail:
             self._close()
 
     def _follow(self, plan: TailPlan, stopping: threading.Event) -> None:
-        """Reads until the plan is replaced or `stopping` is set. Raises KafkaException."""
         if self._consumer is None or plan.incarnation != self._incarnation:
             self._close()
             self._consumer, self._incarnation = self._connection.consumer(), plan.incarnation
@@ -97,18 +92,16 @@ class Tail:
             for part in filter(None, (received[:reread], received[reread:])):
                 records, operations, changes = self._format.read(part)
                 next_offset = records.offsets[-1] + 1
-                statistics = operations, changes, detect_format(part, records)
-                self._submit(
-                    Batch(plan.epoch, partition, records, next_offset, time.time(), *statistics)
-                )
+                stats = operations, changes, detect_format(part, records)
+                batch = Batch(plan.epoch, partition, records, next_offset, time.time(), *stats)
+                self._submit(batch)
 
     def _handle_event(self, plan: TailPlan, event: Message) -> None:
         error = event.error()
         if error.code() == KafkaError._PARTITION_EOF:
             self._backoff.reset()
-            self._submit(
-                Batch(plan.epoch, event.partition(), Records(), event.offset(), time.time())
-            )
+            empty = Batch(plan.epoch, event.partition(), Records(), event.offset(), time.time())
+            self._submit(empty)
         elif error.code() not in _HARMLESS:
             raise KafkaException(error)
 

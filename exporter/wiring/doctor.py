@@ -13,10 +13,9 @@ from exporter.backoff import Backoff
 from exporter.config import Config, DoctorConfig, SenderConfig
 from exporter.crew import Task
 from exporter.engine import Engine
+from exporter.features.doctor.checks import run_checks
+from exporter.features.doctor.kafka import ClusterSetup, Sampler, read_setup, unknown_setup
 from exporter.features.doctor.model import StreamFacts, Traffic
-from exporter.features.doctor.runner import run_checks
-from exporter.features.doctor.sample import Sampler
-from exporter.features.doctor.setup import ClusterSetup, read_setup, unknown_setup
 from exporter.features.doctor.watching import traffic_of
 from exporter.ledger.events import Problem
 from exporter.ledger.prevention.risks import Checkup

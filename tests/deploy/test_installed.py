@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from exporter import bundled_files
-from exporter.demo.broker import DemoBroker
+from exporter.demo.pipeline import DemoBroker
 from tests.deploy.tools import ROOT
 from tests.support.ports import free_port
 from tests.support.process import Process, run

@@ -6,7 +6,7 @@ import yaml
 from exporter.brakes.base import BrakeError
 from exporter.brakes.kubernetes import KubernetesBrake
 from exporter.config.brakes import KubernetesConfig
-from exporter.demo.broker import DemoBroker
+from exporter.demo.pipeline import DemoBroker
 from tests.deploy.kubernetes_api import KubernetesApi
 from tests.deploy.tools import example, render, tlsync, with_secrets
 from tests.support.secure_kafka import self_signed

@@ -9,9 +9,8 @@ from threading import Event
 import pytest
 
 from exporter.config.values import Address
-from exporter.demo.scenario import DemoError, Scenario
-from exporter.demo.sender import ORIGIN
-from exporter.demo.stack import RECEIVER, STREAM, start_stack
+from exporter.demo.pipeline import ORIGIN
+from exporter.demo.scenario import RECEIVER, STREAM, DemoError, Scenario, start_stack
 from tests.support.process import Process
 from tests.support.sidecar import TLSYNC
 from tests.support.waiting import wait_for

@@ -12,7 +12,7 @@ import yaml
 from confluent_kafka import Producer
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from exporter.features.doctor.runner import CHECKS
+from exporter.features.doctor.checks import CHECKS
 from tests.support.alerting import prometheus_config
 from tests.support.java import java_command, write_properties
 from tests.support.kafka import Kafka, result

@@ -4,7 +4,7 @@ import click
 
 from exporter import config
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import EXIT_UNKNOWN, CliError, print_json
+from exporter.cli_support.output import CliError, ExitCode, print_json
 from exporter.ledger.picture.wording import counted
 
 
@@ -30,7 +30,7 @@ def check_config(file: Path, as_json: bool) -> None:
         if not as_json:
             raise CliError(str(error)) from None
         print_json({"valid": False, "errors": str(error).splitlines()})
-        raise SystemExit(EXIT_UNKNOWN) from None
+        raise SystemExit(ExitCode.UNKNOWN) from None
     streams = {each.name: [receiver.name for receiver in each.receivers] for each in loaded.streams}
     if as_json:
         print_json({"valid": True, "errors": [], "streams": streams})

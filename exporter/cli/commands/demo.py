@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from exporter.cli_support.options import listen_option, stop_event
-from exporter.cli_support.output import CliError, console, exiting_on_bad_config
+from exporter.cli_support.output import CliError, console, exit_on_bad_config
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.values import Address
 
@@ -34,14 +34,13 @@ def demo(listen: Address | None, pace: float) -> None:
     stopping = stop_event()
     # Imported here, so that the other commands start quickly.
     from exporter import logs
-    from exporter.demo.scenario import DemoError, Scenario
-    from exporter.demo.stack import RECEIVER, STREAM, start_stack
+    from exporter.demo.scenario import RECEIVER, STREAM, DemoError, Scenario, start_stack
 
     logs.configure("critical")  # The demo's own output replaces the log.
-    with exiting_on_bad_config(), start_stack(listen or DEFAULT_LISTEN) as stack:
+    with exit_on_bad_config(), start_stack(listen or DEFAULT_LISTEN) as stack:
         _welcome(stack.url, stack.broker.address, f"{STREAM} {RECEIVER}")
         try:
-            Scenario(stack, _announce, pace, stopping).run()
+            Scenario(stack, _show, pace, stopping).run()
         except DemoError as error:
             raise CliError(str(error)) from None
     console().print("\nThe demo has ended, and left nothing behind.")
@@ -51,8 +50,8 @@ def _welcome(url: str, bootstrap: str, names: str) -> None:
     flag = "" if url == f"http://{DEFAULT_LISTEN}" else f" --url {url}"
     # After `make demo`, the program is not on the PATH.
     program = "tlsync" if shutil.which("tlsync") else shlex.quote(sys.argv[0])
-    terminal = console()
-    terminal.print("A sender, a receiver and the sidecar are running. Ctrl-C ends them.\n")
+    screen = console()
+    screen.print("A sender, a receiver and the sidecar are running. Ctrl-C ends them.\n")
     for title, where in (
         ("Monitor page", f"{url}/"),
         ("Health", f"curl {url}/health"),
@@ -61,16 +60,16 @@ def _welcome(url: str, bootstrap: str, names: str) -> None:
         ("Repair plan", f"{program} recover {names}{flag}"),
         ("Scan", f"{program} scan --bootstrap {bootstrap}"),
     ):
-        terminal.print(Text.assemble((f"  {title:14}", "bold"), where), soft_wrap=True)
-    terminal.print()
+        screen.print(Text.assemble((f"  {title:14}", "bold"), where), soft_wrap=True)
+    screen.print()
 
 
-def _announce(stage: str, text: str) -> None:
+def _show(stage: str, text: str) -> None:
     line, clock = Table.grid(padding=(0, 2)), time.strftime("%H:%M:%S")
     label = Text(f"{stage.upper():7}", f"bold {_COLOURS.get(stage, 'green')}")
     line.add_row(Text(clock, "dim"), label, text)
-    terminal = console()
-    if terminal.is_terminal:
-        terminal.print(line)
+    screen = console()
+    if screen.is_terminal:
+        screen.print(line)
     else:  # One line an event, as in a log.
         click.echo(f"{clock}  {label.plain}  {text}")

@@ -35,7 +35,7 @@ def init(folder: Path, force: bool, as_json: bool) -> None:
     """
     result: dict[str, list[str]] = {"written": [], "unchanged": [], "kept": []}
     for name, source in bundled_files.files().items():
-        with _exiting_on_write_error(folder / name):
+        with _exit_on_write_error(folder / name):
             result[_write(source.read_bytes(), folder / name, force)].append(name)
     if as_json:
         print_json(result)
@@ -71,7 +71,7 @@ def _normalized(content: bytes) -> bytes:
 
 
 @contextmanager
-def _exiting_on_write_error(path: Path) -> Iterator[None]:
+def _exit_on_write_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

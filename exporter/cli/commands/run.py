@@ -5,7 +5,7 @@ from queue import SimpleQueue
 import click
 
 from exporter.cli_support.options import StreamFlags, listen_option, stream_options
-from exporter.cli_support.output import exiting_on_bad_config
+from exporter.cli_support.output import exit_on_bad_config
 from exporter.config import Config
 from exporter.config.values import Address
 
@@ -57,7 +57,7 @@ def run(
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: signals.put(number))
     logs.configure(log_level, log_format)
-    with exiting_on_bad_config():
+    with exit_on_bad_config():
         sidecar = Sidecar(load())
     with sidecar:
         while signals.get() == signal.SIGHUP:

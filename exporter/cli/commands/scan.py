@@ -14,22 +14,8 @@ from rich.table import Table
 from rich.text import Text
 
 from exporter import logs
-from exporter.cli_support.options import (
-    StreamFlags,
-    json_option,
-    kafka_only,
-    stop_event,
-    stream_options,
-)
-from exporter.cli_support.output import (
-    EXIT_OK,
-    EXIT_PROBLEM,
-    EXIT_UNKNOWN,
-    CliError,
-    console,
-    exiting_on_bad_config,
-    print_json,
-)
+from exporter.cli_support import options
+from exporter.cli_support.output import CliError, ExitCode, console, exit_on_bad_config, print_json
 from exporter.config import Config
 from exporter.ledger.picture.views import PlaceView
 from exporter.ledger.picture.wording import counted, revision_range
@@ -44,9 +30,9 @@ _VERDICTS = {
 
 
 @click.command()
-@stream_options
-@json_option
-def scan(flags: StreamFlags, as_json: bool) -> None:
+@options.stream_options
+@options.json_option
+def scan(flags: options.StreamFlags, as_json: bool) -> None:
     """Read a whole topic once: its gaps, duplicates and versions, and what each group would miss.
 
     It joins no group and commits nothing. Exits 1 on a gap or an unreadable record, and 2 where
@@ -57,11 +43,10 @@ def scan(flags: StreamFlags, as_json: bool) -> None:
       tlsync scan --bootstrap kafka:9092 --topic DATA_CHANGE --group kb-consumer-group-1
     """
     logs.configure("error")
-    with exiting_on_bad_config():
-        topics = _read(kafka_only(flags.load()))
-    reports = [
-        summarize(each, groups_are_named=bool(flags.file or flags.groups)) for each in topics
-    ]
+    with exit_on_bad_config():
+        topics = _read(options.kafka_only(flags.load()))
+    groups_are_named = bool(flags.file or flags.groups)
+    reports = [summarize(each, groups_are_named) for each in topics]
     if as_json:
         print_json({"streams": reports})
     else:
@@ -71,21 +56,21 @@ def scan(flags: StreamFlags, as_json: bool) -> None:
             _print(report)
     outcomes = {report.outcome for report in reports}
     if ScanOutcome.BROKEN in outcomes:
-        raise SystemExit(EXIT_PROBLEM)
-    raise SystemExit(EXIT_UNKNOWN if ScanOutcome.UNKNOWN in outcomes else EXIT_OK)
+        raise SystemExit(ExitCode.PROBLEM)
+    raise SystemExit(ExitCode.UNKNOWN if ScanOutcome.UNKNOWN in outcomes else ExitCode.OK)
 
 
 def _read(config: Config) -> list[Scanned]:
-    terminal = console(stderr=True)
+    screen = console(stderr=True)
     bars = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TextColumn("{task.completed:,} offsets"),
         TimeRemainingColumn(),
-        console=terminal,
+        console=screen,
         transient=True,
-        disable=not terminal.is_terminal,
+        disable=not screen.is_terminal,
     )
     tasks: dict[str, TaskID] = {s.name: bars.add_task(s.name, total=None) for s in config.streams}
 
@@ -94,22 +79,22 @@ def _read(config: Config) -> list[Scanned]:
 
     try:
         with bars:
-            return read_topics(config, show, stop_event())
+            return read_topics(config, show, options.stop_event())
     except ScanError as error:
         raise CliError(str(error)) from None
 
 
 def _print(report: ScanReport) -> None:
-    terminal = console()
+    screen = console()
     facts = Table.grid(padding=(0, 2))
     facts.add_column(style="bold")
     facts.add_column(overflow="fold")
     for title, text in _facts(report):
         facts.add_row(title, Text(text))
-    terminal.print(facts)
+    screen.print(facts)
     for label, colour, text in _findings(report):
-        terminal.print(Text.assemble("\n", (label, colour), f" {text}"), soft_wrap=True)
-    terminal.print(Text.assemble("\n", _VERDICTS[report.outcome]), soft_wrap=True)
+        screen.print(Text.assemble("\n", (label, colour), f" {text}"), soft_wrap=True)
+    screen.print(Text.assemble("\n", _VERDICTS[report.outcome]), soft_wrap=True)
 
 
 def _facts(report: ScanReport) -> Iterator[tuple[str, str]]:

@@ -6,14 +6,7 @@ from rich.text import Text
 
 from exporter.cli_support.client import Client, url_option
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import (
-    EXIT_OK,
-    EXIT_PROBLEM,
-    EXIT_UNKNOWN,
-    console,
-    print_json,
-    printable,
-)
+from exporter.cli_support.output import ExitCode, console, print_json, printable
 from exporter.ledger.picture.views import ReceiverView, Snapshot, State, StreamView
 from exporter.ledger.picture.wording import duration, moment
 from exporter.web.health import STATUS_OF, health
@@ -46,8 +39,8 @@ def status(client: Client, as_json: bool) -> None:
         if not receiver.quiet
     }
     if health(snapshot, snapshot.at).status == "fail":
-        raise SystemExit(EXIT_PROBLEM)
-    raise SystemExit(EXIT_UNKNOWN if State.UNKNOWN in states else EXIT_OK)
+        raise SystemExit(ExitCode.PROBLEM)
+    raise SystemExit(ExitCode.UNKNOWN if State.UNKNOWN in states else ExitCode.OK)
 
 
 def _print(snapshot: Snapshot) -> None:
@@ -59,18 +52,18 @@ def _print(snapshot: Snapshot) -> None:
             table.add_row(*_row(stream, receiver, snapshot.at))
         if not stream.receivers:
             table.add_row(stream.name, "-", "-", *_origins(stream))
-    terminal = console()
-    terminal.print(table)
+    screen = console()
+    screen.print(table)
     for stream in snapshot.streams:
         if stream.held_until:
             until = moment(stream.held_until)
-            terminal.print(f"\n{stream.name} is on hold until {until}: no gap stops a receiver.")
+            screen.print(f"\n{stream.name} is on hold until {until}: no gap stops a receiver.")
     for name, checks in health(snapshot, snapshot.at).checks.items():
         for check in checks:
             if check.status != "pass":
                 label = Text(f"\n{check.status.upper()} ", _COLOURS[check.status])
                 output = printable(f"{name}: {check.output}")
-                terminal.print(Text.assemble(label, output), soft_wrap=True)
+                screen.print(Text.assemble(label, output), soft_wrap=True)
 
 
 def _row(stream: StreamView, receiver: ReceiverView, now: float) -> list[Text]:

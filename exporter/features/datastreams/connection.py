@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.frames import CloseCode
+from websockets.http11 import Response
 from websockets.sync.client import ClientConnection, connect
 
 from exporter.features.datastreams.endpoint import Endpoint, why_unreachable
@@ -18,29 +19,26 @@ from exporter.ledger.datastreams.socket_state import Halt
 
 MAX_QUEUED_FRAMES = 2  # With a full queue nothing is read, and TCP slows the service down.
 
-_RETRYABLE_STATUSES = {408, 429, 502, 503, 504}
+_RETRYABLE = {408, 429, 502, 503, 504}
 # The websockets library would log passwords and rows.
 _SILENT_LOGGER = logging.Logger("websockets", logging.CRITICAL + 1)
 
 
-class ConnectionFailure(Exception):
-    """`is_rejection` means that the service was reached and refused, as for a purged position."""
+class SocketError(Exception):
+    """`rejected` means that the service was reached and refused, as for a purged position."""
 
-    def __init__(self, message: str, halt: Halt | None = None, is_rejection: bool = False) -> None:
-        self.message, self.halt, self.is_rejection = message, halt, is_rejection
+    def __init__(self, message: str, halt: Halt | None = None, rejected: bool = False) -> None:
+        self.message, self.halt, self.rejected = message, halt, rejected
 
 
 @contextmanager
 def connected(endpoint: Endpoint, begin: str) -> Iterator[ClientConnection]:
-    """Opens the socket, and blocks for up to the configured timeout.
-
-    Raises ConnectionFailure, also for network errors within the block.
-    """
+    """Blocks until the socket is open. Raises SocketError, also for errors within the block."""
     config, host = endpoint.config, endpoint.host
     try:
         headers, tls = endpoint.login()
     except ValueError as error:
-        raise ConnectionFailure(f"The sidecar cannot log in: {error}.") from None
+        raise SocketError(f"The sidecar cannot log in: {error}.") from None
     try:
         with connect(
             endpoint.url(begin),
@@ -58,66 +56,57 @@ def connected(endpoint: Endpoint, begin: str) -> Iterator[ClientConnection]:
         ) as socket:
             yield socket
     except InvalidStatus as error:
-        raise _http_failure(
-            endpoint, error.response.status_code, bytes(error.response.body)
-        ) from None
+        raise _http_error(endpoint, error.response) from None
     except ConnectionClosed as error:
-        raise _close_failure(endpoint, error) from None
+        raise _close_error(endpoint, error) from None
     except (OSError, WebSocketException) as error:
-        raise _open_failure(host, error) from None
+        raise _open_error(host, error) from None
 
 
-def _open_failure(host: str, error: Exception) -> ConnectionFailure:
+def _open_error(host: str, error: Exception) -> SocketError:
     if isinstance(error, OSError):
-        return _certificate_failure(host, error) or ConnectionFailure(
-            f"{host} {why_unreachable(error)}"
-        )
+        return _certificate_error(host, error) or SocketError(f"{host} {why_unreachable(error)}")
     advice = "Check the url, any proxy on the way, and whether it needs cert_file."
-    return ConnectionFailure(f"{host} opened no WebSocket ({type(error).__name__}). {advice}")
+    return SocketError(f"{host} opened no WebSocket ({type(error).__name__}). {advice}")
 
 
-def _certificate_failure(host: str, error: BaseException | None) -> ConnectionFailure | None:
+def _certificate_error(host: str, error: BaseException | None) -> SocketError | None:
     reason = (error.reason or "") if isinstance(error, ssl.SSLError) else ""
     if re.search("ALERT.*(CERTIFICATE|UNKNOWN_CA)", reason):
-        return ConnectionFailure(
+        return SocketError(
             f"{host} refuses the sidecar's certificate ({reason}).", Halt.CREDENTIALS
         )
     return None
 
 
-def _http_failure(endpoint: Endpoint, status: int, body: bytes) -> ConnectionFailure:
+def _http_error(endpoint: Endpoint, response: Response) -> SocketError:
+    status, body = response.status_code, response.body
     host, answer = endpoint.host, f"HTTP {status}{_error_number(body.decode('latin-1'))}"
     if status in (401, 403):
         what = "credentials" if status == 401 else "role"
-        return ConnectionFailure(
-            f"{host} refuses the sidecar's {what} ({answer}).", Halt.CREDENTIALS
-        )
+        return SocketError(f"{host} refuses the sidecar's {what} ({answer}).", Halt.CREDENTIALS)
     if status == 404:
-        return ConnectionFailure(
-            f"{host} does not find {endpoint.name} ({answer}).", is_rejection=True
-        )
-    return ConnectionFailure(
-        f"{host} refused the connection ({answer}).", is_rejection=status not in _RETRYABLE_STATUSES
+        return SocketError(f"{host} does not find {endpoint.name} ({answer}).", rejected=True)
+    return SocketError(
+        f"{host} refused the connection ({answer}).", rejected=status not in _RETRYABLE
     )
 
 
-def _close_failure(endpoint: Endpoint, error: ConnectionClosed) -> ConnectionFailure:
+def _close_error(endpoint: Endpoint, error: ConnectionClosed) -> SocketError:
     host, config = endpoint.host, endpoint.config
     sent_code = error.sent.code if error.sent and not error.rcvd_then_sent else None
     if sent_code == CloseCode.MESSAGE_TOO_BIG:
-        return ConnectionFailure(
-            f"A message is larger than {config.max_message:,} bytes.", Halt.SIZE
-        )
+        return SocketError(f"A message is larger than {config.max_message:,} bytes.", Halt.SIZE)
     if sent_code == CloseCode.INTERNAL_ERROR:
-        return ConnectionFailure(
+        return SocketError(
             f"The socket is dead: {host} answered no ping within {config.timeout:g}s."
         )
     if error.rcvd is None:
         # Under TLS 1.3 a certificate is refused only after the handshake.
-        dropped = ConnectionFailure(f"The connection to {host} was dropped.", is_rejection=True)
-        return _certificate_failure(host, error.__cause__) or dropped
+        dropped = SocketError(f"The connection to {host} was dropped.", rejected=True)
+        return _certificate_error(host, error.__cause__) or dropped
     how = f"code {error.rcvd.code}{_error_number(error.rcvd.reason)}"
-    return ConnectionFailure(f"{host} closed the socket ({how}).", is_rejection=True)
+    return SocketError(f"{host} closed the socket ({how}).", rejected=True)
 
 
 def _error_number(text: str) -> str:

@@ -17,19 +17,19 @@ class Endpoint:
         self.address = f"{self._url.scheme}://{self.host}{self.path}"
         self.name = unquote(self.path.rpartition("/")[2])
         pairs = [pair.partition("=") for pair in self._url.query.split("&") if pair]
-        self._other_parameters = ["".join(pair) for pair in pairs if pair[0].lower() != "begin"]
+        self._parameters = ["".join(pair) for pair in pairs if pair[0].lower() != "begin"]
         # Not parse_qs, which would turn the + in a position or a time zone into a space.
         begin = next((unquote(value) for key, _, value in pairs if key.lower() == "begin"), "")
         self.begin = begin.lower() if begin.lower() in ("now", "earliest") else begin or "now"
 
     def url(self, begin: str) -> str:
-        return f"{self.address}?{'&'.join([*self._other_parameters, 'begin=' + quote(begin, safe='')])}"
+        return f"{self.address}?{'&'.join([*self._parameters, 'begin=' + quote(begin, safe='')])}"
 
     def login(self) -> tuple[dict[str, str], ssl.SSLContext | None]:
         """Reads the credential files, and returns headers and a TLS context. Raises ValueError."""
         return self._headers(), self._tls() if self._url.scheme == "wss" else None
 
-    def credential_versions(self) -> list[tuple[int, int] | None]:
+    def file_versions(self) -> list[tuple[int, int] | None]:
         """Returns a value that changes when a credential file is replaced or written."""
         files = (self.config.password_file, self.config.cert_file, self.config.key_file)
         return [_file_version(file) for file in files if file]

@@ -15,7 +15,6 @@ class PositionFile:
         self._path, self._field = path, field
 
     def mark(self) -> int | Problem:
-        """Reads the file, and returns the position's hash or the problem."""
         try:
             return mark(self._position())
         except OSError as error:

@@ -30,7 +30,7 @@ def follow(endpoint: Endpoint, link: Link, stopping: Signal) -> None:
     refused = None
     while not stopping.is_set():
         # A wrong password is not tried again, as that could lock the account.
-        if (attempt := (endpoint.credential_versions(), link.orders())) != refused:
+        if (attempt := (endpoint.file_versions(), link.orders())) != refused:
             description, is_refused = describe(endpoint)
             refused = attempt if is_refused else None
             link.ask(lambda ledger: note_description(ledger, description, time.time()))  # noqa: B023

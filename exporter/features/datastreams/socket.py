@@ -11,7 +11,7 @@ from functools import partial
 from threading import Event as Signal
 
 from exporter.backoff import Backoff
-from exporter.features.datastreams.connection import ConnectionFailure, connected
+from exporter.features.datastreams.connection import SocketError, connected
 from exporter.features.datastreams.endpoint import Endpoint
 from exporter.features.datastreams.link import Link
 from exporter.features.datastreams.messages import Messages
@@ -37,7 +37,7 @@ class Listener:
 
     def run(self, stopping: Signal) -> None:
         while not stopping.is_set():
-            stamp = self._endpoint.credential_versions()
+            stamp = self._endpoint.file_versions()
             start = self._link.ask(
                 lambda it: sockets.prepare(it, self._endpoint.begin, time.time())
             )
@@ -48,7 +48,7 @@ class Listener:
             self._report(down)
             until = time.monotonic() + (math.inf if down.halt else self._backoff.next())
             while (left := until - time.monotonic()) > 0 and not stopping.wait(min(left, WAIT)):
-                if (self._link.orders(), self._endpoint.credential_versions()) != (
+                if (self._link.orders(), self._endpoint.file_versions()) != (
                     start.orders,
                     stamp,
                 ):
@@ -56,17 +56,17 @@ class Listener:
                     self._backoff.reset()
                     break
 
-    def _attempt(self, start: sockets.Start, stopping: Signal) -> ConnectionFailure | None:
+    def _attempt(self, start: sockets.Start, stopping: Signal) -> SocketError | None:
         """None: the connection is no longer wanted."""
         messages, began = Messages(self._decoder, start), time.monotonic()
         try:
             self._listen(start, messages, stopping)
-        except ConnectionFailure as down:
+        except SocketError as down:
             lasted = time.monotonic() - began
             if lasted >= STABLE_AFTER:
                 self._backoff.reset()
             is_early = lasted < STABLE_AFTER and not messages.has_change
-            if down.is_rejection and is_early and start.begin != "now":
+            if down.rejected and is_early and start.begin != "now":
                 return self._suspect_position(start, down, lasted, stopping)
             self._rebuffs = 0
             return down
@@ -89,14 +89,14 @@ class Listener:
                     link.tell(batch)
 
     def _suspect_position(
-        self, start: sockets.Start, down: ConnectionFailure, lasted: float, stopping: Signal
-    ) -> ConnectionFailure:
+        self, start: sockets.Start, down: SocketError, lasted: float, stopping: Signal
+    ) -> SocketError:
         self._rebuffs += 1
         if self._rebuffs >= REBUFFS:
             mark = goldengate.mark(start.resume.position) if start.resume else None
             where = "its starting point" if mark is None else f"the saved position {shown(mark)}"
             text = f"{down.message} It serves new records, so {where} is no longer retained."
-            return ConnectionFailure(text, Halt.POSITION)
+            return SocketError(text, Halt.POSITION)
         self._report(down)
         # The trial must outlast the attempt, or a proxy that cuts every socket would pass it.
         until = time.monotonic() + SHORTEST_TRIAL + 2 * lasted
@@ -105,12 +105,12 @@ class Listener:
                 while time.monotonic() < until and not stopping.is_set():
                     with suppress(TimeoutError):
                         socket.recv(WAIT, decode=False)
-        except ConnectionFailure as other:
+        except SocketError as other:
             self._rebuffs = 0
             return other
         return down
 
-    def _report(self, down: ConnectionFailure) -> None:
+    def _report(self, down: SocketError) -> None:
         again = partial(reconnect_command, self._stream)
         advice = {
             None: "",

@@ -5,7 +5,7 @@ command, quoted so that it can be pasted.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count, islice
 from shlex import join
 from typing import NamedTuple, TypeVar
@@ -17,6 +17,7 @@ from exporter.ledger.picture.wording import duration
 from exporter.ledger.prevention.risks import Retention
 from exporter.ledger.records import Record
 from exporter.ledger.settings import StreamSettings
+from tlsync import Changeset
 
 RECENT_RECORDS = 1_000  # Per partition. A whole topic gets at most five times as many.
 DELAY_MARGIN = 2  # Retention must cover this many times the longest delay of a receiver.
@@ -57,8 +58,6 @@ class Traffic(Struct, frozen=True):
 
 
 class StreamFacts(Struct, frozen=True):
-    """Everything that the checks know of one stream."""
-
     stream: StreamSettings
     kafka: Settings
     outage: float
@@ -91,6 +90,27 @@ class StreamFacts(Struct, frozen=True):
         """How long records and commits must be kept."""
         return DELAY_MARGIN * self.slowest.delay if self.slowest else self.outage
 
+    @property
+    def changesets(self) -> list[tuple[int, Changeset]]:
+        recent = require(self.traffic.recent)
+        found = [(p, each.changeset) for p, own in recent.items() for each in own if each.changeset]
+        if not found and any(recent.values()):
+            raise CannotCheck(f"No recent record can be read as {self.stream.format}.")
+        return found
+
+    def faulty_brokers(self, fault: Callable[[Settings], _T]) -> dict[int, _T]:
+        """Raises CannotCheck if no broker has the fault, but one could not be read."""
+        faulty, unchecked = {}, None
+        for broker, settings in require(self.brokers).items():
+            try:
+                if found := fault(require(settings)):
+                    faulty[broker] = found
+            except CannotCheck as reason:
+                unchecked = reason
+        if unchecked and not faulty:
+            raise unchecked
+        return faulty
+
 
 def require(fact: _T | Problem) -> _T:
     """Returns the fact. Raises CannotCheck if it could not be read."""
@@ -116,19 +136,19 @@ class Risk(NamedTuple):
     commands: Sequence[str] = ()
 
 
-def describe_requirement(facts: StreamFacts) -> str:
+def requirement_text(facts: StreamFacts) -> str:
     if slowest := facts.slowest:
         return f"twice the {duration(slowest.delay)} that {slowest.name} has been behind"
     return f"an outage of {duration(facts.outage)}"
 
 
-def describe_sufficient(facts: StreamFacts, seen: str) -> str:
+def sufficient_text(facts: StreamFacts, seen: str) -> str:
     """Says that a retention is long enough. Raises CannotCheck if a receiver's delay is unknown."""
     for receiver in facts.traffic.receivers:
         if receiver.problem:
             reason = receiver.problem.message
             raise CannotCheck(f"{seen}, but the delay of {receiver.name} is not known. {reason}")
-    return f"{seen}, enough for {describe_requirement(facts)}."
+    return f"{seen}, enough for {requirement_text(facts)}."
 
 
 def format_size(count: float) -> str:
@@ -152,10 +172,7 @@ def set_on_topic(facts: StreamFacts, key: str, value: object) -> str:
 
 
 def set_on_broker(key: str, value: object) -> str:
-    """Returns a command for a setting that cannot change while the broker runs.
-
-    Appending is enough, because the last line with a key wins.
-    """
+    """Appends to server.properties, where the last line with a key wins. It needs a restart."""
     return join(["printf", r"\n%s\n", f"{key}={value}"]) + " >> config/server.properties"
 
 
@@ -166,10 +183,7 @@ def grant(facts: StreamFacts, kind: str, name: str, operations: list[str]) -> st
 
 
 def replicate(facts: StreamFacts, replicas: dict[int, list[int]], brokers: list[int]) -> list[str]:
-    """Returns commands that add replicas, keeping those that each partition has.
-
-    Brokers that are yet to be added get the next ids.
-    """
+    """Adds replicas to those that each partition has. Brokers yet to be added get the next ids."""
     brokers = [*brokers, *islice(count(max(brokers) + 1), max(0, REPLICAS - len(brokers)))]
 
     def assignment(partition: int) -> list[int]:
@@ -177,12 +191,10 @@ def replicate(facts: StreamFacts, replicas: dict[int, list[int]], brokers: list[
         every = dict.fromkeys([*replicas[partition], *brokers[first:], *brokers[:first]])
         return list(every)[: max(REPLICAS, len(replicas[partition]))]
 
-    moves = [
-        {"topic": facts.stream.topic, "partition": p, "replicas": assignment(p)} for p in replicas
-    ]
+    topic = facts.stream.topic
+    moves = [{"topic": topic, "partition": p, "replicas": assignment(p)} for p in replicas]
+    execute = ["--reassignment-json-file", "replicas.json", "--execute"]
     return [
         join(["echo", json.dumps({"version": 1, "partitions": moves})]) + " > replicas.json",
-        kafka_tool(
-            facts, "reassign-partitions", "--reassignment-json-file", "replicas.json", "--execute"
-        ),
+        kafka_tool(facts, "reassign-partitions", *execute),
     ]

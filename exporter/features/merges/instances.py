@@ -6,7 +6,7 @@ from exporter.config import Nodes
 from exporter.ledger.merges.clues import Clue, Kind
 from exporter.ledger.merges.runs import Run, Status
 
-_ACTIVE_STATUSES = ("Running", "Checking", "WaitResource")
+_ACTIVE = ("Running", "Checking", "WaitResource")
 
 
 class DataWorksError(Exception):
@@ -37,9 +37,9 @@ class TaskInstance(Struct, frozen=True, rename="pascal"):
     @property
     def has_started(self) -> bool:
         is_paused = self.trigger_recurrence == "Pause" and not self.started_time
-        return self.status in (*_ACTIVE_STATUSES, "Success", "Failure") and not (
-            self.is_dry_run or is_paused
-        )
+        if is_paused or self.is_dry_run:
+            return False
+        return self.status in (*_ACTIVE, "Success", "Failure")
 
     @property
     def started_ms(self) -> int:
@@ -80,9 +80,5 @@ def run_of_day(
 
 def _latest(instances: list[TaskInstance], task: int | None) -> TaskInstance | None:
     """Picks the latest of a task's instances: a day has a scheduled one, and one per backfill."""
-    matching = [
-        i for i in instances if i.task_id == task and i.workflow_instance_type != "SmokeTest"
-    ]
-    return max(
-        matching, key=lambda i: (i.has_started, i.started_ms, i.is_dry_run, i.id), default=None
-    )
+    real = [i for i in instances if i.task_id == task and i.workflow_instance_type != "SmokeTest"]
+    return max(real, key=lambda i: (i.has_started, i.started_ms, i.is_dry_run, i.id), default=None)

@@ -13,7 +13,7 @@ from confluent_kafka import (
 
 from exporter.ledger.picture.views import Recovery
 from exporter.sources.clients import Connection, check_properties
-from exporter.sources.groups import MAX_REQUEST_TIMEOUT
+from exporter.sources.groups import MAX_TIMEOUT
 
 TIMEOUT = 10.0
 
@@ -44,12 +44,9 @@ class Repair:
         self._admin = self._connection.admin()
 
     def members(self) -> list[str]:
-        """Returns the members of the receiver's group, as text for the operator."""
         self._verify_topic()
         group = self._plan.group
-        future = self._admin.describe_consumer_groups([group], request_timeout=MAX_REQUEST_TIMEOUT)[
-            group
-        ]
+        future = self._admin.describe_consumer_groups([group], request_timeout=MAX_TIMEOUT)[group]
         wait([future], TIMEOUT)
         error = future.exception() if future.done() else None
         if isinstance(error, KafkaException) and error.args[0] == KafkaError.GROUP_ID_NOT_FOUND:
@@ -61,9 +58,7 @@ class Repair:
     def move_offsets(self) -> None:
         self._verify_topic()
         request = ConsumerGroupTopicPartitions(self._plan.group, self._targets())
-        futures = self._admin.alter_consumer_group_offsets(
-            [request], request_timeout=MAX_REQUEST_TIMEOUT
-        )
+        futures = self._admin.alter_consumer_group_offsets([request], request_timeout=MAX_TIMEOUT)
         for partition in self._result(futures[self._plan.group]).topic_partitions:
             if partition.error:
                 raise self._error(partition.error)

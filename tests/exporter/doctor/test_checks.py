@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
+from exporter.features.doctor.checks import run_checks
 from exporter.features.doctor.model import ReceiverFacts, StreamFacts, TopicSetup, Traffic
-from exporter.features.doctor.runner import run_checks
 from exporter.ledger.events import Problem
 from exporter.ledger.prevention.risks import Retention
 from exporter.ledger.records import Record

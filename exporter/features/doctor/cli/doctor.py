@@ -7,15 +7,7 @@ from rich.text import Text
 
 from exporter import logs
 from exporter.cli_support.options import StreamFlags, json_option, kafka_only, stream_options
-from exporter.cli_support.output import (
-    EXIT_OK,
-    EXIT_PROBLEM,
-    EXIT_UNKNOWN,
-    CliError,
-    console,
-    exiting_on_bad_config,
-    print_json,
-)
+from exporter.cli_support.output import CliError, ExitCode, console, exit_on_bad_config, print_json
 from exporter.config.values import parse_duration
 from exporter.ledger.events import Problem
 from exporter.ledger.picture.wording import counted
@@ -29,9 +21,9 @@ _LABELS = {
     Verdict.SOUND: Text("sound", "green"),
 }
 _EXIT_STATUSES = {
-    Verdict.RISK: EXIT_PROBLEM,
-    Verdict.UNCHECKED: EXIT_UNKNOWN,
-    Verdict.SOUND: EXIT_OK,
+    Verdict.RISK: ExitCode.PROBLEM,
+    Verdict.UNCHECKED: ExitCode.UNKNOWN,
+    Verdict.SOUND: ExitCode.OK,
 }
 
 
@@ -56,7 +48,7 @@ def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
       tlsync doctor --bootstrap kafka:9092 --topic DATA_CHANGE --outage 3d
     """
     logs.configure("error")
-    with exiting_on_bad_config():
+    with exit_on_bad_config():
         config = kafka_only(flags.load())
         Wiring(config)
     if not config.streams:
@@ -93,8 +85,8 @@ def _worst(results: list[Result]) -> Verdict:
 
 
 def _print(stream: str, results: list[Result]) -> None:
-    terminal = console()
-    terminal.print(Text(f"Stream {stream}\n", "bold"))
+    screen = console()
+    screen.print(Text(f"Stream {stream}\n", "bold"))
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(no_wrap=True)
@@ -103,14 +95,14 @@ def _print(stream: str, results: list[Result]) -> None:
         for each in results:
             if each.verdict is verdict:
                 table.add_row(_LABELS[verdict], each.check, Text(each.detail))
-    terminal.print(table)
+    screen.print(table)
     for each in results:
         if each.verdict is Verdict.RISK:
-            terminal.print(Text.assemble("\n", _LABELS[each.verdict], (f" {each.check}", "bold")))
-            terminal.print(Padding(Text(f"{each.detail}\n{each.remedy}"), (0, 2), expand=False))
+            screen.print(Text.assemble("\n", _LABELS[each.verdict], (f" {each.check}", "bold")))
+            screen.print(Padding(Text(f"{each.detail}\n{each.remedy}"), (0, 2), expand=False))
             for command in each.commands:  # On one line, so that it can be pasted.
-                terminal.print(Text(f"    {command}", "cyan"), soft_wrap=True)
-    terminal.print()
+                screen.print(Text(f"    {command}", "cyan"), soft_wrap=True)
+    screen.print()
 
 
 def _summary(results: list[Result]) -> Text:

@@ -8,13 +8,7 @@ import click
 
 from exporter.cli_support.client import Client, control_options, receiver_options, route, url_option
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import (
-    EXIT_OK,
-    EXIT_PROBLEM,
-    EXIT_UNKNOWN,
-    print_answer,
-    print_json,
-)
+from exporter.cli_support.output import ExitCode, print_answer, print_json
 from exporter.features.merges.client import day_option, get_day_view, job_route
 from exporter.ledger.merges.clues import classify
 from exporter.ledger.merges.runs import Status
@@ -59,8 +53,8 @@ def why(client: Client, name: str, day: str | None, as_json: bool) -> None:
         if view.remedy:
             click.echo(f"What to do: {view.remedy}")
     if view.cause in (Cause.UNKNOWN, Cause.UNTRACKED):
-        raise SystemExit(EXIT_UNKNOWN)
-    raise SystemExit(EXIT_PROBLEM if view.is_late or view.cause in BAD else EXIT_OK)
+        raise SystemExit(ExitCode.UNKNOWN)
+    raise SystemExit(ExitCode.PROBLEM if view.is_late or view.cause in BAD else ExitCode.OK)
 
 
 @job.command()

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from exporter.cli_support.client import Client, route, url_option
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import EXIT_OK, EXIT_PROBLEM, EXIT_UNKNOWN, CliError, print_json
+from exporter.cli_support.output import CliError, ExitCode, print_json
 from exporter.config.times import parse_moment, parse_zone
 from exporter.config.values import parse_duration
 from exporter.features.merges.client import day_option, get_day_view
@@ -20,7 +20,7 @@ POLL_INTERVAL = 0.5
 MIN_PRINT_INTERVAL = 10  # Progress lines end up in a scheduler's log, so keep them few.
 MAX_PRINT_INTERVAL = 300
 
-_EXIT_STATUSES = {"complete": EXIT_OK, "gap": EXIT_PROBLEM, "timeout": EXIT_UNKNOWN}
+_EXIT_STATUSES = {"complete": ExitCode.OK, "gap": ExitCode.PROBLEM, "timeout": ExitCode.UNKNOWN}
 
 
 class Readiness(Struct):
@@ -30,8 +30,6 @@ class Readiness(Struct):
 
 
 class WaitResult(Struct):
-    """The output of `tlsync wait --json`."""
-
     outcome: str
     goal: str
     waiting_for: list[str]
@@ -132,10 +130,7 @@ def _check_job(client: Client, job: str, day: str) -> Readiness:
 
 
 def _poll(check: Callable[[], Readiness], timeout: float) -> WaitResult:
-    """Blocks until the goal is reached, a gap prevents it, or the timeout has passed.
-
-    Only the first check raises CliError. Later ones are retried, as the sidecar may be restarting.
-    """
+    """Only the first check raises. Later ones are retried, as the sidecar may be restarting."""
     began, state = time.monotonic(), check()
     printed, printed_at = None, -float("inf")
     while True:
@@ -143,9 +138,8 @@ def _poll(check: Callable[[], Readiness], timeout: float) -> WaitResult:
         if not state.waiting_for or state.has_gap or waited >= timeout:
             outcome = "gap" if state.has_gap else "timeout" if state.waiting_for else "complete"
             return WaitResult(outcome, state.goal, state.waiting_for, round(waited, 3))
-        if waited - printed_at >= (
-            MAX_PRINT_INTERVAL if state.waiting_for == printed else MIN_PRINT_INTERVAL
-        ):
+        interval = MAX_PRINT_INTERVAL if state.waiting_for == printed else MIN_PRINT_INTERVAL
+        if waited - printed_at >= interval:
             printed, printed_at = state.waiting_for, waited
             click.echo(
                 f"[{duration(waited)}] Waiting for {state.goal}. {' '.join(printed)}", err=True

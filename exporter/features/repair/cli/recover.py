@@ -4,15 +4,8 @@ from pathlib import Path
 
 import click
 
-from exporter.cli_support.client import ActionRefused, Client, receiver_options, route
-from exporter.cli_support.output import (
-    EXIT_OK,
-    EXIT_PROBLEM,
-    CliError,
-    print_json,
-    print_steps,
-    printable,
-)
+from exporter.cli_support.client import Client, StateError, receiver_options, route
+from exporter.cli_support.output import CliError, ExitCode, print_json, print_steps, printable
 from exporter.config import ConfigError
 from exporter.config.kafka import read_properties
 from exporter.config.values import parse_duration
@@ -28,9 +21,7 @@ NEW_PLAN_TIMEOUT = 30
 
 @click.command()
 @click.option("--apply", is_flag=True, help="Do the Kafka side of the plan, after asking.")
-@click.option(
-    "--delete-records", is_flag=True, help="Delete the blocking records, for every group."
-)
+@click.option("--delete-records", is_flag=True, help="Delete blocking records, for every group.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--bootstrap", metavar="HOST:PORT", help="Kafka.", show_default="the sidecar's")
 @click.option(
@@ -78,9 +69,9 @@ def recover(
         client.token()  # Fail now if there is no token, and not after the wait.
         try:
             properties = read_properties(kafka_config) if kafka_config else {}
-            repair = Repair(
-                plan, properties | ({"bootstrap.servers": bootstrap} if bootstrap else {})
-            )
+            if bootstrap:
+                properties["bootstrap.servers"] = bootstrap
+            repair = Repair(plan, properties)
             _describe(plan, delete_records)
             if not yes:
                 _confirm()
@@ -99,7 +90,7 @@ def recover(
         print_json({"plan": plan, "undo": undo})
     else:
         _print(client, stream, receiver, plan)
-    raise SystemExit(EXIT_PROBLEM if plan.gaps else EXIT_OK)
+    raise SystemExit(ExitCode.PROBLEM if plan.gaps else ExitCode.OK)
 
 
 def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
@@ -113,7 +104,7 @@ def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
 
 def _require_allowed(plan: Recovery, is_deleting: bool) -> None:
     if refusal := plan.deletion_refusal if is_deleting else plan.refusal:
-        raise ActionRefused(
+        raise StateError(
             f"{printable(refusal)} Nothing was changed. Run this without --apply to see the plan."
         )
 
@@ -122,25 +113,19 @@ def _describe(plan: Recovery, is_deleting: bool) -> None:
     for move in plan.moves:
         where = f"partition {move.partition} of {plan.topic}"
         if is_deleting:
-            _print_progress(f"This deletes the records before offset {move.to_offset} in {where}.")
+            _echo(f"This deletes the records before offset {move.to_offset} in {where}.")
         else:
             start = "no commit" if move.from_offset is None else f"offset {move.from_offset}"
-            _print_progress(
-                f"This moves the group {plan.group} from {start} to {move.to_offset} in {where}."
-            )
+            _echo(f"This moves the group {plan.group} from {start} to {move.to_offset} in {where}.")
     if is_deleting:
-        _print_progress(
-            "That cannot be undone, and groups that this sidecar does not watch lose them too."
-        )
+        _echo("That cannot be undone, and groups that this sidecar does not watch lose them too.")
 
 
 def _confirm() -> None:
     try:
         click.confirm("Go on?", abort=True, err=True)
     except click.Abort:
-        raise ActionRefused(
-            "Nothing was changed. To go on without being asked, give --yes."
-        ) from None
+        raise StateError("Nothing was changed. To go on without being asked, give --yes.") from None
 
 
 def _await_empty_group(repair: Repair, seconds: float) -> None:
@@ -148,13 +133,9 @@ def _await_empty_group(repair: Repair, seconds: float) -> None:
     printed: list[str] = []
     while members := repair.members():
         if members != printed:
-            _print_progress(
-                f"Kafka moves only an empty group. Waiting for {listed(members)} to leave."
-            )
+            _echo(f"Kafka moves only an empty group. Waiting for {listed(members)} to leave.")
         if time.monotonic() > deadline:
-            raise ActionRefused(
-                "The group still has members. Nothing was changed: stop them first."
-            )
+            raise StateError("The group still has members. Nothing was changed: stop them first.")
         printed = members
         time.sleep(POLL_INTERVAL)
 
@@ -162,14 +143,14 @@ def _await_empty_group(repair: Repair, seconds: float) -> None:
 def _require_unchanged(confirmed: Recovery, plan: Recovery, is_deleting: bool) -> None:
     _require_allowed(plan, is_deleting)
     if _targets(plan) != _targets(confirmed):
-        raise ActionRefused("The plan has changed meanwhile. Nothing was changed: run this again.")
+        raise StateError("The plan has changed meanwhile. Nothing was changed: run this again.")
 
 
 def _apply(repair: Repair, plan: Recovery, is_deleting: bool) -> list[str]:
     """Deletes the records or moves the offsets. Returns the commands that undo it, if any."""
     if is_deleting:
         repair.delete_records()
-        _print_progress("Done.")
+        _echo("Done.")
         return []
     repair.move_offsets()
     undo = [
@@ -178,9 +159,9 @@ def _apply(repair: Repair, plan: Recovery, is_deleting: bool) -> list[str]:
         )
         for move in plan.moves
     ]
-    _print_progress("Done. To undo it:")
+    _echo("Done. To undo it:")
     for command in undo:
-        _print_progress(f"  {command}")
+        _echo(f"  {command}")
     return undo
 
 
@@ -196,5 +177,5 @@ def _targets(plan: Recovery) -> dict[int, int]:
     return {move.partition: move.to_offset for move in plan.moves}
 
 
-def _print_progress(text: str) -> None:
+def _echo(text: str) -> None:
     click.echo(printable(text), err=True)

@@ -1,1 +1,0 @@
-"""The checks, one function each. A function's name is the check's public name."""
