@@ -32,8 +32,8 @@ from exporter.engine import Engine
 from exporter.ledger.records import Record
 from exporter.store import FORMAT_VERSION, Store
 from exporter.web.app import create_app
+from exporter.web.auth import Tokens
 from exporter.web.desk import Desk
-from exporter.web.tokens import Tokens
 from exporter.wiring import Wiring
 from tests.ledger.world import World
 from tlsync import Changeset
