@@ -17,6 +17,7 @@ from exporter import logs
 from exporter.cli_support import options
 from exporter.cli_support.output import CliError, ExitCode, console, exit_on_bad_config, print_json
 from exporter.config import Config
+from exporter.formats import FORMATS
 from exporter.ledger.picture.views import PlaceView
 from exporter.ledger.picture.wording import counted, revision_range
 from exporter.scan.reading import ScanError, Scanned, read_topics
@@ -101,7 +102,7 @@ def _facts(report: ScanReport) -> Iterator[tuple[str, str]]:
     yield "Topic", f"{report.topic}, {counted(len(report.partitions), 'partition')}"
     yield "Changesets", f"{report.changesets:,} in {decimal(report.bytes)}"
     if report.origins:
-        linked = "version 2" if report.format == "tlsync" else "linked"
+        linked = FORMATS[report.format].linked_name
         yield "Versions", f"{report.linked:,} {linked}, {report.legacy:,} legacy"
         yield (
             "Origins",

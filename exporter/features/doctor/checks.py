@@ -29,11 +29,11 @@ from exporter.features.doctor.model import (
     set_on_topic,
     sufficient_text,
 )
+from exporter.formats import FORMATS
 from exporter.ledger.events import ANY_ORIGIN
 from exporter.ledger.picture.wording import counted, duration, listed
 from exporter.ledger.prevention.pace import RECORD_OVERHEAD
 from exporter.ledger.prevention.risks import Checkup, Result, Verdict
-from exporter.ledger.repair.remedies import resend_sql
 from tlsync import NOTHING
 
 PERSISTENT_DIR = "/var/lib/kafka"
@@ -255,11 +255,11 @@ def partitions(facts: StreamFacts) -> Risk | str | None:
     if count == 1:
         return "The topic has one partition."
     effect = "Changesets then arrive out of order, and a receiver jams or skips the late ones."
-    if facts.stream.format == "tlsync":
+    if reason := FORMATS[facts.stream.format].single_partition_reason:
         single = ["--topic", f"{facts.stream.topic}-single", "--partitions", "1"]
         replicas = ["--replication-factor", str(REPLICAS)]
         return Risk(
-            f"TL-Sync sends with no key, and the topic has {count} partitions. {effect}",
+            f"{reason}, and the topic has {count} partitions. {effect}",
             "Partitions cannot be removed. Make a topic with one, let the receivers empty the old"
             " one with the sender paused, and point both at the new one.",
             [kafka_tool(facts, "topics", "--create", *single, *replicas)],
@@ -308,15 +308,10 @@ def versions(facts: StreamFacts) -> Risk | str | None:
         f" among the last {len(changesets):,}. They name no previous revision, so no one notices"
         " when one is lost."
     )
-    if facts.stream.format != "tlsync":
-        return Risk(reason, "Have the sender name the previous revision in each record.")
-    if len(legacy) < len(changesets):
-        reason += " The others are version 2, which an old receiver cannot read."
-    return Risk(
-        reason,
-        "Upgrade every receiver, and then every sender. In a sender's configuration, the"
-        ' ChangeSetSerializer must have message-version="2.0.0", or none.',
-    )
+    format = FORMATS[facts.stream.format]
+    if format.mixed_versions_warning and len(legacy) < len(changesets):
+        reason += f" {format.mixed_versions_warning}"
+    return Risk(reason, format.legacy_advice)
 
 
 def sender_ahead(facts: StreamFacts) -> Risk | str | None:
@@ -344,7 +339,7 @@ def sender_ahead(facts: StreamFacts) -> Risk | str | None:
             f"The sender has sent revision {revision}, but the topic {has}. It will not send the"
             " rest again, and a receiver that lacks it notices only at the next changeset.",
             "Pause the sender before it sends more, and have it send again.",
-            resend_sql(from_nothing=False) if facts.stream.format == "tlsync" else (),
+            FORMATS[facts.stream.format].resend_sql(from_nothing=False),
         )
     if unseen is not None:
         raise CannotCheck(
