@@ -1,0 +1,1 @@
+"""Stops, holds, acknowledgements and the audit log."""

@@ -1,0 +1,118 @@
+"""The rules for stopping, resuming, holding and acknowledging. Each action is audited."""
+
+from msgspec import Struct
+
+from exporter.core.control.stops import AuditEntry, Stops
+from exporter.core.gaps.book import GapBook
+from exporter.core.progress.receiver import Receiver
+from exporter.model.commands import (
+    PLACEHOLDER_REASON,
+    Acknowledge,
+    AlertOutcome,
+    AnnounceMoves,
+    GapStillOpen,
+    Hold,
+    NoSuchGap,
+    ReasonRequired,
+    Resume,
+    Stop,
+)
+from exporter.model.gaps import Gap, GapState
+
+MAX_AUDIT_ENTRIES = 200
+MAX_AUDITED_GAPS = 11  # Ten are shown, and one more says that there were more.
+
+
+class Control(Struct):
+    stops: dict[str, Stops] = {}  # By receiver.
+    held_until: float = 0
+    audit_log: list[AuditEntry] = []  # Replaced and never changed, so snapshots can share it.
+
+    def record(self, entry: AuditEntry) -> None:
+        self.audit_log = [*self.audit_log[1 - MAX_AUDIT_ENTRIES :], entry]
+
+    def stop(self, receiver: Receiver, command: Stop, now: float) -> bool:
+        if self.stops[command.receiver].latch:
+            return False
+        self._latch(
+            receiver, AuditEntry("stop", command.who, now, command.reason, command.receiver)
+        )
+        return True
+
+    def stop_for_gap(self, receiver: Receiver, who: str, now: float) -> AlertOutcome:
+        name = receiver.settings.name
+        if self.stops[name].latch:
+            return AlertOutcome.ALREADY_STOPPED
+        if not receiver.open_gaps:
+            return AlertOutcome.NO_GAP
+        if now < self.held_until:
+            return AlertOutcome.HELD
+        gap = next((gap for gap in receiver.open_gaps if not gap.overridden), None)
+        if gap is None:
+            return AlertOutcome.OVERRIDDEN
+        self._latch(receiver, AuditEntry("stop", who, now, "", name, (gap.id,)))
+        return AlertOutcome.STOPPED
+
+    def stop_for_alert(self, receiver: Receiver, who: str, now: float) -> AlertOutcome:
+        is_running = not self.stops[receiver.settings.name].latch
+        if receiver.settings.quiet and receiver.open_gaps and is_running:
+            return AlertOutcome.QUIET
+        return self.stop_for_gap(receiver, who, now)
+
+    def resume(self, receiver: Receiver, command: Resume, now: float) -> bool:
+        stops, gaps = self.stops[command.receiver], receiver.open_gaps
+        if command.force and not command.reason:
+            raise ReasonRequired
+        if not stops.latch and all(gap.overridden for gap in gaps):
+            return False
+        if gaps and not command.force:
+            raise GapStillOpen(gaps[0].id)
+        for gap in gaps:
+            gap.overridden = True
+        stops.resume()
+        receiver.progress.waiting_since.clear()  # The time that it was stopped is no stall.
+        receiver.progress.unblocked_at = now
+        self.record(_entry("resume", command, now, gaps))
+        return True
+
+    def acknowledge(
+        self, receiver: Receiver, book: GapBook, command: Acknowledge, now: float
+    ) -> list[str]:
+        gaps = [gap for gap in book.open if command.gap_id in (None, gap.id)]
+        if command.reason in ("", PLACEHOLDER_REASON):
+            raise ReasonRequired
+        if not gaps:
+            raise NoSuchGap(command.gap_id, [gap.id for gap in book.open])
+        for gap in gaps:
+            if gap.origin is not None and gap.after is not None and gap.through is not None:
+                receiver.origin(gap.origin).accept(gap.after, gap.through, now)
+            else:
+                for loss in receiver.progress.unidentified_losses:
+                    loss.accepted |= not loss.uncertainty
+            book.end(gap, GapState.ACKNOWLEDGED, now)
+        receiver.progress.waiting_since.clear()
+        self.record(_entry("ack", command, now, gaps))
+        return [gap.id for gap in gaps]
+
+    def hold(self, command: Hold, now: float) -> float:
+        """It replaces any earlier hold, so a hold of 0 seconds ends one."""
+        self.held_until = now + command.seconds
+        self.record(AuditEntry("hold", command.who, now, command.reason, None, (), command.seconds))
+        return self.held_until
+
+    def announce_moves(self, receiver: Receiver, command: AnnounceMoves, now: float) -> None:
+        moves = tuple((move.partition, move.to_offset) for move in command.moves)
+        receiver.progress.announced_moves = dict(moves)
+        entry = AuditEntry(
+            "recover", command.who, now, command.reason, command.receiver, moves=moves
+        )
+        self.record(entry)
+
+    def _latch(self, receiver: Receiver, entry: AuditEntry) -> None:
+        self.stops[receiver.settings.name].stop(entry, receiver.settings.brakes)
+        self.record(entry)
+
+
+def _entry(action: str, command: Resume | Acknowledge, now: float, gaps: list[Gap]) -> AuditEntry:
+    ids = tuple(gap.id for gap in gaps[:MAX_AUDITED_GAPS])
+    return AuditEntry(action, command.who, now, command.reason, command.receiver, ids)

@@ -1,0 +1,109 @@
+"""A receiver's stop, which is a latch, and what is known of the brakes that enforce it."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+
+class Enforcement(StrEnum):
+    ENFORCED = "enforced"
+    ENGAGING = "engaging"
+    REQUESTED = "requested, not enforced"
+    FAILED = "brake failed"
+    OVERRUN = "still committing"
+
+
+class AuditEntry(Struct, frozen=True):
+    """Who did what to a receiver or a stream, when and why."""
+
+    action: str
+    who: str
+    at: float
+    reason: str
+    receiver: str | None = None
+    gap_ids: tuple[str, ...] = ()
+    hold_seconds: float | None = None
+    moves: tuple[tuple[int, int], ...] = ()  # Each a partition and its new offset.
+
+
+class BrakeState(Struct, frozen=True):
+    """A brake that is on, or is being switched. One that is off has no state."""
+
+    wanted: bool  # True: on.
+    done_at: float | None = None
+    error: str | None = None
+    is_ours: bool | None = None  # It was off when the stop came, so a resume may release it.
+
+
+class Stops(Struct):
+    """Its dicts are replaced and never changed, so a shallow copy is a snapshot."""
+
+    latch: AuditEntry | None = None  # The stop that is in force.
+    brakes: dict[str, BrakeState] = {}
+    unready: dict[str, str] = {}  # By brake: why it would fail if it were needed now.
+    overrun_at: float | None = None  # When the receiver last went on in spite of the stop.
+    obeyed_at: float | None = None  # Since when its guards report that they have stopped.
+    total: int = 0
+    brake_failures: int = 0
+
+    @property
+    def enforcement(self) -> Enforcement | None:
+        brakes = self.brakes.values()
+        if self.latch is None:
+            return None
+        if any(brake.error for brake in brakes):
+            return Enforcement.FAILED
+        if self.overrun_at:
+            return Enforcement.OVERRUN
+        if any(brake.done_at is None for brake in brakes):
+            return Enforcement.ENGAGING
+        return Enforcement.ENFORCED if brakes or self.obeyed_at else Enforcement.REQUESTED
+
+    def stop(self, entry: AuditEntry, brakes: tuple[str, ...]) -> None:
+        self.latch, self.overrun_at, self.obeyed_at = entry, None, None
+        self.brakes = {name: self._switched(name, wanted=True) for name in brakes}
+        self.total += 1
+
+    def resume(self) -> None:
+        self.latch = self.overrun_at = self.obeyed_at = None
+        self.brakes = {name: self._switched(name, wanted=False) for name in self.brakes}
+
+    def configure(self, brakes: tuple[str, ...]) -> None:
+        """Follow a change of the configuration: a stop in force engages new brakes too."""
+        kept = {name: brake for name, brake in self.brakes.items() if name in brakes}
+        self.brakes = {name: BrakeState(wanted=True) for name in brakes if self.latch} | kept
+        self.unready = {}
+
+    def record_owner(self, name: str, is_ours: bool) -> None:
+        if brake := self.brakes.get(name):
+            self.brakes = self.brakes | {name: replace(brake, is_ours=is_ours)}
+
+    def record_check(self, name: str, problem: str | None) -> None:
+        others = {key: each for key, each in self.unready.items() if key != name}
+        self.unready = others | {name: problem} if problem else others
+
+    def record_result(self, name: str, wanted: bool, error: str | None, at: float) -> None:
+        brake = self.brakes.get(name)
+        if brake is None or brake.wanted != wanted:  # The stop changed while the brake worked.
+            return
+        if error is not None:
+            self.brake_failures += 1
+        brake = replace(brake, error=error, done_at=None if error else at)
+        self.brakes = self.brakes | {name: brake}
+        if not wanted and not error:
+            del self.brakes[name]
+
+    def record_guards(self, have_stopped: bool, at: float) -> None:
+        self.obeyed_at = (self.obeyed_at or at) if self.latch and have_stopped else None
+
+    def record_progress(self, at: float, grace: float) -> None:
+        """Progress is an overrun only after the grace, in which a last batch may be committed."""
+        if self.latch:
+            done = [brake.done_at or self.latch.at for brake in self.brakes.values()]
+            if at > max(done, default=self.latch.at) + grace:
+                self.overrun_at = at
+
+    def _switched(self, name: str, wanted: bool) -> BrakeState:
+        known = self.brakes.get(name)
+        return BrakeState(wanted, is_ours=known.is_ours if known else None)

@@ -1,0 +1,1 @@
+"""What each receiver would miss. Start with the top of judge.py."""

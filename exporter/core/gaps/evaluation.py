@@ -1,0 +1,124 @@
+"""One evaluation of one receiver: update its progress, judge it, and update its gaps."""
+
+from collections.abc import Callable
+
+from exporter.core.gaps.book import GapBook
+from exporter.core.gaps.judge import judge
+from exporter.core.progress import holes
+from exporter.core.progress.checkpoints import apply_checkpoint
+from exporter.core.progress.commits import advance_cursor, assume_unobserved_applied
+from exporter.core.progress.queue import measure, record_waiting
+from exporter.core.progress.receiver import Receiver
+from exporter.core.progress.unidentified import identify_losses, reopen_unidentified_parts
+from exporter.model.events import Checkpoint
+from exporter.model.gaps import BlindSpot, Finding, GapState, Hole
+from exporter.model.settings import RECENT
+
+
+def update_progress(receiver: Receiver, sender: Checkpoint | None, now: float) -> None:
+    """Apply the commits and checkpoints that were read. The order of these steps matters."""
+    progress = receiver.progress
+    # The first checkpoint is the baseline. Any later one must wait for `identify_losses`, because
+    # it would move the applied revision past the link that identifies a loss.
+    if progress.applied_checkpoint is None:
+        apply_checkpoint(receiver, now)
+    if not progress.baseline_commit and not receiver.awaits_checkpoint(0, now):
+        identify_losses(receiver, sender, now)
+    apply_checkpoint(receiver, now)  # Before the cursor moves, so that it can disprove a hole.
+    advance_cursor(receiver, now)
+    apply_checkpoint(receiver, now)  # Again, if it had to wait for the cursor.
+
+
+def tidy_up(receiver: Receiver, now: float) -> None:
+    """The steps that are safe even while the journal may be out of date."""
+    _drop_decided(receiver, now)
+    reopen_unidentified_parts(receiver)
+    record_waiting(receiver, now)
+
+
+def find_holes(receiver: Receiver, now: float) -> list[Finding]:
+    tidy_up(receiver, now)
+    findings = judge(receiver, now)
+    chains, has_moved = receiver.topic.chains, False
+    for finding in findings:
+        if finding.origin is not None and not finding.pending:
+            chain = chains[finding.origin]
+            has_moved |= assume_unobserved_applied(receiver, chain, finding.hole, now)
+    return judge(receiver, now) if has_moved else findings
+
+
+def update_gaps(
+    receiver: Receiver,
+    book: GapBook,
+    findings: list[Finding],
+    new_id: Callable[[], str],
+    now: float,
+) -> None:
+    were_open = list(book.open)
+    book.reconcile(findings, receiver.disproved, new_id, now)
+    receiver.disproved.clear()
+    if any(gap.state is GapState.REPAIRED for gap in were_open):
+        receiver.progress.unblocked_at = now
+
+
+def blind_spots(receiver: Receiver, findings: list[Finding]) -> list[BlindSpot]:
+    """Those in its backlog, then those behind its cursor."""
+    spots = [
+        BlindSpot(hole.uncertainty, hole.noticed_at)
+        if finding.origin is None
+        else BlindSpot(hole.uncertainty, 0, finding.origin, hole.after, hole.through)
+        for finding in findings
+        if (hole := finding.hole).uncertainty and not finding.pending
+    ]
+    spots += receiver.progress.blind_spots
+    if receiver.topic.state.compacted and receiver.topic.chains and measure(receiver).depth:
+        spots.append(BlindSpot("compacted", 0))
+    return spots
+
+
+def preserve_open_gaps(receiver: Receiver) -> None:
+    """Copy open gaps into its progress. Without their records they would look repaired."""
+    for gap in receiver.open_gaps:
+        if gap.origin is None or gap.after is None or gap.through is None:
+            continue
+        origin, hole = receiver.origin(gap.origin), Hole(gap.cause, gap.after, gap.through)
+        if origin.applied_revision is None:
+            origin.applied_revision = gap.after
+        if origin.applied_revision < gap.through:
+            origin.add_outstanding(hole)
+        else:
+            holes.add(origin.passed, hole)
+
+
+def _drop_decided(receiver: Receiver, now: float) -> None:
+    """Drop disproved, filled and accepted holes, and blind spots that are decided or old."""
+    progress = receiver.progress
+    for name, origin in progress.origins.items():
+        if (applied := origin.applied_revision) is None:
+            continue
+        for hole in list(origin.passed):
+            is_verified = hole.may_be_applied and hole.through <= origin.verified_revision
+            if is_verified and hole.was_carried_through(hole.through):
+                origin.passed.remove(hole)
+                receiver.disproved.append((name, hole))
+        origin.passed = origin.unaccepted(origin.passed)
+        origin.outstanding = [hole for hole in origin.outstanding if hole.through > applied]
+        checkpoint = receiver.revision_in(progress.checkpoint, name)
+        lowest = applied if checkpoint is None else min(applied, checkpoint)
+        origin.accepted = [each for each in origin.accepted if each.through >= lowest]
+    progress.blind_spots = [
+        spot
+        for spot in progress.blind_spots
+        if now - spot.since < RECENT and not _is_decided(receiver, spot)
+    ]
+
+
+def _is_decided(receiver: Receiver, spot: BlindSpot) -> bool:
+    if spot.origin is not None and spot.after is not None and spot.through is not None:
+        is_gap = any(g.includes(spot.origin, spot.after, spot.through) for g in receiver.open_gaps)
+        return is_gap or receiver.origin(spot.origin).verified_revision >= spot.through
+    # A spot with no revisions needs a later checkpoint that has verified every origin's newest.
+    chains = receiver.topic.chains.values()
+    if not chains or receiver.progress.checkpoint_applied_at <= spot.since:
+        return False
+    return all(receiver.origin(c.origin).verified_revision >= c.highest for c in chains)

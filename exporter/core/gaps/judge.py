@@ -1,0 +1,139 @@
+"""Going on from where it is, over what the topic still holds, would a receiver miss something?
+
+That question is all that the judge answers. Its inputs, for each origin:
+
+- the *applied revision*: how far the receiver has come, by its commits or its checkpoint;
+- the *backlog*: the runs of linked changesets from its cursor to the end of the log;
+- the *outstanding* holes: changesets that left the backlog before the receiver had applied them;
+- the *passed* holes: changesets that it went on without.
+
+It replays the backlog from the applied revision (progress/backlog.py). Wherever a link points at a
+revision that has not been reached by then, there is a hole. So is whatever is still outstanding at
+the end, and whatever was passed. Copies that were sent again are simply part of the backlog, so a
+hole that they fill in the right order is no longer found.
+
+Each hole becomes a `Finding`, of one of three kinds:
+
+| The hole                                              | Is            | And                    |
+|-------------------------------------------------------|---------------|------------------------|
+| could still be refuted by a source that is not read   | `pending`     | opens and ends nothing |
+| may lie in records that the sidecar did not observe   | a blind spot  | warns                  |
+| is neither                                            | a gap         | may stop the receiver  |
+
+Lost records whose revisions are not known are findings too, with no origin. The judge keeps no
+record of its findings: book.py matches them with the gaps that are open.
+"""
+
+from collections.abc import Iterator
+
+from exporter.core.log.chain import Chain, Run
+from exporter.core.progress.backlog import backlog, holes_ahead, reachable_revision
+from exporter.core.progress.holes import join, within_limit
+from exporter.core.progress.queue import RECEIVER_BATCH, stalled_partitions
+from exporter.core.progress.receiver import Receiver
+from exporter.model.gaps import Cause, Finding, GapState, Hole, Location
+from tlsync import NOTHING
+
+
+def judge(receiver: Receiver, now: float) -> list[Finding]:
+    is_stalled = bool(stalled_partitions(receiver))
+    findings = [
+        finding
+        for chain in receiver.topic.chains.values()
+        for finding in _judge_origin(receiver, chain, now, is_stalled)
+    ]
+    for loss in receiver.progress.unidentified_losses:
+        if loss.accepted:
+            continue
+        hole = Hole(
+            loss.cause,
+            NOTHING,
+            NOTHING,
+            loss.noticed_at,
+            uncertainty=loss.uncertainty,
+            commit_seen_at=loss.commit_seen_at,
+        )
+        state = GapState.PASSED if loss.passed else GapState.REACHED
+        # Only a link could refute it, and a stream with no chain has no links to wait for.
+        may_be_refuted = receiver.stream.chained and not loss.uncertainty
+        pending = may_be_refuted and _is_pending(receiver, hole, now)
+        findings.append(Finding(None, hole, state, pending, records=loss.records))
+    return findings
+
+
+def _judge_origin(
+    receiver: Receiver, chain: Chain, now: float, is_stalled: bool
+) -> Iterator[Finding]:
+    origin = chain.origin
+    checkpoint = receiver.revision_in(receiver.progress.checkpoint, origin)
+    for hole in receiver.origin(origin).passed:
+        is_restored = checkpoint is not None and checkpoint <= hole.after
+        state = GapState.REACHED if is_restored else GapState.PASSED
+        yield Finding(origin, hole, state, _is_pending(receiver, hole, now, chain))
+
+    runs = backlog(receiver, chain)
+    proven: list[Hole] = []
+    pending: list[Hole] = []
+    for hole in holes_ahead(receiver, chain, runs):
+        if _is_pending(receiver, hole, now, chain):
+            pending.append(hole)
+        elif hole.uncertainty:
+            yield Finding(origin, hole, GapState.AHEAD, pending=False)
+        elif proven and _are_one_loss(proven[-1], hole):
+            proven[-1] = join(proven[-1], hole)
+        else:
+            proven.append(hole)
+    for hole in within_limit(pending):
+        yield Finding(origin, hole, GapState.AHEAD, pending=True)
+    for hole in within_limit(proven):
+        is_reached = _is_reached(receiver, chain, hole, is_stalled)
+        state = GapState.REACHED if is_reached else GapState.AHEAD
+        yield Finding(origin, hole, state, pending=False, resent_at=_resent_at(hole, runs))
+
+
+def _is_pending(receiver: Receiver, hole: Hole, now: float, chain: Chain | None = None) -> bool:
+    """Whether the topic or the checkpoint has yet to be read again since the hole was noticed."""
+    topic = receiver.topic
+    caught_up_at = topic.caught_up_at
+    if hole.cause is Cause.DELETED and chain and not chain.multi_partition:
+        # Another partition without a leader must not hide what was deleted from this one.
+        log = topic.logs.get(chain.partition or 0)
+        caught_up_at = log.caught_up_at if log else caught_up_at
+    checkpoint_could_refute = hole.outstanding or hole.may_be_applied
+    return (
+        receiver.is_cursor_waiting
+        or caught_up_at < hole.noticed_at
+        or receiver.awaits_checkpoint(hole.noticed_at if checkpoint_could_refute else 0, now)
+    )
+
+
+def _are_one_loss(first: Hole, second: Hole) -> bool:
+    return first.outstanding and second.outstanding and first.noticed_at == second.noticed_at
+
+
+def _is_reached(receiver: Receiver, chain: Chain, hole: Hole, is_stalled: bool) -> bool:
+    """Whether nothing that the receiver needs lies before the hole, or it is stalled close by."""
+    applied, location = receiver.origin(chain.origin).applied_revision, hole.revealed_by
+    is_next = applied is not None and applied >= hole.after
+    if location is None or chain.multi_partition:
+        return is_next or is_stalled
+    journal, partition = receiver.topic.journal, location.partition
+    cursor = receiver.progress.cursor[partition]
+    if is_stalled and journal.count(partition, cursor, location.offset) <= RECEIVER_BATCH:
+        return True
+    at_cursor = journal.revisions_before(partition, cursor)
+    return is_next and all(
+        revision == at_cursor.get(origin)
+        or revision <= (receiver.origin(origin).applied_revision or NOTHING)
+        for origin, revision in journal.revisions_before(partition, location.offset).items()
+    )
+
+
+def _resent_at(hole: Hole, runs: list[Run]) -> Location | None:
+    """The first copy, if copies behind the changeset that revealed the hole fill all of it."""
+    if hole.revealed_by is None or hole.cause is Cause.CONFLICT:
+        return None
+    later = [run for run in runs if run.first.offset > hole.revealed_by.offset]
+    copies = next((run for run in later if run.base <= hole.after), None)
+    is_filled = reachable_revision(hole.after, later) >= hole.through
+    return copies.first if copies and is_filled else None

@@ -1,0 +1,144 @@
+"""Finds the offset from which a receiver misses nothing, by replaying its backlog from each."""
+
+from collections.abc import Iterator
+
+from exporter.core.log.chain import Chain
+from exporter.core.progress.backlog import backlog, holes_ahead, reachable_revision
+from exporter.core.progress.receiver import Receiver
+from exporter.model.commands import Move, MovePlan, Obstacle, ObstacleKind
+from exporter.model.gaps import Gap
+from exporter.model.records import Offsets
+from tlsync import NOTHING
+
+MAX_CANDIDATES = 20  # Of one origin's resends, only the latest can still reach its newest revision.
+
+
+def plan_moves(receiver: Receiver, receivers: dict[str, Receiver], current: set[str]) -> MovePlan:
+    """`current` names the receivers whose cursors describe the log as it is now."""
+    gaps = [gap for gap in receiver.open_gaps if gap.can_be_resent]
+    is_current = receiver.settings.name in current
+    found = _find_moves(receiver, gaps, is_current)
+    origins = {gap.origin or "" for gap in gaps}
+    if not isinstance(found, Obstacle):
+        return MovePlan(
+            found, None, _check_deletion(receiver, receivers, current, found), sorted(origins)
+        )
+    if is_current:
+        origins |= _origins_in_the_way(receiver, gaps)
+    return MovePlan([], found, found, sorted(origins))
+
+
+def _find_moves(receiver: Receiver, gaps: list[Gap], is_current: bool) -> list[Move] | Obstacle:
+    progress = receiver.progress
+    if not gaps:
+        return Obstacle(ObstacleKind.NO_GAP_TO_RESEND)
+    if not is_current or receiver.is_cursor_waiting or progress.baseline_commit:
+        return Obstacle(ObstacleKind.NOT_CAUGHT_UP)
+    chains = [receiver.topic.chains[gap.origin or ""] for gap in gaps]
+    partitions = {c.partition for c in chains if c.partition is not None and not c.multi_partition}
+    moves = [
+        Move(partition, progress.commits.get(partition), offset)
+        for partition in sorted(partitions)
+        if (offset := _complete_offset(receiver, partition)) is not None
+    ]
+    if moves:
+        return moves
+    for copies in filter(None, (gap.resent_at for gap in gaps)):
+        if dropped := _dropped(receiver, progress.cursor | {copies.partition: copies.offset}):
+            return Obstacle(ObstacleKind.MOVE_DROPS_CHANGESETS, dropped, copies.offset)
+    return Obstacle(ObstacleKind.NO_COMPLETE_OFFSET)
+
+
+def _check_deletion(
+    repaired: Receiver, receivers: dict[str, Receiver], current: set[str], moves: list[Move]
+) -> Obstacle | None:
+    """Deleting the records before the moves moves every receiver, so none may lose by it."""
+    if any(move.to_offset < repaired.progress.cursor[move.partition] for move in moves):
+        return Obstacle(ObstacleKind.MOVE_IS_BACKWARDS)
+    for name, receiver in receivers.items():
+        cursor = receiver.progress.cursor
+        if name not in current or receiver.progress.group_problem:
+            return Obstacle(ObstacleKind.POSITION_UNKNOWN, receiver=name)
+        moved = cursor | {m.partition: max(m.to_offset, cursor[m.partition]) for m in moves}
+        if dropped := _dropped(receiver, moved):
+            return Obstacle(ObstacleKind.DELETION_DROPS_CHANGESETS, dropped, receiver=name)
+    return None
+
+
+def _origins_in_the_way(receiver: Receiver, gaps: list[Gap]) -> set[str]:
+    """A move to the copies skips every origin's waiting changesets, so those need copies too."""
+    chains = [receiver.topic.chains[gap.origin or ""] for gap in gaps]
+    blocked = {gap.blocked_by.partition for gap in gaps if gap.blocked_by}
+    blocked -= {chain.partition for chain in chains if chain.multi_partition}
+    if not blocked:
+        return set()
+    ends = {partition: receiver.topic.read_to.get(partition, 0) for partition in blocked}
+    return set(filter(None, _dropped(receiver, receiver.progress.cursor | ends)))
+
+
+def _complete_offset(receiver: Receiver, partition: int) -> int | None:
+    """The lowest offset from which no origin of the partition misses anything."""
+    cursor = receiver.progress.cursor
+    for offset in sorted(set(_candidates(receiver, partition)) - {cursor[partition]}):
+        moved = cursor | {partition: offset}
+        if not _dropped(receiver, moved) and _is_complete(receiver, partition, moved):
+            return offset
+    return None
+
+
+def _dropped(receiver: Receiver, moved: Offsets) -> list[str | None]:
+    """The origins that a move would cost a changeset with no later copy. None: unseen records."""
+    topic, cursor = receiver.topic, receiver.progress.cursor
+    if any(topic.logs[p].unseen_between(cursor[p], moved[p]) for p in cursor):
+        return [None]
+    return [origin for origin, chain in topic.chains.items() if _loses(receiver, chain, moved)]
+
+
+def _loses(receiver: Receiver, chain: Chain, moved: Offsets) -> bool:
+    topic, cursor = receiver.topic, receiver.progress.cursor
+    if chain.multi_partition:  # Its copies cannot be told from its originals, so none may go.
+        before = topic.journal.revisions_before
+        return any(
+            before(p, cursor[p]).get(chain.origin) != before(p, moved[p]).get(chain.origin)
+            for p in cursor
+            if moved[p] > cursor[p]
+        )
+    skipped = topic.runs(chain, cursor, moved)
+    if not skipped:
+        return False
+    applied = receiver.origin(chain.origin).applied_revision
+    if applied is None:
+        applied = min(run.base for run in skipped)
+    reached = reachable_revision(applied, topic.runs(chain, moved, topic.read_to))
+    return reached < max(run.highest for run in skipped)
+
+
+def _candidates(receiver: Receiver, partition: int) -> Iterator[int]:
+    topic, cursor = receiver.topic, receiver.progress.cursor[partition]
+    start = {partition: topic.logs[partition].start}
+    for chain in _chains_on(receiver, partition):
+        applied = receiver.origin(chain.origin).applied_revision
+        applied = NOTHING if applied is None else applied
+        runs = [run for run in topic.runs(chain, start, topic.read_to) if run.highest > applied]
+        for run in runs[-MAX_CANDIDATES:]:
+            if run.first.offset > cursor:
+                yield run.first.offset
+            else:  # A move backwards goes only as far as the first changeset that it lacks.
+                yield topic.first_above(chain, run, max(applied, run.first.revision - 1)).offset
+
+
+def _is_complete(receiver: Receiver, partition: int, moved: Offsets) -> bool:
+    """An unknown baseline is tolerated, but only as far as it is unknown without the move too."""
+    topic = receiver.topic
+    for chain in _chains_on(receiver, partition):
+        for hole in holes_ahead(receiver, chain, topic.runs(chain, moved, topic.read_to)):
+            if hole.uncertainty != "baseline":
+                return False
+            if hole.through > next((run.baseline for run in backlog(receiver, chain)), NOTHING):
+                return False
+    return True
+
+
+def _chains_on(receiver: Receiver, partition: int) -> list[Chain]:
+    chains = receiver.topic.chains.values()
+    return [chain for chain in chains if chain.partition == partition and not chain.multi_partition]

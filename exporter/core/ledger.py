@@ -1,0 +1,359 @@
+"""The only way into the core: `apply` an event, `execute` a command, `evaluate`, `snapshot`.
+
+A ledger is a state machine. It has no clock and no thread, and one thread at a time may call it.
+None of its methods blocks, beyond reading journal blocks, which may raise their store's error.
+"""
+
+from copy import copy
+from hashlib import sha256
+from typing import Any, assert_never
+
+from msgspec.structs import replace
+
+from exporter.core.control.stops import AuditEntry
+from exporter.core.gaps import evaluation
+from exporter.core.gaps.moves import plan_moves
+from exporter.core.log.journal import Blocks, JournalReader
+from exporter.core.log.tailing import Tailing
+from exporter.core.log.topic import Topic
+from exporter.core.progress.checkpoints import record_checkpoint, record_report
+from exporter.core.progress.commits import place_cursor, record_commits, record_queue_heads
+from exporter.core.progress.losses import LossRecorder, record_deletion
+from exporter.core.progress.receiver import Receiver
+from exporter.core.snapshot import LedgerSnapshot, snapshot_chain, snapshot_receiver
+from exporter.core.state import LedgerState
+from exporter.model import commands, events
+from exporter.model.commands import Command, LedgerCommand, Result
+from exporter.model.events import Batch, Checkpoint, GroupOffsets, OffsetPoll, Problem
+from exporter.model.gaps import BlindSpot, Finding
+from exporter.model.settings import RECENT, StreamSettings
+
+
+class Ledger:
+    def __init__(
+        self,
+        settings: StreamSettings,
+        state: LedgerState,
+        blocks: Blocks,
+        now: float,
+        previous: "Ledger | None" = None,
+        is_reload: bool = False,
+    ) -> None:
+        """The ledger changes `state` and `blocks` in place, and the caller saves them.
+
+        `previous` is the ledger that this one replaces, after a reload, a crash or a takeover.
+        """
+        state.configure(settings)
+        self._settings, self._state, self._control = settings, state, state.control
+        self._topic = topic = Topic(state.log, blocks)
+        self._receivers = {
+            each.name: Receiver(
+                settings, each, state.progress[each.name], topic, state.gaps[each.name].open
+            )
+            for each in settings.receivers
+        }
+        for receiver in self._receivers.values():
+            receiver.progress.first_seen_at = now
+        # Epochs go on rising, so that no batch of the previous ledger's plan is taken as new.
+        epoch = previous._tailing.epoch if previous else 0
+        listener = LossRecorder(self._receivers.values())
+        self._tailing: Tailing = Tailing(settings, topic, listener, epoch)
+        if state.stream.is_tailed != settings.tailed:
+            state.stream.is_tailed = settings.tailed
+            self._forget_journal()
+
+        self._started_at = now
+        self._poll: OffsetPoll | None = None
+        self._is_poll_recorded = False  # Whether the receivers have the commits of `_poll`.
+        self._failure: events.SourceFailed | None = None
+        self._tail_problem: Problem | None = None
+        self._answered_at: float | None = None
+        self._sender: Checkpoint | None = None  # The latest that the tail has caught up with.
+        self._pending_sender: Checkpoint | None = None
+        self._sender_problem: Problem | None = None
+        self._findings: dict[str, list[Finding]] = {}
+        self._blind_spots: dict[str, list[BlindSpot]] = {}
+        if previous and is_reload and settings.has_source_of(previous._settings):
+            # A source that was up must not seem to have gone down with the reload.
+            self._poll, self._failure = previous._poll, previous._failure
+            self._started_at, self._answered_at = previous._started_at, previous._answered_at
+            self._blind_spots = {n: previous._blind_spots.get(n, []) for n in self._receivers}
+
+    @property
+    def journal(self) -> JournalReader:
+        return self._topic.journal
+
+    @property
+    def tail_plan(self) -> events.TailPlan | None:
+        return self._tailing.plan
+
+    def apply(self, event: events.Event) -> bool:
+        """Record what a source has seen. Returns whether records were added to the journal.
+
+        No gap opens or ends before the next `evaluate`.
+        """
+        was_down = self._answered_at is not None and not self._is_up
+        has_new_records, counters = False, self._state.log.counters
+        match event:
+            case Batch():
+                has_new_records = self._apply_batch(event)
+            case events.DuplicatesFound():
+                self._topic.journal.mark_repeated(event.partition, event.offsets)
+                counters.duplicates += len(event.offsets)
+            case events.TailInterrupted():
+                if self._tailing.plan and event.epoch == self._tailing.plan.epoch:
+                    self._tail_problem = event.problem
+                    self._tailing.interrupt(event.at, is_out_of_range=event.problem is None)
+            case events.TailStopped():
+                self._tailing.interrupt(event.at)
+            case events.JournalLost():
+                self._forget_journal()
+                self._tailing.interrupt(0)
+            case OffsetPoll():
+                self._apply_poll(event)
+            case events.SourceFailed():
+                self._failure = event
+                self._state.log.identity.is_new |= event.topic_missing
+                self._tailing.interrupt(event.at)
+            case events.SocketOpening():
+                self._tailing.plan_arrival_order(event.at)
+            case events.PositionPoll():
+                self._apply_positions(event)
+            case events.RecordsSkipped():
+                for receiver in self._receivers.values():
+                    receiver.add_blind_spot(BlindSpot("unseen", event.at))
+            case Checkpoint():
+                self._apply_checkpoint(event)
+            case events.ReportReceived():
+                self._apply_report(event)
+            case _:
+                assert_never(event)
+        if self._is_up and self._poll:
+            self._answered_at = self._poll.ended
+            if was_down:
+                counters.reconnects += 1
+        return has_new_records
+
+    def execute(self, command: Command[Result], now: float) -> Result:
+        """Carry out one of the `LedgerCommand`s. Raises CommandRefused, with nothing changed.
+
+        It acts on the gaps of the last `evaluate`.
+        """
+        assert isinstance(command, LedgerCommand), "a feature's command does not belong here"
+        result: Result = self._execute(command, now)
+        return result
+
+    def evaluate(self, now: float) -> None:
+        """Draw the conclusions from all events so far: open and end gaps, and latch stops."""
+        topic = self._topic
+        topic.close_unobserved_ranges()
+        if self._pending_sender and self._pending_sender.ended <= topic.caught_up_at:
+            self._sender, self._pending_sender = self._pending_sender, None
+        for name, receiver in self._receivers.items():
+            if not receiver.has_cursor:
+                self._blind_spots[name] = list(receiver.progress.blind_spots)
+                continue
+            if self._is_current(receiver):
+                evaluation.update_progress(receiver, self._sender, now)
+                findings = self._findings[name] = evaluation.find_holes(receiver, now)
+                book = self._state.gaps[name]
+                evaluation.update_gaps(receiver, book, findings, lambda: self._new_gap_id(now), now)
+                self._blind_spots[name] = evaluation.blind_spots(receiver, findings)
+            else:  # The journal may be out of date, so its gaps stay as they are.
+                receiver.is_cursor_waiting = True
+                evaluation.tidy_up(receiver, now)
+            if receiver.settings.stop_on_gap:
+                self._control.stop_for_gap(receiver, "stop_on_gap", now)
+        self._count_blind_spots(now)
+        self._tailing.trim([receiver.progress.cursor for receiver in self._receivers.values()])
+
+    def snapshot(self) -> LedgerSnapshot:
+        state, topic, counters = self._state, self._topic, self._state.log.counters
+        receivers = {
+            name: snapshot_receiver(
+                receiver,
+                self._is_current(receiver),
+                self._findings.get(name, []),
+                self._blind_spots.get(name, []),
+                state.gaps[name],
+                self._control.stops[name],
+            )
+            for name, receiver in self._receivers.items()
+        }
+        return LedgerSnapshot(
+            settings=self._settings,
+            identity=copy(state.log.identity),
+            tail_plan=self._tailing.plan,
+            poll=self._poll,
+            source_failure=self._failure,
+            tail_problem=self._tail_problem,
+            answered_at=self._answered_at or self._started_at,
+            caught_up_at=topic.caught_up_at,
+            logs={partition: copy(log) for partition, log in topic.logs.items()},
+            chains={origin: snapshot_chain(chain) for origin, chain in topic.chains.items()},
+            too_many_origins=state.log.too_many_origins,
+            counters=replace(
+                counters, invalid=dict(counters.invalid), operations=dict(counters.operations)
+            ),
+            sender_revisions=self._sender.revisions if self._sender else None,
+            sender_problem=self._sender_problem,
+            receivers=receivers,
+            blind_spots_seen=dict(state.stream.blind_spots_seen),
+            held_until=self._control.held_until,
+            audit_log=self._control.audit_log,
+        )
+
+    @property
+    def _is_up(self) -> bool:
+        return self._poll is not None and self._failure is None and self._tail_problem is None
+
+    def _is_current(self, receiver: Receiver) -> bool:
+        return self._is_poll_recorded and not self._tailing.is_interrupted and receiver.has_cursor
+
+    def _execute(self, command: LedgerCommand, now: float) -> Any:
+        control = self._control
+        if isinstance(command, commands.Hold):
+            return control.hold(command, now)
+        if isinstance(command, commands.RecordAction):
+            entry = AuditEntry(command.action, command.who, now, command.reason, command.receiver)
+            return control.record(entry)
+        if (receiver := self._receivers.get(command.receiver)) is None:
+            raise commands.UnknownReceiver(command.receiver)
+        stops = control.stops[command.receiver]
+        match command:
+            case commands.Stop():
+                return control.stop(receiver, command, now)
+            case commands.StopForAlert():
+                return control.stop_for_alert(receiver, command.who, now)
+            case commands.Resume():
+                return control.resume(receiver, command, now)
+            case commands.Acknowledge():
+                book = self._state.gaps[command.receiver]
+                return control.acknowledge(receiver, book, command, now)
+            case commands.AnnounceMoves():
+                return control.announce_moves(receiver, command, now)
+            case commands.PlanMoves():
+                current = {name for name, each in self._receivers.items() if self._is_current(each)}
+                return plan_moves(receiver, self._receivers, current)
+            case commands.RecordBrakeOwner():
+                return stops.record_owner(command.brake, command.is_ours)
+            case commands.RecordBrakeResult():
+                return stops.record_result(command.brake, command.wanted, command.error, now)
+            case commands.RecordBrakeCheck():
+                return stops.record_check(command.brake, command.problem)
+
+    def _apply_batch(self, batch: Batch) -> bool:
+        tailing, plan = self._tailing, self._tailing.plan
+        if plan is None or batch.epoch != plan.epoch:
+            return False
+        self._tail_problem = None
+        if batch.partition in tailing.comparisons:
+            tailing.compare(batch)
+            self._record_groups()
+            if tailing.plan is not plan:
+                return False
+        return tailing.append(batch)
+
+    def _apply_poll(self, poll: OffsetPoll) -> None:
+        self._failure, self._poll = None, poll
+        for name, group in poll.groups.items():
+            self._receivers[name].progress.group_problem = group.problem
+        may_answer = any(g.problem and g.problem.retryable for g in poll.groups.values())
+        is_starting = poll.began - self._started_at < self._settings.stale_after
+        if may_answer and is_starting and not self._topic.logs:
+            return  # A first start reads from the lowest commit, so wait for every group's.
+        self._is_poll_recorded = False
+        self._tailing.check_bounds(poll)
+        if not self._settings.tailed:
+            for _ in self._tailing.skip_to_ends(poll):
+                for receiver in self._receivers.values():
+                    receiver.add_blind_spot(BlindSpot("truncated", poll.ended))
+        self._record_groups()
+
+    def _record_groups(self) -> None:
+        """Record the last poll's commits and deletions, once the journal is known to match."""
+        poll, unconfirmed = self._poll, self._tailing.comparisons.keys()
+        if self._is_poll_recorded or poll is None or self._tailing.is_interrupted:
+            return
+        if unconfirmed - set(poll.leaderless):
+            return
+        self._is_poll_recorded = True
+        partitions = self._topic.logs.keys() - unconfirmed
+        starts = {p: bounds.start for p in partitions if (bounds := poll.partitions.get(p))}
+        for name, group in poll.groups.items():
+            if group.problem and group.problem.retryable:
+                continue
+            receiver = self._receivers[name]
+            for partition in self._topic.logs.keys() - receiver.progress.cursor.keys():
+                place_cursor(receiver, partition, group.commits.get(partition))
+            if group.problem:
+                continue
+            if not self._settings.tailed:
+                record_queue_heads(receiver, group, poll)
+            last_read_at = receiver.progress.commits_read_at  # A new commit may be just that old.
+            if record_commits(receiver, group, poll, partitions):
+                self._control.stops[name].record_progress(last_read_at, receiver.settings.grace)
+            record_deletion(receiver, starts, poll.began)
+
+    def _apply_positions(self, event: events.PositionPoll) -> None:
+        """A position in the order of arrival is judged as a commit in a log of one partition."""
+        groups = {}
+        for name, position in event.positions.items():
+            progress = self._receivers[name].progress
+            if position.problem:
+                progress.commits_read_at = 0  # Its last position shows neither a queue nor a stall.
+                groups[name] = GroupOffsets(problem=position.problem)
+            elif position.offset is not None:
+                groups[name] = GroupOffsets({events.ARRIVAL_ORDER: position.offset})
+            if position.is_moving:
+                progress.waiting_since.clear()
+        poll = self._tailing.arrival_order_poll(event.at)
+        self._apply_poll(
+            replace(poll, groups=groups, compacted=False, wall_offset=event.wall_offset)
+        )
+
+    def _apply_checkpoint(self, checkpoint: Checkpoint) -> None:
+        if checkpoint.receiver is None:
+            self._sender_problem = checkpoint.problem
+            if not checkpoint.problem:
+                self._pending_sender = self._pending_sender or checkpoint
+            return
+        receiver = self._receivers.get(checkpoint.receiver)
+        if receiver and record_checkpoint(receiver, checkpoint):
+            stops = self._control.stops[checkpoint.receiver]
+            stops.record_progress(checkpoint.began, receiver.settings.grace)
+
+    def _apply_report(self, event: events.ReportReceived) -> None:
+        if (receiver := self._receivers.get(event.receiver)) is None:
+            return  # A reload removed it while the report was queued.
+        checkpoint = record_report(receiver, event)
+        reports = receiver.progress.reports.since(event.at - self._settings.stale_after)
+        have_stopped = all(report.stopped for report in reports)
+        self._control.stops[event.receiver].record_guards(have_stopped, event.at)
+        if checkpoint:
+            self._apply_checkpoint(checkpoint)
+
+    def _forget_journal(self) -> None:
+        self._topic.clear()
+        self._state.log.identity.is_new = False
+        for receiver in self._receivers.values():
+            evaluation.preserve_open_gaps(receiver)
+            receiver.progress.forget_offsets()
+
+    def _count_blind_spots(self, now: float) -> None:
+        seen = self._state.stream.blind_spots_seen
+        for spots in self._blind_spots.values():
+            # A spot that only gives the revisions of one without any is the same blind spot.
+            without_revisions = {spot.reason for spot in spots if spot.origin is None}
+            for spot in spots:
+                is_same = spot.origin is not None and spot.reason in without_revisions
+                if spot.key not in seen and not is_same:
+                    self._state.log.counters.blind_spots += 1
+                seen[spot.key] = (seen.get(spot.key, (now,))[0], now)
+        for key in [key for key, (_, last) in seen.items() if now - last > RECENT]:
+            del seen[key]
+
+    def _new_gap_id(self, now: float) -> str:
+        self._state.stream.gaps_opened += 1
+        seed = f"{self._settings.name} {self._state.stream.gaps_opened} {now}"
+        return sha256(seed.encode()).hexdigest()[:8]

@@ -1,0 +1,234 @@
+"""The headers of the records that some receiver has yet to commit, and of a few before them.
+
+Kafka may delete a record at any time. The journal can then still say which changeset it held.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Protocol
+
+from msgspec import Struct
+
+from exporter.model.records import Record, Records
+
+BLOCK_RECORDS = 512  # The last block is written again at each save, so it is kept small.
+
+_first = attrgetter("first")
+
+
+class Block(Struct):
+    """Consecutive records of one partition, with the running totals of all before them."""
+
+    first: int
+    count_before: int
+    bytes_before: int
+    revisions_before: dict[str, int]
+    records: Records
+
+
+class Blocks(Protocol):
+    """Where a journal keeps its blocks: in the state file, or in memory."""
+
+    @property
+    def capacity(self) -> int:
+        """How many records can be held at present."""
+
+    def at(self, partition: int, offset: int) -> Block | None:
+        """The last block that begins at or before the offset."""
+
+    def after(self, partition: int, offset: int) -> Block | None:
+        """The first block that begins after the offset."""
+
+    def put(self, partition: int, block: Block) -> None:
+        """Replace every block from this one's first offset on."""
+
+    def trim(self, partition: int, offset: int) -> None:
+        """Drop the blocks that begin before the offset."""
+
+    def clear(self) -> None: ...
+
+
+class MemoryBlocks:
+    capacity = 200_000  # About 60 MiB.
+
+    def __init__(self) -> None:
+        self.partitions: dict[int, list[Block]] = {}
+
+    def at(self, partition: int, offset: int) -> Block | None:
+        blocks = self.partitions.get(partition, [])
+        index = bisect_right(blocks, offset, key=_first)
+        return blocks[index - 1] if index else None
+
+    def after(self, partition: int, offset: int) -> Block | None:
+        blocks = self.partitions.get(partition, [])
+        index = bisect_right(blocks, offset, key=_first)
+        return blocks[index] if index < len(blocks) else None
+
+    def put(self, partition: int, block: Block) -> None:
+        blocks = self.partitions.setdefault(partition, [])
+        blocks[bisect_left(blocks, block.first, key=_first) :] = [block]
+
+    def trim(self, partition: int, offset: int) -> None:
+        blocks = self.partitions.get(partition, [])
+        del blocks[: bisect_left(blocks, offset, key=_first)]
+
+    def clear(self) -> None:
+        self.partitions.clear()
+
+
+class PartitionLog(Struct):
+    """The journal holds the offsets from `first` up to `next`; the broker `start` up to `end`.
+
+    Its lists and dicts are replaced and never changed, so a shallow copy is a snapshot.
+    """
+
+    first: int
+    next: int
+    start: int
+    end: int
+    count: int = 0  # Running totals of all records before `next`.
+    bytes: int = 0
+    revisions: dict[str, int] = {}  # Of each origin's latest record.
+    unseen: list[tuple[int, int]] = []  # Offsets that were deleted before the tail came to them.
+    generation: int = 0  # Counts the truncations, after which offsets are used again.
+    grew_at: float = 0
+    caught_up_at: float = 0  # The tail has read all that the partition held at this time.
+    catch_up_target: tuple[float, int] | None = None  # A poll's time, and the log end that it saw.
+    known_end: tuple[int, int] | None = None  # With its leader epoch, if the topic is not tailed.
+
+    def note_end(self, end: int, polled_at: float) -> None:
+        self.end = end
+        # A target is kept until it is reached, or the tail would never catch up with a busy topic.
+        if self.catch_up_target is None or end <= self.next:
+            self.catch_up_target = (polled_at, end)
+        self.check_caught_up()
+
+    def check_caught_up(self) -> None:
+        if self.catch_up_target and self.catch_up_target[1] <= self.next:
+            self.caught_up_at, self.catch_up_target = self.catch_up_target[0], None
+
+    def unseen_between(self, low: int, high: int) -> int:
+        """How many of these offsets the journal knows nothing about."""
+        unknown = [(0, self.first), *self.unseen, (self.next, high)]
+        return sum(max(0, min(high, end) - max(low, start)) for start, end in unknown)
+
+
+class JournalReader:
+    """The half of the journal that features get. Only the engine's thread may use it."""
+
+    def __init__(self, logs: dict[int, PartitionLog], blocks: Blocks) -> None:
+        self.logs, self._blocks = logs, blocks
+        self._revisions_cache: dict[tuple[int, int], dict[str, int]] = {}
+
+    def records(self, partition: int, low: int, high: int) -> Iterator[Record]:
+        if low >= min(high, self.logs[partition].next):
+            return
+        block: Block | None = self._block(partition, low)
+        while block and block.first < high:
+            records = block.records
+            yield from (records[each] for each in range(records.index(low), records.index(high)))
+            block = self._blocks.after(partition, block.first)
+
+    def record_from(self, partition: int, offset: int) -> Record | None:
+        return next(self.records(partition, offset, self.logs[partition].next), None)
+
+    def last_offset(self, partition: int) -> int | None:
+        records = self._block(partition, self.logs[partition].next).records
+        return records.offsets[-1] if records else None
+
+    def totals(self, partition: int, offset: int) -> tuple[int, int]:
+        """The running count and bytes of the records before the offset."""
+        log = self.logs[partition]
+        if offset >= log.next:
+            return log.count, log.bytes
+        block = self._block(partition, offset)
+        before = block.records.sizes[: block.records.index(offset)]
+        return block.count_before + len(before), block.bytes_before + sum(before)
+
+    def count(self, partition: int, low: int, high: int) -> int:
+        return self.totals(partition, high)[0] - self.totals(partition, low)[0]
+
+    def revisions_before(self, partition: int, offset: int) -> dict[str, int]:
+        """The revision of each origin's last record before the offset."""
+        log, cache = self.logs[partition], self._revisions_cache
+        if offset >= log.next:
+            return log.revisions
+        if (partition, offset) not in cache:
+            if len(cache) > 256:
+                cache.clear()
+            block = self._block(partition, offset)
+            end = block.records.index(offset)
+            pairs = zip(block.records.origins[:end], block.records.revisions[:end], strict=True)
+            cache[partition, offset] = block.revisions_before | {
+                origin: revision for origin, revision in pairs if origin is not None
+            }
+        return cache[partition, offset]
+
+    def _block(self, partition: int, offset: int) -> Block:
+        block = self._blocks.at(partition, max(offset, self.logs[partition].first))
+        assert block is not None, "a block begins at every log's first offset"
+        return block
+
+
+class Journal(JournalReader):
+    @property
+    def capacity(self) -> int:
+        return self._blocks.capacity
+
+    def begin(self, partition: int, log: PartitionLog) -> None:
+        self.logs[partition] = log
+        self._blocks.put(partition, Block(log.first, 0, 0, {}, Records()))
+
+    def append(self, partition: int, records: Records, revisions: dict[str, int]) -> None:
+        log = self.logs[partition]
+        block = self._block(partition, log.next)
+        if len(block.records) >= BLOCK_RECORDS:
+            block = Block(log.next, log.count, log.bytes, log.revisions, records)
+        else:
+            block.records += records
+        self._blocks.put(partition, block)
+        log.next = records.offsets[-1] + 1
+        log.count += len(records)
+        log.bytes += sum(records.sizes)
+        log.revisions = log.revisions | revisions
+
+    def mark_repeated(self, partition: int, offsets: list[int]) -> None:
+        """Call it for the latest batch only, whose blocks are the last and are not saved yet."""
+        for offset in offsets:
+            records = self._block(partition, offset).records
+            records.repeated[records.index(offset)] = True
+
+    def truncate(self, partition: int, offset: int) -> None:
+        """Forget the records from the offset on, as the broker has."""
+        log, revisions = self.logs[partition], self.revisions_before(partition, offset)
+        log.count, log.bytes = self.totals(partition, offset)
+        if offset < log.first:
+            self._blocks.put(partition, Block(offset, log.count, log.bytes, {}, Records()))
+            log.first, revisions = offset, {}
+        else:
+            block = self._block(partition, offset)
+            block.records = block.records.part(0, block.records.index(offset))
+            self._blocks.put(partition, block)
+        log.next, log.revisions, log.catch_up_target = offset, revisions, None
+        log.unseen = [(low, min(high, offset)) for low, high in log.unseen if low < offset]
+        log.generation += 1
+        self._revisions_cache.clear()
+
+    def trim(self, partition: int, offset: int) -> bool:
+        """Forget the whole blocks before the offset, and return whether there were any."""
+        log = self.logs[partition]
+        if offset < log.first + BLOCK_RECORDS:
+            return False
+        first = self._block(partition, offset).first
+        if first == log.first:
+            return False
+        self._blocks.trim(partition, first)
+        log.first = first
+        log.unseen = [(max(low, first), high) for low, high in log.unseen if high > first]
+        return True
+
+    def clear(self) -> None:
+        self.logs.clear()
+        self._blocks.clear()
+        self._revisions_cache.clear()

@@ -1,0 +1,266 @@
+"""Keeps the journal a true copy of the broker's log, through deletion, truncation and reset.
+
+While the tail was away, the log may have been truncated and then grown past the tail's offset.
+Offsets do not show that. So each new plan first reads the journal's last record again, and reads
+further back if that record differs.
+"""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from exporter.core.log.journal import PartitionLog
+from exporter.core.log.topic import Topic
+from exporter.model.events import ARRIVAL_ORDER, Batch, OffsetPoll, PartitionOffsets, TailPlan
+from exporter.model.records import Offsets, Record
+from exporter.model.settings import StreamSettings
+
+LOOK_BACK = 1_000  # Offsets read before the lowest commit on a first start, for the baseline.
+KEPT_BEHIND = 10_000  # Offsets kept behind the slowest receiver, so that a rewind stays exact.
+SEARCH_FACTOR = 32  # How much further back each new search for a truncation reaches.
+
+
+class LogListener(Protocol):
+    """Hears of records that are gone, while the journal can still say what they were."""
+
+    def before_truncation(
+        self, partition: int, offset: int, now: float, poll: OffsetPoll | None
+    ) -> None:
+        """`poll` is None where the tail found the truncation by comparing records."""
+
+    def before_reset(self, now: float) -> None: ...
+
+    def on_new_partition(self, partition: int, start: int, poll: OffsetPoll) -> None:
+        """The partition was created while the sidecar watched."""
+
+
+class Comparison(Struct):
+    """The records of a partition that are being read again. From `start` to `next` they match."""
+
+    start: int
+    next: int
+
+
+class Tailing:
+    def __init__(
+        self, settings: StreamSettings, topic: Topic, listener: LogListener, epoch: int
+    ) -> None:
+        self._settings, self._topic, self._listener = settings, topic, listener
+        self._identity = topic.state.identity
+        self.epoch = epoch
+        self.plan: TailPlan | None = None
+        self.comparisons: dict[int, Comparison] = {}
+        self._interrupted_at: float | None = 0
+        self._was_out_of_range = False
+
+    @property
+    def is_interrupted(self) -> bool:
+        """While it is, the journal may describe a log that no longer exists."""
+        return self._interrupted_at is not None
+
+    def interrupt(self, at: float, is_out_of_range: bool = False) -> None:
+        """Withdraw the plan, until a poll that began after this time allows a new one."""
+        self.plan, self._interrupted_at = None, at
+        self._was_out_of_range |= is_out_of_range
+
+    def check_bounds(self, poll: OffsetPoll) -> None:
+        """Find deletion, truncation and reset in a poll, and make a new plan where needed."""
+        topic = self._topic
+        needs_plan = self._check_identity(poll)
+        topic.state.partitions = len(poll.partitions)
+        if poll.compacted is not None:
+            topic.state.compacted = poll.compacted
+        if self._interrupted_at is not None and poll.began >= self._interrupted_at:
+            self._interrupted_at, needs_plan = None, True
+
+        for partition, bounds in poll.partitions.items():
+            if bounds is not None:
+                needs_plan |= self._check_partition(partition, bounds, poll)
+        if len(topic.logs) == len(poll.partitions):
+            self._identity.is_new = True
+
+        if not self.is_interrupted:
+            self._was_out_of_range = False
+            if needs_plan:
+                self._make_plan()
+
+    def skip_to_ends(self, poll: OffsetPoll) -> list[int]:
+        """Follow the log ends of a topic that is not tailed. Returns the rewritten partitions."""
+        rewritten = []
+        for partition, log in self._topic.logs.items():
+            if bounds := poll.partitions.get(partition):
+                log.first = log.next = max(log.next, bounds.end)
+                log.unseen, log.grew_at = [], poll.ended
+                log.check_caught_up()
+                if bounds.is_rewritten and log.known_end:
+                    rewritten.append(partition)
+                if bounds.leader_epoch is not None:
+                    log.known_end = (bounds.end, bounds.leader_epoch)
+        return rewritten
+
+    def arrival_order_poll(self, at: float) -> OffsetPoll:
+        """The bounds of a source without offsets. Nothing is ever seen to be deleted from it."""
+        end = self._topic.read_to.get(ARRIVAL_ORDER, 0)
+        return OffsetPoll(at, at, {ARRIVAL_ORDER: PartitionOffsets(0, 0, end)})
+
+    def plan_arrival_order(self, at: float) -> None:
+        """Make a plan for a source without offsets, which has no records to compare."""
+        self._identity.topic = self._settings.topic  # A new address does not make it a new source.
+        self.interrupt(at)
+        self.check_bounds(self.arrival_order_poll(at))
+        self.comparisons.clear()
+
+    def append(self, batch: Batch) -> bool:
+        """Add a batch of the current plan to the journal. Returns whether it had new records."""
+        topic, partition = self._topic, batch.partition
+        log, counters = topic.logs[partition], topic.state.counters
+        is_new = bool(batch.records) and batch.records.offsets[0] >= log.next
+        if is_new:
+            counters.count(batch, topic.append(partition, batch.records, batch.at))
+            if log.caught_up_at:
+                counters.arrived_at = batch.at
+            log.grew_at = batch.at
+        if batch.next_offset > log.next and partition not in self.comparisons:
+            log.next, log.grew_at = batch.next_offset, batch.at  # Past transaction markers.
+        log.check_caught_up()
+        return is_new
+
+    def compare(self, batch: Batch) -> None:
+        """Check records that were read again against the journal."""
+        partition, journal = batch.partition, self._topic.journal
+        log, comparison = journal.logs[partition], self.comparisons[partition]
+        known = {
+            r.offset: r for r in journal.records(partition, comparison.next, batch.next_offset)
+        }
+        found = {
+            r.offset: r for r in batch.records if not log.unseen_between(r.offset, r.offset + 1)
+        }
+        offsets = set(found)
+        if self._topic.state.compacted is False:  # Compaction removes records with no truncation.
+            offsets |= known.keys()
+        differing = [o for o in offsets if not _is_same(found.get(o), known.get(o))]
+        if not differing:
+            comparison.next = batch.next_offset
+            if comparison.next >= log.next:
+                del self.comparisons[partition]
+            return
+        offset = min(differing)
+        has_matched = journal.count(partition, comparison.start, offset) > 0
+        if has_matched or comparison.start <= max(log.first, log.start):
+            self._truncate(partition, offset, batch.at)
+        else:
+            self._compare_from(partition, offset - SEARCH_FACTOR * (log.next - comparison.start))
+        self._make_plan()
+
+    def trim(self, cursors: list[Offsets]) -> None:
+        """Drop what lies far behind every cursor, and the oldest records beyond the size limit."""
+        logs = self._topic.logs
+        held = sum(log.next - log.first for log in logs.values())
+        limit = min(self._settings.journal_limit, self._topic.journal.capacity)
+        share = min(1, limit / (held + 1))
+        for partition, log in logs.items():
+            unread_from = log.start if self._settings.read_all else log.next
+            lowest = min((cursor.get(partition, 0) for cursor in cursors), default=unread_from)
+            needed = lowest - KEPT_BEHIND
+            allowed = log.next - int((log.next - log.first) * share)
+            self._topic.trim(partition, min(max(needed, allowed), log.next))
+
+    def _check_identity(self, poll: OffsetPoll) -> bool:
+        """Return whether the topic or its cluster was recreated."""
+        known = self._identity
+        pairs = [
+            (known.cluster_id, poll.cluster_id),
+            (known.topic_id, poll.topic_id),
+            (known.topic, self._settings.topic),
+        ]
+        has_fewer_partitions = not self._topic.logs.keys() <= poll.partitions.keys()
+        is_reset = has_fewer_partitions or any(old and new and old != new for old, new in pairs)
+        if is_reset:
+            self._listener.before_reset(poll.began)
+            self._topic.clear()
+            self.comparisons.clear()
+            known.generation += 1
+            known.is_new, known.cluster_id, known.topic_id = True, None, None
+        known.cluster_id = poll.cluster_id or known.cluster_id
+        known.topic_id = poll.topic_id or known.topic_id
+        known.topic = self._settings.topic
+        return is_reset
+
+    def _check_partition(self, partition: int, bounds: PartitionOffsets, poll: OffsetPoll) -> bool:
+        """Return whether the tail needs a new plan."""
+        topic = self._topic
+        needs_plan = partition not in topic.logs
+        if needs_plan:
+            self._begin(partition, bounds, poll)
+        log = topic.logs[partition]
+        # A poll that began before the last batch came may simply not have seen that batch.
+        if bounds.end < log.next and poll.began > log.grew_at:
+            self._truncate(partition, bounds.end, poll.began, poll)
+            log.start, needs_plan = bounds.start, True
+        log.start = max(log.start, bounds.start)
+        if self._was_out_of_range and log.start == log.next > log.first:
+            # The log may have been truncated and written again, and no record is left to compare.
+            topic.mark_unobserved(partition, log.next - 1, "truncated", poll.began)
+        if log.start > log.next:
+            self._skip_deleted(partition, log, poll.began)
+            needs_plan = True
+        log.note_end(bounds.end, poll.began)
+        comparison = self.comparisons.get(partition)
+        return needs_plan or (comparison is not None and comparison.start < log.start)
+
+    def _begin(self, partition: int, bounds: PartitionOffsets, poll: OffsetPoll) -> None:
+        groups = poll.groups.values()
+        commits = [group.commits[partition] for group in groups if partition in group.commits]
+        first = max(bounds.start, min([*commits, bounds.end]) - LOOK_BACK)
+        is_read_from_start = any(g.members and partition not in g.commits for g in groups)
+        if self._settings.read_all or is_read_from_start:
+            first = bounds.start
+        if self._identity.is_new:
+            first = 0
+        self._topic.journal.begin(partition, PartitionLog(first, first, bounds.start, bounds.end))
+        # With several partitions, a link may point at a record that retention took from another.
+        if first > (bounds.start if len(poll.partitions) == 1 else 0):
+            self._topic.mark_unobserved(partition, first - 1, "unseen", poll.began)
+        if self._identity.is_new:
+            self._listener.on_new_partition(partition, bounds.start, poll)
+
+    def _skip_deleted(self, partition: int, log: PartitionLog, now: float) -> None:
+        if log.unseen and log.unseen[-1][1] == log.next:
+            log.unseen = [*log.unseen[:-1], (log.unseen[-1][0], log.start)]
+        else:
+            log.unseen = [*log.unseen, (log.next, log.start)]
+        log.next = log.start
+        self._topic.mark_unobserved(partition, log.start - 1, "unseen", now)
+        self.comparisons.pop(partition, None)
+
+    def _truncate(
+        self, partition: int, offset: int, now: float, poll: OffsetPoll | None = None
+    ) -> None:
+        self._listener.before_truncation(partition, offset, now, poll)
+        self._topic.truncate(partition, offset)
+        self.comparisons.pop(partition, None)
+
+    def _compare_from(self, partition: int, offset: int | None) -> None:
+        log = self._topic.logs[partition]
+        offset = max(offset or 0, log.first, log.start)
+        if offset < log.next:
+            self.comparisons[partition] = Comparison(offset, offset)
+        else:
+            self.comparisons.pop(partition, None)
+
+    def _make_plan(self) -> None:
+        """Compare every partition: a client that is assigned again no longer detects truncation."""
+        for partition in self._topic.logs:
+            pending = self.comparisons.get(partition)
+            last = pending.start if pending else self._topic.journal.last_offset(partition)
+            self._compare_from(partition, last)
+        self.epoch += 1
+        read_to = self._topic.read_to
+        again = {partition: each.start for partition, each in self.comparisons.items()}
+        self.plan = TailPlan(self.epoch, self._identity.generation, read_to | again, read_to)
+
+
+def _is_same(record: Record | None, known: Record | None) -> bool:
+    if not (record and known) or (record.time_ms, record.size) != (known.time_ms, known.size):
+        return False
+    return None in (record.changeset, known.changeset) or record.changeset == known.changeset

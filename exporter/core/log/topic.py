@@ -1,0 +1,224 @@
+"""A topic's journal and its origins' chains, kept in step with each other."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from exporter.core.log.chain import AppendCounts, Chain, Run
+from exporter.core.log.counters import Counters
+from exporter.core.log.journal import Blocks, Journal, PartitionLog
+from exporter.model.gaps import Location
+from exporter.model.records import Offsets, Records, is_unreadable
+from tlsync import NOTHING
+
+MAX_ORIGINS = 1_000  # Real streams have a handful. Further ones are counted, but not checked.
+
+
+class UnobservedOffset(Struct, frozen=True):
+    """The latest offset of a partition that may hold a changeset which the chains lack."""
+
+    offset: int
+    reason: str
+    at: float
+
+
+class Identity(Struct):
+    """What tells a topic from a recreated one of the same name."""
+
+    cluster_id: str | None = None
+    topic_id: str | None = None
+    topic: str | None = None
+    generation: int = 0  # Counts the times that it was recreated.
+    is_new: bool = False  # A partition that appears now is new, so it is read from offset 0.
+
+
+class TopicState(Struct):
+    identity: Identity = field(default_factory=Identity)
+    counters: Counters = field(default_factory=Counters)
+    logs: dict[int, PartitionLog] = {}
+    chains: dict[str, Chain] = {}
+    unobserved: dict[int, UnobservedOffset] = {}  # By partition.
+    partitions: int = 0
+    compacted: bool | None = None
+    too_many_origins: bool = False
+
+
+class Topic:
+    def __init__(self, state: TopicState, blocks: Blocks) -> None:
+        self.state = state
+        self.logs, self.chains = state.logs, state.chains
+        self.journal = Journal(state.logs, blocks)
+
+    @property
+    def caught_up_at(self) -> float:
+        """The tail has read all that any partition held at this time. 0 if it never has."""
+        if len(self.logs) < self.state.partitions:
+            return 0
+        return min((log.caught_up_at for log in self.logs.values()), default=0)
+
+    @property
+    def read_to(self) -> Offsets:
+        return {partition: log.next for partition, log in self.logs.items()}
+
+    def append(self, partition: int, records: Records, at: float) -> AppendCounts:
+        duplicates: list[int] = []
+        conflicts = unchecked = 0
+        for piece in self._split_at_unobserved(partition, records, at):
+            latest: dict[str, int] = {}
+            for origin, own in _by_origin(piece).items():
+                chain = self.chains.get(origin) or self._new_chain(origin, own.revisions[0])
+                if chain is None:
+                    for offset in own.offsets:
+                        piece.origins[piece.index(offset)] = None
+                    unchecked += len(own)
+                    continue
+                latest[origin] = own.revisions[-1]
+                counts = chain.extend(partition, own, at)
+                for offset in counts.duplicate_offsets:
+                    piece.repeated[piece.index(offset)] = True
+                duplicates += counts.duplicate_offsets
+                conflicts += counts.conflicts
+                unchecked += counts.unchecked
+            self.journal.append(partition, piece, latest)
+        return AppendCounts(duplicates, conflicts, unchecked)
+
+    def mark_unobserved(self, partition: int, offset: int, reason: str, at: float) -> None:
+        """Note that any origin may have a changeset at or just before this offset."""
+        self.state.unobserved[partition] = UnobservedOffset(offset, reason, at)
+        revisions = self.logs[partition].revisions
+        for origin, chain in self.chains.items():
+            chain.unobserved_after.setdefault(partition, revisions.get(origin, NOTHING))
+
+    def close_unobserved_ranges(self) -> None:
+        """Once the tail has caught up, an unobserved changeset can be no later than the next."""
+        caught_up_at = self.caught_up_at
+        for chain in self.chains.values():
+            for partition, after in list(chain.unobserved_after.items()):
+                if self.state.unobserved[partition].at <= caught_up_at:
+                    chain.mark_unobserved(after, chain.highest + 1)
+                    # On the chain's only partition, its next changeset gives the exact end.
+                    if chain.multi_partition or partition != chain.partition:
+                        del chain.unobserved_after[partition]
+
+    def runs(self, chain: Chain, low: Offsets, high: Offsets) -> list[Run]:
+        """The parts of a chain's runs that lie between these offsets."""
+        parts = (self._clip(chain, run, low, high) for run in chain.runs)
+        return [part for part in parts if part]
+
+    def first_above(self, chain: Chain, run: Run, revision: int) -> Location:
+        """The first changeset of a run that is newer than the revision."""
+        partition, low = run.first.partition, run.first.offset
+
+        def is_above(offset: int) -> bool:
+            latest = self.journal.revisions_before(partition, offset + 1)
+            return latest.get(chain.origin, NOTHING) > revision
+
+        # Search near the start first: it is nearly always there, and each probe may load a block.
+        step = 1
+        while low + step < run.last_offset and not is_above(low + step):
+            step *= 8
+        offsets = range(low, min(low + step, run.last_offset))
+        offset = low + bisect_left(offsets, True, key=is_above)
+        record = self.journal.record_from(partition, offset)
+        assert record and record.changeset, "a run's offsets are in the journal"
+        found = record.changeset
+        return Location(partition, offset, found.revision, found.previous, run.first.seen_at)
+
+    def truncate(self, partition: int, offset: int) -> None:
+        kept = self.read_to | {partition: offset}
+        for chain in self.chains.values():
+            chain.runs, chain.was_truncated = self.runs(chain, {}, kept), True
+        self.journal.truncate(partition, offset)
+
+    def trim(self, partition: int, offset: int) -> None:
+        """Forget old records. Their revisions count as unobserved from now on."""
+        if not self.journal.trim(partition, offset):
+            return
+        first, read_to = self.logs[partition].first, self.read_to
+        for origin, revision in self.journal.revisions_before(partition, first).items():
+            chain = self.chains[origin]
+            if not chain.multi_partition and chain.partition == partition:
+                gone = [run.highest for run in chain.runs if run.last_offset < first]
+                chain.mark_unobserved(NOTHING, max([revision, *gone]))
+                chain.runs = self.runs(chain, {partition: first}, read_to)
+
+    def clear(self) -> None:
+        """Forget every offset. The revisions that each origin has sent are kept."""
+        self.journal.clear()
+        self.state.unobserved.clear()
+        for chain in self.chains.values():
+            chain.runs, chain.unobserved_after = [], {}
+            chain.partition, chain.multi_partition = None, False
+
+    def _split_at_unobserved(
+        self, partition: int, records: Records, at: float
+    ) -> Iterator[Records]:
+        """Split at unreadable and compacted-away records, and mark each of those places."""
+        if not self.state.compacted and not any(records.faults):
+            yield records
+            return
+        offsets, faults = records.offsets, records.faults
+        for unreadable, group in groupby(range(len(records)), lambda i: is_unreadable(faults[i])):
+            indexes = list(group)
+            if unreadable:
+                self.mark_unobserved(partition, offsets[indexes[-1]], "unreadable", at)
+            if unreadable or not self.state.compacted:
+                yield records.picked(indexes)
+                continue
+            for _, consecutive in groupby(indexes, key=lambda index: offsets[index] - index):
+                piece = records.picked(list(consecutive))
+                if piece.offsets[0] > self.logs[partition].next:
+                    self.mark_unobserved(partition, piece.offsets[0] - 1, "compacted", at)
+                yield piece
+
+    def _new_chain(self, origin: str, revision: int) -> Chain | None:
+        if len(self.chains) >= MAX_ORIGINS:
+            self.state.too_many_origins = True
+            return None
+        chain = self.chains[origin] = Chain(origin, revision)
+        for partition, unobserved in self.state.unobserved.items():
+            if unobserved.at <= self.caught_up_at:
+                chain.mark_unobserved(NOTHING, revision - 1)
+            else:
+                chain.unobserved_after[partition] = NOTHING
+        return chain
+
+    def _clip(self, chain: Chain, run: Run, low: Offsets, high: Offsets) -> Run | None:
+        first, partition = run.first, run.first.partition
+        begin, end = low.get(partition, 0), high.get(partition, 0)
+        if begin >= end or run.last_offset < begin or first.offset >= end:
+            return None
+        if run.last_offset >= end:
+            highest = self.journal.revisions_before(partition, end).get(chain.origin)
+            if highest is None or highest < first.revision or end <= self.logs[partition].first:
+                return None
+            run = replace(run, last_offset=end - 1, highest=highest)
+        if first.offset < begin:
+            record = self.journal.record_from(partition, begin)
+            found = record.changeset if record and record.offset < end else None
+            if record and found and found.origin == chain.origin:
+                offset, revision, previous = record.offset, found.revision, found.previous
+            else:
+                # Another origin's record lies here. Finding this origin's next one may load many
+                # blocks, so only its link is filled in, and `first_above` finds it when needed.
+                previous = self.journal.revisions_before(partition, begin).get(chain.origin)
+                if previous is None or previous >= run.highest:
+                    return None
+                offset, revision = begin, previous + 1
+            run = replace(run, first=Location(partition, offset, revision, previous, first.seen_at))
+        return run
+
+
+def _by_origin(records: Records) -> dict[str, Records]:
+    first = records.origins[0]
+    if records.origins.count(first) == len(records):  # Nearly every batch has a single origin.
+        return {} if first is None else {first: records}
+    found: defaultdict[str, list[int]] = defaultdict(list)
+    for index, origin in enumerate(records.origins):
+        if origin is not None:
+            found[origin].append(index)
+    return {origin: records.picked(indexes) for origin, indexes in found.items()}

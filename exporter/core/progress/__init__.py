@@ -1,0 +1,1 @@
+"""What each receiver has applied, going by its commits, checkpoints and reports."""

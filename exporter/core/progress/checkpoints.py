@@ -1,0 +1,163 @@
+"""Checks a receiver's own checkpoint against its backlog and its committed offsets."""
+
+from exporter.core.log.chain import Chain
+from exporter.core.progress.backlog import backlog, holes_ahead
+from exporter.core.progress.holes import MAX_LISTED
+from exporter.core.progress.receiver import Receiver
+from exporter.model.events import ANY_ORIGIN, Checkpoint, ReportReceived
+from exporter.model.gaps import BlindSpot, Cause, Hole
+from tlsync import NOTHING
+
+SEARCH_RADIUS = 100 * MAX_LISTED  # Offsets around its commit in which skipped revisions are sought.
+
+
+def record_checkpoint(receiver: Receiver, checkpoint: Checkpoint) -> bool:
+    """Return whether any of its revisions has risen."""
+    progress, before = receiver.progress, receiver.progress.checkpoint
+    progress.checkpoint_problem = checkpoint.problem
+    if checkpoint.problem:
+        return False
+    progress.checkpoint = checkpoint
+    progress.pending_checkpoint = progress.pending_checkpoint or checkpoint
+    if before is None or before.revisions == checkpoint.revisions:
+        return False
+    progress.waiting_since.clear()
+    progress.moved_at = checkpoint.ended
+    return any(new > before.revisions.get(o, NOTHING) for o, new in checkpoint.revisions.items())
+
+
+def record_report(receiver: Receiver, event: ReportReceived) -> Checkpoint | None:
+    """Return the checkpoint that the reports amount to, unless the sidecar reads one itself."""
+    reports = receiver.progress.reports
+    reports.add(event.report, event.at)
+    if not event.report.checkpoint or not receiver.stream.chained:
+        return None
+    if receiver.settings.has_checkpoint:
+        return None
+    revisions = reports.checkpoint(since=event.at - receiver.stream.stale_after)
+    return Checkpoint(event.receiver, event.at, event.at, revisions, partial=True)
+
+
+def apply_checkpoint(receiver: Receiver, now: float) -> None:
+    """Move each origin's applied revision to the pending checkpoint.
+
+    A checkpoint beyond a hole waits for commits and records read after it, which may explain it.
+    Newer ones do not replace it meanwhile, or a busy receiver's would never be applied.
+    """
+    _expire_reported(receiver, now)
+    progress, topic = receiver.progress, receiver.topic
+    checkpoint = progress.pending_checkpoint
+    if checkpoint is None or progress.baseline_commit or not topic.logs:
+        return
+    is_read_after = min(topic.caught_up_at, progress.commits_read_at) >= checkpoint.ended
+    is_confirmed = is_read_after and not receiver.is_cursor_waiting
+    is_first = progress.applied_checkpoint is None and not receiver.open_gaps
+    is_done = True
+    for name in checkpoint.revisions.keys() - topic.chains.keys() - {ANY_ORIGIN}:
+        if is_confirmed or is_first:
+            receiver.origin(name).applied_revision = checkpoint.revisions[name]
+        is_done &= receiver.origin(name).applied_revision == checkpoint.revisions[name]
+    checks_order = receiver.settings.checks_order
+    for name, chain in topic.chains.items():
+        origin, revision = receiver.origin(name), receiver.revision_in(checkpoint, name)
+        if revision is None:
+            continue
+        applied = origin.applied_revision
+        if applied is None and not checks_order:
+            # Start before its backlog: it may have read over a broken link in there.
+            applied = min([revision, *(run.baseline for run in backlog(receiver, chain)[:1])])
+            origin.applied_revision = applied
+        if applied is None or (is_first and checks_order):
+            origin.applied_revision = revision if applied is None else max(revision, applied)
+        elif revision > applied and not _advance(receiver, chain, revision, is_confirmed, now):
+            is_done = False
+            continue
+        _check_lag(receiver, chain, revision, checkpoint.began, now)
+        if checks_order and not chain.legacy:
+            origin.verified_revision = revision
+    if is_done:
+        progress.applied_checkpoint = checkpoint
+        is_latest = checkpoint is progress.checkpoint
+        progress.pending_checkpoint = None if is_latest else progress.checkpoint
+
+
+def _expire_reported(receiver: Receiver, now: float) -> None:
+    progress, latest = receiver.progress, receiver.progress.checkpoint
+    is_old = latest and now - latest.ended > receiver.stream.stale_after
+    if is_old and not receiver.settings.has_checkpoint and not progress.pending_checkpoint:
+        progress.checkpoint = progress.checkpoint_problem = None
+
+
+def _advance(
+    receiver: Receiver, chain: Chain, revision: int, is_confirmed: bool, now: float
+) -> bool:
+    """Raise the applied revision, disproving or passing each hole below. False: it must wait."""
+    topic, checks_order = receiver.topic, receiver.settings.checks_order
+    below = [
+        hole
+        for hole in holes_ahead(receiver, chain, backlog(receiver, chain))
+        if hole.after < revision and (hole.outstanding or hole.cause is not Cause.CONFLICT)
+    ]
+    is_confirmed &= all(hole.noticed_at <= topic.caught_up_at for hole in below)
+    if (below or revision > chain.highest) and not is_confirmed:
+        return False
+    has_one_partition = chain.partition is not None and not chain.multi_partition
+    applies_in_order = checks_order or has_one_partition or topic.state.partitions == 1
+    for hole in below:
+        # A checkpoint inside a lost range shows that the receiver read up to there before the loss.
+        is_inside = revision <= hole.through and hole.was_carried_through(revision)
+        is_first_since = (
+            hole.outstanding and receiver.progress.checkpoint_applied_at < hole.noticed_at
+        )
+        could_be_read = hole.may_be_applied or is_first_since or hole.uncertainty
+        if is_inside and applies_in_order and could_be_read:
+            receiver.disproved.append((chain.origin, hole))
+            if not checks_order or chain.legacy:  # It would not have noticed an earlier deletion.
+                receiver.add_blind_spot(BlindSpot("raced", now, chain.origin, hole.after, revision))
+        else:
+            receiver.go_past(chain.origin, [hole], now)
+    receiver.origin(chain.origin).applied_revision = revision
+    return True
+
+
+def _check_lag(receiver: Receiver, chain: Chain, revision: int, read_at: float, now: float) -> None:
+    """Find changesets that the group's offset has skipped.
+
+    A checkpoint may trail the offsets for the grace period, as on a replica. After that, the
+    checkpoint is right, and the revisions between the two are outstanding.
+    """
+    origin = receiver.origin(chain.origin)
+    applied = origin.applied_revision
+    assert applied is not None
+    if revision >= applied or (origin.checkpoint_lag and revision >= origin.checkpoint_lag[0]):
+        origin.checkpoint_lag = None
+    if revision >= applied:
+        return
+    origin.checkpoint_lag = origin.checkpoint_lag or (applied, now)
+    if read_at < origin.checkpoint_lag[1] + receiver.settings.grace:
+        return
+
+    for hole in origin.passed:
+        if hole.after >= revision:
+            origin.add_outstanding(hole)
+    origin.passed = [hole for hole in origin.passed if hole.after < revision]
+    missing = _revisions_near_commit(receiver, chain.origin, revision, applied)
+    skipped = Hole(Cause.SKIPPED, revision, applied, 0, missing, may_be_applied=not chain.legacy)
+    origin.add_outstanding(skipped)
+    origin.applied_revision, origin.checkpoint_lag = revision, None
+    origin.verified_revision = min(origin.verified_revision, revision)
+
+
+def _revisions_near_commit(
+    receiver: Receiver, origin: str, after: int, through: int
+) -> tuple[int, ...]:
+    """Search ahead of the commit too, since an earlier checkpoint may have been there."""
+    journal = receiver.topic.journal
+    revisions = {
+        changeset.revision
+        for partition, commit in receiver.progress.max_committed.items()
+        for record in journal.records(partition, commit - SEARCH_RADIUS, commit + SEARCH_RADIUS)
+        if (changeset := record.changeset) and changeset.origin == origin
+        if after < changeset.revision <= through
+    }
+    return tuple(sorted(revisions)[:MAX_LISTED])

@@ -1,0 +1,280 @@
+"""Records that leave the topic before a receiver has committed them.
+
+Where the journal has the records, their revisions become *outstanding* holes. Where it has not,
+they become an `UnidentifiedLoss`.
+"""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from exporter.core.log.chain import Chain, base_revision
+from exporter.core.progress import holes
+from exporter.core.progress.backlog import backlog, backlog_before, replay
+from exporter.core.progress.commits import advance_cursor, record_truncated_commit
+from exporter.core.progress.holes import MAX_LISTED
+from exporter.core.progress.receiver import Receiver, UnidentifiedLoss
+from exporter.model.events import OffsetPoll
+from exporter.model.gaps import BlindSpot, Cause, Hole
+from exporter.model.records import Offsets
+from tlsync import NOTHING, Changeset
+
+RETRY_WINDOW = 10 * MAX_LISTED  # Offsets behind a commit in which retries are sought.
+
+
+class LostOffsets(Struct, frozen=True):
+    cause: Cause
+    low: Offsets
+    high: Offsets
+    at: float
+    open_ended: str | None = None  # Why records beyond `high`, never seen, may be gone too.
+
+
+class _LostRevisions(Struct):
+    after: int
+    through: int
+    missing: list[int] = []
+    linked: bool = True
+
+    def add(self, changeset: Changeset) -> None:
+        self.after = min(self.after, base_revision(changeset))
+        self.through = max(self.through, changeset.revision)
+        self.linked &= changeset.previous is not None
+        if len(self.missing) < MAX_LISTED:
+            self.missing.append(changeset.revision)
+
+    def as_hole(self, receiver: Receiver, lost: LostOffsets) -> Hole:
+        seen_at = receiver.progress.commits_read_at if lost.cause is Cause.RESET else None
+        missing = tuple(sorted(set(self.missing)))
+        return Hole(
+            lost.cause,
+            self.after,
+            self.through,
+            lost.at,
+            missing,
+            may_be_applied=self.linked,
+            commit_seen_at=seen_at,
+        )
+
+
+def record_deletion(receiver: Receiver, starts: Offsets, now: float) -> None:
+    """Record a loss wherever the log start has moved past the receiver's commit.
+
+    `starts` were read before the commits, so those records were deleted before it committed them.
+    """
+    progress = receiver.progress
+    beyond = {
+        partition: start
+        for partition, start in starts.items()
+        if start > max(progress.cursor[partition], receiver.commit(partition) or 0)
+    }
+    if beyond:
+        advance_cursor(receiver, now, force=True)
+        _record_loss(receiver, LostOffsets(Cause.DELETED, dict(progress.cursor), beyond, now))
+        progress.cursor |= beyond
+
+
+class LossRecorder:
+    """The LogListener that records what a truncation or a reset takes from each receiver."""
+
+    def __init__(self, receivers: Collection[Receiver]) -> None:
+        self._receivers = receivers
+
+    def before_truncation(
+        self, partition: int, offset: int, now: float, poll: OffsetPoll | None
+    ) -> None:
+        for receiver in self._receivers:
+            progress, log = receiver.progress, receiver.topic.logs[partition]
+            if partition not in progress.cursor:
+                continue
+            group = poll.groups.get(receiver.settings.name) if poll else None
+            commit = group.commits.get(partition, 0) if group else 0
+            if commit > offset and commit != progress.commits.get(partition):
+                # A commit beyond the new end was made before the truncation, so it counts.
+                progress.commits[partition] = commit
+                progress.truncated_at.pop(partition, None)
+            advance_cursor(receiver, now, force=True)
+            low = progress.cursor | {partition: max(progress.cursor[partition], offset)}
+            high = {partition: max(log.next, log.end if poll else 0)}
+            _record_loss(receiver, LostOffsets(Cause.DELETED, low, high, now, "truncated"))
+            if (receiver.commit(partition) or 0) > offset:
+                record_truncated_commit(receiver, partition, offset, now)
+            for offsets in (progress.cursor, progress.max_committed, progress.baseline_commit):
+                if partition in offsets:
+                    offsets[partition] = min(offsets[partition], offset)
+            for loss in progress.unidentified_losses:
+                resume = loss.resume_offsets.get(partition, offset)
+                loss.resume_offsets[partition] = min(resume, offset)
+
+    def before_reset(self, now: float) -> None:
+        for receiver in self._receivers:
+            advance_cursor(receiver, now, force=True)
+            low, logs = dict(receiver.progress.cursor), receiver.topic.logs
+            high = {partition: max(logs[partition].next, logs[partition].end) for partition in low}
+            _record_loss(receiver, LostOffsets(Cause.RESET, low, high, now, "reset"))
+            receiver.progress.forget_offsets()
+
+    def on_new_partition(self, partition: int, start: int, poll: OffsetPoll) -> None:
+        for receiver in self._receivers:
+            # A group with no commit may not have migrated to this cluster yet. What retention has
+            # deleted here is then no proven loss for it.
+            group = poll.groups.get(receiver.settings.name)
+            has_commits = group is not None and bool(group.commits)
+            receiver.progress.cursor[partition] = 0 if has_commits else start
+            if start and not has_commits:
+                receiver.add_blind_spot(BlindSpot("uncommitted", poll.began))
+
+
+def _record_loss(receiver: Receiver, lost: LostOffsets) -> None:
+    """Call it while the journal still has the records, and after advancing the cursor."""
+    progress, topic, is_chained = receiver.progress, receiver.topic, receiver.stream.chained
+    unidentified = unreadable = 0
+    for partition, high in lost.high.items():
+        low = max(lost.low[partition], progress.max_committed.get(partition, 0))
+        unidentified += topic.logs[partition].unseen_between(low, high)
+        if is_chained:
+            unreadable += sum(r.is_unreadable for r in topic.journal.records(partition, low, high))
+        elif low < high:
+            unidentified += topic.journal.count(partition, low, high)
+    has_revisions = is_chained and _record_lost_revisions(receiver, lost)
+
+    if unidentified and not (progress.has_committed or progress.checkpoint):
+        receiver.add_blind_spot(BlindSpot("uncommitted", lost.at))
+    elif unidentified and (not has_revisions or any(c.legacy for c in topic.chains.values())):
+        _record_unidentified(receiver, lost, unidentified, uncertainty=None)
+    elif lost.open_ended or unidentified or unreadable:
+        # More may be gone than the revisions just recorded, but nothing proves it yet.
+        uncertainty = lost.open_ended or ("unseen" if unidentified else "unreadable")
+        if is_chained:
+            loss = _record_unidentified(receiver, lost, unidentified + unreadable, uncertainty)
+            loss.has_identified_part |= unidentified > 0
+        else:
+            receiver.add_blind_spot(BlindSpot(uncertainty, lost.at))
+
+
+def _record_lost_revisions(receiver: Receiver, lost: LostOffsets) -> bool:
+    """Return whether the journal shows any lost changeset that the receiver lacks."""
+    if not (receiver.progress.has_committed or receiver.progress.checkpoint):
+        _note_loss_without_commit(receiver, lost)
+    needed, overtaken = _lost_revisions(receiver, lost)
+    for name, chain in receiver.topic.chains.items():
+        origin = receiver.origin(name)
+        found = replay(receiver, chain, backlog_before(receiver, chain, lost.high))
+        broken = origin.unaccepted([h for h in found if not h.uncertainty and not h.outstanding])
+        for hole in broken:
+            if hole.cause is Cause.CONFLICT and hole.after < (origin.applied_revision or NOTHING):
+                receiver.go_past(name, [hole], lost.at)
+        if name in needed:
+            never = [(h.after, h.through) for h in broken if h.cause is not Cause.INCONSISTENT]
+            if not receiver.settings.checks_order or chain.legacy:
+                # It checks no links, so having these would not show that it has earlier losses.
+                never += [(hole.through, hole.through + 1) for hole in origin.outstanding]
+            hole = needed[name].as_hole(receiver, lost)
+            origin.add_outstanding(replace(hole, never_carried=tuple(never)))
+        if name in overtaken:
+            holes.add(origin.passed, overtaken[name].as_hole(receiver, lost))
+    return bool(needed or overtaken)
+
+
+def _lost_revisions(
+    receiver: Receiver, lost: LostOffsets
+) -> tuple[dict[str, _LostRevisions], dict[str, _LostRevisions]]:
+    """By origin, the lost changesets above its applied revision, and the unread ones below that.
+
+    The latter occur on several partitions, where a later revision may be read before an earlier.
+    """
+    progress, topic = receiver.progress, receiver.topic
+    needed: dict[str, _LostRevisions] = {}
+    overtaken: dict[str, _LostRevisions] = {}
+    retries = _committed_retries(receiver)
+    for partition, high in lost.high.items():
+        for record in topic.journal.records(partition, lost.low[partition], high):
+            if (changeset := record.changeset) is None:
+                continue
+            name, revision = changeset.origin, changeset.revision
+            origin, chain = receiver.origin(name), topic.chains[name]
+            if origin.applied_revision is None and progress.has_committed:
+                _assume_baseline(receiver, chain, lost.at)
+            if origin.applied_revision is None:
+                continue
+            if revision > origin.applied_revision:
+                found = needed
+            elif (
+                chain.multi_partition
+                and record.offset >= progress.max_committed.get(partition, 0)
+                and not record.repeated
+                and (name, revision) not in retries
+            ):
+                found = overtaken
+            else:
+                continue
+            if name not in found:
+                found[name] = _LostRevisions(base_revision(changeset), revision)
+            found[name].add(changeset)
+    return needed, overtaken
+
+
+def _committed_retries(receiver: Receiver) -> set[tuple[str, int]]:
+    """A retry may go to another partition, and be committed there before its original is lost."""
+    topic = receiver.topic
+    if not any(chain.multi_partition for chain in topic.chains.values()):
+        return set()
+    return {
+        (record.changeset.origin, record.changeset.revision)
+        for partition, commit in receiver.progress.max_committed.items()
+        for record in topic.journal.records(partition, commit - RETRY_WINDOW, commit)
+        if record.repeated and record.changeset
+    }
+
+
+def _assume_baseline(receiver: Receiver, chain: Chain, now: float) -> None:
+    """A receiver with a commit is assumed to have the revisions that precede its backlog."""
+    if runs := backlog(receiver, chain):
+        receiver.go_past(chain.origin, replay(receiver, chain, runs[:1]), now)
+        receiver.origin(chain.origin).applied_revision = runs[0].baseline
+
+
+def _note_loss_without_commit(receiver: Receiver, lost: LostOffsets) -> None:
+    """With no commit, what it has applied is unknown, so the loss is only a blind spot."""
+    for gap in receiver.open_gaps:  # An open gap needs a baseline to outlive its records.
+        if gap.origin is not None and receiver.origin(gap.origin).applied_revision is None:
+            receiver.origin(gap.origin).applied_revision = gap.after
+    journal = receiver.topic.journal
+    if any(journal.count(p, lost.low[p], high) > 0 for p, high in lost.high.items()):
+        receiver.add_blind_spot(BlindSpot("uncommitted", lost.at))
+
+
+def _record_unidentified(
+    receiver: Receiver, lost: LostOffsets, records: int, uncertainty: str | None
+) -> UnidentifiedLoss:
+    progress, topic = receiver.progress, receiver.topic
+    last_revisions = {origin: chain.highest for origin, chain in topic.chains.items()}
+    if lost.open_ended:
+        resume = {partition: lost.low[partition] for partition in lost.high}
+    else:
+        resume = dict(lost.high)
+        for partition, high in lost.high.items():
+            before = topic.journal.revisions_before(partition, high)
+            for origin, chain in topic.chains.items():
+                if chain.partition == partition and not chain.multi_partition:
+                    last_revisions[origin] = before.get(origin, NOTHING)
+    loss = UnidentifiedLoss(lost.cause, lost.at, resume, records, uncertainty, last_revisions)
+    if lost.cause is Cause.RESET:
+        loss.resume_offsets, loss.is_caught_up = dict.fromkeys(resume, 0), True
+        loss.commit_seen_at = progress.commits_read_at
+    # Merge it with an earlier loss that is as certain: the same next links will explain both.
+    for old in list(progress.unidentified_losses):
+        if bool(old.uncertainty) == bool(uncertainty) and not old.accepted:
+            progress.unidentified_losses.remove(old)
+            loss = replace(
+                loss,
+                records=old.records + records,
+                resume_offsets=old.resume_offsets | loss.resume_offsets,
+                origins_without_baseline=old.origins_without_baseline,
+                legacy_origins=old.legacy_origins,
+                passed=old.passed,
+                has_identified_part=old.has_identified_part,
+            )
+    progress.unidentified_losses.append(loss)
+    return loss

@@ -1,0 +1,191 @@
+"""What is known of one receiver.
+
+Its *cursor* is the offset that it goes on from in each partition: its commit, or the log start
+where that is higher. Its *backlog* is all that the topic holds from there. Everything behind the
+cursor is reduced to an `OriginProgress` for each origin.
+"""
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from exporter.core.log import ranges
+from exporter.core.log.ranges import RevisionRange
+from exporter.core.log.topic import Topic
+from exporter.core.progress import holes
+from exporter.core.progress.holes import MAX_HOLES
+from exporter.core.progress.statistics import Latency, Reports
+from exporter.model.events import ANY_ORIGIN, Checkpoint, Problem, QueueHead
+from exporter.model.gaps import BlindSpot, Cause, Gap, Hole
+from exporter.model.records import Offsets
+from exporter.model.settings import ReceiverSettings, StreamSettings
+from tlsync import NOTHING
+
+
+class Acknowledgement(Struct, frozen=True):
+    after: int
+    through: int
+    at: float
+
+
+class OriginProgress(Struct):
+    applied_revision: int | None = None  # None: not known. NOTHING: it has applied none.
+    verified_revision: int = NOTHING  # It came this far while checking every link, so lacks none.
+    outstanding: list[Hole] = []  # These left its backlog before it had applied them.
+    passed: list[Hole] = []  # It went on without these.
+    accepted: list[RevisionRange] = []  # Losses that a person has acknowledged.
+    acknowledgements: list[Acknowledgement] = []  # The same with their times, for conflicts.
+    checkpoint_lag: tuple[int, float] | None = None  # A revision its checkpoint lacks, since when.
+    # For a chain on several partitions: copies of outstanding revisions in its backlog, and how
+    # far the journal has been searched for them.
+    resent: list[RevisionRange] = []
+    searched_to: Offsets | None = None
+
+    def add_outstanding(self, hole: Hole) -> None:
+        certain = replace(hole, outstanding=True, uncertainty=None, revealed_by=None)
+        holes.add(self.outstanding, certain)
+        self.searched_to = None
+
+    def accept(self, after: int, through: int, now: float) -> None:
+        ranges.add(self.accepted, RevisionRange(after, through))
+        latest = self.acknowledgements[1 - MAX_HOLES :]
+        self.acknowledgements = [*latest, Acknowledgement(after, through, now)]
+
+    def unaccepted(self, found: list[Hole]) -> list[Hole]:
+        """What is left of these holes without the ranges that a person has acknowledged."""
+        left = []
+        for hole in found:
+            rest = [RevisionRange(hole.after, hole.through)]
+            for accepted in self._accepted_for(hole):
+                ranges.remove(rest, accepted.after, accepted.through)
+            if rest:
+                left.append(replace(hole, after=rest[0].after, through=rest[-1].through))
+        return left
+
+    def _accepted_for(self, hole: Hole) -> list[RevisionRange] | list[Acknowledgement]:
+        """A conflict reuses revisions, so only an acknowledgement made after it was seen counts."""
+        if hole.cause is not Cause.CONFLICT or hole.revealed_by is None:
+            return self.accepted
+        return [each for each in self.acknowledgements if each.at >= hole.revealed_by.seen_at]
+
+
+class UnidentifiedLoss(Struct):
+    """Uncommitted records that are gone, and whose revisions are not known."""
+
+    cause: Cause
+    noticed_at: float
+    resume_offsets: Offsets  # Where the receiver goes on from, without the records.
+    records: int
+    uncertainty: str | None  # Why it is only a blind spot, and no gap.
+    last_revisions: dict[str, int] = {}  # By origin: its last revision before the loss.
+    explained_origins: set[str] = set()  # It is known what these lost, if anything.
+    origins_without_baseline: set[str] = set()  # A link shows nothing of these: see backlog.py.
+    legacy_origins: set[str] = set()  # These went on with legacy messages, which have no link.
+    has_identified_part: bool = False  # It is uncertain only because another gap reports the loss.
+    is_caught_up: bool = False  # The tail has read all that was sent before it, on any partition.
+    passed: bool = False
+    accepted: bool = False  # Acknowledged, and so is whatever it turns out to have held.
+    commit_seen_at: float | None = None
+
+
+class Progress(Struct):
+    cursor: Offsets = {}
+    commits: Offsets = {}
+    baseline_commit: Offsets = {}  # Its first commit seen, until the tail has read up to there.
+    max_committed: Offsets = {}  # Stays where it is after a rewind.
+    truncated_at: Offsets = {}  # Where the log was truncated, if that is below its commit.
+    commits_read_at: float = 0
+    has_committed: bool = False
+    members: int | None = None
+    group_problem: Problem | None = None
+    # Who made the commits that the cursor has yet to follow. Both are false where that is unclear.
+    committed_by_members: bool = False
+    moved_by_hand: bool = True
+    announced_moves: Offsets = {}  # Commits that a person has said they are about to make.
+
+    checkpoint: Checkpoint | None = None  # The latest that was read.
+    pending_checkpoint: Checkpoint | None = None  # The one being checked against the topic.
+    applied_checkpoint: Checkpoint | None = None  # The last one that was so checked.
+    checkpoint_problem: Problem | None = None
+    first_seen_at: float | None = None  # In this run of the sidecar.
+
+    origins: dict[str, OriginProgress] = {}
+    unidentified_losses: list[UnidentifiedLoss] = []
+    blind_spots: list[BlindSpot] = []  # Those behind its cursor that nothing has decided.
+
+    waiting_since: dict[int, float] = {}  # By partition: records have waited with no progress.
+    moved_at: float = 0  # When its commit or checkpoint last moved.
+    unblocked_at: float = 0  # When it was last resumed, or a gap of it was repaired.
+    rewinds: int = 0
+    latency: Latency = field(default_factory=Latency)
+    reports: Reports = field(default_factory=Reports)
+
+    @property
+    def checkpoint_applied_at(self) -> float:
+        return self.applied_checkpoint.began if self.applied_checkpoint else 0
+
+    def forget_offsets(self) -> None:
+        self.cursor, self.commits, self.baseline_commit, self.max_committed = {}, {}, {}, {}
+        self.truncated_at, self.waiting_since, self.announced_moves = {}, {}, {}
+        for origin in self.origins.values():
+            origin.searched_to = None
+
+
+class Receiver(Struct):
+    """A receiver's saved progress, with all that is needed to update it."""
+
+    stream: StreamSettings
+    settings: ReceiverSettings
+    progress: Progress
+    topic: Topic
+    open_gaps: list[Gap]  # The list of its GapBook. Only core/gaps changes it.
+    is_cursor_waiting: bool = False  # For the tail or a checkpoint. Meanwhile no gap opens.
+    disproved: list[tuple[str, Hole]] = []  # By origin: holes that it turned out not to have.
+    heads: dict[int, QueueHead] = {}  # Only on a topic that is not tailed.
+
+    @property
+    def checks_every_link(self) -> bool:
+        """Whether it would halt at any loss, so that its going on shows that there was none."""
+        is_linked = self.stream.chained and not any(c.legacy for c in self.topic.chains.values())
+        return self.settings.checks_order and is_linked
+
+    @property
+    def has_cursor(self) -> bool:
+        return self.progress.cursor.keys() == self.topic.logs.keys()
+
+    def origin(self, name: str) -> OriginProgress:
+        """Its progress on an origin, which begins at its checkpoint if the origin is new."""
+        origins = self.progress.origins
+        if name not in origins:
+            origins[name] = OriginProgress(self.revision_in(self.progress.applied_checkpoint, name))
+        return origins[name]
+
+    def commit(self, partition: int) -> int | None:
+        """Its commit, or where the log was truncated if that is lower."""
+        return self.progress.truncated_at.get(partition, self.progress.commits.get(partition))
+
+    def revision_in(self, checkpoint: Checkpoint | None, origin: str) -> int | None:
+        if checkpoint is None:
+            return None
+        if ANY_ORIGIN in checkpoint.revisions:
+            return checkpoint.revisions[ANY_ORIGIN] if len(self.topic.chains) == 1 else None
+        return checkpoint.revisions.get(origin, None if checkpoint.partial else NOTHING)
+
+    def awaits_checkpoint(self, since: float, now: float) -> bool:
+        """Whether a checkpoint read after `since` is still to come, within the grace period."""
+        progress = self.progress
+        if progress.checkpoint_problem or not (self.settings.has_checkpoint or progress.checkpoint):
+            return False
+        if progress.applied_checkpoint and progress.checkpoint_applied_at >= since:
+            return False
+        return now - max(since, progress.first_seen_at or now) < self.settings.grace
+
+    def add_blind_spot(self, spot: BlindSpot) -> None:
+        self.progress.blind_spots = [*self.progress.blind_spots[1 - MAX_HOLES :], spot]
+
+    def go_past(self, origin: str, found: list[Hole], now: float) -> None:
+        """Record that it went on without these holes."""
+        for hole in found:
+            if reason := hole.uncertainty:
+                self.add_blind_spot(BlindSpot(reason, now, origin, hole.after, hole.through))
+            else:
+                holes.add(self.origin(origin).passed, hole)

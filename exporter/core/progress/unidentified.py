@@ -1,0 +1,121 @@
+"""Finds out which revisions an `UnidentifiedLoss` held.
+
+Each origin's next link says so: it either joins the origin's last revision before the loss, or
+points at what is gone. While an origin is silent, its sender's checkpoint can say so too.
+"""
+
+from msgspec.structs import replace
+
+from exporter.core.log import ranges
+from exporter.core.log.chain import Chain
+from exporter.core.log.ranges import RevisionRange
+from exporter.core.progress.backlog import backlog, replay
+from exporter.core.progress.receiver import Receiver, UnidentifiedLoss
+from exporter.model.events import Checkpoint
+from exporter.model.gaps import BlindSpot, Cause, Hole
+from tlsync import NOTHING
+
+
+def identify_losses(receiver: Receiver, sender: Checkpoint | None, now: float) -> None:
+    """Turn what can be identified into outstanding holes, and drop the losses so explained."""
+    losses, topic = receiver.progress.unidentified_losses, receiver.topic
+    for loss in losses:
+        for origin in sorted(topic.chains.keys() - loss.explained_origins):
+            _identify(receiver, loss, topic.chains[origin], sender, now)
+        loss.is_caught_up |= topic.caught_up_at >= loss.noticed_at
+    for loss in [loss for loss in losses if _is_explained(receiver, loss)]:
+        losses.remove(loss)
+        if loss.records and not loss.accepted:  # They may be of an origin that was never seen.
+            receiver.add_blind_spot(BlindSpot("unseen", now))
+
+
+def reopen_unidentified_parts(receiver: Receiver) -> None:
+    """Once the identified part of a loss is disproved, the unseen part needs a gap of its own."""
+    progress = receiver.progress
+    if receiver.disproved and not any(o.outstanding or o.passed for o in progress.origins.values()):
+        for loss in progress.unidentified_losses:
+            if loss.has_identified_part:
+                loss.uncertainty, loss.has_identified_part = None, False
+
+
+def _is_explained(receiver: Receiver, loss: UnidentifiedLoss) -> bool:
+    topic = receiver.topic
+    if not receiver.stream.chained:
+        return loss.accepted
+    has_every_origin = bool(topic.chains) and loss.explained_origins >= topic.chains.keys()
+    return has_every_origin and bool(loss.uncertainty or topic.caught_up_at >= loss.noticed_at)
+
+
+def _identify(
+    receiver: Receiver, loss: UnidentifiedLoss, chain: Chain, sender: Checkpoint | None, now: float
+) -> None:
+    name, origin, chains = chain.origin, receiver.origin(chain.origin), receiver.topic.chains
+    last = loss.last_revisions.get(name, NOTHING)
+    lost = Hole(
+        loss.cause, last, last, now, may_be_applied=True, commit_seen_at=loss.commit_seen_at
+    )
+    if name in loss.origins_without_baseline:
+        if origin.verified_revision > last:
+            loss.explained_origins.add(name)
+        return
+    if chain.highest <= last:
+        is_fresh = sender is not None and sender.began >= loss.noticed_at
+        found = _by_sender(receiver, chain, lost, sender if is_fresh else None)
+    elif chain.legacy or name in loss.legacy_origins:
+        loss.legacy_origins.add(name)
+        if loss.uncertainty:  # No link will ever decide it.
+            receiver.add_blind_spot(BlindSpot(loss.uncertainty, loss.noticed_at))
+            loss.explained_origins.add(name)
+        return
+    else:
+        found = _by_next_link(receiver, loss, chain, lost)
+    if found is None:
+        return
+    loss.explained_origins.add(name)
+    for hole in found:
+        if loss.accepted:
+            ranges.add(origin.accepted, RevisionRange(hole.after, hole.through))
+        origin.add_outstanding(hole)
+    if found and not any(chains[other].legacy for other in chains.keys() - loss.explained_origins):
+        # This origin's gap now reports the loss, so the other origins get only a blind spot.
+        loss.uncertainty, loss.has_identified_part = loss.uncertainty or "unseen", False
+
+
+def _by_sender(
+    receiver: Receiver, chain: Chain, lost: Hole, sender: Checkpoint | None
+) -> list[Hole] | None:
+    """What the sender has sent beyond all that the receiver can have. None: not known yet."""
+    sent = receiver.revision_in(sender, chain.origin)
+    applied = receiver.origin(chain.origin).applied_revision
+    if sent is None or applied is None:
+        return None
+    after = max(lost.after, applied)
+    if sent <= after:
+        return []
+    return [replace(lost, after=after, through=sent, may_be_applied=not chain.legacy)]
+
+
+def _by_next_link(
+    receiver: Receiver, loss: UnidentifiedLoss, chain: Chain, lost: Hole
+) -> list[Hole] | None:
+    """What the origin's first link after the loss points at. None: not known yet."""
+    name = chain.origin
+    broken = replay(receiver, chain, backlog(receiver, chain))
+    has_other_partition = chain.multi_partition or chain.partition not in loss.resume_offsets
+    if has_other_partition and not loss.is_caught_up and not broken:
+        loss.last_revisions[name] = chain.highest  # These may have been sent before the loss.
+        return None
+    if any(h.noticed_at > receiver.topic.caught_up_at for h in broken if not h.outstanding):
+        return None  # The changeset that a link points at may yet be read from another partition.
+    if broken and broken[0].uncertainty == "baseline":
+        (loss.explained_origins if loss.uncertainty else loss.origins_without_baseline).add(name)
+        return None
+    last = max(lost.after, receiver.origin(name).applied_revision or NOTHING)
+    return [
+        replace(lost, after=hole.after, through=hole.through)
+        for hole in broken
+        if hole.cause in (Cause.MISSING, Cause.DELETED)
+        if not hole.outstanding or loss.has_identified_part
+        if loss.records or not hole.uncertainty
+        if hole.after <= last < hole.through or (has_other_partition and hole.uncertainty)
+    ]

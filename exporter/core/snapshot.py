@@ -1,0 +1,190 @@
+"""What a ledger knows at one moment. It shares nothing that changes, so any thread may read it."""
+
+from copy import copy
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from exporter.core.control.stops import AuditEntry, Stops
+from exporter.core.gaps.book import GapBook
+from exporter.core.log.chain import Chain
+from exporter.core.log.counters import Counters
+from exporter.core.log.journal import PartitionLog
+from exporter.core.log.ranges import RevisionRange
+from exporter.core.log.topic import Identity
+from exporter.core.progress import queue
+from exporter.core.progress.queue import Queue, SuspectRecord
+from exporter.core.progress.receiver import OriginProgress, Receiver
+from exporter.core.progress.statistics import Latency, Reports
+from exporter.model.events import OffsetPoll, Problem, SourceFailed, TailPlan
+from exporter.model.gaps import BlindSpot, Cause, Finding, Gap
+from exporter.model.records import Offsets
+from exporter.model.settings import ReceiverSettings, StreamSettings
+from tlsync import NOTHING
+
+
+class ChainSnapshot(Struct, frozen=True):
+    origin: str
+    highest: int
+    legacy: bool
+    partition: int | None
+    multi_partition: bool
+    unobserved_through: int | None  # Its revisions from the very first up to here are unobserved.
+
+
+class OriginSnapshot(Struct, frozen=True):
+    applied_revision: int | None
+    verified_revision: int
+    checkpoint: int | None
+    is_checkpoint_lagging: bool
+    accepted: list[RevisionRange]
+
+
+class ReceiverSnapshot(Struct, frozen=True):
+    """Most fields are copies of those in `Progress`, which explains them."""
+
+    settings: ReceiverSettings
+    is_current: bool  # The journal and its cursor describe the log as it is now.
+    is_cursor_waiting: bool
+    checks_every_link: bool
+    cursor: Offsets
+    commits: Offsets
+    commits_read_at: float
+    has_committed: bool
+    awaits_baseline: bool  # The tail has yet to read up to its first commit.
+    is_commit_truncated: bool
+    members: int | None
+    group_problem: Problem | None
+    checkpoint_read_at: float | None
+    checkpoint_applied_at: float
+    checkpoint_problem: Problem | None
+    origins: dict[str, OriginSnapshot]
+    queue: Queue
+    queue_starts: Offsets
+    waiting_since: dict[int, float]
+    stalled_partitions: list[int]
+    suspect_records: list[SuspectRecord]
+    moved_at: float
+    unblocked_at: float
+    rewinds: int
+    latency: Latency
+    reports: Reports
+    findings: list[Finding]
+    blind_spots: list[BlindSpot]
+    passed_blind_spots: list[BlindSpot]  # Those of `blind_spots` that are behind its cursor.
+    uncertain_losses: list[BlindSpot]  # Those of `blind_spots` that are unidentified losses.
+    gaps: list[Gap]
+    ended_gaps: list[Gap]
+    gap_totals: dict[Cause, int]
+    stops: Stops
+
+
+class LedgerSnapshot(Struct, frozen=True):
+    settings: StreamSettings
+    identity: Identity
+    tail_plan: TailPlan | None
+    poll: OffsetPoll | None  # The latest that succeeded.
+    source_failure: SourceFailed | None  # Since that poll.
+    tail_problem: Problem | None
+    answered_at: float  # When the source last answered in full, or else when the ledger started.
+    caught_up_at: float
+    logs: dict[int, PartitionLog]
+    chains: dict[str, ChainSnapshot]
+    too_many_origins: bool
+    counters: Counters
+    sender_revisions: dict[str, int] | None
+    sender_problem: Problem | None
+    receivers: dict[str, ReceiverSnapshot]
+    blind_spots_seen: dict[str, tuple[float, float]]
+    held_until: float
+    audit_log: list[AuditEntry]
+
+    @property
+    def problem(self) -> Problem | None:
+        return self.source_failure.problem if self.source_failure else self.tail_problem
+
+    @property
+    def is_topic_missing(self) -> bool:
+        return self.source_failure is not None and self.source_failure.topic_missing
+
+    @property
+    def leaderless(self) -> list[int]:
+        return self.poll.leaderless if self.poll else []
+
+    def first_seen_at(self, spot: BlindSpot) -> float:
+        return self.blind_spots_seen.get(spot.key, (spot.since,))[0]
+
+
+def snapshot_chain(chain: Chain) -> ChainSnapshot:
+    first = chain.unobserved_revisions[:1]
+    through = first[0].through if first and first[0].after == NOTHING else None
+    return ChainSnapshot(
+        chain.origin, chain.highest, chain.legacy, chain.partition, chain.multi_partition, through
+    )
+
+
+def snapshot_receiver(
+    receiver: Receiver,
+    is_current: bool,
+    findings: list[Finding],
+    blind_spots: list[BlindSpot],
+    book: GapBook,
+    stops: Stops,
+) -> ReceiverSnapshot:
+    progress, stalled = receiver.progress, queue.stalled_partitions(receiver)
+    names = dict.fromkeys([*progress.origins, *receiver.topic.chains])
+    return ReceiverSnapshot(
+        settings=receiver.settings,
+        is_current=is_current,
+        is_cursor_waiting=receiver.is_cursor_waiting,
+        checks_every_link=receiver.checks_every_link,
+        cursor=dict(progress.cursor),
+        commits=dict(progress.commits),
+        commits_read_at=progress.commits_read_at,
+        has_committed=progress.has_committed,
+        awaits_baseline=bool(progress.baseline_commit),
+        is_commit_truncated=bool(progress.truncated_at),
+        members=progress.members,
+        group_problem=progress.group_problem,
+        checkpoint_read_at=progress.checkpoint.ended if progress.checkpoint else None,
+        checkpoint_applied_at=progress.checkpoint_applied_at,
+        checkpoint_problem=progress.checkpoint_problem,
+        origins={name: _snapshot_origin(receiver, name) for name in names},
+        queue=queue.measure(receiver),
+        queue_starts={p: queue.queue_start(receiver, p) for p in receiver.topic.logs},
+        waiting_since=dict(progress.waiting_since),
+        stalled_partitions=stalled,
+        suspect_records=queue.suspect_records(receiver, stalled),
+        moved_at=progress.moved_at,
+        unblocked_at=progress.unblocked_at,
+        rewinds=progress.rewinds,
+        latency=replace(progress.latency, counts=list(progress.latency.counts)),
+        reports=copy(progress.reports),
+        findings=findings,
+        blind_spots=blind_spots,
+        passed_blind_spots=list(progress.blind_spots),
+        uncertain_losses=[
+            BlindSpot(loss.uncertainty, loss.noticed_at)
+            for loss in progress.unidentified_losses
+            if loss.uncertainty
+        ],
+        gaps=[copy(gap) for gap in book.open],
+        ended_gaps=book.ended,
+        gap_totals=dict(book.totals),
+        stops=copy(stops),
+    )
+
+
+def _snapshot_origin(receiver: Receiver, name: str) -> OriginSnapshot:
+    progress = receiver.progress
+    # Not `receiver.origin`, which would add the origin: taking a snapshot changes nothing.
+    origin = progress.origins.get(name) or OriginProgress(
+        receiver.revision_in(progress.applied_checkpoint, name)
+    )
+    return OriginSnapshot(
+        origin.applied_revision,
+        origin.verified_revision,
+        checkpoint=receiver.revision_in(progress.checkpoint, name),
+        is_checkpoint_lagging=origin.checkpoint_lag is not None,
+        accepted=list(origin.accepted),
+    )

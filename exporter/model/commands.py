@@ -1,0 +1,187 @@
+"""All that a person, an alert or a brake can ask of a ledger, with the results and refusals."""
+
+from enum import StrEnum, auto
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+Result = TypeVar("Result")
+
+PLACEHOLDER_REASON = "WHY"  # Stands in printed commands, for the person to replace.
+
+
+class Command(Struct, Generic[Result], frozen=True):
+    """Unlike an event, a command has a result, which comes once its effect is saved."""
+
+
+class CommandRefused(Exception):
+    """Nothing was changed. The ledger raises a subclass; a feature gives the reason as text."""
+
+
+class UnknownStream(CommandRefused):
+    pass
+
+
+class UnknownReceiver(CommandRefused):
+    pass
+
+
+class ReasonRequired(CommandRefused):
+    pass
+
+
+class GapStillOpen(CommandRefused):
+    def __init__(self, gap_id: str) -> None:
+        self.gap_id = gap_id
+
+
+class NoSuchGap(CommandRefused):
+    def __init__(self, asked: str | None, open_ids: list[str]) -> None:
+        self.asked, self.open_ids = asked, open_ids
+
+
+class InvalidCommand(Exception):
+    """A value in a feature's command is wrong, whatever the state of the stream."""
+
+
+class FeatureFailed(Exception):
+    """The feature that the command is for has raised an unexpected exception."""
+
+
+class Stop(Command[bool], frozen=True):
+    """Latch a stop, even during a hold. The result is whether the receiver was running."""
+
+    receiver: str
+    who: str
+    reason: str = ""
+
+
+class AlertOutcome(StrEnum):
+    STOPPED = "stopped"
+    ALREADY_STOPPED = "already_stopped"
+    HELD = "held"
+    OVERRIDDEN = "overridden"
+    QUIET = "quiet"
+    NO_GAP = "no_gap"
+    UNKNOWN_RECEIVER = "unknown_receiver"
+
+
+class StopForAlert(Command[AlertOutcome], frozen=True):
+    """Latch a stop only for a gap that this ledger holds, so that a stray alert is harmless."""
+
+    receiver: str
+    who: str
+
+
+class Resume(Command[bool], frozen=True):
+    """Lift a stop. The result is whether that changed anything."""
+
+    receiver: str
+    who: str
+    reason: str = ""
+    force: bool = False
+
+
+class Acknowledge(Command[list[str]], frozen=True):
+    """Accept the loss of one gap, or of all that are open. The result is their ids."""
+
+    receiver: str
+    who: str
+    reason: str
+    gap_id: str | None = None
+
+
+class Hold(Command[float], frozen=True):
+    """Let no gap stop a receiver for so long. The result is when the hold ends."""
+
+    seconds: float
+    who: str
+    reason: str = ""
+
+
+class Move(Struct, frozen=True):
+    partition: int
+    from_offset: int | None
+    to_offset: int
+
+
+class AnnounceMoves(Command[None], frozen=True):
+    """These commits will be a person's, and no sign that the receiver has read that far."""
+
+    receiver: str
+    moves: list[Move]
+    who: str
+    reason: str = ""
+
+
+class ObstacleKind(StrEnum):
+    NO_GAP_TO_RESEND = auto()
+    NOT_CAUGHT_UP = auto()
+    NO_COMPLETE_OFFSET = auto()
+    MOVE_DROPS_CHANGESETS = auto()
+    MOVE_IS_BACKWARDS = auto()
+    POSITION_UNKNOWN = auto()
+    DELETION_DROPS_CHANGESETS = auto()
+
+
+class Obstacle(Struct, frozen=True):
+    kind: ObstacleKind
+    origins: list[str | None] = []  # Those whose changesets would be dropped. None: unseen ones.
+    offset: int | None = None
+    receiver: str | None = None
+
+
+class MovePlan(Struct, frozen=True):
+    moves: list[Move]  # After them, the receiver misses nothing of any origin.
+    obstacle: Obstacle | None  # Why there are no moves.
+    deletion_obstacle: Obstacle | None  # Why deleting the records before them would not do.
+    origins_to_resend: list[str]
+
+
+class PlanMoves(Command[MovePlan], frozen=True):
+    """Work out which moves of its group's offsets would repair a receiver's gaps."""
+
+    receiver: str
+
+
+class RecordAction(Command[None], frozen=True):
+    """Put what a person did through a feature into the audit log."""
+
+    action: str
+    receiver: str | None
+    who: str
+    reason: str
+
+
+class RecordBrakeOwner(Command[None], frozen=True):
+    receiver: str
+    brake: str
+    is_ours: bool
+
+
+class RecordBrakeResult(Command[None], frozen=True):
+    receiver: str
+    brake: str
+    wanted: bool
+    error: str | None
+
+
+class RecordBrakeCheck(Command[None], frozen=True):
+    receiver: str
+    brake: str
+    problem: str | None
+
+
+LedgerCommand = (
+    Stop
+    | StopForAlert
+    | Resume
+    | Acknowledge
+    | Hold
+    | AnnounceMoves
+    | PlanMoves
+    | RecordAction
+    | RecordBrakeOwner
+    | RecordBrakeResult
+    | RecordBrakeCheck
+)

@@ -1,0 +1,127 @@
+"""What a receiver lacks. The top of core/gaps/judge.py says how these types relate.
+
+A range of revisions always excludes `after` and includes `through`.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Cause(StrEnum):
+    MISSING = "missing"
+    DELETED = "deleted"
+    RESET = "reset"
+    SKIPPED = "skipped"
+    INCONSISTENT = "inconsistent"
+    CONFLICT = "conflict"
+
+
+class GapState(StrEnum):
+    AHEAD = "ahead"
+    REACHED = "reached"
+    PASSED = "passed"
+    REPAIRED = "repaired"
+    WITHDRAWN = "withdrawn"
+    ACKNOWLEDGED = "acknowledged"
+
+
+class Location(Struct, frozen=True):
+    """A changeset, with where and when the tail read it."""
+
+    partition: int
+    offset: int
+    revision: int
+    previous: int | None
+    seen_at: float = 0
+
+
+class Hole(Struct, frozen=True):
+    """A range of one origin's revisions that a receiver lacks, or may lack."""
+
+    cause: Cause
+    after: int
+    through: int
+    noticed_at: float = 0  # It counts once the topic and the checkpoint have been read after this.
+    missing: tuple[int, ...] = ()  # The revisions themselves, where the sidecar saw them.
+    may_be_applied: bool = False  # The topic did carry it, so the receiver may yet disprove it.
+    never_carried: tuple[tuple[int, int], ...] = ()  # Ranges for which no such proof is possible.
+    outstanding: bool = False  # It left the receiver's backlog, rather than never being in it.
+    uncertainty: str | None = None  # Why it is only a blind spot, and no gap.
+    revealed_by: Location | None = None
+    commit_seen_at: float | None = None  # After a reset: when the last commit was read.
+
+    def overlaps(self, after: int, through: int) -> bool:
+        return self.after < through and after < self.through
+
+    def was_carried_through(self, revision: int) -> bool:
+        """Whether the topic carried every changeset of this hole up to the revision."""
+        return not any(low < revision and self.after < high for low, high in self.never_carried)
+
+
+class BlindSpot(Struct, frozen=True):
+    """Changesets that may or may not have reached a receiver. It warns, and stops nothing."""
+
+    reason: str
+    since: float
+    origin: str | None = None
+    after: int | None = None
+    through: int | None = None
+
+    @property
+    def key(self) -> str:
+        """The same for every receiver that one blind spot concerns, so that it counts once."""
+        if self.origin is None:
+            return f"{self.reason} {self.since:.0f}"
+        return f"{self.origin} {self.through}"
+
+
+class Finding(Struct, frozen=True):
+    """One hole, as the judge sees it in one evaluation."""
+
+    origin: str | None  # None: records are gone, and their revisions are not known.
+    hole: Hole
+    state: GapState
+    pending: bool  # A source could still refute it, so it opens nothing, but lets no gap end.
+    resent_at: Location | None = None  # The first of the copies that would fill it.
+    records: int | None = None
+
+    @property
+    def is_gap(self) -> bool:
+        return not self.pending and not self.hole.uncertainty
+
+
+class Gap(Struct):
+    """A proven hole, which keeps its id until it is repaired, withdrawn or acknowledged."""
+
+    id: str
+    origin: str | None
+    cause: Cause
+    state: GapState
+    opened_at: float
+    after: int | None = None
+    through: int | None = None
+    missing: list[int] = []
+    records: int | None = None  # How many are gone, where their revisions are not known.
+    revealed_by: Location | None = None
+    blocked_by: Location | None = None  # What stands between the receiver and `resent_at`.
+    resent_at: Location | None = None
+    commit_seen_at: float | None = None
+    overridden: bool = False  # A person resumed in spite of it, so it does not stop again.
+    ended_at: float | None = None
+
+    @property
+    def can_be_resent(self) -> bool:
+        """False where no revision can be asked for, or the receiver would skip the copies."""
+        is_skipped = self.state is GapState.PASSED or self.cause is Cause.CONFLICT
+        return self.origin is not None and not is_skipped
+
+    def covers(self, origin: str | None, hole: Hole) -> bool:
+        if origin is None or self.after is None or self.through is None:
+            return origin is None and self.origin is None and not hole.uncertainty
+        return origin == self.origin and hole.overlaps(self.after, self.through)
+
+    def includes(self, origin: str, after: int, through: int) -> bool:
+        if self.origin != origin or self.after is None or self.through is None:
+            return False
+        return self.after <= after and through <= self.through
