@@ -1,0 +1,1 @@
+"""The state file: its schemas, its migrations, and reading and writing it."""

@@ -1,0 +1,119 @@
+"""One stream's journal blocks: those in the file, overlaid by the changes yet to be saved."""
+
+import sqlite3
+import sys
+
+from exporter.core.log.journal import Block, MemoryBlocks
+from exporter.storage.database import explain
+from exporter.storage.parts import compress, decompress
+from exporter.storage.schemas import BLOCK
+
+CACHED_BLOCKS = 16
+
+_END = sys.maxsize
+
+
+class FileBlocks:
+    """Implements `Blocks`. Reading raises StorageError for a damaged block."""
+
+    def __init__(self, stream: str, connection: sqlite3.Connection | None) -> None:
+        self.stream, self.connection = stream, connection
+        self.is_failing = False
+        self._unsaved = MemoryBlocks()
+        # Which of the file's blocks the next save deletes.
+        self._replaced_from: dict[int, int] = {}
+        self._trimmed_to: dict[int, int] = {}
+        self._is_cleared = False
+        self._cache: dict[tuple[int, int], Block] = {}
+
+    @property
+    def capacity(self) -> int:
+        """Unlimited, unless blocks pile up in memory because the file cannot be written."""
+        lists = self._unsaved.partitions.values()
+        unsaved = sum(len(block.records) for blocks in lists for block in blocks)
+        is_full = self.is_failing and unsaved > MemoryBlocks.capacity
+        return MemoryBlocks.capacity if is_full else _END
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self._replaced_from or self._trimmed_to or self._is_cleared)
+
+    def at(self, partition: int, offset: int) -> Block | None:
+        return self._unsaved.at(partition, offset) or self._saved(partition, "max", 0, offset + 1)
+
+    def after(self, partition: int, offset: int) -> Block | None:
+        saved = self._saved(partition, "min", offset + 1, _END)
+        return saved or self._unsaved.after(partition, offset)
+
+    def put(self, partition: int, block: Block) -> None:
+        self._unsaved.put(partition, block)
+        self._replaced_from[partition] = min(block.first, self._replaced_from.get(partition, _END))
+
+    def trim(self, partition: int, offset: int) -> None:
+        self._unsaved.trim(partition, offset)
+        self._trimmed_to[partition] = max(offset, self._trimmed_to.get(partition, 0))
+
+    def clear(self) -> None:
+        self._unsaved.clear()
+        self._replaced_from, self._trimmed_to, self._is_cleared = {}, {}, True
+
+    def write(self, connection: sqlite3.Connection) -> None:
+        """Write within the caller's transaction. Call `mark_saved` once that is committed."""
+        delete = "DELETE FROM blocks WHERE stream = ?"
+        if self._is_cleared:
+            connection.execute(delete, (self.stream,))
+        for comparison, bounds in (("<", self._trimmed_to), (">=", self._replaced_from)):
+            connection.executemany(
+                f"{delete} AND partition = ? AND first {comparison} ?",
+                [(self.stream, *bound) for bound in bounds.items()],
+            )
+        connection.executemany(
+            "INSERT INTO blocks VALUES (?, ?, ?, ?)",
+            (
+                (self.stream, partition, block.first, compress(BLOCK.encode(block)))
+                for partition, blocks in self._unsaved.partitions.items()
+                for block in blocks
+            ),
+        )
+
+    def mark_saved(self) -> None:
+        self._cache = {
+            (partition, first): block
+            for (partition, first), block in self._cache.items()
+            if not self._is_cleared and first < self._replaced_from.get(partition, _END)
+        }
+        for partition, blocks in self._unsaved.partitions.items():
+            for block in blocks[-1:]:
+                self._remember(partition, block)
+        self._unsaved.clear()
+        self._replaced_from, self._trimmed_to, self._is_cleared = {}, {}, False
+        self.is_failing = False
+
+    def _saved(self, partition: int, pick: str, low: int, high: int) -> Block | None:
+        """The file's block whose first offset is the `min` or `max` from `low` up to `high`."""
+        if self.connection is None or self._is_cleared:
+            return None
+        low = max(low, self._trimmed_to.get(partition, 0))
+        high = min(high, self._replaced_from.get(partition, _END))
+        own = "FROM blocks WHERE stream = ? AND partition = ?"
+        try:
+            (first,) = self.connection.execute(
+                f"SELECT {pick}(first) {own} AND first >= ? AND first < ?",
+                (self.stream, partition, low, high),
+            ).fetchone()
+            if first is None:
+                return None
+            block = self._cache.pop((partition, first), None)
+            if block is None:
+                query = f"SELECT block {own} AND first = ?"
+                (data,) = self.connection.execute(query, (self.stream, partition, first)).fetchone()
+                block = BLOCK.decode(decompress(data))
+        except sqlite3.Error as error:
+            raise explain(error) from None
+        self._remember(partition, block)
+        return block
+
+    def _remember(self, partition: int, block: Block) -> None:
+        self._cache[partition, block.first] = block
+        if len(self._cache) > CACHED_BLOCKS:
+            del self._cache[next(iter(self._cache))]

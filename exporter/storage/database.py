@@ -1,0 +1,179 @@
+"""Opens and migrates the SQLite file, or refuses it without changing a byte."""
+
+import shutil
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import msgpack
+
+from exporter.model.clock import Instant
+from exporter.storage import migrate_format_1
+from exporter.storage.parts import Part, StorageError, compress, corrupt, decompress
+
+FORMAT_VERSION = 2
+APPLICATION_ID = int.from_bytes(b"tlsy")
+MAX_CHECKED_BYTES = 64 << 20  # Checking a larger file would slow the start. Rows have checksums.
+
+_CREATE_BLOCKS = """CREATE TABLE blocks (
+    stream TEXT, partition INTEGER, first INTEGER, block BLOB NOT NULL,
+    PRIMARY KEY (stream, partition, first)
+)"""
+_CREATE_PARTS = """CREATE TABLE parts (
+    stream TEXT, name TEXT, version INTEGER NOT NULL, data BLOB NOT NULL,
+    PRIMARY KEY (stream, name)
+)"""
+_CREATE_CLOCK = "CREATE TABLE clock (monotonic REAL NOT NULL, wall_offset REAL NOT NULL)"
+# The statements that bring a file of each format up to this one. An empty file has format 0.
+_MIGRATIONS = {
+    0: [_CREATE_BLOCKS, _CREATE_PARTS, _CREATE_CLOCK, f"PRAGMA application_id = {APPLICATION_ID}"],
+    1: ["DROP TABLE streams", _CREATE_PARTS, _CREATE_CLOCK],
+    2: [],
+}
+
+EncodedParts = dict[tuple[str, str], bytes]  # By the names of stream and part.
+
+
+class FileContents(NamedTuple):
+    format: int
+    has_old_parts: bool
+    encoded: EncodedParts  # In the current version of each part.
+    streams: dict[str, dict[str, Any]]  # The same, decoded.
+    saved_at: Instant | None
+
+
+def open_file(path: Path, parts: Mapping[str, Part]) -> tuple[sqlite3.Connection, FileContents]:
+    """Lock the file for this process, and read all but the journal. Raises StorageError."""
+    try:
+        # Closing a writer folds a killed process's write-ahead log into the file. So a read-only
+        # connection first finds out whether the file will be refused.
+        if Path(f"{path}-wal").exists() and path.exists():
+            with closing(_connect(path, "ro")) as reader:
+                _read(reader, parts)
+        with ExitStack() as on_failure:
+            connection = on_failure.enter_context(closing(_connect(path, "rwc")))
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            contents = _read(connection, parts)
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.executescript("BEGIN EXCLUSIVE; COMMIT;")
+            if contents.format < FORMAT_VERSION or contents.has_old_parts:
+                _migrate(connection, path, contents, parts)
+            on_failure.pop_all()
+    except (sqlite3.Error, OSError) as error:
+        raise explain(error) from None
+    return connection, contents
+
+
+def write_parts(
+    connection: sqlite3.Connection, encoded: EncodedParts, parts: Mapping[str, Part]
+) -> None:
+    rows = [(*key, parts[key[1]].version, compress(data)) for key, data in encoded.items()]
+    connection.executemany("REPLACE INTO parts VALUES (?, ?, ?, ?)", rows)
+
+
+def explain(error: sqlite3.Error | OSError) -> StorageError:
+    name = getattr(error, "sqlite_errorname", "")
+    detail = error.strerror if isinstance(error, OSError) else error
+    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return StorageError("is in use by another process: give each sidecar its own")
+    if name.startswith("SQLITE_FULL"):
+        return StorageError("cannot grow, as the disk is full: free some space")
+    if name.startswith("SQLITE_IOERR"):
+        return StorageError(f"cannot be written ({detail}): the disk may be full or failing")
+    is_denied = name.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM"))
+    if is_denied or isinstance(error, OSError):
+        return StorageError(f"cannot be written ({detail}): check its folder and permissions")
+    return corrupt(str(detail))
+
+
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, uri=True, timeout=0, isolation_level=None, check_same_thread=False)
+
+
+def _read(connection: sqlite3.Connection, parts: Mapping[str, Part]) -> FileContents:
+    """Upgrade and decode every part in memory, so that nothing is written unless all succeed."""
+    format, has_old_parts = _check_file(connection), False
+    encoded: EncodedParts = {}
+    streams: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    try:
+        for stream, name, version, data in _rows(connection, format):
+            if name not in parts or version > parts[name].version:
+                raise StorageError(
+                    f"has version {version} of the part {name}, which this release does not know:"
+                    " upgrade tlsync"
+                )
+            for upgrade in parts[name].upgrades[version - 1 :]:
+                data, has_old_parts = msgpack.encode(upgrade(msgpack.decode(data))), True
+            encoded[stream, name], streams[stream][name] = data, parts[name].decode(data)
+    except (StorageError, sqlite3.Error):
+        raise
+    except Exception as error:  # A migration has met data that it does not expect.
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else type(error).__name__
+        raise StorageError(
+            f"cannot be migrated from format {format} ({cause}), and is unchanged: report this"
+        ) from None
+    time = connection.execute("SELECT * FROM clock").fetchone() if format >= 2 else None
+    return FileContents(format, has_old_parts, encoded, dict(streams), time and Instant(*time))
+
+
+def _rows(connection: sqlite3.Connection, format: int) -> Iterator[tuple[str, str, int, bytes]]:
+    if format == 1:
+        for stream, state in connection.execute("SELECT name, state FROM streams").fetchall():
+            for name, part in migrate_format_1.split(msgpack.decode(decompress(state))).items():
+                yield stream, name, 1, msgpack.encode(part)
+    elif format > 1:
+        for stream, name, version, data in connection.execute("SELECT * FROM parts").fetchall():
+            yield stream, name, version, decompress(data)
+
+
+def _check_file(connection: sqlite3.Connection) -> int:
+    """Return its format. Raises StorageError if it is damaged or not this release's to use."""
+
+    def pragma(name: str) -> Any:
+        return connection.execute(f"PRAGMA {name}").fetchone()[0]
+
+    is_empty = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0
+    owner, format = pragma("application_id"), int(pragma("user_version"))
+    if format < 0 or (owner != APPLICATION_ID and (owner or format or not is_empty)):
+        raise StorageError("is another program's database: name another file")
+    if format > FORMAT_VERSION:
+        raise StorageError(
+            f"has format {format}, newer than this release's {FORMAT_VERSION}: upgrade tlsync"
+        )
+    is_small = pragma("page_count") * pragma("page_size") < MAX_CHECKED_BYTES
+    if is_small and pragma("quick_check(1)") != "ok":
+        raise corrupt("it fails SQLite's integrity check")
+    return format
+
+
+def _migrate(
+    connection: sqlite3.Connection, path: Path, contents: FileContents, parts: Mapping[str, Part]
+) -> None:
+    if contents.format:
+        _keep_copy(connection, path, Path(f"{path}.format-{contents.format}.bak"))
+    with connection:
+        connection.execute("BEGIN")
+        for statement in _MIGRATIONS[contents.format]:
+            connection.execute(statement)
+        write_parts(connection, contents.encoded, parts)
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _keep_copy(connection: sqlite3.Connection, path: Path, copy: Path) -> None:
+    """Write under another name first, so that a copy which exists is always whole."""
+    draft = Path(f"{copy}.tmp")
+    try:
+        try:
+            draft.write_bytes(b"")
+            shutil.copymode(path, draft)
+            with closing(_connect(draft, "rw")) as target:
+                connection.backup(target)
+            draft.replace(copy)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (sqlite3.Error, OSError) as error:
+        raise StorageError(f"is not migrated, as its copy {copy.name} {explain(error)}") from None

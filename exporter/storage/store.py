@@ -1,0 +1,140 @@
+"""Loads and saves the streams. While the file cannot be used, they live on in memory."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from exporter.core.state import LedgerState
+from exporter.model.clock import Instant
+from exporter.storage.blocks import FileBlocks
+from exporter.storage.database import explain, open_file, write_parts
+from exporter.storage.parts import Part, StorageError, corrupt
+from exporter.storage.schemas import LEDGER_PARTS
+
+
+class SavedStream(Struct):
+    ledger: LedgerState = field(default_factory=LedgerState)
+    features: dict[str, Any] = {}  # Each feature's state, by its name.
+
+
+def encode_ledger(state: LedgerState) -> dict[str, bytes]:
+    return {part.name: part.encode(getattr(state, part.name)) for part in LEDGER_PARTS}
+
+
+class Store:
+    def __init__(self, path: Path, feature_parts: Iterable[Part] = ()) -> None:
+        self.path = path
+        self.problem: str | None = None
+        self.saved_at: Instant | None = None  # The clock at the last save before it was opened.
+        self._parts = {part.name: part for part in (*LEDGER_PARTS, *feature_parts)}
+        self._connection: sqlite3.Connection | None = None
+        self._blocks: dict[str, FileBlocks] = {}
+        self._digests: dict[tuple[str, str], bytes] = {}  # Of each part as the file has it.
+        self._is_abandoned = False
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
+
+    def open(self) -> dict[str, SavedStream]:
+        """Return what the file holds. If it is refused: nothing, and `problem` says why."""
+        if self._is_abandoned:
+            return {}
+        try:
+            self._connection, contents = open_file(self.path, self._parts)
+            streams = {name: _assemble(parts) for name, parts in contents.streams.items()}
+        except StorageError as error:
+            self.close()
+            self._fail(error)
+            return {}
+        self.problem, self.saved_at = None, contents.saved_at
+        self._digests = {key: _digest(data) for key, data in contents.encoded.items()}
+        for blocks in self._blocks.values():
+            blocks.connection = self._connection
+        return streams
+
+    def blocks(self, stream: str, keep_unsaved: bool = True) -> FileBlocks:
+        if not keep_unsaved or stream not in self._blocks:
+            self._blocks[stream] = FileBlocks(stream, self._connection)
+            self._blocks[stream].is_failing = self.problem is not None
+        return self._blocks[stream]
+
+    def save(
+        self, streams: Mapping[str, Mapping[str, bytes]], now: Instant, durably: bool = False
+    ) -> bool:
+        """Write the encoded parts and journal blocks that have changed, in one transaction.
+
+        That survives the process, and with `durably` a loss of power too. Returns False if the
+        file cannot be written for now, and raises StorageError if it proves to be corrupt.
+        """
+        if (connection := self._connection) is None:
+            return False
+        encoded = {(s, name): data for s, parts in streams.items() for name, data in parts.items()}
+        digests = {key: _digest(data) for key, data in encoded.items()}
+        changed = {key: encoded[key] for key in digests if digests[key] != self._digests.get(key)}
+        journals = [blocks for blocks in map(self.blocks, streams) if blocks.has_changed]
+        if not changed and not journals and not self.problem:
+            return True
+        try:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durably else 'NORMAL'}")
+            with connection:
+                connection.execute("BEGIN")
+                write_parts(connection, changed, self._parts)
+                for blocks in journals:
+                    blocks.write(connection)
+                connection.execute(
+                    "REPLACE INTO clock (rowid, monotonic, wall_offset) VALUES (1, ?, ?)", now
+                )
+        except sqlite3.OperationalError as error:
+            self._fail(explain(error))
+            return False
+        except sqlite3.Error as error:
+            raise explain(error) from None
+        self.problem = None
+        self._digests |= digests
+        for blocks in journals:
+            blocks.mark_saved()
+        return True
+
+    def forget(self, stream: str) -> None:
+        """Delete a stream. If that fails, it is found and deleted after the next start."""
+        self._blocks.pop(stream, None)
+        for name in self._parts:
+            self._digests.pop((stream, name), None)
+        if connection := self._connection:
+            with suppress(sqlite3.Error), connection:
+                connection.execute("BEGIN")
+                connection.execute("DELETE FROM parts WHERE stream = ?", (stream,))
+                connection.execute("DELETE FROM blocks WHERE stream = ?", (stream,))
+
+    def abandon(self, error: StorageError) -> None:
+        """Stop using a file that has proved corrupt, until the process is restarted."""
+        self.close()
+        self._is_abandoned = True
+        self._fail(error)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _fail(self, error: StorageError) -> None:
+        self.problem = f"The state file {self.path} {error}."
+        for blocks in self._blocks.values():
+            blocks.is_failing = True
+
+
+def _assemble(parts: dict[str, Any]) -> SavedStream:
+    if missing := [part.name for part in LEDGER_PARTS if part.name not in parts]:
+        raise corrupt(f"a stream lacks its part {missing[0]}")
+    ledger = LedgerState(**{part.name: parts.pop(part.name) for part in LEDGER_PARTS})
+    return SavedStream(ledger, features=parts)
+
+
+def _digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=16).digest()
