@@ -6,7 +6,7 @@ A stream is known by its job and its name, since other jobs may use the name too
 
 from dataclasses import dataclass
 
-from exporter.metrics.catalogue import CATALOGUE
+from exporter.features.registry import CATALOGUE
 
 STREAM = "job, stream"
 RECEIVER = "job, stream, receiver"

@@ -2,7 +2,7 @@
 
 from dashboards.panels import ValueLabels
 from dashboards.queries import RECEIVER, Scope, max_by
-from exporter.ledger.picture.views import State
+from exporter.status.views import State
 
 _LABELS = {
     State.OK: ("OK", "green"),

@@ -36,7 +36,7 @@ STATE = ROOT / "tests/exporter/storage/format-1/mixed"
 def private_parts():
     """The web configuration's model, and each metric's labels: a scrape shows only those in use."""
     from exporter.config.web import WebConfig
-    from exporter.metrics.catalogue import CATALOGUE
+    from exporter.features.registry import CATALOGUE
     from exporter.metrics.kafka_exporter import FAMILIES
 
     labels = {metric.name: metric.labels for metric in CATALOGUE}

@@ -2,20 +2,20 @@
 
 from dashboards.panels import Panel, ValueLabels, graph, timeline
 from dashboards.queries import age, max_by, one
-from exporter.ledger.merges.views import BAD, Cause
+from exporter.features.merges.views import PROBLEM_CAUSES, DayCause
 
-_COLOURS = {Cause.DONE: "green", Cause.UNKNOWN: "gray", Cause.UNTRACKED: "gray"}
+_COLOURS = {DayCause.DONE: "green", DayCause.UNKNOWN: "gray", DayCause.UNTRACKED: "gray"}
 _LABELS: ValueLabels = {
     rank: (
         cause.replace("_", " ").capitalize(),
-        "red" if cause in BAD else _COLOURS.get(cause, "blue"),
+        "red" if cause in PROBLEM_CAUSES else _COLOURS.get(cause, "blue"),
     )
-    for rank, cause in enumerate(Cause, 1)
+    for rank, cause in enumerate(DayCause, 1)
 }
 
 
 def panels() -> list[Panel]:
-    states = [one("merge_state", f'cause="{cause}"') for cause in Cause]
+    states = [one("merge_state", f'cause="{cause}"') for cause in DayCause]
     ranks = " or ".join(f"{rank} * ({state} == 1)" for rank, state in enumerate(states, 1))
     return [
         graph(

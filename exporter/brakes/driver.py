@@ -1,58 +1,82 @@
-"""Keeps one brake as its receiver's latch wants it.
+"""Keeps each brake on while its receiver is stopped, and releases it afterwards.
 
-It reads only snapshots, which are published after they are saved. So a stop is on disk before
-any brake acts, and one that a crash interrupted is taken up again.
+A driver reads only snapshots, which are published after they are saved. So a stop is on disk
+before any brake acts, and one that a crash interrupted is taken up again.
 """
 
+import threading
 import time
-from collections.abc import Callable
-from threading import Event as Signal
+from collections.abc import Iterator
 
 import structlog
 
 from exporter.backoff import Backoff
-from exporter.brakes.base import Brake, BrakeError
-from exporter.engine import Engine
-from exporter.ledger.judging import stops
+from exporter.brakes import BRAKES
+from exporter.brakes.base import Brake, BrakeError, Target
+from exporter.config import Config, ConfigError
+from exporter.model.commands import Command, RecordBrakeCheck, RecordBrakeOwner, RecordBrakeResult
+from exporter.status.views import BrakeView
+from exporter.workers import EngineClient, Task
 
 CHECK_INTERVAL = 60.0
+FAILED_CHECK_INTERVAL = 5.0
 
 log = structlog.get_logger()
 
 
-class Driver:
-    def __init__(self, engine: Engine, stream: str, receiver: str, name: str, brake: Brake) -> None:
-        self._engine, self._stream, self._receiver = engine, stream, receiver
-        self._name, self._brake = name, brake
+def brake_tasks(config: Config) -> Iterator[Task]:
+    """Raises ConfigError."""
+    for index, stream in enumerate(config.streams):
+        target = Target(stream.topic, config.kafka_for(stream))
+        for number, receiver in enumerate(stream.receivers):
+            for place, (name, each) in enumerate(receiver.named_brakes.items()):
+                try:
+                    brake = BRAKES[each.kind](getattr(each, each.kind), target)
+                except ValueError as error:
+                    key = f"streams[{index}].receivers[{number}].brakes[{place}].{each.kind}"
+                    raise ConfigError(f"{key}: {error}") from None
+                driver = BrakeDriver(stream.name, receiver.name, name, brake)
+                yield Task(
+                    f"brake {stream.name}\t{receiver.name}\t{name}", (each, target), driver.run
+                )
+
+
+class BrakeDriver:
+    def __init__(self, stream: str, receiver: str, name: str, brake: Brake) -> None:
+        self._stream, self._receiver, self._name, self._brake = stream, receiver, name, brake
         self._backoff = Backoff(first=0.5, cap=30)
         self._failed: tuple[bool, float] | None = None  # What was wanted, and when to try again.
 
-    def run(self, stopping: Signal) -> None:
+    def run(self, engine: EngineClient, stopping: threading.Event) -> None:
+        def record(command: Command[None]) -> None:
+            """Also while stopping, so that the next driver does not repeat what was done."""
+            engine.execute(self._stream, command).result()
+
         check_at = 0.0
         while not stopping.is_set():
-            seen = self._engine.snapshot
-            if due := self._due():
-                self._turn(due)
+            snapshot = engine.snapshot
+            view = snapshot.status.receiver(self._stream, self._receiver)
+            state = view.brakes.get(self._name) if view else None
+            if state and self._is_due(state):
+                record(self._switch(state))
             elif time.monotonic() >= check_at:
-                check_at = time.monotonic() + (CHECK_INTERVAL if self._check() else 5)
+                record(check := self._check())
+                interval = FAILED_CHECK_INTERVAL if check.problem else CHECK_INTERVAL
+                check_at = time.monotonic() + interval
             else:
-                self._engine.await_snapshot(after=seen)
+                engine.wait_for_snapshot(after=snapshot)
 
-    def _due(self) -> stops.Brake | None:
-        view, failed = self._engine.snapshot.receiver(self._stream, self._receiver), self._failed
-        state = view.brakes.get(self._name) if view else None
-        if state is None or state.done_at is not None:
-            return None
+    def _is_due(self, state: BrakeView) -> bool:
+        failed = self._failed
         is_backing_off = failed and failed[0] == state.wanted and time.monotonic() < failed[1]
-        return None if is_backing_off else state
+        return state.done_at is None and not is_backing_off
 
-    def _turn(self, state: stops.Brake) -> None:
-        name, error = self._name, None
+    def _switch(self, state: BrakeView) -> Command[None]:
+        """Take one step. Whose the brake is gets saved first, as afterwards it is on either way."""
+        error = None
         try:
             if state.wanted and state.is_ours is None:
-                is_ours = not self._brake.is_engaged()
-                self._note(lambda stops: stops.note_owner(name, is_ours))
-                return
+                return RecordBrakeOwner(self._receiver, self._name, not self._brake.is_engaged())
             if state.wanted:
                 self._brake.engage()
             elif state.is_ours:
@@ -60,25 +84,18 @@ class Driver:
         except BrakeError as failure:
             error = str(failure)
         except Exception as failure:
-            log.exception("brake crashed", brake=name)
+            log.exception("brake crashed", brake=self._name)
             error = f"it failed unexpectedly ({type(failure).__name__})"
         if error:
             self._failed = (state.wanted, time.monotonic() + self._backoff.next())
         else:
             self._failed = None
             self._backoff.reset()
-        self._note(lambda stops: stops.note_brake(name, state.wanted, error, time.time()))
+        return RecordBrakeResult(self._receiver, self._name, state.wanted, error)
 
-    def _check(self) -> bool:
-        problem = None
+    def _check(self) -> RecordBrakeCheck:
         try:
             self._brake.check()
         except BrakeError as error:
-            problem = str(error)
-        self._note(lambda stops: stops.note_readiness(self._name, problem))
-        return problem is None
-
-    def _note(self, change: Callable[[stops.Stops], None]) -> None:
-        """Returns once the change is saved and published."""
-        name = self._receiver
-        self._engine.ask(self._stream, lambda it: change(it.receivers[name].state.stops)).result()
+            return RecordBrakeCheck(self._receiver, self._name, str(error))
+        return RecordBrakeCheck(self._receiver, self._name, None)

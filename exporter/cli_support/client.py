@@ -20,7 +20,7 @@ from exporter.cli_support.output import CliError
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.secrets import one_line, read_secret
 from exporter.config.web import load_authority, load_identity
-from exporter.ledger.picture.views import Snapshot
+from exporter.status.views import Status
 
 TIMEOUT = 30
 
@@ -53,8 +53,8 @@ class Client:
         if not self.url.lower().startswith(("http://", "https://")):
             raise CliError("--url must begin with http:// or https://.")
 
-    def snapshot(self) -> Snapshot:
-        return self.get("/api/v1/status", Snapshot)
+    def status(self) -> Status:
+        return self.get("/api/v1/status", Status)
 
     def get(self, path: str, kind: type[_T]) -> _T:
         """Sends the login, if there is one. Otherwise it retries with the token after a 401."""
@@ -76,17 +76,21 @@ class Client:
     def token(self) -> str:
         return _secret("token", self.token_file)
 
+    def decode(self, answer: bytes, kind: type[_T]) -> _T:
+        try:
+            return msgspec.json.decode(answer, type=kind)
+        except msgspec.DecodeError:
+            raise CliError(f"What answers at {self.url} is not a tlsync sidecar.") from None
+
     def _send(self, request: Request, authorization: str, kind: type[_T]) -> _T:
         if authorization:
             value = authorization.encode().decode("latin-1")
             request.add_unredirected_header("Authorization", value)
         try:
             with urlopen(request, timeout=TIMEOUT, context=self._tls) as response:
-                return msgspec.json.decode(response.read(), type=kind)
+                return self.decode(response.read(), kind)
         except HTTPError as error:
             raise self._http_error(error) from None
-        except msgspec.DecodeError:
-            raise CliError(f"What answers at {self.url} is not a tlsync sidecar.") from None
         except (OSError, HTTPException, ValueError) as error:
             raise self._no_answer(error.reason if isinstance(error, URLError) else error) from None
 

@@ -14,7 +14,7 @@ from exporter.cli_support.output import CliError
 from exporter.config import Config, load, schema, validate
 from exporter.config.document import Document
 from exporter.config.values import FormatName, parse_address
-from exporter.ledger.picture.wording import listed
+from exporter.status.wording import listed
 
 Callback = Callable[..., None]
 

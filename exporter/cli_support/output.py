@@ -11,8 +11,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from exporter import config
-from exporter.ledger.picture.views import Step
-from exporter.web.bodies import Answer
+from exporter.api.bodies import Answer, Step
 
 
 class ExitCode(IntEnum):

@@ -19,11 +19,13 @@ import tlsync
 from exporter import config
 from exporter.config.document import Document
 from exporter.config.values import Address
+from exporter.core.control.stops import Enforcement
 from exporter.demo.pipeline import GROUP, ORIGIN, TOPIC, DemoBroker, DemoReceiver, DemoSender
-from exporter.ledger.judging.stops import Enforcement
-from exporter.ledger.picture.views import Move, ReceiverView, Recovery
-from exporter.ledger.picture.wording import counted, listed
-from exporter.sidecar import Sidecar
+from exporter.features.repair.views import Recovery
+from exporter.model.commands import Move
+from exporter.runtime.sidecar import Sidecar
+from exporter.status.views import ReceiverView
+from exporter.status.wording import counted, listed
 
 TIMEOUT = 30
 STREAM, RECEIVER = "orders", "crm"
@@ -157,7 +159,7 @@ class Scenario:
 
     @property
     def _view(self) -> ReceiverView:
-        view = self._stack.sidecar.engine.snapshot.receiver(STREAM, RECEIVER)
+        view = self._stack.sidecar.engine.snapshot.status.receiver(STREAM, RECEIVER)
         assert view, "start_stack configures the receiver"
         return view
 

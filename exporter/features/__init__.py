@@ -1,1 +1,1 @@
-"""One folder a feature. Its commands are in its `cli` package."""
+"""What the sidecar does beside finding gaps and stopping receivers. See base.py."""

@@ -9,7 +9,7 @@ from exporter.formats.goldengate import GoldenGateFormat
 from exporter.formats.headers import KafkaHeadersFormat
 from exporter.formats.raw import RawFormat
 from exporter.formats.toplogic import TopLogicFormat
-from exporter.ledger.records import Records
+from exporter.model.records import Records
 
 __all__ = ["FORMATS", "Contents", "Format", "Message", "detect_format"]
 
@@ -31,7 +31,7 @@ def detect_format(messages: Sequence[Message], records: Records) -> str | None:
     """
     for index in reversed(range(len(messages))):
         message, record = messages[index], records[index]
-        if record.is_opaque and message.value() is not None:
+        if record.is_unreadable and message.value() is not None:
             return next((name for name, cls in FORMATS.items() if cls.detects(message)), None)
         if record.is_change and not record.fault:
             break

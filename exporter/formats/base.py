@@ -6,9 +6,7 @@ from operator import methodcaller
 from typing import Any, NamedTuple
 
 from exporter.config import StreamConfig
-from exporter.ledger.changes.order import Run
-from exporter.ledger.events import Tally
-from exporter.ledger.records import Record, Records
+from exporter.model.records import ChangeRun, OperationCounts, Record, Records
 from tlsync import Changeset, Reason, Unreadable
 from tlsync.change import Change
 
@@ -22,8 +20,10 @@ _headers = methodcaller("headers")
 
 class Contents(NamedTuple):
     records: Records  # One for each message.
-    operations: Tally
-    changes: list[Change | Run | None]  # Indexed like `records`, or empty if the format has none.
+    operations: OperationCounts
+    changes: list[
+        Change | ChangeRun | None
+    ]  # Indexed like `records`, or empty if the format has none.
 
 
 class Format(ABC):
@@ -81,7 +81,7 @@ def can_decode(decode: Callable[[Any], object], data: object) -> bool:
 
 def undecoded_records(messages: Sequence[Message]) -> Records:
     """Records with only the offset, timestamp and size of each message."""
-    return Records.unread(
+    return Records.undecoded(
         [each.offset() for each in messages],
         [each.timestamp()[1] for each in messages],
         list(map(len, messages)),

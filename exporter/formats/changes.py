@@ -2,7 +2,7 @@
 
 A large batch is read for half the cost of decoding each event. Every message is skimmed for its
 table, position and time. Where a table's positions only rise, its first and last events are
-decoded, and those between go to the ledger as one `Run`. Anything unusual is decoded in full.
+decoded, and those between go to the ledger as one `ChangeRun`. Anything unusual is decoded in full.
 """
 
 from bisect import bisect_left, bisect_right
@@ -14,8 +14,7 @@ from operator import lt
 from typing import Protocol
 
 from exporter.formats.base import Contents, Format, Message, undecoded_records
-from exporter.ledger.changes.order import Run
-from exporter.ledger.records import Records
+from exporter.model.records import ChangeRun, Records
 from tlsync import Unreadable, goldengate
 from tlsync.change import CHANGES, Change, Op, Skimmed
 
@@ -52,7 +51,7 @@ def read_changes(
     decode: Decode, records: Records, values: Sequence[Message], indexes: Iterable[int]
 ) -> Contents:
     """Decode the values at `indexes` in full, and fill in the records at the same indexes."""
-    changes: list[Change | Run | None] = [None] * len(values)
+    changes: list[Change | ChangeRun | None] = [None] * len(values)
     sizes: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for index in indexes:
         try:
@@ -67,7 +66,7 @@ def read_changes(
             continue
         changes[index] = change
         if change.pos:
-            records.marks[index] = goldengate.mark(change.pos)
+            records.position_hashes[index] = goldengate.mark(change.pos)
         sizes[change.table, change.op].append(records.sizes[index])
     tally = {(table, str(op)): (len(each), sum(each)) for (table, op), each in sizes.items()}
     return Contents(records, tally, changes)
@@ -117,7 +116,7 @@ def _as_run(
     positions: list[int],
     kinds: list[tuple[Change, list[int]]],
     indexes: list[int],
-) -> Run | None:
+) -> ChangeRun | None:
     """Summarise one table's events between its first and its last position.
 
     Returns None if they are few, out of order, possibly duplicated, or differ in their columns.
@@ -139,4 +138,6 @@ def _as_run(
     )
     if len(by_columns) > 1 or not table_positions[inner]:
         return None
-    return Run(next(iter(by_columns.values()), samples[0]), indexes[inner], table_positions[inner])
+    return ChangeRun(
+        next(iter(by_columns.values()), samples[0]), indexes[inner], table_positions[inner]
+    )

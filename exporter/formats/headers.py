@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from exporter.config import StreamConfig
 from exporter.formats.base import Contents, Format, Message, can_decode, decode_record, headers_of
-from exporter.ledger.records import Records
+from exporter.model.records import Records
 from tlsync import Changeset, HeadersFormat
 
 _DEFAULT_NAMES = HeadersFormat()

@@ -11,7 +11,7 @@ from exporter.formats.base import (
     decode_record,
     undecoded_records,
 )
-from exporter.ledger.records import Records
+from exporter.model.records import Records
 from tlsync import NOTHING, Changeset, Unreadable
 from tlsync.toplogic import count_operations, decode, decode_columns
 

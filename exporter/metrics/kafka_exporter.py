@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily
 
-from exporter.ledger.picture.views import PartitionView, ReceiverView, Snapshot, StreamView
+from exporter.status.views import PartitionView, ReceiverView, Status, StreamView
 
 NO_COMMIT = -1
 
@@ -30,10 +30,10 @@ FAMILIES = {
 _Sample = tuple[str, tuple[str, ...], float]
 
 
-def families(snapshot: Snapshot) -> Iterator[GaugeMetricFamily]:
+def families(status: Status) -> Iterator[GaugeMetricFamily]:
     # These series name no stream or cluster, so of two with equal labels the first is kept.
     values: dict[str, dict[tuple[str, ...], float]] = {name: {} for name in FAMILIES}
-    for stream in snapshot.streams:
+    for stream in status.streams:
         for name, labels, value in _stream_samples(stream) if stream.up and stream.brokers else ():
             values[name].setdefault(labels, value)
     for name, (keys, help) in FAMILIES.items():

@@ -1,19 +1,18 @@
-"""What a metric is: a name, its labels, and how to read its samples from a snapshot."""
+"""What a metric is: a name, its labels, and how to read its samples from a status."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from exporter.ledger.judging.latency import Latency
-from exporter.ledger.log.counters import OVERFLOW
-from exporter.ledger.picture.views import ReceiverView, Snapshot, StreamView
+from exporter.model.records import OVERFLOW
+from exporter.status.views import LatencyView, ReceiverView, Status, StreamView
 
 PREFIX = "tlsync_"
-MOST_ORIGIN_LABELS = 100
+MAX_ORIGIN_LABELS = 100
 ALL_PARTITIONS = "all"
 
 Kind = Literal["gauge", "counter", "histogram"]
-Value = float | Latency
+Value = float | LatencyView
 Sample = tuple[tuple[str, ...], Value]
 # One value, or one for each value of the metric's own labels. None is unknown, and is left out.
 Values = Value | Mapping[Any, Value | None] | None
@@ -25,27 +24,27 @@ class Metric:
     kind: Kind
     labels: tuple[str, ...]
     help: str
-    samples: Callable[[Snapshot], Iterable[Sample]]
+    samples: Callable[[Status], Iterable[Sample]]
 
 
 def of_stream(name: str, help: str, read: Callable[[StreamView], Values], *labels: str) -> Metric:
-    def samples(snapshot: Snapshot) -> Iterator[Sample]:
-        for stream in snapshot.streams:
+    def samples(status: Status) -> Iterator[Sample]:
+        for stream in status.streams:
             yield from _samples((stream.name,), _summed(stream, labels, read(stream)))
 
     return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples)
 
 
 def of_records(name: str, help: str, read: Callable[[StreamView], Values], *labels: str) -> Metric:
-    """Unknown where only a stream's offsets are read."""
+    """A stream's metric that is absent where the stream is not tailed."""
     return of_stream(name, help, lambda stream: read(stream) if stream.tailed else None, *labels)
 
 
 def of_receiver(
     name: str, help: str, read: Callable[[ReceiverView], Values], *labels: str
 ) -> Metric:
-    def samples(snapshot: Snapshot) -> Iterator[Sample]:
-        for stream in snapshot.streams:
+    def samples(status: Status) -> Iterator[Sample]:
+        for stream in status.streams:
             for receiver in stream.receivers:
                 values = _summed(stream, labels, read(receiver))
                 yield from _samples((stream.name, receiver.name), values)
@@ -53,12 +52,12 @@ def of_receiver(
     return Metric(PREFIX + name, _kind(name), ("stream", "receiver", *labels), help, samples)
 
 
-def of_process(name: str, help: str, read: Callable[[Snapshot], Values], *labels: str) -> Metric:
-    """It stands under every stream, so that alerts and dashboards can join on that label."""
+def of_process(name: str, help: str, read: Callable[[Status], Values], *labels: str) -> Metric:
+    """The process's metric is repeated for every stream, so that queries can join on that."""
 
-    def samples(snapshot: Snapshot) -> Iterator[Sample]:
-        values = read(snapshot)
-        for stream in [stream.name for stream in snapshot.streams] or [""]:
+    def samples(status: Status) -> Iterator[Sample]:
+        values = read(status)
+        for stream in [stream.name for stream in status.streams] or [""]:
             yield from _samples((stream,), values)
 
     return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples)
@@ -67,7 +66,7 @@ def of_process(name: str, help: str, read: Callable[[Snapshot], Values], *labels
 def by_origin(revisions: Iterable[tuple[str, str]]) -> dict[str, float]:
     values: dict[str, float] = {}
     for origin, revision in revisions:
-        label = origin if len(values) < MOST_ORIGIN_LABELS else OVERFLOW
+        label = origin if len(values) < MAX_ORIGIN_LABELS else OVERFLOW
         values[label] = max(float(revision), values.get(label, -1))
     return values
 

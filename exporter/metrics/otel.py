@@ -1,19 +1,20 @@
 """Reads the standard OTEL_* variables. The slow SDK is imported only if they ask for OTLP."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import Event
 from urllib.parse import urlsplit
 
 from exporter.config import ConfigError
-from exporter.ledger.picture.views import Snapshot
+from exporter.metrics.model import Metric
+from exporter.status.views import Status
 
 DEFAULT_INTERVAL_MS = "60000"
 
-Push = Callable[[Callable[[], Snapshot], Event], None]
+Push = Callable[[Callable[[], Status], Event], None]
 
 
-def requested_push() -> Push | None:
+def requested_push(metrics: Sequence[Metric]) -> Push | None:
     """Return the loop that pushes metrics, if OTLP is on. Contacts nothing. Raises ConfigError."""
     endpoint_name, endpoint = _otlp_variable("ENDPOINT")
     listed = _variable("OTEL_METRICS_EXPORTER").lower() or ("otlp" if endpoint else "none")
@@ -36,7 +37,7 @@ def requested_push() -> Push | None:
 
     from exporter.metrics.otlp import Pusher
 
-    return Pusher(is_grpc, int(interval) / 1000).run
+    return Pusher(metrics, is_grpc, int(interval) / 1000).run
 
 
 def _otlp_variable(suffix: str) -> tuple[str, str]:

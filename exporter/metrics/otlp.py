@@ -1,13 +1,13 @@
 """Pushes the catalogue's metrics over OTLP.
 
-Each push is made from one snapshot and handed to the SDK's exporter. The SDK's instruments are not
+Each push is made from one status and handed to the SDK's exporter. The SDK's instruments are not
 used: they cap their series, and have no histogram that takes ready buckets.
 """
 
 import logging
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import Event
 from typing import Any
 
@@ -17,11 +17,10 @@ from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from exporter.config import ConfigError
-from exporter.ledger.judging.latency import BOUNDS, Latency
-from exporter.ledger.picture.views import Snapshot
-from exporter.metrics.catalogue import CATALOGUE
-from exporter.metrics.catalogue.sidecar import VERSION
+from exporter.core.progress.statistics import LATENCY_BUCKETS
+from exporter.metrics.catalogue import VERSION
 from exporter.metrics.model import Metric, Value
+from exporter.status.views import LatencyView, Status
 
 MAX_POINTS_PER_REQUEST = 2_000  # Below gRPC's default 4 MiB, even with the longest labels.
 
@@ -32,14 +31,14 @@ log = structlog.get_logger()
 
 
 class Pusher:
-    def __init__(self, is_grpc: bool, interval: float) -> None:
+    def __init__(self, metrics: Sequence[Metric], is_grpc: bool, interval: float) -> None:
         """Create the exporter, without connecting. Raises ConfigError."""
         logging.getLogger("opentelemetry.util.re").addFilter(_redact_header)
         try:
             self._exporter = _exporter(is_grpc)
         except (ValueError, OSError) as error:
             raise ConfigError(f"OTEL_EXPORTER_OTLP_*: {error}") from None
-        self._interval = interval
+        self._metrics, self._interval = metrics, interval
         defaults = {
             "service.name": "tlsync",
             "service.version": VERSION,
@@ -47,7 +46,7 @@ class Pusher:
         }
         self._resource = Resource.create(defaults).merge(OTELResourceDetector().detect())
 
-    def run(self, snapshot: Callable[[], Snapshot], stopping: Event) -> None:
+    def run(self, status: Callable[[], Status], stopping: Event) -> None:
         """Push once every interval until `stopping` is set. Failures are logged, not raised."""
         # Counters outlive a restart. A first point that starts at its own time tells a back end
         # that the total is of unknown age, and not this interval's increase.
@@ -56,12 +55,12 @@ class Pusher:
             now = time.time_ns()
             start = start or now
             try:
-                self._exporter.export(self._data(snapshot(), start, now))
+                self._exporter.export(self._data(status(), start, now))
             except Exception:
                 log.exception("push failed")
 
-    def _data(self, snapshot: Snapshot, start: int, now: int) -> sdk.MetricsData:
-        metrics = [_metric(metric, snapshot, start, now) for metric in CATALOGUE]
+    def _data(self, status: Status, start: int, now: int) -> sdk.MetricsData:
+        metrics = [_metric(metric, status, start, now) for metric in self._metrics]
         scope = sdk.ScopeMetrics(_SCOPE, [each for each in metrics if each.data.data_points], "")
         return sdk.MetricsData([sdk.ResourceMetrics(self._resource, [scope], "")])
 
@@ -81,10 +80,10 @@ def _exporter(is_grpc: bool) -> sdk.MetricExporter:
     return grpc.OTLPMetricExporter(max_export_batch_size=MAX_POINTS_PER_REQUEST)
 
 
-def _metric(metric: Metric, snapshot: Snapshot, start: int, now: int) -> sdk.Metric:
+def _metric(metric: Metric, status: Status, start: int, now: int) -> sdk.Metric:
     points = [
         _point(dict(zip(metric.labels, labels, strict=True)), value, start, now)
-        for labels, value in metric.samples(snapshot)
+        for labels, value in metric.samples(status)
     ]
     data: dict[str, sdk.DataT] = {
         "gauge": sdk.Gauge(points),
@@ -96,11 +95,11 @@ def _metric(metric: Metric, snapshot: Snapshot, start: int, now: int) -> sdk.Met
 
 
 def _point(labels: dict[str, str], value: Value, start: int, now: int) -> Any:
-    if not isinstance(value, Latency):
+    if not isinstance(value, LatencyView):
         return sdk.NumberDataPoint(labels, start, now, float(value))
     counts = list(value.counts)
     return sdk.HistogramDataPoint(
-        labels, start, now, sum(counts), value.seconds, counts, BOUNDS, min=None, max=None
+        labels, start, now, sum(counts), value.seconds, counts, LATENCY_BUCKETS, min=None, max=None
     )
 
 

@@ -1,6 +1,6 @@
 """The catalogue as a prometheus-client collector."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -13,40 +13,44 @@ from prometheus_client.core import (
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
 
-from exporter.ledger.judging.latency import BOUNDS, Latency
-from exporter.ledger.picture.views import Snapshot
+from exporter.core.progress.statistics import LATENCY_BUCKETS
 from exporter.metrics import kafka_exporter
-from exporter.metrics.catalogue import CATALOGUE
 from exporter.metrics.model import Metric
+from exporter.status.views import LatencyView, Status
 
-_BUCKETS = (*(str(float(bound)) for bound in BOUNDS), "+Inf")
-# OpenMetrics names a counter's family without _total, which a gauge may have taken.
-_SHADOWED = {f"{metric.name}_total" for metric in CATALOGUE}
+_BUCKETS = (*(str(float(bound)) for bound in LATENCY_BUCKETS), "+Inf")
 
 
-class SnapshotCollector(Collector):
-    def __init__(self, snapshot: Callable[[], Snapshot], is_openmetrics: bool = False) -> None:
-        self._snapshot, self._untyped = snapshot, _SHADOWED if is_openmetrics else set()
+class StatusCollector(Collector):
+    def __init__(
+        self, metrics: Sequence[Metric], status: Callable[[], Status], is_openmetrics: bool = False
+    ) -> None:
+        self._metrics, self._status = metrics, status
+        # OpenMetrics drops _total from a counter's family. Where a gauge has that name, the counter
+        # is served without a type.
+        self._untyped = {f"{each.name}_total" for each in metrics if is_openmetrics}
 
     def collect(self) -> Iterator[Family]:
-        snapshot = self._snapshot()
-        yield from (_family(metric, snapshot, metric.name in self._untyped) for metric in CATALOGUE)
-        if snapshot.serves_kafka_exporter:
-            yield from kafka_exporter.families(snapshot)
+        status = self._status()
+        yield from (_family(each, status, each.name in self._untyped) for each in self._metrics)
+        if status.serves_kafka_exporter:
+            yield from kafka_exporter.families(status)
 
 
-def registry(snapshot: Callable[[], Snapshot], is_openmetrics: bool = False) -> CollectorRegistry:
+def registry(
+    metrics: Sequence[Metric], status: Callable[[], Status], is_openmetrics: bool = False
+) -> CollectorRegistry:
     collectors = CollectorRegistry()
-    collectors.register(SnapshotCollector(snapshot, is_openmetrics))
+    collectors.register(StatusCollector(metrics, status, is_openmetrics))
     ProcessCollector(registry=collectors)
     return collectors
 
 
-def _family(metric: Metric, snapshot: Snapshot, is_untyped: bool) -> Family:
+def _family(metric: Metric, status: Status, is_untyped: bool) -> Family:
     if metric.kind == "histogram":
         histogram = HistogramMetricFamily(metric.name, metric.help, labels=metric.labels)
-        for labels, value in metric.samples(snapshot):
-            assert isinstance(value, Latency)
+        for labels, value in metric.samples(status):
+            assert isinstance(value, LatencyView)
             buckets = list(zip(_BUCKETS, accumulate(value.counts), strict=True))
             histogram.add_metric(labels, buckets, value.seconds)
         return histogram
@@ -54,7 +58,7 @@ def _family(metric: Metric, snapshot: Snapshot, is_untyped: bool) -> Family:
     family = (UnknownMetricFamily if is_untyped else kind)(
         metric.name, metric.help, labels=metric.labels
     )
-    for labels, value in metric.samples(snapshot):
-        assert not isinstance(value, Latency)
+    for labels, value in metric.samples(status):
+        assert not isinstance(value, LatencyView)
         family.add_metric(labels, value)
     return family

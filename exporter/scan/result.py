@@ -4,19 +4,19 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from exporter.ledger.judging.holes import Cause
-from exporter.ledger.log.counters import Invalid
-from exporter.ledger.picture.views import (
+from exporter.model.gaps import Cause
+from exporter.scan.reading import READER, Scanned
+from exporter.status.views import (
     GapView,
+    InvalidRecordView,
+    LocationView,
     OriginView,
     PartitionView,
-    PlaceView,
     ReceiverView,
     State,
     StreamView,
 )
-from exporter.ledger.picture.wording import counted
-from exporter.scan.reading import READER, Scanned
+from exporter.status.wording import counted
 from tlsync import Reason
 
 
@@ -33,8 +33,8 @@ class TopicGap(Struct, frozen=True):
     cause: Cause
     after: str | None
     through: str | None
-    revealed_by: PlaceView | None
-    resent_at: PlaceView | None
+    revealed_by: LocationView | None
+    resent_at: LocationView | None
 
 
 class GroupReport(Struct, frozen=True):
@@ -60,7 +60,7 @@ class ScanReport(Struct, frozen=True):
     duplicates: int
     conflicts: int
     unreadable: dict[str, int]
-    last_unreadable: Invalid | None
+    last_unreadable: InvalidRecordView | None
     gaps: list[TopicGap]
     doubts: list[str]  # Reasons why a gap cannot be ruled out.
     notes: list[str]

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from exporter.ledger.events import Problem
+from exporter.model.events import Problem
 
 TIMEOUT = 5.0
 
@@ -94,7 +94,7 @@ class Connection:
         error = self.cause(error)
         detail = error.str()
         if _is_not_retryable(error):
-            return Problem(f"{_NOT_RETRYABLE[error.code()]} ({detail})", incurable=True)
+            return Problem(f"{_NOT_RETRYABLE[error.code()]} ({detail})", retryable=False)
         servers = self.properties.get("bootstrap.servers")
         return Problem(f"Kafka at {servers} cannot be read: {detail}.")
 

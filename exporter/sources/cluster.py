@@ -8,7 +8,7 @@ from confluent_kafka import IsolationLevel, KafkaError, TopicCollection, TopicPa
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from msgspec import Struct
 
-from exporter.ledger.events import Event, Layout
+from exporter.model.events import Event, PartitionLayout
 from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
 from exporter.sources.groups import Commits, GroupClient, GroupDescription
 
@@ -18,7 +18,7 @@ OffsetAndEpoch = tuple[int, int | None]  # The epoch is that of the partition's 
 class TopicInfo(Struct, frozen=True):
     cluster_id: str | None
     topic_id: str | None
-    layouts: dict[int, Layout]
+    layouts: dict[int, PartitionLayout]
     brokers: int
 
 
@@ -67,7 +67,7 @@ class Cluster:
                 info[name] = topic
                 continue
             layouts = {
-                p.id: Layout(
+                p.id: PartitionLayout(
                     p.leader.id if p.leader and p.leader.id in brokers else None,
                     tuple(replica.id for replica in p.replicas),
                     len(p.isr),
@@ -111,7 +111,9 @@ class Cluster:
         topic = metadata.topics[name]
         brokers = metadata.brokers
         layouts = {
-            p.id: Layout(p.leader if p.leader in brokers else None, tuple(p.replicas), len(p.isrs))
+            p.id: PartitionLayout(
+                p.leader if p.leader in brokers else None, tuple(p.replicas), len(p.isrs)
+            )
             for p in topic.partitions.values()
         }
         return topic.error or TopicInfo(metadata.cluster_id, None, layouts, len(brokers))

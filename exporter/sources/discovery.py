@@ -6,7 +6,7 @@ from collections.abc import Callable
 from confluent_kafka import KafkaError, KafkaException
 
 from exporter.config import DiscoveryRule
-from exporter.ledger.events import Problem
+from exporter.model.events import Problem
 from exporter.sources.clients import Connection
 from exporter.sources.lister import Lister
 
@@ -62,6 +62,6 @@ def _matches(topics: list[str], topics_of: dict[str, set[str]]) -> Matches | Pro
         return Problem(
             f"{len(found):,} topics with {receivers:,} receivers match, and the limits are"
             f" {MAX_TOPICS:,} and {MAX_RECEIVERS:,}. Narrow the patterns.",
-            incurable=True,
+            retryable=False,
         )
     return found

@@ -16,7 +16,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, ConsumerGroupDescription
 from msgspec import Struct
 
-from exporter.ledger.events import Member, Membership
+from exporter.model.events import Member, Membership
 from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
 from exporter.sources.lister import Lister
 

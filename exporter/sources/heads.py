@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 from msgspec.structs import replace
 
 from exporter.formats.base import Message
-from exporter.ledger.events import Head, Reading
+from exporter.model.events import OffsetPoll, QueueHead
 from exporter.sources.clients import Connection, Partition
 from exporter.sources.cluster import PollTarget
 
@@ -26,9 +26,9 @@ class HeadFinder:
         self._connection = connection
         self._consumer: Consumer | None = None
         # Each head, with the offset that it was fetched from. The stalest entry comes first.
-        self._known: dict[Queue, tuple[int, Head]] = {}
+        self._known: dict[Queue, tuple[int, QueueHead]] = {}
 
-    def find(self, positions: Mapping[Queue, int], seconds: float) -> dict[Queue, Head]:
+    def find(self, positions: Mapping[Queue, int], seconds: float) -> dict[Queue, QueueHead]:
         """Blocks for up to `seconds`. A queue not reached by then keeps its older, cached head."""
         deadline = time.monotonic() + seconds
         self._known = {
@@ -58,7 +58,9 @@ class HeadFinder:
         if self._consumer is not None:
             self._consumer.close()
 
-    def first_records(self, offsets: dict[Partition, int], seconds: float) -> dict[Partition, Head]:
+    def first_records(
+        self, offsets: dict[Partition, int], seconds: float
+    ) -> dict[Partition, QueueHead]:
         """Fetches the first record from each offset.
 
         Leaves out partitions that exceed `seconds`.
@@ -79,9 +81,9 @@ class HeadFinder:
                 answered.append(TopicPartition(*partition))
                 if error is None:
                     time_ms = message.timestamp()[1]
-                    found[partition] = Head(message.offset(), time_ms, message.leader_epoch())
+                    found[partition] = QueueHead(message.offset(), time_ms, message.leader_epoch())
                 elif error.code() == KafkaError._PARTITION_EOF:
-                    found[partition] = Head(message.offset(), None)
+                    found[partition] = QueueHead(message.offset(), None)
             if answered:
                 consumer.incremental_unassign(answered)
         consumer.unassign()
@@ -89,59 +91,60 @@ class HeadFinder:
 
 
 def with_heads(
-    heads: HeadFinder, polls: list[tuple[PollTarget, Reading]], seconds: float
-) -> Iterator[tuple[PollTarget, Reading]]:
+    heads: HeadFinder, polls: list[tuple[PollTarget, OffsetPoll]], seconds: float
+) -> Iterator[tuple[PollTarget, OffsetPoll]]:
     """Adds the head of each group's queue to the polls. Blocks for up to `seconds`."""
     positions = {
         (target.groups[receiver], (target.topic, partition)): position
-        for target, reading in polls
-        for receiver, group in reading.groups.items()
-        for partition, extent in reading.extents.items()
-        if extent and not group.problem
-        if (position := max(group.commits.get(partition, 0), extent.late_start)) < extent.end
+        for target, poll in polls
+        for receiver, group in poll.groups.items()
+        for partition, bounds in poll.partitions.items()
+        if bounds and not group.problem
+        if (position := max(group.commits.get(partition, 0), bounds.start_after_commits))
+        < bounds.end
     }
     found = heads.find(positions, seconds)
-    for target, reading in polls:
+    for target, poll in polls:
         groups = {}
-        for receiver, group in reading.groups.items():
-            queues = {p: (target.groups[receiver], (target.topic, p)) for p in reading.extents}
+        for receiver, group in poll.groups.items():
+            queues = {p: (target.groups[receiver], (target.topic, p)) for p in poll.partitions}
             first = {
                 partition: found[queue] for partition, queue in queues.items() if queue in found
             }
             groups[receiver] = replace(group, heads=first)
-        yield target, replace(reading, groups=groups)
+        yield target, replace(poll, groups=groups)
 
 
 def with_truncations(
-    heads: HeadFinder, polls: list[tuple[PollTarget, Reading]], seconds: float
-) -> list[tuple[PollTarget, Reading]]:
+    heads: HeadFinder, polls: list[tuple[PollTarget, OffsetPoll]], seconds: float
+) -> list[tuple[PollTarget, OffsetPoll]]:
     """Marks the partitions that were truncated and have grown back. Blocks for up to `seconds`.
 
     After such a truncation, the record before the previous end has a later leader epoch.
     """
     changed: dict[Partition, tuple[int, int]] = {
         (target.topic, partition): (end, epoch)
-        for target, reading in polls
+        for target, poll in polls
         for partition, (end, epoch) in target.known_ends().items()
-        if (extent := reading.extents.get(partition)) and extent.epoch not in (None, epoch)
-        if extent.late_start < end <= extent.end
+        if (bounds := poll.partitions.get(partition)) and bounds.leader_epoch not in (None, epoch)
+        if bounds.start_after_commits < end <= bounds.end
     }
     if not changed:
         return polls
     offsets = {key: end - 1 for key, (end, _) in islice(changed.items(), MAX_PARTITIONS_PER_FETCH)}
     found = heads.first_records(offsets, seconds)
 
-    def checked(topic: str, reading: Reading) -> Reading:
-        extents = dict(reading.extents)
-        for partition, extent in reading.extents.items():
-            if extent is None or (topic, partition) not in changed:
+    def checked(topic: str, poll: OffsetPoll) -> OffsetPoll:
+        partitions = dict(poll.partitions)
+        for partition, bounds in poll.partitions.items():
+            if bounds is None or (topic, partition) not in changed:
                 continue
             end, epoch = changed[topic, partition]
             if head := found.get((topic, partition)):
-                is_rewritten = head.offset < end and (head.epoch or 0) > epoch
-                extents[partition] = replace(extent, is_rewritten=is_rewritten)
+                is_rewritten = head.offset < end and (head.leader_epoch or 0) > epoch
+                partitions[partition] = replace(bounds, is_rewritten=is_rewritten)
             else:  # The ledger keeps the previous end, so the next poll tries again.
-                extents[partition] = replace(extent, epoch=None)
-        return replace(reading, extents=extents)
+                partitions[partition] = replace(bounds, leader_epoch=None)
+        return replace(poll, partitions=partitions)
 
-    return [(target, checked(target.topic, reading)) for target, reading in polls]
+    return [(target, checked(target.topic, poll)) for target, poll in polls]

@@ -7,7 +7,8 @@ from collections import defaultdict
 from confluent_kafka import KafkaError, KafkaException
 
 from exporter.backoff import Backoff
-from exporter.ledger.events import Extent, Group, Outage, Problem, Reading
+from exporter.model.clock import Clock
+from exporter.model.events import GroupOffsets, OffsetPoll, PartitionOffsets, Problem, SourceFailed
 from exporter.sources.clients import Connection, Partition
 from exporter.sources.cluster import Cluster, PollTarget, TopicInfo
 from exporter.sources.heads import HeadFinder, with_heads, with_truncations
@@ -20,8 +21,11 @@ _MISSING = {KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC}
 
 
 class Poller:
-    def __init__(self, connection: Connection, targets: list[PollTarget], interval: float) -> None:
+    def __init__(
+        self, connection: Connection, targets: list[PollTarget], interval: float, clock: Clock
+    ) -> None:
         self._connection, self._targets, self._interval = connection, targets, interval
+        self._clock = clock
         self._cluster: Cluster | None = None
         self._heads: dict[str, HeadFinder] = {}  # By isolation level.
         self._topics: dict[str, TopicInfo | KafkaError] = {}
@@ -63,53 +67,56 @@ class Poller:
         names = {target.topic for target in self._targets}
         before = self._topics or cluster.topics(names)
         known = {name: info for name, info in before.items() if isinstance(info, TopicInfo)}
-        if known and (time.time() - self._settings_at > SETTINGS_INTERVAL or not self._topics):
-            self._settings, self._settings_at = cluster.topic_settings(known), time.time()
-        cycle = PollCycle(cluster, self._connection, self._targets, known)
+        if known and (
+            self._clock.now() - self._settings_at > SETTINGS_INTERVAL or not self._topics
+        ):
+            self._settings, self._settings_at = cluster.topic_settings(known), self._clock.now()
+        cycle = PollCycle(cluster, self._connection, self._targets, known, self._clock)
         self._topics = cluster.topics(names)
         cluster.poll_errors()
         self._connection.clear_error()
 
         is_unchanged = True
-        untailed: list[tuple[PollTarget, Reading]] = []
+        untailed: list[tuple[PollTarget, OffsetPoll]] = []
         for target in self._targets:
             info, old = self._topics[target.topic], known.get(target.topic)
             settings = self._settings.get(target.topic, {})
             if isinstance(info, KafkaError):
-                target.submit(self._outage(target.topic, info))
+                target.submit(self._failure(target.topic, info))
             elif old is None or _identity(old) != _identity(info):
                 is_unchanged = False
             elif target.tailed:
-                target.submit(cycle.reading(target, settings))
+                target.submit(cycle.result(target, settings))
             else:
-                untailed.append((target, cycle.reading(target, settings)))
+                untailed.append((target, cycle.result(target, settings)))
         self._submit_with_heads(untailed)
         if not is_unchanged:
             self._drop_clients()
         return is_unchanged
 
-    def _submit_with_heads(self, polls: list[tuple[PollTarget, Reading]]) -> None:
+    def _submit_with_heads(self, polls: list[tuple[PollTarget, OffsetPoll]]) -> None:
         for level in {target.isolation for target, _ in polls}:
             if level not in self._heads:
                 properties = self._connection.properties | {"isolation.level": level}
                 self._heads[level] = HeadFinder(Connection(properties))
-            selected = [(target, reading) for target, reading in polls if target.isolation == level]
+            selected = [(target, poll) for target, poll in polls if target.isolation == level]
             selected = with_truncations(self._heads[level], selected, MAX_FETCH_SECONDS)
-            for target, reading in with_heads(self._heads[level], selected, MAX_FETCH_SECONDS):
-                target.submit(reading)
+            for target, poll in with_heads(self._heads[level], selected, MAX_FETCH_SECONDS):
+                target.submit(poll)
 
-    def _outage(self, topic: str, error: KafkaError) -> Outage:
+    def _failure(self, topic: str, error: KafkaError) -> SourceFailed:
         if error.code() in _MISSING:
-            return Outage(time.time(), Problem(f"The topic {topic} does not exist."), True)
-        return Outage(time.time(), self._connection.problem(error))
+            problem = Problem(f"The topic {topic} does not exist.")
+            return SourceFailed(self._clock.now(), problem, topic_missing=True)
+        return SourceFailed(self._clock.now(), self._connection.problem(error))
 
     def _fail(self, error: KafkaError) -> None:
         if self._cluster:
             self._cluster.poll_errors()
         self._topics = {}
-        outage = Outage(time.time(), self._connection.problem(error))
+        failure = SourceFailed(self._clock.now(), self._connection.problem(error))
         for target in self._targets:
-            target.submit(outage)
+            target.submit(failure)
 
 
 def _identity(info: TopicInfo) -> tuple[str | None, str | None, int]:
@@ -129,6 +136,7 @@ class PollCycle:
         connection: Connection,
         targets: list[PollTarget],
         topics: dict[str, TopicInfo],
+        clock: Clock,
     ) -> None:
         self._connection, self._topics = connection, topics
         by_group: defaultdict[str, set[Partition]] = defaultdict(set)
@@ -142,23 +150,23 @@ class PollCycle:
             for group in filter(None, target.groups.values() if layouts else ()):
                 by_group[group] |= {(target.topic, partition) for partition in layouts}
 
-        self._began = time.time()
+        self._began = clock.now()
         self._starts = cluster.starts(set().union(*by_isolation.values()))
         self._commits = cluster.commits(by_group)
         answered = [name for name, found in self._commits.items() if isinstance(found, dict)]
         self._descriptions = cluster.describe_groups(answered)
-        self._late_starts = cluster.starts(self._starts)
+        self._starts_after_commits = cluster.starts(self._starts)
         self._ends = {
-            level: cluster.ends(partitions & self._late_starts.keys(), level)
+            level: cluster.ends(partitions & self._starts_after_commits.keys(), level)
             for level, partitions in by_isolation.items()
         }
-        self._ended = time.time()
+        self._ended = clock.instant()
 
-    def reading(self, target: PollTarget, settings: dict[str, str]) -> Reading:
+    def result(self, target: PollTarget, settings: dict[str, str]) -> OffsetPoll:
         info, policy = self._topics[target.topic], settings.get("cleanup.policy")
-        return Reading(
+        return OffsetPoll(
             self._began,
-            self._ended,
+            self._ended.monotonic,
             {p: self._offsets((target.topic, p), target.isolation) for p in info.layouts},
             {receiver: self._group(name, target.topic) for receiver, name in target.groups.items()},
             info.cluster_id,
@@ -166,19 +174,22 @@ class PollCycle:
             compacted=None if policy is None else "compact" in policy,
             layouts=info.layouts,
             brokers=info.brokers,
+            wall_offset=self._ended.wall_offset,
         )
 
-    def _offsets(self, partition: Partition, isolation: str) -> Extent | None:
+    def _offsets(self, partition: Partition, isolation: str) -> PartitionOffsets | None:
         end = self._ends[isolation].get(partition)
         if end is None:
             return None
-        return Extent(self._starts[partition], self._late_starts[partition], *end)
+        return PartitionOffsets(
+            self._starts[partition], self._starts_after_commits[partition], *end
+        )
 
-    def _group(self, name: str, topic: str) -> Group:
+    def _group(self, name: str, topic: str) -> GroupOffsets:
         found, described = self._commits.get(name, {}), self._descriptions.get(name)
         if isinstance(found, KafkaError):
-            return Group(problem=self._connection.problem(found))
+            return GroupOffsets(problem=self._connection.problem(found))
         commits = {p: found[topic, p] for p in self._topics[topic].layouts if (topic, p) in found}
         if described is None:
-            return Group(commits)
-        return Group(commits, described.members, membership=described.membership(topic))
+            return GroupOffsets(commits)
+        return GroupOffsets(commits, described.members, membership=described.membership(topic))

@@ -8,8 +8,8 @@ import sqlalchemy as sql
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, NoSuchModuleError, SQLAlchemyError
 
 from exporter.config import DatabaseConfig, SenderConfig
-from exporter.ledger.events import ANY_ORIGIN, Problem
-from exporter.ledger.log.topic import MOST_ORIGINS
+from exporter.core.log.topic import MAX_ORIGINS
+from exporter.model.events import ANY_ORIGIN, Problem
 from tlsync import NOTHING
 from tlsync.changeset import MAX_REVISION
 
@@ -69,16 +69,16 @@ class SqlCheckpoint:
                 else:
                     is_sender = isinstance(self._config, SenderConfig)
                     result = connection.execute(_SENT if is_sender else _PROCESSED)
-                rows = result.fetchmany(MOST_ORIGINS + 1)
+                rows = result.fetchmany(MAX_ORIGINS + 1)
             return self._parse_rows(rows)
         except SQLAlchemyError as error:
             return self._problem(error)
         except ValueError as error:
-            return Problem(str(error), incurable=True)
+            return Problem(str(error), retryable=False)
 
     def _parse_rows(self, rows: Sequence[Sequence[Any]]) -> dict[str, int]:
-        if len(rows) > MOST_ORIGINS:
-            raise ValueError(f"the query gives more than {MOST_ORIGINS:,} rows.")
+        if len(rows) > MAX_ORIGINS:
+            raise ValueError(f"the query gives more than {MAX_ORIGINS:,} rows.")
         revisions: dict[str, int] = {}
         for row in rows:
             keys = row[:-1]
@@ -99,7 +99,9 @@ class SqlCheckpoint:
         if password := self._engine.url.password:
             text = text.replace(password, "***")
         if any(phrase in text.lower() for phrase in _ACCESS_ERRORS):
-            return Problem(f"the database refused the credentials or rights ({text}).", True)
+            return Problem(
+                f"the database refused the credentials or rights ({text}).", retryable=False
+            )
         return Problem(f"{type(cause).__name__}: {text}".rstrip(": .") + ".")
 
 

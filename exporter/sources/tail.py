@@ -1,17 +1,14 @@
 """Reads a topic's records, from the offsets in the ledger's plan."""
 
-import threading
-import time
-from collections.abc import Callable
-
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from exporter.backoff import Backoff
 from exporter.formats import Format, detect_format
 from exporter.formats.base import Message
-from exporter.ledger.events import Batch, Event, Problem, TailLost, TailPlan
-from exporter.ledger.records import Records
+from exporter.model.events import Batch, Problem, TailInterrupted, TailPlan
+from exporter.model.records import Records
 from exporter.sources.clients import Connection
+from exporter.workers import StreamClient
 
 POLL_TIMEOUT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
 
@@ -27,30 +24,25 @@ _HARMLESS = {
 
 class Tail:
     def __init__(
-        self,
-        connection: Connection,
-        topic: str,
-        format: Format,
-        plan: Callable[[], TailPlan | None],
-        submit: Callable[[Event], None],
+        self, connection: Connection, topic: str, format: Format, client: StreamClient
     ) -> None:
         self._connection, self._topic, self._format = connection, topic, format
-        self._plan, self._submit = plan, submit
+        self._client = client
         self._consumer: Consumer | None = None
-        self._incarnation: int | None = None
+        self._topic_generation: int | None = None
         self._backoff = Backoff()
 
-    def run(self, stopping: threading.Event) -> None:
-        """Blocks until `stopping` is set. Submits each failure, and raises those not Kafka's."""
-        finished = None
+    def run(self) -> None:
+        """Blocks until told to stop. Submits each failure, and raises those not Kafka's."""
+        finished, stopping = None, self._client.stopping
         try:
             while not stopping.is_set():
-                plan = self._plan()
+                plan = self._client.plan()
                 if plan is None or plan is finished:
                     stopping.wait(POLL_TIMEOUT / 4)
                     continue
                 try:
-                    self._follow(plan, stopping)
+                    self._follow(plan)
                 except KafkaException as error:
                     self._submit_failure(plan, error.args[0])
                     stopping.wait(self._backoff.next())
@@ -58,19 +50,22 @@ class Tail:
                     # Report the failure. Otherwise /health would pass while nothing is read,
                     # and the restarted tail would follow the same plan again.
                     problem = Problem(f"The tail failed ({type(error).__name__}): see the log.")
-                    self._submit(TailLost(plan.epoch, time.time(), problem))
+                    self._client.submit(TailInterrupted(plan.epoch, self._client.now(), problem))
                     raise
                 finished = plan
         finally:
             self._close()
 
-    def _follow(self, plan: TailPlan, stopping: threading.Event) -> None:
-        if self._consumer is None or plan.incarnation != self._incarnation:
+    def _follow(self, plan: TailPlan) -> None:
+        if self._consumer is None or plan.topic_generation != self._topic_generation:
             self._close()
-            self._consumer, self._incarnation = self._connection.consumer(), plan.incarnation
+            self._consumer, self._topic_generation = (
+                self._connection.consumer(),
+                plan.topic_generation,
+            )
         consumer = self._consumer
         consumer.assign([TopicPartition(self._topic, *each) for each in plan.read_from.items()])
-        while self._plan() is plan and not stopping.is_set():
+        while self._client.plan() is plan and not self._client.stopping.is_set():
             messages = consumer.consume(self._format.batch_size, 0)
             if not messages and (first := consumer.poll(POLL_TIMEOUT)) is not None:
                 messages = [first, *consumer.consume(self._format.batch_size, 0)]
@@ -87,28 +82,32 @@ class Tail:
         for partition, received in _by_partition(messages).items():
             self._backoff.reset()
             reread = 0
-            while reread < len(received) and received[reread].offset() < plan.count_from[partition]:
+            while reread < len(received) and received[reread].offset() < plan.new_from[partition]:
                 reread += 1
             for part in filter(None, (received[:reread], received[reread:])):
                 records, operations, changes = self._format.read(part)
                 next_offset = records.offsets[-1] + 1
                 stats = operations, changes, detect_format(part, records)
-                batch = Batch(plan.epoch, partition, records, next_offset, time.time(), *stats)
-                self._submit(batch)
+                batch = Batch(
+                    plan.epoch, partition, records, next_offset, self._client.now(), *stats
+                )
+                self._client.submit(batch)
 
     def _handle_event(self, plan: TailPlan, event: Message) -> None:
         error = event.error()
         if error.code() == KafkaError._PARTITION_EOF:
             self._backoff.reset()
-            empty = Batch(plan.epoch, event.partition(), Records(), event.offset(), time.time())
-            self._submit(empty)
+            empty = Batch(
+                plan.epoch, event.partition(), Records(), event.offset(), self._client.now()
+            )
+            self._client.submit(empty)
         elif error.code() not in _HARMLESS:
             raise KafkaException(error)
 
     def _submit_failure(self, plan: TailPlan, error: KafkaError) -> None:
         is_gone = error.code() in _OFFSET_GONE
         problem = None if is_gone else self._connection.problem(error)
-        self._submit(TailLost(plan.epoch, time.time(), problem))
+        self._client.submit(TailInterrupted(plan.epoch, self._client.now(), problem))
         if not is_gone:
             self._close()
 

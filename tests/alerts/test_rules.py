@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from exporter.ledger.picture.views import State
+from exporter.status.views import State
 from tests.support.alerting import ALERTS, RULE_FILES, RULES
 from tests.support.process import run
 from tests.support.promql import LABELS, labels_of, selectors, unknown_names

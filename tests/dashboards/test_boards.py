@@ -5,7 +5,7 @@ import yaml
 
 from dashboards import states
 from dashboards.boards import generate
-from exporter.ledger.picture.views import State
+from exporter.status.views import State
 from tests.support.grafana import BOARDS, DASHBOARDS, PANELS, queries
 from tests.support.promql import labels_of, unknown_names
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from exporter.ledger.settings import StreamSettings
+from exporter.model.settings import StreamSettings
 from exporter.shelf import Shelf
 from exporter.store import Store
 

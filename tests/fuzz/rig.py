@@ -15,22 +15,22 @@ from prometheus_client import generate_latest
 
 from exporter import config
 from exporter.config.document import Document
-from exporter.engine import Notes
+from exporter.runtime.engine import Notes
 from exporter.features.datastreams.messages import Messages
 from exporter.formats import detect_format
 from exporter.ledger.datastreams import sockets
-from exporter.ledger.events import Batch, Extent, Group, Reading
+from exporter.model.events import Batch, PartitionOffsets, Group, OffsetPoll
 from exporter.ledger.picture.describe import describe
-from exporter.ledger.picture.views import Snapshot
-from exporter.ledger.records import Records
+from exporter.status.views import Snapshot
+from exporter.model.records import Records
 from exporter.ledger.repair import recovery
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
 from exporter.metrics.prometheus import SnapshotCollector
 from exporter.store import Store
 from exporter.store.database import pack, unpack
-from exporter.web.health import health
-from exporter.wiring import datastreams
+from exporter.api.health import health
+from exporter.runtime.wiring import datastreams
 from exporter.wiring.feeds import feeds
 from tests.support.changes import START_MS
 from tlsync import goldengate
@@ -133,7 +133,9 @@ class TopicRig(Rig):
     def poll(self, commit):
         groups = {name: Group({0: commit}, members=1) for name in self.ledger.receivers}
         now = self.now
-        self.ledger.apply(Reading(now, now, {0: Extent(0, 0, self.end)}, groups, "cluster", "id"))
+        self.ledger.apply(
+            OffsetPoll(now, now, {0: PartitionOffsets(0, 0, self.end)}, groups, "cluster", "id")
+        )
         self._batch(Records())
 
     def read(self, messages):

@@ -15,9 +15,9 @@ from exporter.config.kafka import read_properties
 from exporter.config.secrets import read_secret
 from exporter.config.web import WebConfig
 from exporter.features.datastreams.position_file import PositionFile
-from exporter.ledger.merges.clues import Clue, classify
-from exporter.web.app import create_app
-from exporter.web.auth import TOKEN_VARIABLE, Tokens
+from exporter.features.merges.clues import Clue, classify
+from exporter.api.app import create_app
+from exporter.api.auth import TOKEN_VARIABLE, Tokens
 from tests.fuzz import seeds
 from tests.fuzz.rig import FOLDER, Message, SocketRig, TopicRig
 from tests.fuzz.seeds import NEXT

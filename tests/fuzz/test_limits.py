@@ -12,7 +12,7 @@ from exporter.ledger import stream
 from exporter.ledger.changes import changes, order
 from exporter.ledger.judging import gaps, holes, reports
 from exporter.ledger.log import chain, counters, topic
-from exporter.ledger.merges import runs
+from exporter.features.merges import runs
 from exporter.metrics import model
 from exporter.sources import discovery
 from exporter.web import auth, bodies
@@ -40,7 +40,7 @@ LIMITS = {
     "A name or an operation in JSON": type_info(_json.Text).max_length,
     "A message of Data Streams": SocketConfig().max_message,
     "An answer of its REST API": rest.MOST_BYTES,
-    "Origins": topic.MOST_ORIGINS,
+    "Origins": topic.MAX_ORIGINS,
     "Values of the label `origin`": model.MOST_ORIGIN_LABELS,
     "Pairs of table and operation": counters.MOST_LABEL_PAIRS,
     "Tables with a label for schema changes and disorder": changes.MOST_TABLE_LABELS,
@@ -56,8 +56,8 @@ LIMITS = {
     "Its position file": position_file.MAX_BYTES,
     "Its body": bodies.MOST_BYTES,
     "Nesting of its body": PYTHON_RECURSION,
-    "A reason": longest(bodies.Reasoned, "reason"),
-    "A hold": bodies.LONGEST_HOLD,
+    "A reason": longest(bodies.ReasonBody, "reason"),
+    "A hold": bodies.MAX_HOLD,
     "Partitions in one move of offsets": bodies.MOST_MOVES,
     "Origins in one report": longest(report.Report, "checkpoint"),
     "A reported position": report.LONGEST_POSITION,

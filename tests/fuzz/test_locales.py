@@ -10,8 +10,8 @@ from threading import Thread
 import pytest
 from werkzeug.serving import make_server
 
-from exporter.web.app import create_app
-from exporter.web.auth import Tokens
+from exporter.api.app import create_app
+from exporter.api.auth import Tokens
 from tests.fuzz.rig import Message, TopicRig
 from tlsync import Changeset, HeadersFormat
 

@@ -9,7 +9,7 @@ from exporter import config
 from exporter.config.kafka import read_properties
 from exporter.config.schema import TokenConfig
 from exporter.config.secrets import read_secret
-from exporter.web.auth import Tokens
+from exporter.api.auth import Tokens
 
 SECRET = "pä=ß #密码"
 PROPERTIES = f"# Für Kafka\n\nsasl.username=ann\nsasl.password={SECRET}\n"

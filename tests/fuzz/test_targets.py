@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from exporter.web.bodies import MOST_MOVES
+from exporter.api.bodies import MOST_MOVES
 from tests.fuzz import seeds, targets
 from tests.fuzz.mutation import mutated
 from tests.fuzz.shapes import SHAPES

@@ -31,10 +31,10 @@ def _read(format, values):
 
 
 def origins():
-    sent = (Changeset(str(n), 1, -1) for n in range(5 * topic.MOST_ORIGINS))
+    sent = (Changeset(str(n), 1, -1) for n in range(5 * topic.MAX_ORIGINS))
     rig, scrape = _read("tlsync", map(toplogic.encode, sent))
-    assert len(rig.ledger.topic.chains) == topic.MOST_ORIGINS
-    assert rig.ledger.state.counters.unchecked == 4 * topic.MOST_ORIGINS
+    assert len(rig.ledger.topic.chains) == topic.MAX_ORIGINS
+    assert rig.ledger.state.counters.unchecked == 4 * topic.MAX_ORIGINS
     assert any("origins" in warning for warning in rig.snapshot.streams[0].warnings)
     labels = {line.split('origin="')[1].split('"')[0] for line in scrape if 'origin="' in line}
     assert len(labels - {counters.OVERFLOW}) == MOST_ORIGIN_LABELS

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from exporter.web.bodies import MOST_BYTES
+from exporter.api.bodies import MOST_BYTES
 from tests.support.orders import order
 from tests.support.sidecar import TOKEN
 

@@ -2,7 +2,7 @@ import pytest
 
 from exporter.ledger import control
 from exporter.ledger.control import Refused
-from tests.ledger.world import World, receiver
+from tests.support.world import World, receiver
 
 
 def with_gap(**settings):

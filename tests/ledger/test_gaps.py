@@ -3,9 +3,9 @@
 import pytest
 
 from exporter.ledger import control
-from exporter.ledger.events import Problem
-from exporter.ledger.settings import RECENT
-from tests.ledger.world import ORIGIN, World, receiver, with_7_processed
+from exporter.model.events import Problem
+from exporter.model.settings import RECENT
+from tests.support.world import ORIGIN, World, receiver, with_7_processed
 from tlsync import Changeset
 
 

@@ -3,16 +3,16 @@ import math
 import pytest
 
 from exporter.ledger import control
-from exporter.ledger.prevention.pace import DELAY_KEPT, RECORD_OVERHEAD
-from exporter.ledger.prevention.risks import Checkup, Retention
-from tests.ledger.world import World
+from exporter.features.doctor.headroom import DELAY_KEPT, RECORD_OVERHEAD
+from exporter.features.doctor.views import CheckReport, Retention
+from tests.support.world import World
 
 SIZE = 100 + RECORD_OVERHEAD
 
 
 def world_with(seconds=None, records=None, **options):
     world = World(chained=False, **options)
-    world.ledger.checkup = Checkup(0, [], Retention(seconds, records and records * SIZE))
+    world.ledger.checkup = CheckReport(0, [], Retention(seconds, records and records * SIZE))
     return world
 
 
@@ -43,7 +43,7 @@ def test_headroom_by_time_is_of_the_oldest_queued_record_and_never_negative():
 @pytest.mark.parametrize("retention", [None, Retention(None, None)])
 def test_unknown_or_unlimited_retention_gives_no_headroom(retention):
     world = World()
-    world.ledger.checkup = Checkup(0, [], retention)
+    world.ledger.checkup = CheckReport(0, [], retention)
     send(world, 1)
     assert outlook(world).headroom is None
 
@@ -85,7 +85,7 @@ def test_a_queue_older_than_the_journal_has_no_headroom_by_time():
     world.kafka.groups["crm"].members = 0
     world.start()
     world.settle()
-    world.ledger.checkup = Checkup(0, [], Retention(1600, None))
+    world.ledger.checkup = CheckReport(0, [], Retention(1600, None))
     assert world.receiver().queue.depth == 1500
     assert outlook(world).headroom is None
 

@@ -2,7 +2,7 @@ import shlex
 
 from exporter.ledger import control
 from exporter.ledger.repair import recovery
-from tests.ledger.world import World, receiver
+from tests.support.world import World, receiver
 
 
 def plan(world):

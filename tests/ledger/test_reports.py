@@ -1,11 +1,11 @@
 from exporter.ledger import control
-from exporter.ledger.events import Reported
-from tests.ledger.world import World, receiver
+from exporter.model.events import ReportReceived
+from tests.support.world import World, receiver
 from tlsync.report import Report
 
 
 def report(world, **fields):
-    world.ledger.apply(Reported("crm", Report(**fields), world.tick()))
+    world.ledger.apply(ReportReceived("crm", Report(**fields), world.tick()))
     world.settle()
     return world.receiver()
 

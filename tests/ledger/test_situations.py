@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.ledger.world import ORIGIN, World, outline, receiver, with_7_processed
+from tests.support.world import ORIGIN, World, outline, receiver, with_7_processed
 
 
 def with_8_and_9_missing():

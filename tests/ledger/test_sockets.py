@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from exporter.ledger.control import Order, Refused
 from exporter.ledger.datastreams import placing, sockets
 from exporter.ledger.datastreams.socket_state import SocketSettings
-from exporter.ledger.events import Problem
+from exporter.model.events import Problem
 from exporter.ledger.log.journal import Journal
 from tests.support.data_stream_ledger import METADATA, DataStreamLedger, record
 from tests.support.data_streams import pos

@@ -1,8 +1,8 @@
 """Positions, the queue, and the first state that fits."""
 
 from exporter.ledger import control
-from exporter.ledger.events import Problem
-from tests.ledger.world import ORIGIN, World, receiver, with_7_processed
+from exporter.model.events import Problem
+from tests.support.world import ORIGIN, World, receiver, with_7_processed
 
 
 def test_the_queue_counts_records_and_their_bytes_and_not_offsets():

@@ -3,11 +3,11 @@
 import pytest
 from msgspec import msgpack
 
-from exporter.ledger.judging.holes import MOST_HOLES
+from exporter.model.gaps import MOST_HOLES
 from exporter.ledger.log.chain import MOST_RUNS
-from exporter.ledger.log.topic import MOST_ORIGINS
+from exporter.core.log.topic import MAX_ORIGINS
 from exporter.ledger.tailing import KEPT_BEHIND, LOOK_BACK
-from tests.ledger.world import World, receiver, with_7_processed
+from tests.support.world import World, receiver, with_7_processed
 
 
 def state_size(world):
@@ -187,10 +187,10 @@ def test_a_chain_that_breaks_at_every_link_stays_within_its_limits():
 
 def test_origins_beyond_the_limit_are_counted_as_unchecked_and_warned_of():
     world = World()
-    for origin in range(MOST_ORIGINS + 5):
+    for origin in range(MAX_ORIGINS + 5):
         world.send(1, -1, str(origin))
     world.settle()
 
     view = world.view()
-    assert (len(view.origins), view.unchecked, view.changesets) == (MOST_ORIGINS, 5, 1_005)
+    assert (len(view.origins), view.unchecked, view.changesets) == (MAX_ORIGINS, 5, 1_005)
     assert "Only the first 1,000 origins" in view.warnings[0]

@@ -1,5 +1,5 @@
-from exporter.ledger.events import Extent, Group, Head, Reading
-from tests.ledger.world import World, receiver
+from exporter.model.events import PartitionOffsets, Group, QueueHead, OffsetPoll
+from tests.support.world import World, receiver
 
 
 def after(*rounds):
@@ -7,10 +7,10 @@ def after(*rounds):
     settings = {"format": "raw", "chained": False, "tailed": False, "started": False}
     world = World(receiver(checks_order=False), **settings)
     world.start()
-    for start, late_start, commit in rounds:
-        crm = Group({0: commit}, 1, heads={0: Head(max(commit, late_start), 1)})
-        extents = {0: Extent(start, late_start, 10)}
-        world.ledger.apply(Reading(world.tick(), world.tick(), extents, {"crm": crm}, "c", "1"))
+    for start, start_after_commits, commit in rounds:
+        crm = Group({0: commit}, 1, heads={0: QueueHead(max(commit, start_after_commits), 1)})
+        extents = {0: PartitionOffsets(start, start_after_commits, 10)}
+        world.ledger.apply(OffsetPoll(world.tick(), world.tick(), extents, {"crm": crm}, "c", "1"))
         world.review()
     return [(gap.cause, gap.records) for gap in world.gaps()], world.blind_spots()
 

@@ -155,7 +155,7 @@ def narrate(history):
 
     def tell(story, scene):
         lines.append(f"  {story}")
-        if scene.ledger and (said := _said(scene.ledger)) != shown[-1]:
+        if scene.stream and (said := _said(scene.stream.snapshot)) != shown[-1]:
             shown.append(said)
             lines.append(f"      => {said or 'nothing'}")
 
@@ -172,9 +172,7 @@ def _said(ledger):
 
     said = []
     for name, receiver in ledger.receivers.items():
-        gaps = [*receiver.state.gaps.ended, *receiver.state.gaps.open]
+        gaps = [*receiver.ended_gaps, *receiver.gaps]
         said += [f"{name}: gap {gap.cause}{where(gap)} {gap.state}" for gap in gaps]
-        said += [
-            f"{name}: blind spot {s.reason}{where(s)}" for s in ledger.blind_spots.get(name, ())
-        ]
+        said += [f"{name}: blind spot {s.reason}{where(s)}" for s in receiver.blind_spots]
     return "; ".join(said)

@@ -3,7 +3,6 @@
 from collections import Counter
 from contextlib import contextmanager
 
-from exporter.ledger.judging.queue import measure
 from tests.simulation.account import covers
 from tests.simulation.limits import undecidable, undetectable
 from tests.simulation.outcomes import Outcome
@@ -40,22 +39,21 @@ class Oracle:
             if lost := wanted & (account.missed - missed - account.acknowledged):
                 raise Violation("harmful repair", account, sorted(lost))
 
-    def after_review(self, ledger):
-        facts, counters = self.facts, ledger.state.counters
+    def after_evaluation(self, ledger):
+        facts, counters = self.facts, ledger.counters
         facts.read |= facts.unsaved
         if (counted := counters.changesets + sum(counters.invalid.values())) != len(facts.read):
             raise Violation("miscount", None, f"{counted} records counted, {len(facts.read)} read")
         for account in self.accounts:
-            state = ledger.receivers[account.consumer.name].state
-            account.is_watched |= len(state.cursor) == len(account.kafka.partitions)
-            account.is_checked |= state.checked is not None
-            spots = ledger.blind_spots.get(account.consumer.name, ())
-            gaps = [*state.gaps.ended, *state.gaps.open]
+            receiver = ledger.receivers[account.consumer.name]
+            account.is_watched |= len(receiver.cursor) == len(account.kafka.partitions)
+            account.is_checked |= receiver.checkpoint_applied_at > 0
+            gaps, spots = [*receiver.ended_gaps, *receiver.gaps], receiver.blind_spots
             self.outcome.note_conclusions(account.consumer.name, gaps, spots)
             for spot in spots:
                 meant = facts.sent if spot.reason == "compacted" else account.missed
                 account.warned.update(change for change in meant if covers(spot, change))
-            for gap in state.gaps.open:
+            for gap in receiver.gaps:
                 if gap.id not in account.gap_ids:
                     account.gap_ids.add(gap.id)
                     self.counts[f"gap opened, {_grounds(account, gap)}"] += 1
@@ -63,8 +61,8 @@ class Oracle:
     def after_calm(self, ledger, wanted):
         for account in self.accounts:
             receiver = ledger.receivers[account.consumer.name]
-            gaps = receiver.state.gaps.open
-            self._check_queue(account, measure(receiver))
+            gaps = receiver.gaps
+            self._check_queue(account, receiver.queue)
             for change in sorted(account.missed & wanted):
                 account.outcomes[change] = self._outcome(account, gaps, change)
             _check_refusals(account, gaps)

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from exporter.ledger import tailing
-from exporter.ledger.judging import checkpoints, commits, losses, queue, way
-from exporter.ledger.log import chain
-from exporter.ledger.repair import replay
+from exporter.core.gaps import moves
+from exporter.core.log import chain, tailing
+from exporter.core.progress import backlog, checkpoints, commits, losses, queue
 from tests.simulation.history import invent, violation
 
 
@@ -21,30 +20,30 @@ class Sabotage(NamedTuple):
 
 
 SABOTAGES = [
-    Sabotage("Take any rising revision as linked", chain._continues,
-             "opener.previous in (None, run.highest)", "True"),
+    Sabotage("Take any rising revision as linked", chain.Chain._continues,
+             "first.previous in (None, run.highest)", "True"),
     Sabotage("Take a revision used again for a copy", chain.Chain._is_newer,
              "time > latest", "False"),
-    Sabotage("Overlook the deletion of one uncommitted record", losses.lose_deleted,
+    Sabotage("Overlook the deletion of one uncommitted record", losses.record_deletion,
              "if start >", "if start - 1 >"),
-    Sabotage("Overlook what a topic made anew has lost", tailing.Tailing._reset,
-             "max(log.next, log.end)", "0"),
+    Sabotage("Overlook what a recreated topic has lost", losses.LossRecorder.before_reset,
+             "max(logs[partition].next, logs[partition].end)", "0"),
     Sabotage("Take a log written again for the old one", tailing._is_same,
              "return False", "return True"),
-    Sabotage("Believe a broken link before all partitions are read", way._confirmable_since,
+    Sabotage("Believe a broken link before all partitions are read", backlog._noticed_at,
              "partitions > 1", "partitions > 9"),
-    Sabotage("Call a gap what may be an unreadable record", way._broken_link,
-             "spans.overlaps(chain.murk, reach, through)", "False"),
+    Sabotage("Call a gap what may be an unreadable record", backlog._never_seen,
+             "ranges.overlaps(chain.unobserved_revisions, after, through)", "False"),
     Sabotage("Give a trailing checkpoint no grace", checkpoints._check_lag,
              " + receiver.settings.grace", " - 1"),
-    Sabotage("Let any receiver's commit withdraw a gap", commits._consume,
-             "if refuses and state.by_members", "if state.by_members"),
-    Sabotage("Plan a repair without regard to other origins", replay.mending_offset,
-             "not dropped(receiver, moved) and _is_whole(receiver, partition, moved)", "True"),
+    Sabotage("Let any receiver's commit withdraw a gap", commits._apply_runs,
+             "if checks_links and has_read_on", "if has_read_on"),
+    Sabotage("Plan a repair without regard to other origins", moves._complete_offset,
+             "not _dropped(receiver, moved) and _is_complete(receiver, partition, moved)", "True"),
     Sabotage("Subtract offsets to find the queue", queue.measure,
              "log.count - count_before", "max(0, log.next - offset)"),
-    Sabotage("Forget that a loss was acknowledged", way.holes_ahead,
-             "footing.unaccepted(holes)", "holes"),
+    Sabotage("Forget that a loss was acknowledged", backlog.holes_ahead,
+             "origin.unaccepted(holes)", "holes"),
 ]  # fmt: skip
 
 

@@ -3,12 +3,12 @@
 from random import Random
 from typing import NamedTuple
 
-from exporter.ledger.events import Problem
-from tests.ledger.world import World, receiver
+from exporter.model.events import Problem
 from tests.simulation.account import Account
 from tests.simulation.facts import Facts
 from tests.simulation.model import Consumer, Sender
 from tests.simulation.oracle import Oracle
+from tests.support.world import World, receiver
 from tlsync import Changeset
 
 GRACE = 10
@@ -54,19 +54,19 @@ class Scene(World):
         if cast.started:
             self.calm()
 
-    def review(self):
-        super().review()
-        self.oracle.after_review(self.ledger)
+    def evaluate(self):
+        super().evaluate()
+        self.oracle.after_evaluation(self.stream.snapshot)
 
     def fetch(self, partition=0, most=2_000):
         """What it fetches waits its turn behind what was fetched before."""
         self.fetches += self.fetched(partition, most)
         events, self.fetches = self.fetches, []
         for event in events:
-            plan = self.ledger.tailing.plan
-            self.ledger.apply(event)
-            if plan and plan is self.ledger.tailing.plan and event.epoch == plan.epoch:
-                low = plan.count_from[event.partition]
+            plan = self.stream.tail_plan
+            self.stream.apply(event)
+            if plan and plan is self.stream.tail_plan and event.epoch == plan.epoch:
+                low = plan.new_from[event.partition]
                 self.facts.unsaved.update(r.time_ms for r in event.records if r.offset >= low)
         return bool(events)
 
@@ -90,7 +90,7 @@ class Scene(World):
             self.settle(rounds)
         for view in self.view().receivers:
             self.oracle.outcome.note_state(view.name, view.state)
-        self.oracle.after_calm(self.ledger, self.wanted())
+        self.oracle.after_calm(self.stream.snapshot, self.wanted())
         return "all is calm, and the sidecar catches up"
 
     def next_message(self, sender):
@@ -149,7 +149,7 @@ class Scene(World):
                 pass
 
     def heal(self):
-        if self.ledger is None:
+        if self.stream is None:
             self.start()
         self.finish_rounds()
         self.kafka.is_up, self.failing = True, set()

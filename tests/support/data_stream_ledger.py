@@ -7,10 +7,10 @@ from msgspec import msgpack
 from exporter.features.datastreams.messages import Messages
 from exporter.ledger.datastreams import sockets
 from exporter.ledger.datastreams.socket_state import SocketSettings
-from exporter.ledger.events import Reported
-from exporter.ledger.log.blocks import MemoryBlocks
+from exporter.model.events import ReportReceived
+from exporter.core.log.journal import MemoryBlocks
 from exporter.ledger.picture.describe import describe
-from exporter.ledger.settings import ReceiverSettings, StreamSettings
+from exporter.model.settings import ReceiverSettings, StreamSettings
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
 from tests.support.data_streams import TABLE, pos
@@ -54,7 +54,9 @@ class DataStreamLedger:
             self.ledger.apply(batch)
 
     def report(self, instance, number, **more):
-        self.ledger.apply(Reported("crm", Report(instance, position=pos(number), **more), self.now))
+        self.ledger.apply(
+            ReportReceived("crm", Report(instance, position=pos(number), **more), self.now)
+        )
 
     def settle(self, seconds=1, at=None):
         """Polls once a second. `at` is the number of the position that is then read."""

@@ -9,9 +9,9 @@ from werkzeug.exceptions import NotFound
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import make_server
 
-from exporter.web.app import create_app
-from exporter.web.auth import Tokens
-from tests.ledger.world import World, receiver
+from exporter.api.app import create_app
+from exporter.api.auth import Tokens
+from tests.support.world import World, receiver
 from tests.support.pictures import snapshot_of
 
 PREFIX = "/behind/a/proxy"

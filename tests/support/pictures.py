@@ -1,6 +1,6 @@
 """Snapshots of ledgers that a test has driven by hand."""
 
-from exporter.ledger.picture.views import Snapshot
+from exporter.status.views import Snapshot
 
 
 def snapshot_of(*streams, at=1_800_000_000.0):

@@ -2,7 +2,7 @@
 
 import re
 
-from exporter.metrics.catalogue import CATALOGUE
+from exporter.features.registry import CATALOGUE
 
 TARGET_LABELS = {"job", "instance"}
 

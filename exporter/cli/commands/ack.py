@@ -1,8 +1,8 @@
 import click
 
+from exporter.api.bodies import AckBody, Answer
 from exporter.cli_support.client import Client, receiver_options, route
 from exporter.cli_support.output import print_answer
-from exporter.web.bodies import Ack, Answer
 
 
 @click.command()
@@ -20,5 +20,5 @@ def ack(
     Example:
       tlsync ack orders crm --reason "the two orders were entered by hand"
     """
-    body = Ack(gap and gap.strip().lower(), reason=reason)
+    body = AckBody(gap and gap.strip().lower(), reason=reason)
     print_answer(client.post(route(stream, receiver, "ack"), body, Answer), as_json)

@@ -5,7 +5,7 @@ import click
 from exporter import config
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import CliError, ExitCode, print_json
-from exporter.ledger.picture.wording import counted
+from exporter.status.wording import counted
 
 
 @click.command("check-config")
@@ -20,7 +20,7 @@ def check_config(file: Path, as_json: bool) -> None:
     """
     # Imported here, so that the other commands start quickly.
     from exporter.config.web import load_web_config
-    from exporter.wiring import Wiring
+    from exporter.runtime.wiring import Wiring
 
     try:
         loaded = config.load(file)

@@ -1,10 +1,10 @@
 import click
 
+from exporter.api.bodies import MAX_HOLD, Answer, HoldBody
 from exporter.cli_support.client import Client, control_options, route
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import print_answer
 from exporter.config.values import parse_duration
-from exporter.web.bodies import LONGEST_HOLD, Answer, Hold
 
 
 @click.command()
@@ -25,7 +25,7 @@ def hold(
     """
     if end == (seconds is not None):
         raise click.UsageError("Give either --for DURATION or --end.")
-    if seconds and seconds > LONGEST_HOLD:
-        raise click.UsageError(f"A hold lasts {LONGEST_HOLD // 86400} days at most.")
-    body = Hold(seconds or 0, reason=reason)
+    if seconds and seconds > MAX_HOLD:
+        raise click.UsageError(f"A hold lasts {MAX_HOLD // 86400} days at most.")
+    body = HoldBody(seconds or 0, reason=reason)
     print_answer(client.post(route(stream, None, "hold"), body, Answer), as_json)

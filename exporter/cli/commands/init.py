@@ -8,7 +8,7 @@ import click
 from exporter import bundled_files
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import CliError, print_json
-from exporter.ledger.picture.wording import counted
+from exporter.status.wording import counted
 
 _GUIDE = {
     "alerts": "Prometheus rules, and examples for Prometheus and Alertmanager",

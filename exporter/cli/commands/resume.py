@@ -1,8 +1,8 @@
 import click
 
+from exporter.api.bodies import Answer, ResumeBody
 from exporter.cli_support.client import Client, receiver_options, route
 from exporter.cli_support.output import print_answer
-from exporter.web.bodies import Answer, Resume
 
 
 @click.command()
@@ -23,5 +23,5 @@ def resume(
     """
     if force and not reason.strip():
         raise click.UsageError("--force needs a --reason.")
-    body = Resume(force, reason=reason)
+    body = ResumeBody(force, reason=reason)
     print_answer(client.post(route(stream, receiver, "resume"), body, Answer), as_json)

@@ -47,7 +47,7 @@ def run(
     """
     # Imported here, so that the other commands start quickly.
     from exporter import logs
-    from exporter.sidecar import Sidecar
+    from exporter.runtime.sidecar import Sidecar
 
     def load() -> Config:
         given = {"listen": listen, "web_config": web_config, "state": state}

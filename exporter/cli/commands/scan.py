@@ -18,10 +18,10 @@ from exporter.cli_support import options
 from exporter.cli_support.output import CliError, ExitCode, console, exit_on_bad_config, print_json
 from exporter.config import Config
 from exporter.formats import FORMATS
-from exporter.ledger.picture.views import PlaceView
-from exporter.ledger.picture.wording import counted, revision_range
 from exporter.scan.reading import ScanError, Scanned, read_topics
 from exporter.scan.result import GroupReport, ScanOutcome, ScanReport, TopicGap, summarize
+from exporter.status.views import LocationView
+from exporter.status.wording import counted, revision_range
 
 _VERDICTS = {
     ScanOutcome.WHOLE: Text("WHOLE: no gap found.", "green"),
@@ -149,5 +149,5 @@ def _describe(gap: TopicGap) -> str:
     return text
 
 
-def _position(place: PlaceView) -> str:
+def _position(place: LocationView) -> str:
     return f"offset {place.offset} of partition {place.partition}"

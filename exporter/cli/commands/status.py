@@ -1,15 +1,16 @@
 from collections.abc import Iterable
 
 import click
+import msgspec
 from rich.table import Table
 from rich.text import Text
 
+from exporter.api.health import LEVEL_OF, health
 from exporter.cli_support.client import Client, url_option
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import ExitCode, console, print_json, printable
-from exporter.ledger.picture.views import ReceiverView, Snapshot, State, StreamView
-from exporter.ledger.picture.wording import duration, moment
-from exporter.web.health import STATUS_OF, health
+from exporter.status.views import ReceiverView, State, Status, StreamView
+from exporter.status.wording import duration, moment
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
 _TITLES = ("Stream", "Receiver", "State", "Origin", "Received", "Committed", "Queue", "Oldest")
@@ -27,38 +28,39 @@ def status(client: Client, as_json: bool) -> None:
     Example:
       tlsync status --url http://127.0.0.1:19638
     """
-    snapshot = client.snapshot()
+    raw = client.get("/api/v1/status", msgspec.Raw)  # Status would drop the keys of features.
+    current = client.decode(bytes(raw), Status)
     if as_json:
-        print_json(snapshot)
+        print_json(raw)
     else:
-        _print(snapshot)
+        _print(current)
     states = {
         receiver.state
-        for stream in snapshot.streams
+        for stream in current.streams
         for receiver in stream.receivers
         if not receiver.quiet
     }
-    if health(snapshot, snapshot.at).status == "fail":
+    if health(current).status == "fail":
         raise SystemExit(ExitCode.PROBLEM)
     raise SystemExit(ExitCode.UNKNOWN if State.UNKNOWN in states else ExitCode.OK)
 
 
-def _print(snapshot: Snapshot) -> None:
+def _print(current: Status) -> None:
     table = Table(box=None, pad_edge=False)
     for title in _TITLES:
         table.add_column(title, overflow="fold")
-    for stream in snapshot.streams:
+    for stream in current.streams:
         for receiver in stream.receivers:
-            table.add_row(*_row(stream, receiver, snapshot.at))
+            table.add_row(*_row(stream, receiver, current.at))
         if not stream.receivers:
             table.add_row(stream.name, "-", "-", *_origins(stream))
     screen = console()
     screen.print(table)
-    for stream in snapshot.streams:
+    for stream in current.streams:
         if stream.held_until:
             until = moment(stream.held_until)
             screen.print(f"\n{stream.name} is on hold until {until}: no gap stops a receiver.")
-    for name, checks in health(snapshot, snapshot.at).checks.items():
+    for name, checks in health(current).checks.items():
         for check in checks:
             if check.status != "pass":
                 label = Text(f"\n{check.status.upper()} ", _COLOURS[check.status])
@@ -72,7 +74,7 @@ def _row(stream: StreamView, receiver: ReceiverView, now: float) -> list[Text]:
     return [
         Text(stream.name),
         Text(receiver.name),
-        Text(receiver.state, _COLOURS[STATUS_OF[receiver.state]]),
+        Text(receiver.state, _COLOURS[LEVEL_OF[receiver.state]]),
         *_origins(stream),
         _lines(committed),
         Text("?" if queue.depth is None else f"{'' if queue.exact else '~'}{queue.depth:,}"),

@@ -15,7 +15,7 @@ from websockets.http11 import Response
 from websockets.sync.client import ClientConnection, connect
 
 from exporter.features.datastreams.endpoint import Endpoint, why_unreachable
-from exporter.ledger.datastreams.socket_state import Halt
+from exporter.features.datastreams.state import Halt
 
 MAX_QUEUED_FRAMES = 2  # With a full queue nothing is read, and TCP slows the service down.
 

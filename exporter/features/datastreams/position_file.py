@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from exporter.ledger.events import Problem
+from exporter.model.events import Problem
 from tlsync.goldengate import mark
 
 MAX_BYTES = 64 << 10
@@ -14,7 +14,7 @@ class PositionFile:
     def __init__(self, path: Path, field: str | None) -> None:
         self._path, self._field = path, field
 
-    def mark(self) -> int | Problem:
+    def read_hash(self) -> int | Problem:
         try:
             return mark(self._position())
         except OSError as error:

@@ -2,13 +2,13 @@
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from exporter.ledger.events import Problem
+from exporter.model.events import Problem
 from exporter.sources.sql import SqlCheckpoint
 from tlsync.goldengate import mark
 
 
 class PositionSql(SqlCheckpoint):
-    def mark(self) -> int | Problem:
+    def read_hash(self) -> int | Problem:
         """Runs the query, and returns the position's hash or the problem. It blocks."""
         try:
             with self._engine.connect() as connection:  # Leaving the block rolls back.
@@ -21,4 +21,4 @@ class PositionSql(SqlCheckpoint):
                 return mark(position.strip())  # A CHAR column pads its value.
             case [] | [(None | str(),)]:
                 return Problem("the query gives no position yet.")
-        return Problem("the query must give one row with one column of text.", incurable=True)
+        return Problem("the query must give one row with one column of text.", retryable=False)

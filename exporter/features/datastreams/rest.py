@@ -1,56 +1,58 @@
 """Reads a data stream's status and configuration. It follows no redirect."""
 
 import re
-import time
+import threading
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from threading import Event as Signal
 from typing import Any
 from zlib import crc32
 
 import msgspec
 
+from exporter.features.datastreams.commands import RecordServiceInfo, reconnect_requests
 from exporter.features.datastreams.endpoint import Endpoint, why_unreachable
-from exporter.features.datastreams.link import Link
-from exporter.ledger.datastreams.sockets import Description, note_description
+from exporter.features.datastreams.state import ServiceInfo
+from exporter.workers import EngineClient, StreamClient
 
-MOST_BYTES = 8 << 20  # A list of streams, each with 1,024 rules.
-MOST_KEYS = 100
+MAX_BYTES = 8 << 20  # A list of streams, each with 1,024 rules.
+MAX_KEYS = 100
 DEFAULT_QUALITY = "exactlyOnce"
 
 _NO_SETTINGS = {"$schema", "links", "messages", "status"}
 
 
-class _Unanswered(Exception):
+class _RequestError(Exception):
     def __init__(self, message: str, status: int | None = None) -> None:
         self.message, self.status = message, status
 
 
-def follow(endpoint: Endpoint, link: Link, stopping: Signal) -> None:
-    refused = None
+def poll_service(
+    stream: str, endpoint: Endpoint, engine: EngineClient, stopping: threading.Event
+) -> None:
+    client, refused = StreamClient(engine, stream, stopping), None
     while not stopping.is_set():
-        # A wrong password is not tried again, as that could lock the account.
-        if (attempt := (endpoint.file_versions(), link.orders())) != refused:
-            description, is_refused = describe(endpoint)
+        # A wrong password is not tried again unasked, as that could lock the account.
+        if (attempt := (endpoint.file_versions(), reconnect_requests(client))) != refused:
+            info, is_refused = describe(endpoint)
             refused = attempt if is_refused else None
-            link.ask(lambda ledger: note_description(ledger, description, time.time()))  # noqa: B023
+            client.execute(RecordServiceInfo(info))
         stopping.wait(endpoint.config.rest_interval)
 
 
-def describe(endpoint: Endpoint) -> tuple[Description, bool]:
-    """With whether the credentials were refused. The status needs a lesser role, so comes first."""
-    status = None
+def describe(endpoint: Endpoint) -> tuple[ServiceInfo, bool]:
+    """Return what the service says, and whether it refused the credentials."""
+    status = None  # It is asked for first, since it needs a lesser role than the configuration.
     try:
         status = _status(_get(endpoint, endpoint.path.rpartition("/")[0]), endpoint.name)
         config = _get(endpoint, endpoint.path)
-    except _Unanswered as error:
-        return Description(status, problem=error.message), error.status == 401
+    except _RequestError as error:
+        return ServiceInfo(status, problem=error.message), error.status == 401
     fingerprints = {
         _word(key): crc32(msgspec.json.encode(config[key], order="sorted"))
-        for key in sorted(config.keys() - _NO_SETTINGS)[:MOST_KEYS]
+        for key in sorted(config.keys() - _NO_SETTINGS)[:MAX_KEYS]
     }
     quality = _word(config.get("qualityOfService", DEFAULT_QUALITY))
-    return Description(status, quality, fingerprints), False
+    return ServiceInfo(status, quality, fingerprints=fingerprints), False
 
 
 def _status(listing: dict[str, Any], name: str) -> str | None:
@@ -62,7 +64,7 @@ def _status(listing: dict[str, Any], name: str) -> str | None:
 
 
 def _word(value: object) -> str:
-    """It will be a label, and part of a sentence."""
+    """Let only a plain word through, since it becomes a metric label and part of a sentence."""
     return value if isinstance(value, str) and re.fullmatch(r"\w{1,40}", value) else "other"
 
 
@@ -71,7 +73,7 @@ def _get(endpoint: Endpoint, path: str) -> dict[str, Any]:
     try:
         headers, tls = endpoint.login()
     except ValueError as error:
-        raise _Unanswered(f"The sidecar cannot log in: {error}.") from None
+        raise _RequestError(f"The sidecar cannot log in: {error}.") from None
     connection = (
         HTTPSConnection(host, timeout=timeout, context=tls)
         if tls
@@ -81,19 +83,19 @@ def _get(endpoint: Endpoint, path: str) -> dict[str, Any]:
         with closing(connection):
             connection.request("GET", path or "/", headers=headers | {"Accept": "application/json"})
             response = connection.getresponse()
-            status, body = response.status, response.read(MOST_BYTES + 1)
+            status, body = response.status, response.read(MAX_BYTES + 1)
     except OSError as error:
-        raise _Unanswered(f"{host} {why_unreachable(error)}") from None
+        raise _RequestError(f"{host} {why_unreachable(error)}") from None
     except HTTPException as error:
-        raise _Unanswered(f"{host} gave no HTTP answer ({type(error).__name__}).") from None
+        raise _RequestError(f"{host} gave no HTTP answer ({type(error).__name__}).") from None
     if status != 200:
         advice = " Grant the role Operator, or set rest: false." if status == 403 else ""
-        raise _Unanswered(f"{host} answered GET {path} with HTTP {status}.{advice}", status)
-    if len(body) > MOST_BYTES:
-        raise _Unanswered(f"{host} answered GET {path} with over {MOST_BYTES:,} bytes.")
+        raise _RequestError(f"{host} answered GET {path} with HTTP {status}.{advice}", status)
+    if len(body) > MAX_BYTES:
+        raise _RequestError(f"{host} answered GET {path} with over {MAX_BYTES:,} bytes.")
     try:
         answer = msgspec.json.decode(body, type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        raise _Unanswered(f"{host} answered GET {path} with no JSON object.") from None
+        raise _RequestError(f"{host} answered GET {path} with no JSON object.") from None
     inner = answer.get("response")  # The manual's examples have this envelope, its schemas do not.
     return inner if isinstance(inner, dict) else answer

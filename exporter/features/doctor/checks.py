@@ -11,6 +11,7 @@ from posixpath import basename, normpath
 from shlex import join
 from statistics import fmean
 
+from exporter.features.doctor.headroom import RECORD_OVERHEAD
 from exporter.features.doctor.model import (
     HEADROOM,
     REPLICAS,
@@ -29,11 +30,10 @@ from exporter.features.doctor.model import (
     set_on_topic,
     sufficient_text,
 )
+from exporter.features.doctor.views import CheckReport, CheckResult, Verdict
 from exporter.formats import FORMATS
-from exporter.ledger.events import ANY_ORIGIN
-from exporter.ledger.picture.wording import counted, duration, listed
-from exporter.ledger.prevention.pace import RECORD_OVERHEAD
-from exporter.ledger.prevention.risks import Checkup, Result, Verdict
+from exporter.model.events import ANY_ORIGIN
+from exporter.status.wording import counted, duration, listed
 from tlsync import NOTHING
 
 PERSISTENT_DIR = "/var/lib/kafka"
@@ -147,7 +147,7 @@ def rights(facts: StreamFacts) -> Risk | str:
     topic, receivers = facts.stream.topic, facts.traffic.receivers
     on_topic = require(facts.topic.missing_acls)
     missing = {("topic", topic): on_topic} if on_topic else {}
-    refused = [each.group for each in receivers if each.problem and each.problem.incurable]
+    refused = [each.group for each in receivers if each.problem and not each.problem.retryable]
     missing |= {("group", group): ["Describe"] for group in refused}
     if missing:
         what = [f"{listed(own)} on the {kind} {name}" for (kind, name), own in missing.items()]
@@ -368,20 +368,20 @@ CHECKS: tuple[Check, ...] = (
 )
 
 
-def run_checks(facts: StreamFacts, now: float) -> Checkup:
+def run_checks(facts: StreamFacts, now: float) -> CheckReport:
     results = [result for check in CHECKS if (result := _result(check, facts))]
     try:
-        return Checkup(now, results, facts.retention)
+        return CheckReport(now, results, facts.retention)
     except CannotCheck:
-        return Checkup(now, results, None)
+        return CheckReport(now, results, None)
 
 
-def _result(check: Check, facts: StreamFacts) -> Result | None:
+def _result(check: Check, facts: StreamFacts) -> CheckResult | None:
     try:
         found = check(facts)
     except CannotCheck as reason:
-        return Result(check.__name__, Verdict.UNCHECKED, str(reason))
+        return CheckResult(check.__name__, Verdict.UNCHECKED, str(reason))
     if isinstance(found, Risk):
         commands = tuple(found.commands)
-        return Result(check.__name__, Verdict.RISK, found.reason, found.remedy, commands)
-    return Result(check.__name__, Verdict.SOUND, found) if found else None
+        return CheckResult(check.__name__, Verdict.RISK, found.reason, found.remedy, commands)
+    return CheckResult(check.__name__, Verdict.SOUND, found) if found else None

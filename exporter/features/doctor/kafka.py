@@ -14,6 +14,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
+from exporter.features.doctor.headroom import MIN_RATE_SPAN
 from exporter.features.doctor.model import (
     ReceiverFacts,
     Settings,
@@ -23,11 +24,10 @@ from exporter.features.doctor.model import (
 )
 from exporter.formats import Format
 from exporter.formats.base import Message
-from exporter.ledger.events import Problem
-from exporter.ledger.prevention.pace import SHORTEST_SPAN
-from exporter.ledger.records import Record
-from exporter.ledger.settings import StreamSettings
-from exporter.sources.checkpoints import Source
+from exporter.model.events import Problem
+from exporter.model.records import Record
+from exporter.model.settings import StreamSettings
+from exporter.sources.checkpoints import CheckpointReader
 from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
 from exporter.sources.cluster import Cluster
 
@@ -165,7 +165,7 @@ def _inflows(
             continue
         seconds = span if first.offset > start else now - first.timestamp / 1000
         arrived = end - first.offset if first.offset >= 0 else 0
-        rates[partition] = arrived / max(seconds, 1 if start else SHORTEST_SPAN)
+        rates[partition] = arrived / max(seconds, 1 if start else MIN_RATE_SPAN)
     return rates
 
 
@@ -183,7 +183,7 @@ class Sampler:
         own = {"isolation.level": format.isolation}
         self._connection = Connection(_SMALL_FETCHES | own | connection.properties)
 
-    def traffic(self, sender: Source | None) -> Traffic:
+    def traffic(self, sender: CheckpointReader | None) -> Traffic:
         """Reads Kafka and the sender's database, and blocks. Failures are returned as Problems."""
         # Read the sender first, so that everything it has sent by then is in the topic.
         sent = sender.read() if sender else None

@@ -12,11 +12,11 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from exporter.ledger.events import Problem
-from exporter.ledger.picture.wording import duration
-from exporter.ledger.prevention.risks import Retention
-from exporter.ledger.records import Record
-from exporter.ledger.settings import StreamSettings
+from exporter.features.doctor.views import Retention
+from exporter.model.events import Problem
+from exporter.model.records import Record
+from exporter.model.settings import StreamSettings
+from exporter.status.wording import duration
 from tlsync import Changeset
 
 RECENT_RECORDS = 1_000  # Per partition. A whole topic gets at most five times as many.

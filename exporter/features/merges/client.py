@@ -5,7 +5,7 @@ from urllib.parse import quote, urlencode
 import click
 
 from exporter.cli_support.client import Client
-from exporter.ledger.merges.views import DayView
+from exporter.features.merges.views import DayView
 
 day_option = click.option(
     "--day",

@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from exporter.config import Nodes
-from exporter.ledger.merges.clues import Clue, Kind
-from exporter.ledger.merges.runs import Run, Status
+from exporter.features.merges.clues import Clue, ClueKind
+from exporter.features.merges.runs import MergeRun, RunStatus
 
 _ACTIVE = ("Running", "Checking", "WaitResource")
 
@@ -50,32 +50,36 @@ class TaskInstance(Struct, frozen=True, rename="pascal"):
 
 def run_of_day(
     instances: list[TaskInstance], nodes: Nodes, now: float
-) -> tuple[Run, TaskInstance | None]:
+) -> tuple[MergeRun, TaskInstance | None]:
     """Returns the day's run, and the instance whose log may explain it."""
     merge = _latest(instances, nodes.merge)
     if merge and merge.has_started:
         attempt, started = f"{merge.id}.{merge.run_number}", merge.started_ms / 1000 or now
         ended = (merge.finished_time or 0) / 1000 or now
         if merge.status == "Success":
-            return Run(Status.SUCCEEDED, ended, None, attempt), None
+            return MergeRun(RunStatus.SUCCEEDED, ended, None, attempt), None
         if merge.status == "Failure":
-            return Run(Status.FAILED, ended, None, attempt), merge
+            return MergeRun(RunStatus.FAILED, ended, None, attempt), merge
         if merge.status == "WaitResource":
-            return Run(Status.RUNNING, started, Clue(Kind.NO_RESOURCES), f"{attempt} queued"), None
-        return Run(Status.RUNNING, started, None, attempt), merge
+            return MergeRun(
+                RunStatus.RUNNING, started, Clue(ClueKind.NO_RESOURCES), f"{attempt} queued"
+            ), None
+        return MergeRun(RunStatus.RUNNING, started, None, attempt), merge
     if merge and merge.is_dry_run:
-        return Run(Status.DRY_RUN, now, None, "dry"), None
+        return MergeRun(RunStatus.DRY_RUN, now, None, "dry"), None
     if merge and merge.trigger_recurrence == "Pause":
-        return Run(Status.WAITING, now, Clue(Kind.PAUSED), "paused"), None
+        return MergeRun(RunStatus.WAITING, now, Clue(ClueKind.PAUSED), "paused"), None
     for task, kind in (
-        (nodes.stream_check, Kind.STREAM_BEHIND),
-        (nodes.load_check, Kind.LOAD_UNFINISHED),
+        (nodes.stream_check, ClueKind.STREAM_BEHIND),
+        (nodes.load_check, ClueKind.LOAD_UNFINISHED),
     ):
         check = _latest(instances, task)
         if check and check.has_started and check.status != "Success":
-            has_position = kind is Kind.STREAM_BEHIND and check.status != "WaitResource"
-            return Run(Status.WAITING, now, Clue(kind), kind), check if has_position else None
-    return Run(Status.WAITING, now, None, "none"), None
+            has_position = kind is ClueKind.STREAM_BEHIND and check.status != "WaitResource"
+            return MergeRun(
+                RunStatus.WAITING, now, Clue(kind), kind
+            ), check if has_position else None
+    return MergeRun(RunStatus.WAITING, now, None, "none"), None
 
 
 def _latest(instances: list[TaskInstance], task: int | None) -> TaskInstance | None:

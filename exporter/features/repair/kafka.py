@@ -11,7 +11,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from exporter.ledger.picture.views import Recovery
+from exporter.features.repair.views import Recovery
 from exporter.sources.clients import Connection, check_properties
 from exporter.sources.groups import MAX_TIMEOUT
 
@@ -30,7 +30,7 @@ class RepairError(Exception):
     """Kafka refused or did not answer, or the topic is not the one in the plan."""
 
 
-class Repair:
+class KafkaRepair:
     """Applies a recovery plan to Kafka. Each method blocks, and raises RepairError."""
 
     def __init__(self, plan: Recovery, properties: dict[str, str]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from exporter.ledger.log.topic import MOST_ORIGINS
+from exporter.core.log.topic import MAX_ORIGINS
 from exporter.sources.sql import SqlCheckpoint
 from tlsync.change import table_name
 
@@ -14,8 +14,8 @@ class LoadQuery(SqlCheckpoint):
     """Reads 1 for each table that is loaded, and 0 for each that is not."""
 
     def _parse_rows(self, rows: Sequence[Sequence[Any]]) -> dict[str, int]:
-        if len(rows) > MOST_ORIGINS:
-            raise ValueError(f"the query gives more than {MOST_ORIGINS:,} rows.")
+        if len(rows) > MAX_ORIGINS:
+            raise ValueError(f"the query gives more than {MAX_ORIGINS:,} rows.")
         loaded: dict[str, int] = {}
         for row in rows:
             if len(row) != 2 or (is_done := _BOOLEANS.get(str(row[1]).strip().lower())) is None:

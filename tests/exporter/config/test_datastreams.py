@@ -10,7 +10,7 @@ from exporter.cli import main
 from exporter.config import SocketConfig
 from exporter.features.datastreams.endpoint import Endpoint
 from exporter.features.datastreams.position_file import PositionFile
-from exporter.wiring import Wiring
+from exporter.runtime.wiring import Wiring
 from tlsync.goldengate import mark
 
 URL = "ws://127.0.0.1:9002/services/v2/stream/sales"

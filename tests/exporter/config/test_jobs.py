@@ -6,7 +6,7 @@ import yaml
 
 from exporter import config
 from exporter.config import times
-from exporter.wiring import Wiring, jobs
+from exporter.runtime.wiring import Wiring, jobs
 
 JOB = {"name": "nightly", "stream": "orders", "receiver": "crm", "zone": "UTC", "deadline": "6:00"}
 NODES = {"project_id": 1, "merge": 2}

@@ -7,10 +7,10 @@ import pytest
 
 from exporter.features.doctor.checks import run_checks
 from exporter.features.doctor.model import ReceiverFacts, StreamFacts, TopicSetup, Traffic
-from exporter.ledger.events import Problem
-from exporter.ledger.prevention.risks import Retention
-from exporter.ledger.records import Record
-from exporter.ledger.settings import StreamSettings
+from exporter.model.events import Problem
+from exporter.features.doctor.views import Retention
+from exporter.model.records import Record
+from exporter.model.settings import StreamSettings
 from tlsync import Changeset
 
 DAY = 86400

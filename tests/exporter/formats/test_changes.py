@@ -10,10 +10,10 @@ import pytest
 from exporter.config import StreamConfig
 from exporter.formats import FORMATS, detect_format
 from exporter.ledger.changes import changes, order
-from exporter.ledger.events import Batch, Extent, Reading
-from exporter.ledger.log.blocks import MemoryBlocks
+from exporter.model.events import Batch, PartitionOffsets, OffsetPoll
+from exporter.core.log.journal import MemoryBlocks
 from exporter.ledger.picture.describe import describe
-from exporter.ledger.settings import StreamSettings
+from exporter.model.settings import StreamSettings
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
 from exporter.store.database import pack, unpack
@@ -70,8 +70,8 @@ class StreamUnderTest:
 
     def make_topic(self, id, start=0):
         self.now += 1
-        extents = dict.fromkeys(range(3), Extent(start, start, start))
-        self.ledger.apply(Reading(self.now, self.now, extents, topic_id=id))
+        extents = dict.fromkeys(range(3), PartitionOffsets(start, start, start))
+        self.ledger.apply(OffsetPoll(self.now, self.now, extents, topic_id=id))
 
     def send(self, *values, partition=0, headers=None):
         self.now += 1

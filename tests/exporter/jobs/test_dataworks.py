@@ -9,13 +9,13 @@ from threading import Thread
 import pytest
 
 from exporter.config import Config
-from exporter.engine import Engine
+from exporter.runtime.engine import Engine
 from exporter.jobs import asking
-from exporter.ledger.merges import days
-from exporter.ledger.merges.budget import WINDOW, Budget
-from exporter.ledger.merges.days import DAY
+from exporter.features.merges import days
+from exporter.features.merges.budget import WINDOW, Budget
+from exporter.features.merges.days import DAY
 from exporter.store import Store
-from exporter.wiring import Wiring
+from exporter.runtime.wiring import Wiring
 from tests.support.dataworks import HANG_UP, KEY, KEY_SECRET, NODES, ZONE, DataWorks
 from tests.support.merge_logs import INSTANCE, LOGS, ROW, SECRET
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from prometheus_client import generate_latest, openmetrics
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from exporter.ledger.events import Batch, Extent, Group, Reading
-from exporter.ledger.log.blocks import MemoryBlocks
+from exporter.model.events import Batch, PartitionOffsets, Group, OffsetPoll
+from exporter.core.log.journal import MemoryBlocks
 from exporter.ledger.picture.describe import describe
-from exporter.ledger.picture.views import Snapshot
-from exporter.ledger.records import Record, Records
-from exporter.ledger.settings import ReceiverSettings, StreamSettings
+from exporter.status.views import Snapshot
+from exporter.model.records import Record, Records
+from exporter.model.settings import ReceiverSettings, StreamSettings
 from exporter.ledger.state import StreamState
 from exporter.ledger.stream import StreamLedger
 from exporter.metrics.prometheus import SnapshotCollector
@@ -30,7 +30,9 @@ def ledger_after(settings, records, tally, commits):
     ledger = StreamLedger(settings, StreamState(), MemoryBlocks(), START)
 
     def poll(at, end, groups):
-        ledger.apply(Reading(at, at, {0: Extent(0, 0, end)}, groups, "cluster", "topic", False))
+        ledger.apply(
+            OffsetPoll(at, at, {0: PartitionOffsets(0, 0, end)}, groups, "cluster", "topic", False)
+        )
         ledger.review(at)
 
     poll(START, 0, {name: Group(dict.fromkeys(own, 0), 1) for name, own in commits.items()})

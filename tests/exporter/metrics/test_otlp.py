@@ -10,10 +10,10 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from exporter.config import ConfigError
-from exporter.ledger.picture.views import Operation
+from exporter.status.views import Operation
 from exporter.metrics.otel import requested_push
 from exporter.metrics.prometheus import registry
-from tests.ledger.world import World
+from tests.support.world import World
 from tests.support.collector import attributes, grpc_collector, http_collector
 from tests.support.pictures import snapshot_of
 from tests.support.ports import free_port

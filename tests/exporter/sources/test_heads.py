@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from exporter.ledger.events import Extent, Group, Head, Reading
+from exporter.model.events import PartitionOffsets, Group, QueueHead, OffsetPoll
 from exporter.sources.cluster import PollTarget
 from exporter.sources.heads import with_truncations
-from tests.ledger.world import World, receiver
+from tests.support.world import World, receiver
 
 
 def read(world, end, epoch, head=None):
@@ -19,8 +19,8 @@ def read(world, end, epoch, head=None):
         return {("orders", 0): head} if head else {}
 
     target = PollTarget("orders", {}, "read_committed", world.ledger.apply, False, known_ends)
-    extents, groups = {0: Extent(0, 0, end, epoch)}, {"crm": Group({0: 3}, 0)}
-    reading = Reading(world.tick(), world.tick(), extents, groups, "c", "1")
+    extents, groups = {0: PartitionOffsets(0, 0, end, epoch)}, {"crm": Group({0: 3}, 0)}
+    reading = OffsetPoll(world.tick(), world.tick(), extents, groups, "c", "1")
     heads = SimpleNamespace(first_records=first_records)
     ((_, checked),) = with_truncations(heads, [(target, reading)], seconds=1)
     target.submit(checked)
@@ -29,7 +29,11 @@ def read(world, end, epoch, head=None):
 
 @pytest.mark.parametrize(
     ("head", "blind_spots"),
-    [(Head(9, 1, epoch=5), ["truncated"]), (Head(9, 1, epoch=4), []), (Head(10, 1, epoch=5), [])],
+    [
+        (QueueHead(9, 1, epoch=5), ["truncated"]),
+        (QueueHead(9, 1, epoch=4), []),
+        (QueueHead(10, 1, epoch=5), []),
+    ],
     ids=["rewritten", "kept", "compacted away"],
 )
 def test_a_later_leaders_record_below_the_former_end_is_a_blind_spot(head, blind_spots):

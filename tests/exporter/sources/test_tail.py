@@ -5,7 +5,7 @@ import pytest
 
 from exporter.config import StreamConfig
 from exporter.formats.raw import RawFormat
-from exporter.ledger.events import TailPlan
+from exporter.model.events import TailPlan
 from exporter.sources.tail import Tail
 
 

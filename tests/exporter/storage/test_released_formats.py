@@ -35,7 +35,7 @@ from exporter.web.app import create_app
 from exporter.web.auth import Tokens
 from exporter.web.desk import Desk
 from exporter.wiring import Wiring
-from tests.ledger.world import World
+from tests.support.world import World
 from tlsync import Changeset
 
 HERE = Path(__file__).parent

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from exporter.ledger.log.blocks import Block, MemoryBlocks
-from exporter.ledger.records import Record, Records
+from exporter.core.log.journal import Block, MemoryBlocks
+from exporter.model.records import Record, Records
 from exporter.ledger.state import StreamState
 from exporter.store import Store
 from tlsync import Changeset

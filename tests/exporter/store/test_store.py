@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from exporter.ledger.log.blocks import Block
-from exporter.ledger.records import Record, Records
+from exporter.core.log.journal import Block
+from exporter.model.records import Record, Records
 from exporter.ledger.state import StreamState
 from exporter.store import StorageError, Store
 from tests.support import state_files

@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
-from exporter.web.history import KEPT, STEP, History
-from tests.ledger.world import World
+from exporter.api.history import KEPT, STEP, History
+from tests.support.world import World
 from tests.support.pictures import snapshot_of
 
 

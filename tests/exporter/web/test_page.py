@@ -11,11 +11,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from exporter.ledger import control
 from exporter.ledger.completeness.settings import CompletenessSettings, JobSettings, LoadSettings
-from exporter.ledger.merges import days
-from exporter.ledger.merges.clues import Clue, Kind
-from exporter.ledger.merges.runs import Run, Status
-from exporter.ledger.picture.views import Operation, State
-from exporter.ledger.prevention.risks import Checkup, Result, Retention, Verdict
+from exporter.features.merges import days
+from exporter.features.merges.clues import Clue, Kind
+from exporter.features.merges.runs import Run, Status
+from exporter.status.views import Operation, State
+from exporter.features.doctor.views import CheckReport, Result, Retention, Verdict
 from exporter.ledger.repair import recovery
 from tests.support.data_stream_ledger import DataStreamLedger
 from tests.support.monitor import Monitor
@@ -251,7 +251,7 @@ def test_a_risk_that_streams_share_is_one_line_with_its_command(page, monitor):
     ]
     for name, kept in (("orders", 1000), ("stock", 9000)):
         world = monitor.stream(name, ago=600)
-        world.ledger.checkup = Checkup(0, results, Retention(kept, None))
+        world.ledger.checkup = CheckReport(0, results, Retention(kept, None))
         world.send(7, -1)
         world.wait(600)
     show(page, monitor)

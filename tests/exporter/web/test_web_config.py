@@ -19,7 +19,7 @@ from exporter.cli import main
 from exporter.config import ConfigError
 from exporter.config.web import load_web_config
 from exporter.web import auth
-from exporter.web.auth import Tokens
+from exporter.api.auth import Tokens
 from tests.support.certificates import Authority
 from tests.support.ports import free_port
 from tests.support.sidecar import TOKEN, Sidecar

@@ -5,12 +5,12 @@ import msgspec
 import pytest
 
 from exporter.ledger.completeness.settings import JobSettings
-from exporter.ledger.completeness.views import Completeness, FullLoad
-from exporter.ledger.merges import days
-from exporter.ledger.merges.clues import Clue, Kind, classify
-from exporter.ledger.merges.days import DAY
-from exporter.ledger.merges.runs import Job, Run, Status, WrongDay
-from exporter.ledger.merges.why import Inquiry
+from exporter.features.watermarks.views import Completeness, FullLoad
+from exporter.features.merges import days
+from exporter.features.merges.clues import Clue, Kind, classify
+from exporter.features.merges.days import DAY
+from exporter.features.merges.runs import Job, Run, Status, WrongDay
+from exporter.features.merges.why import Inquiry
 from tests.support.merge_logs import INSTANCE, LOGS, POSITION_MS, ROW, SECRET
 
 SHANGHAI = ZoneInfo("Asia/Shanghai")

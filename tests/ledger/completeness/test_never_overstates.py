@@ -8,8 +8,8 @@ import random
 import pytest
 
 from exporter.ledger.completeness.settings import CompletenessSettings
-from exporter.ledger.events import Problem
-from tests.ledger.world import World, receiver
+from exporter.model.events import Problem
+from tests.support.world import World, receiver
 from tlsync import NOTHING, Changeset
 
 DISORDER_MS = 2_000

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from exporter.ledger import control
 from exporter.ledger.completeness import orders
 from exporter.ledger.completeness.settings import CompletenessSettings, LoadSettings
-from exporter.ledger.events import Batch, Problem
-from exporter.ledger.settings import RECENT
-from tests.ledger.world import World, receiver
+from exporter.model.events import Batch, Problem
+from exporter.model.settings import RECENT
+from tests.support.world import World, receiver
 from tlsync.change import Change, Load, Op
 
 T0 = 1_799_000_000

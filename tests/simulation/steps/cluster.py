@@ -1,6 +1,6 @@
 """What happens to the topic, and to the way there."""
 
-from exporter.ledger.events import Problem
+from exporter.model.events import Problem
 
 
 def delete_records(scene):

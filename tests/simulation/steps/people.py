@@ -1,7 +1,7 @@
 """What people do, rightly or wrongly."""
 
-from exporter.ledger import control
-from exporter.ledger.repair import recovery
+from exporter.model.clock import Instant
+from exporter.model.commands import Acknowledge, AnnounceMoves, PlanMoves
 from tests.simulation.model import NOTHING
 
 
@@ -36,21 +36,21 @@ def restore_receiver(scene):
 
 def acknowledge(scene):
     consumer = scene.dice.choice(scene.consumers)
-    if scene.ledger is None:
+    if scene.stream is None:
         return None
-    scene.review()
-    if not (gaps := scene.ledger.receivers[consumer.name].state.gaps.open):
+    scene.evaluate()
+    if not (gaps := scene.stream.snapshot.receivers[consumer.name].gaps):
         return None
     gap = scene.dice.choice(gaps)
-    control.acknowledge(scene.ledger, consumer.name, scene.order(), gap.id)
+    scene.execute(Acknowledge(consumer.name, "tester", "a test", gap.id))
     scene.accounts[consumer.name].note_acknowledged(gap, scene.now * 1000)
-    scene.review()
+    scene.evaluate()
     return f"gap {gap.id} of {consumer.name} is acknowledged"
 
 
 def pass_acknowledged(scene):
     consumer = scene.dice.choice(scene.consumers)
-    if scene.ledger is None or not consumer.checks_order:
+    if scene.stream is None or not consumer.checks_order:
         return None
     for span in scene.receiver(consumer.name).accepted:
         if consumer.data.last.get(span.origin, NOTHING) == int(span.after):
@@ -79,19 +79,19 @@ def resend(scene):
 def recover(scene):
     """As `tlsync recover --apply` does, to a group that has no members."""
     consumer, is_deleting = scene.dice.choice(scene.consumers), scene.dice.random() < 0.3
-    if scene.ledger is None or not scene.ledger.receivers[consumer.name].state.gaps.open:
+    if scene.stream is None or not scene.stream.snapshot.receivers[consumer.name].gaps:
         return None
     scene.set_members(consumer, 0)
     scene.heal()
     scene.settle(rounds=2)
-    plan = recovery.plan(scene.ledger, consumer.name)
-    refusal = plan.deletion_refusal if is_deleting else plan.refusal
+    plan = scene.stream.execute(PlanMoves(consumer.name), Instant(scene.now))
+    refusal = plan.deletion_obstacle if is_deleting else plan.obstacle
     with scene.oracle.harmless(scene.wanted()):
         if not refusal and not is_deleting:
             account = scene.accounts[consumer.name]
             account.unproven |= consumer.data.changes - account.committed.changes
-            control.announce_moves(scene.ledger, consumer.name, scene.order(), plan.moves)
-            scene.review()
+            scene.execute(AnnounceMoves(consumer.name, plan.moves, "tester"))
+            scene.evaluate()
         for move in () if refusal else plan.moves:
             if is_deleting:
                 scene.delete(move.to_offset, move.partition)

@@ -19,26 +19,26 @@ def advance_checkpoint(scene):
 
 def advance_tail(scene):
     partition, most = scene.pick_partition(), scene.dice.choice([1, 2, 100])
-    if scene.ledger and scene.dice.random() < 0.2:
+    if scene.stream and scene.dice.random() < 0.2:
         scene.fetches += scene.fetched(partition, most)
         return f"the tail fetches up to {most} of partition {partition}, and is slow to tell"
-    is_read = scene.ledger and scene.fetch(partition, most)
+    is_read = scene.stream and scene.fetch(partition, most)
     return is_read and f"the tail reads up to {most} of partition {partition}"
 
 
 def take_turn(scene):
-    return scene.ledger and (scene.review() or "the ledger is reviewed and saved")
+    return scene.stream and (scene.evaluate() or "the ledger is reviewed and saved")
 
 
 def catch_up(scene):
-    if scene.ledger:
+    if scene.stream:
         scene.finish_rounds()
         scene.settle(rounds=1)
-    return scene.ledger and "the sidecar polls, tails, reads checkpoints and reviews"
+    return scene.stream and "the sidecar polls, tails, reads checkpoints and reviews"
 
 
 def kill_or_start(scene):
-    if scene.ledger is None:
+    if scene.stream is None:
         scene.start()
         return "the sidecar starts"
     scene.kill()
@@ -48,7 +48,7 @@ def kill_or_start(scene):
 
 
 def _advance(scene, name, begin):
-    if scene.ledger is None:
+    if scene.stream is None:
         return None
     steps = scene.rounds.pop(name, None) or begin()
     for read in steps:

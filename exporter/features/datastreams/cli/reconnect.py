@@ -1,10 +1,10 @@
 import click
 
+from exporter.api.bodies import Answer
 from exporter.cli_support.client import Client, control_options, route
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import print_answer
-from exporter.ledger.datastreams.sockets import Keyword
-from exporter.web.bodies import Answer, Reconnect
+from exporter.features.datastreams.state import Keyword, ReconnectBody
 
 
 @click.command()
@@ -31,5 +31,5 @@ def reconnect(
     """
     if begin and not reason.strip():
         raise click.UsageError("--from needs --reason.")
-    body = Reconnect(begin, reason=reason)
+    body = ReconnectBody(begin, reason=reason)
     print_answer(client.post(route(stream, None, "reconnect"), body, Answer), as_json)

@@ -1,4 +1,7 @@
+import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
 
 import click
 from rich.padding import Padding
@@ -8,12 +11,18 @@ from rich.text import Text
 from exporter import logs
 from exporter.cli_support.options import StreamFlags, json_option, kafka_only, stream_options
 from exporter.cli_support.output import CliError, ExitCode, console, exit_on_bad_config, print_json
+from exporter.config import Config
 from exporter.config.values import parse_duration
-from exporter.ledger.events import Problem
-from exporter.ledger.picture.wording import counted
-from exporter.ledger.prevention.risks import Checkup, Result, Verdict
-from exporter.wiring import Wiring
-from exporter.wiring.doctor import examine_once
+from exporter.features.doctor.checks import run_checks
+from exporter.features.doctor.kafka import Sampler, read_setup
+from exporter.features.doctor.model import StreamFacts
+from exporter.features.doctor.views import CheckReport, CheckResult, Verdict
+from exporter.model.events import Problem
+from exporter.sources.checkpoints import checkpoint_tasks, sql_reader
+from exporter.sources.clients import Connection
+from exporter.sources.cluster import Cluster
+from exporter.sources.topics import by_cluster, kafka_tasks, stream_topics
+from exporter.status.wording import counted
 
 _LABELS = {
     Verdict.RISK: Text("RISK", "bold red"),
@@ -50,14 +59,15 @@ def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
     logs.configure("error")
     with exit_on_bad_config():
         config = kafka_only(flags.load())
-        Wiring(config)
+        kafka_tasks(config, [])  # These two contact nothing, and raise for wrong settings.
+        list(checkpoint_tasks(config))
     if not config.streams:
         raise CliError("The configuration names no stream. A sidecar checks what it discovers.")
     if outage:
         stated = config.doctor.model_copy(update={"outage": outage})
         config = config.model_copy(update={"doctor": stated})
 
-    streams = {name: _results(report) for name, report in examine_once(config)}
+    streams = {name: _results(report) for name, report in _check_once(config)}
     all_results = [result for results in streams.values() for result in results]
     if as_json:
         print_json(
@@ -74,17 +84,36 @@ def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
     raise SystemExit(_EXIT_STATUSES[_worst(all_results)])
 
 
-def _results(report: Checkup | Problem) -> list[Result]:
+def _check_once(config: Config) -> Iterator[tuple[str, CheckReport | Problem]]:
+    """Yield each stream's name, with its report or why there is none."""
+    senders, outage = {each.name: each.sender for each in config.streams}, config.doctor.outage
+    for topics in by_cluster(stream_topics(config)).values():
+        connection = Connection(kafka := topics[0].kafka)
+        setup = read_setup(connection, {topic.settings.topic for topic in topics}, outage)
+        if isinstance(setup, Problem):
+            yield from ((topic.settings.name, setup) for topic in topics)
+            continue
+        with closing(Cluster(connection)) as cluster:
+            for topic in topics:
+                stream, sender = topic.settings, senders[topic.settings.name]
+                sampler = Sampler(cluster, connection, stream, topic.format)
+                traffic = sampler.traffic(sql_reader(sender) if sender else None)
+                own = setup.topics[stream.topic]
+                facts = StreamFacts(stream, kafka, outage, own, setup.brokers, traffic)
+                yield stream.name, run_checks(facts, time.time())
+
+
+def _results(report: CheckReport | Problem) -> list[CheckResult]:
     if isinstance(report, Problem):
-        return [Result("everything", Verdict.UNCHECKED, report.message)]
+        return [CheckResult("everything", Verdict.UNCHECKED, report.message)]
     return report.results
 
 
-def _worst(results: list[Result]) -> Verdict:
+def _worst(results: list[CheckResult]) -> Verdict:
     return min((each.verdict for each in results), key=list(Verdict).index)
 
 
-def _print(stream: str, results: list[Result]) -> None:
+def _print(stream: str, results: list[CheckResult]) -> None:
     screen = console()
     screen.print(Text(f"Stream {stream}\n", "bold"))
     table = Table.grid(padding=(0, 2))
@@ -105,7 +134,7 @@ def _print(stream: str, results: list[Result]) -> None:
     screen.print()
 
 
-def _summary(results: list[Result]) -> Text:
+def _summary(results: list[CheckResult]) -> Text:
     counts = Counter(each.verdict for each in results)
     text = (
         f"{counted(counts[Verdict.RISK], 'risk')}, {counts[Verdict.UNCHECKED]} not checked,"

@@ -6,16 +6,15 @@ from typing import BinaryIO
 
 import click
 
+from exporter.api.bodies import Answer
 from exporter.cli_support.client import Client, control_options, receiver_options, route, url_option
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import ExitCode, print_answer, print_json
 from exporter.features.merges.client import day_option, get_day_view, job_route
-from exporter.ledger.merges.clues import classify
-from exporter.ledger.merges.runs import Status
-from exporter.ledger.merges.views import BAD, Cause
-from exporter.ledger.picture.wording import moment
-from exporter.web.bodies import Answer
-from exporter.web.job_bodies import Restart, RunReport
+from exporter.features.merges.clues import classify
+from exporter.features.merges.runs import RunStatus
+from exporter.features.merges.views import PROBLEM_CAUSES, DayCause, RestartBody, RunReportBody
+from exporter.status.wording import moment
 
 CHUNK_BYTES = 1 << 20
 
@@ -52,14 +51,16 @@ def why(client: Client, name: str, day: str | None, as_json: bool) -> None:
         click.echo(f"{view.job}, {view.day}: {view.cause.replace('_', ' ')}{late}\n{view.summary}")
         if view.remedy:
             click.echo(f"What to do: {view.remedy}")
-    if view.cause in (Cause.UNKNOWN, Cause.UNTRACKED):
+    if view.cause in (DayCause.UNKNOWN, DayCause.UNTRACKED):
         raise SystemExit(ExitCode.UNKNOWN)
-    raise SystemExit(ExitCode.PROBLEM if view.is_late or view.cause in BAD else ExitCode.OK)
+    raise SystemExit(
+        ExitCode.PROBLEM if view.is_late or view.cause in PROBLEM_CAUSES else ExitCode.OK
+    )
 
 
 @job.command()
 @click.argument("name", metavar="JOB")
-@click.option("--status", type=click.Choice(Status, case_sensitive=False), required=True)
+@click.option("--status", type=click.Choice(RunStatus, case_sensitive=False), required=True)
 @day_option
 @click.option(
     "--log", type=click.File("rb"), metavar="FILE", help="The node's log, or - for stdin."
@@ -67,7 +68,12 @@ def why(client: Client, name: str, day: str | None, as_json: bool) -> None:
 @control_options
 @json_option
 def report(
-    client: Client, name: str, status: Status, day: str | None, log: BinaryIO | None, as_json: bool
+    client: Client,
+    name: str,
+    status: RunStatus,
+    day: str | None,
+    log: BinaryIO | None,
+    as_json: bool,
 ) -> None:
     """Report a run to the sidecar. A log is classified here, and is not sent.
 
@@ -75,7 +81,7 @@ def report(
     Example:
       tlsync job report orders-merge --day 2026-03-01 --status failed --log merge.log
     """
-    body = RunReport(status, day, clue=classify(_chunks(log)) if log else None)
+    body = RunReportBody(status, day, clue=classify(_chunks(log)) if log else None)
     print_answer(client.post(job_route(name, "report"), body, Answer), as_json)
 
 
@@ -92,7 +98,7 @@ def restart(client: Client, name: str, day: str, reason: str, as_json: bool) -> 
     Example:
       tlsync job restart orders-merge --from 2026-03-01 --reason "the sync was recreated"
     """
-    body = Restart(day, reason=reason)
+    body = RestartBody(day, reason=reason)
     print_answer(client.post(job_route(name, "restart"), body, Answer), as_json)
 
 

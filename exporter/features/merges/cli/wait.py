@@ -11,10 +11,10 @@ from exporter.cli_support.options import json_option
 from exporter.cli_support.output import CliError, ExitCode, print_json
 from exporter.config.times import parse_moment, parse_zone
 from exporter.config.values import parse_duration
+from exporter.features.merges import days
 from exporter.features.merges.client import day_option, get_day_view
-from exporter.ledger.completeness.views import Completeness
-from exporter.ledger.merges import days
-from exporter.ledger.picture.wording import duration
+from exporter.features.watermarks.views import Completeness
+from exporter.status.wording import duration
 
 POLL_INTERVAL = 0.5
 MIN_PRINT_INTERVAL = 10  # Progress lines end up in a scheduler's log, so keep them few.

@@ -4,16 +4,15 @@ from pathlib import Path
 
 import click
 
+from exporter.api.bodies import Answer
 from exporter.cli_support.client import Client, StateError, receiver_options, route
 from exporter.cli_support.output import CliError, ExitCode, print_json, print_steps, printable
 from exporter.config import ConfigError
 from exporter.config.kafka import read_properties
 from exporter.config.values import parse_duration
-from exporter.features.repair.kafka import Repair, RepairError
-from exporter.ledger.picture.views import Recovery
-from exporter.ledger.picture.wording import listed
-from exporter.ledger.repair.remedies import reset_offset
-from exporter.web.bodies import Answer, Recover
+from exporter.features.repair.kafka import KafkaRepair, RepairError
+from exporter.features.repair.views import RecoverBody, Recovery, reset_offset
+from exporter.status.wording import listed
 
 POLL_INTERVAL = 0.25
 NEW_PLAN_TIMEOUT = 30
@@ -71,7 +70,7 @@ def recover(
             properties = read_properties(kafka_config) if kafka_config else {}
             if bootstrap:
                 properties["bootstrap.servers"] = bootstrap
-            repair = Repair(plan, properties)
+            repair = KafkaRepair(plan, properties)
             _describe(plan, delete_records)
             if not yes:
                 _confirm()
@@ -80,7 +79,9 @@ def recover(
             confirmed, plan = plan, current()
             _require_unchanged(confirmed, plan, delete_records)
             how = "by deleting records" if delete_records else "by moving the offset"
-            client.post(route(stream, receiver, "recover"), Recover(plan.moves, reason=how), Answer)
+            client.post(
+                route(stream, receiver, "recover"), RecoverBody(plan.moves, reason=how), Answer
+            )
             undo = _apply(repair, plan, delete_records)
         except (ConfigError, RepairError) as error:
             raise CliError(str(error)) from None
@@ -94,7 +95,7 @@ def recover(
 
 
 def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
-    view = client.snapshot().receiver(stream, receiver)
+    view = client.status().receiver(stream, receiver)
     for gap in view.gaps if view else ():
         click.echo(printable(gap.summary.replace("Gap", f"Gap {gap.id}", 1)))
     if not plan.gaps:
@@ -128,7 +129,7 @@ def _confirm() -> None:
         raise StateError("Nothing was changed. To go on without being asked, give --yes.") from None
 
 
-def _await_empty_group(repair: Repair, seconds: float) -> None:
+def _await_empty_group(repair: KafkaRepair, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     printed: list[str] = []
     while members := repair.members():
@@ -146,7 +147,7 @@ def _require_unchanged(confirmed: Recovery, plan: Recovery, is_deleting: bool) -
         raise StateError("The plan has changed meanwhile. Nothing was changed: run this again.")
 
 
-def _apply(repair: Repair, plan: Recovery, is_deleting: bool) -> list[str]:
+def _apply(repair: KafkaRepair, plan: Recovery, is_deleting: bool) -> list[str]:
     """Deletes the records or moves the offsets. Returns the commands that undo it, if any."""
     if is_deleting:
         repair.delete_records()

@@ -1,8 +1,8 @@
 import click
 
+from exporter.api.bodies import Answer, ReasonBody
 from exporter.cli_support.client import Client, receiver_options, route
 from exporter.cli_support.output import print_answer
-from exporter.web.bodies import Answer, Reasoned
 
 
 @click.command()
@@ -15,5 +15,5 @@ def vouch(client: Client, stream: str, receiver: str, reason: str, as_json: bool
     Example:
       tlsync vouch orders warehouse --reason "the row counts match the source"
     """
-    answer = client.post(route(stream, receiver, "vouch"), Reasoned(reason=reason), Answer)
+    answer = client.post(route(stream, receiver, "vouch"), ReasonBody(reason=reason), Answer)
     print_answer(answer, as_json)

@@ -1,0 +1,120 @@
+"""The Flask application, with the routes that only read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from flask import Flask, Response, abort, request
+from msgspec.structs import replace
+from prometheus_client import make_wsgi_app
+from prometheus_client.exposition import choose_encoder
+from pydantic import SecretStr
+from werkzeug.exceptions import HTTPException
+
+from exporter.api.auth import BasicAuth
+from exporter.api.control import control_routes
+from exporter.api.gateway import CommandGateway, json_response
+from exporter.api.health import STUCK_AFTER, health
+from exporter.api.history import History
+from exporter.metrics.model import Metric
+from exporter.metrics.prometheus import registry
+from exporter.status.views import Status
+
+CONTENT_SECURITY_POLICY = "; ".join(
+    (
+        "default-src 'none'",
+        *(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect")),
+        *(f"{kind} 'none'" for kind in ("base-uri", "form-action", "frame-ancestors")),
+        "require-trusted-types-for 'script'",  # No string can become markup, even by mistake.
+    )
+)
+
+
+def create_app(
+    gateway: CommandGateway,
+    metrics: Sequence[Metric],
+    history: History,
+    users: dict[str, SecretStr],
+) -> Flask:
+    app, engine = Flask(__name__, static_folder="static"), gateway.engine
+    app.before_request(BasicAuth(users, gateway.tokens).require)
+    app.register_blueprint(control_routes(gateway))
+    expositions = {
+        is_openmetrics: make_wsgi_app(registry(metrics, lambda: gateway.status, is_openmetrics))
+        for is_openmetrics in (False, True)
+    }
+
+    def status_age() -> float:
+        return engine.clock.now() - engine.snapshot.at
+
+    @app.get("/")
+    def page() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get("/metrics")
+    def get_metrics() -> Any:
+        content_type = choose_encoder(request.headers.get("Accept", ""))[1]
+        return expositions["openmetrics" in content_type]
+
+    @app.get("/health")
+    def get_health() -> Response:
+        is_narrowed = "stream" in request.args or "receiver" in request.args
+        answer = health(_narrowed(gateway.status), status_age(), is_narrowed)
+        code = 503 if answer.status == "fail" else 200
+        return json_response(answer, code, "application/health+json")
+
+    @app.get("/livez")
+    @app.get("/readyz")
+    def alive() -> Response:
+        if status_age() > 4 * STUCK_AFTER:
+            return Response("the ledger has stopped\n", 503, mimetype="text/plain")
+        return Response("ok\n", mimetype="text/plain")
+
+    @app.get("/api/v1/status")
+    def status() -> Response:
+        return json_response(_narrowed(gateway.status).as_json())
+
+    @app.get("/api/v1/gaps")
+    def gaps() -> Response:
+        receivers = [r for stream in _narrowed(gateway.status).streams for r in stream.receivers]
+        found = [gap for receiver in receivers for gap in (*receiver.gaps, *receiver.ended_gaps)]
+        found.sort(key=lambda gap: (gap.ended_at is not None, gap.opened_at))
+        return json_response({"gaps": found})
+
+    @app.get("/api/v1/history")
+    def get_history() -> Response:
+        view = history.view(gateway.status, engine.clock.instant().wall)
+        return Response(msgspec.json.encode(view), mimetype="application/json")
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        response = json_response({"error": error.description}, error.code or 500)
+        response.headers.extend(h for h in error.get_headers() if h[0] != "Content-Type")
+        return response
+
+    @app.after_request
+    def harden(response: Response) -> Response:
+        response.headers.setdefault("Cache-Control", "no-store")
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers["Content-Security-Policy"] = CONTENT_SECURITY_POLICY
+        return response
+
+    return app
+
+
+def _narrowed(status: Status) -> Status:
+    """Apply ?stream= and ?receiver=. An unknown name is an error, so a mistyped probe fails."""
+    streams = status.streams
+    if (name := request.args.get("stream")) is not None:
+        streams = [stream for stream in streams if stream.name == name]
+        if not streams:
+            abort(404, f"There is no stream {name!r}.")
+    if (name := request.args.get("receiver")) is not None:
+        streams = [
+            replace(stream, receivers=own)
+            for stream in streams
+            if (own := [receiver for receiver in stream.receivers if receiver.name == name])
+        ]
+        if not streams:
+            abort(404, f"There is no receiver {name!r}.")
+    return replace(status, streams=streams)

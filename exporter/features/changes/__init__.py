@@ -1,0 +1,1 @@
+"""Duplicates, disorder and schema changes in streams of database changes."""

@@ -1,0 +1,87 @@
+"""Shows each table's statistics, and tells the ledger which records are duplicates."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from exporter.features.base import Feature
+from exporter.features.changes.state import PART, ChangesState
+from exporter.metrics.model import of_stream
+from exporter.model.clock import Instant
+from exporter.model.events import Batch, DuplicatesFound
+from exporter.model.records import OVERFLOW
+from exporter.status.views import Section, StreamView
+
+
+class TableView(Struct, frozen=True):
+    table: str
+    schema_changes: int
+    disorder: int
+    loading: bool | None  # Whether its first full load is running. None if none was seen.
+
+
+class ChangesView(Struct, frozen=True):
+    tables: list[TableView] = []
+    looks_like: str | None = None  # The format of its latest records, if not the configured one.
+
+
+CHANGES = Section("changes", ChangesView())
+
+_METRICS = (
+    of_stream(
+        "schema_changes_total",
+        "DDL statements, and changes of a table's columns that came without one.",
+        lambda s: {each.table: each.schema_changes for each in CHANGES.of(s).tables},
+        "table",
+    ),
+    of_stream(
+        "disorder_total",
+        "Changes that came after a later one of their table and partition, and are no copies.",
+        lambda s: {each.table: each.disorder for each in CHANGES.of(s).tables},
+        "table",
+    ),
+    of_stream(
+        "first_load_running",
+        "1 while a table's first full load is running, 0 once it is done.",
+        lambda s: {each.table: each.loading for each in CHANGES.of(s).tables},
+        "table",
+    ),
+    of_stream(
+        "wrong_format",
+        "1 while the latest records are in another format than the configured one.",
+        lambda s: {other: 1} if (other := CHANGES.of(s).looks_like) else None,
+        "looks_like",
+    ),
+)
+
+
+class ChangeStatistics(Feature[object, ChangesState]):
+    name, title = "changes", "Database changes"
+    part, sections, metrics = PART, (CHANGES,), _METRICS
+
+    def on_records(self, batch: Batch) -> None:
+        is_read_whole = self.stream.journal.logs[batch.partition].first == 0
+        if offsets := self.state.add(batch, is_read_whole):
+            self.stream.apply(DuplicatesFound(batch.partition, offsets))
+
+    def describe(self, view: StreamView, now: Instant) -> StreamView:
+        state = self.state
+        loading: dict[str, bool] = {}
+        for (_, name), table in state.tables.items():
+            if table.has_load:
+                label = name if name in state.totals else OVERFLOW
+                loading[label] = loading.get(label, False) or not table.is_load_over
+        tables = [
+            TableView(label, totals.schema_changes, totals.disorder, loading.get(label))
+            for label, totals in state.totals.items()
+        ]
+        other = None if state.detected_format == view.format else state.detected_format
+        if other:
+            warnings = list(view.warnings)
+            # After a warning that the source is down, and before that of the unreadable records.
+            warnings.insert(
+                0 if view.up or view.failure else 1,
+                f"The stream's format is set to {view.format}, but its records look like {other}."
+                f" Set format: {other}, or correct the topic.",
+            )
+            view = replace(view, warnings=warnings)
+        return CHANGES.added_to(view, ChangesView(tables, other))

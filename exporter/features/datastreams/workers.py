@@ -1,0 +1,79 @@
+"""A data stream's workers: its socket, its REST poller, and a poller for each saved position."""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from exporter.config import Config, ConfigError, DatabaseConfig, PositionConfig, StreamConfig
+from exporter.features.datastreams.commands import RecordPosition
+from exporter.features.datastreams.endpoint import Endpoint
+from exporter.features.datastreams.position_file import PositionFile
+from exporter.features.datastreams.rest import poll_service
+from exporter.formats.goldengate import goldengate_decoder
+from exporter.model.events import Problem
+from exporter.sources.checkpoints import read_repeatedly
+from exporter.workers import EngineClient, StreamClient, Task
+
+_ReadPosition = Callable[[], int | Problem]
+
+
+def endpoint_of(stream: StreamConfig) -> Endpoint | None:
+    return Endpoint(stream.url.get_secret_value(), stream.socket) if stream.url else None
+
+
+def socket_tasks(config: Config) -> Iterator[Task]:
+    interval = config.poll_interval
+    for index, stream in enumerate(config.streams):
+        if (endpoint := endpoint_of(stream)) is None:
+            continue
+        try:
+            endpoint.login()
+        except ValueError as error:
+            raise ConfigError(f"streams[{index}].socket: {error}") from None
+        name, settings = stream.name, (stream.url, stream.socket, stream.goldengate, interval)
+        yield Task(f"socket {name}", settings, partial(_listen, stream, endpoint, interval))
+        if stream.socket.rest:
+            yield Task(f"rest {name}", settings, partial(poll_service, name, endpoint))
+        for number, receiver in enumerate(stream.receivers):
+            if position := receiver.position:
+                read = _reader(position, f"streams[{index}].receivers[{number}].position")
+                run = partial(_poll_position, read, name, receiver.name, interval)
+                yield Task(f"position {name}\t{receiver.name}", (position, interval), run)
+
+
+def _reader(position: PositionConfig, key: str) -> _ReadPosition:
+    if position.file:
+        return PositionFile(position.file, position.field).read_hash
+    from exporter.features.datastreams.position_sql import PositionSql  # SQLAlchemy takes 20 MiB.
+
+    try:
+        database = DatabaseConfig.model_validate(position.model_dump(include={"sql", "query"}))
+        return PositionSql(database).read_hash
+    except ValueError as error:
+        raise ConfigError(f"{key}.sql: {error}") from None
+
+
+def _listen(
+    stream: StreamConfig,
+    endpoint: Endpoint,
+    interval: float,
+    engine: EngineClient,
+    stopping: threading.Event,
+) -> None:
+    from exporter.features.datastreams.socket import Listener  # It alone needs websockets.
+
+    client = StreamClient(engine, stream.name, stopping)
+    Listener(endpoint, goldengate_decoder(stream.goldengate), client, interval).run()
+
+
+def _poll_position(
+    read: _ReadPosition,
+    stream: str,
+    receiver: str,
+    interval: float,
+    engine: EngineClient,
+    stopping: threading.Event,
+) -> None:
+    client = StreamClient(engine, stream, stopping)
+    for began, answer in read_repeatedly(read, interval, client):
+        client.execute(RecordPosition(receiver, answer, began))

@@ -1,0 +1,1 @@
+"""Counts the records in each receiver's dead-letter topic."""

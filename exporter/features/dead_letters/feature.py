@@ -1,0 +1,127 @@
+"""Reads each dead-letter topic as a stream without receivers, and shows it under its receiver."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from exporter.config import Config, StreamConfig
+from exporter.features.base import Feature, StreamAccess
+from exporter.features.dead_letters.format import DeadLetterFormat
+from exporter.metrics.model import Metric, Values, of_receiver
+from exporter.model.clock import Instant
+from exporter.model.settings import RECENT, StreamSettings
+from exporter.sources.topics import KafkaTopic
+from exporter.status.states import source_failure
+from exporter.status.views import ReceiverView, Section, StreamView
+from exporter.status.wording import duration
+
+
+class DeadLetterKind(Struct, frozen=True):
+    origin_topic: str
+    error: str
+    count: int
+
+
+class DeadLettersView(Struct, frozen=True):
+    topic: str
+    total: int
+    held: int | None  # How many the topic still holds.
+    last_at: float | None
+    kinds: list[DeadLetterKind]
+
+
+DEAD_LETTERS = Section[DeadLettersView | None]("dead_letters", None, per_receiver=True)
+
+
+def _metric(
+    name: str, help: str, read: Callable[[DeadLettersView], Values], *labels: str
+) -> Metric:
+    return of_receiver(
+        name, help, lambda r: read(d) if (d := DEAD_LETTERS.of(r)) else None, *labels
+    )
+
+
+_METRICS = (
+    _metric("dead_letters_total", "Dead letters that have arrived.", lambda d: d.total),
+    _metric("dead_letters", "Dead letters that their topic still holds.", lambda d: d.held),
+    _metric(
+        "dead_letter_errors_total",
+        "Dead letters by the topic that they came from and their class of error.",
+        lambda d: {(kind.origin_topic, kind.error): kind.count for kind in d.kinds},
+        "origin_topic",
+        "error_class",
+    ),
+)
+
+
+def topic_key(stream: str, receiver: str) -> str:
+    """The name under which a dead-letter topic is stored. No stream's name can hold a tab."""
+    return f"{stream}\t{receiver}"
+
+
+class DeadLetters(Feature[object, None]):
+    name, title = "dead_letters", "Dead letters"
+    sections, metrics = (DEAD_LETTERS,), _METRICS
+
+    @staticmethod
+    def settings_for(config: Config, stream: StreamConfig) -> object:
+        return (
+            tuple(each.dead_letter_topic for each in stream.receivers if each.dead_letter_topic)
+            or None
+        )
+
+    @staticmethod
+    def topics(config: Config) -> Iterator[KafkaTopic]:
+        for stream in config.streams:
+            for receiver in stream.receivers:
+                if receiver.dead_letter_topic:
+                    settings = StreamSettings(
+                        name=topic_key(stream.name, receiver.name),
+                        topic=receiver.dead_letter_topic,
+                        format="raw",
+                        chained=False,
+                        stale_after=config.stale_after,
+                        journal_limit=stream.journal_limit,
+                        read_all=True,
+                        parent=stream.name,
+                    )
+                    yield KafkaTopic(settings, config.kafka_for(stream), DeadLetterFormat())
+
+    def describe(self, view: StreamView, now: Instant) -> StreamView:
+        return replace(view, receivers=[self._describe(each, now) for each in view.receivers])
+
+    def _describe(self, view: ReceiverView, now: Instant) -> ReceiverView:
+        topic = self.stream.other_stream(topic_key(self.stream.settings.name, view.name))
+        if topic is None:
+            return view
+        ledger, name, warnings = topic.snapshot, topic.settings.topic, list(view.warnings)
+        counters = ledger.counters
+        if counters.arrived_at and (age := now.monotonic - counters.arrived_at) < RECENT:
+            warnings.append(
+                f"A dead letter arrived in {name} {duration(age)} ago. Read it and send it again."
+            )
+        if not ledger.is_topic_missing and (failure := source_failure(ledger, now)):
+            warnings.append(f"Its dead letters cannot be counted. {failure}")
+        letters = DeadLettersView(
+            topic=name,
+            total=counters.changesets,
+            held=_count_held(topic, now),
+            last_at=now.to_wall(counters.arrived_at),
+            kinds=[DeadLetterKind(*key, count) for key, (count, _) in counters.operations.items()],
+        )
+        return DEAD_LETTERS.added_to(replace(view, warnings=warnings), letters)
+
+
+def _count_held(topic: StreamAccess, now: Instant) -> int | None:
+    ledger = topic.snapshot
+    if ledger.is_topic_missing:  # Connect and Spring create the topic with its first dead letter.
+        return 0
+    polled_at = ledger.poll.began if ledger.poll else ledger.caught_up_at
+    if not ledger.logs or now.monotonic - polled_at > ledger.settings.stale_after:
+        return None
+    held = sum(
+        topic.journal.count(partition, log.start, log.next) + log.unseen_between(log.start, log.end)
+        for partition, log in ledger.logs.items()
+    )
+    return None if ledger.leaderless and not held else held

@@ -1,0 +1,42 @@
+"""Serves each receiver's repair plan, and records the moves that a person is about to make."""
+
+from flask import Blueprint, Response
+
+from exporter.api.bodies import ListSteps, Step
+from exporter.api.gateway import RECEIVER, CommandGateway, json_response, read_body, reason_of
+from exporter.features.base import Feature
+from exporter.features.repair.plan import Planner
+from exporter.features.repair.views import RecoverBody, Recovery
+from exporter.model.clock import Instant
+from exporter.model.commands import AnnounceMoves, Command, PlanMoves
+
+
+class PlanRecovery(Command[Recovery], frozen=True):
+    receiver: str
+
+
+class Repair(Feature[object, None]):
+    name, commands = "repair", (PlanRecovery, ListSteps)
+
+    @staticmethod
+    def add_routes(routes: Blueprint, gateway: CommandGateway) -> None:
+        @routes.get(f"{RECEIVER}/recovery")
+        def recovery(stream: str, name: str) -> Response:
+            gateway.receiver(stream, name)
+            return json_response(gateway.execute(stream, PlanRecovery(name)))
+
+        @routes.post(f"{RECEIVER}/recover")
+        def recover(stream: str, name: str) -> Response:
+            who, body = gateway.tokens.require("operate"), read_body(RecoverBody)
+            gateway.receiver(stream, name)
+            gateway.execute(stream, AnnounceMoves(name, body.moves, who, reason_of(body)))
+            return gateway.answer("The move is on record.")
+
+    def execute(self, command: PlanRecovery | ListSteps, now: Instant) -> Recovery | list[Step]:
+        moves = self.stream.execute(PlanMoves(command.receiver), now)
+        planner = Planner(self.stream.snapshot, command.receiver)
+        if isinstance(command, PlanRecovery):
+            return planner.recovery(moves)
+        if command.only_acknowledged:
+            return list(planner.pass_acknowledged())
+        return planner.recovery(moves).steps

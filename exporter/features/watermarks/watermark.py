@@ -1,0 +1,213 @@
+"""The source time through which one receiver has every change.
+
+Source times rise within one origin on one partition, give or take the allowed disorder. Where
+records name no origin, that holds for the whole partition. So the last record that the receiver
+has applied there bounds all that it lacks, and the watermark is the lowest of these bounds.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from exporter.core.log.journal import JournalReader
+from exporter.core.snapshot import ChainSnapshot, LedgerSnapshot, ReceiverSnapshot
+from exporter.features.watermarks.holdbacks import MAX_SKEW, BlindSpots, LateEvents
+from exporter.model.clock import Instant
+from exporter.model.records import Record
+from tlsync import NOTHING
+from tlsync.changeset import MAX_REVISION
+
+MAX_SEARCH = 20_000  # Offsets that are searched for a revision which lies behind the commit.
+MAX_SEARCH_STEP = 8_192
+
+
+class Inputs(NamedTuple):
+    ledger: LedgerSnapshot
+    receiver: ReceiverSnapshot
+    journal: JournalReader
+    late_events: LateEvents
+    has_many_sources: bool  # Their times are mixed, and the journal does not say whose is whose.
+    disorder: float
+    idle_after: float | None
+    now: Instant
+
+    def position(self, partition: int) -> int:
+        return min(self.receiver.cursor[partition], self.ledger.logs[partition].next)
+
+
+class LastApplied(Struct, gc=False):
+    """The last record that a receiver has applied, of one origin on one partition."""
+
+    generations: tuple[int, int]  # Of the topic and the partition that its offsets belong to.
+    offset: int = -1
+    revision: int = NOTHING
+    time_ms: int | None = None
+    is_future: bool = False
+    searched_to: int = 0  # The journal has been searched up to here,
+    searched_for: int | None = None  # and for this revision.
+    highest: int = NOTHING  # The origin's highest revision,
+    heard_at: float = 0  # and when that came.
+
+    def find_by_time(self, inputs: Inputs, partition: int) -> None:
+        position = inputs.position(partition)
+        records = _backwards(inputs.journal, partition, self.searched_to, position)
+        if found := next((record for record in records if record.source_ms), None):
+            self._move_to(found.offset, found.source_ms, inputs.now)
+        self.searched_to = position
+
+    def find_by_revision(self, inputs: Inputs, partition: int, origin: str, limit: int) -> None:
+        """Revisions above the limit do not count, even if the receiver's offset is past them."""
+        position = inputs.position(partition)
+        latest = inputs.journal.revisions_before(partition, position).get(origin, NOTHING)
+        wanted = min(latest, limit)
+        if wanted <= self.revision:
+            return
+        low = self.searched_to if wanted == self.searched_for else self.offset + 1
+        low = max(low, position - MAX_SEARCH) if wanted < latest else low
+        self.searched_to, self.searched_for = position, wanted
+        for record in _backwards(inputs.journal, partition, low, position):
+            changeset = record.changeset
+            if changeset and changeset.origin == origin and changeset.revision <= wanted:
+                if changeset.revision > self.revision:
+                    self.revision = changeset.revision
+                    self._move_to(record.offset, changeset.commit_time_ms, inputs.now)
+                return
+
+    def _move_to(self, offset: int, time_ms: int | None, now: Instant) -> None:
+        self.offset = offset
+        self.is_future = time_ms is not None and time_ms > (now.wall + MAX_SKEW) * 1000
+        if time_ms is not None and not self.is_future:
+            self.time_ms = max(time_ms, self.time_ms or time_ms)
+
+
+class Bound(Struct, frozen=True):
+    """How far one origin on one partition lets the watermark go, and why no further."""
+
+    through_ms: int | None
+    cause: str
+    partition: int = 0
+    origin: str | None = None
+
+
+class Watermark(Struct):
+    through_ms: int | None = None
+    lowest_bound: Bound | None = None
+    is_assumed: bool = False
+    is_frozen: bool = True  # Something may be lost, so it may fall but not rise.
+    last_applied: dict[tuple[int, str | None], LastApplied] = {}  # By partition and origin.
+    blind_spots: BlindSpots = field(default_factory=BlindSpots)
+
+    def update(self, inputs: Inputs) -> None:
+        ledger, receiver, now = inputs.ledger, inputs.receiver, inputs.now.monotonic
+        self.blind_spots.update(ledger, receiver, now)
+        known, self.last_applied, bounds = self.last_applied, {}, []
+        for partition, chain in _partitions_and_chains(ledger):
+            key, limit = (partition, chain.origin if chain else None), _limit(receiver, chain)
+            last = self.last_applied[key] = _find(inputs, known.get(key), partition, chain, limit)
+            bounds.append(_bound(inputs, last, partition, chain, limit))
+        self.lowest_bound = min(bounds, key=lambda bound: bound.through_ms or 0, default=None)
+        through = self.lowest_bound.through_ms if self.lowest_bound else None
+
+        unidentified = [each for each in receiver.findings if each.origin is None]
+        self.is_frozen = (
+            receiver.is_cursor_waiting
+            or bool(self.blind_spots.holding)
+            or any(each.pending or not each.hole.uncertainty for each in unidentified)
+            or now - ledger.caught_up_at > ledger.settings.stale_after
+        )
+        is_assumed = any(bound.cause == "assumed" for bound in bounds)
+        if not self.is_frozen:
+            self.through_ms, self.is_assumed = through, is_assumed
+        elif through is None or self.through_ms is None or through < self.through_ms:
+            self.through_ms, self.is_assumed = self.through_ms and through, is_assumed
+
+
+def _partitions_and_chains(ledger: LedgerSnapshot) -> Iterator[tuple[int, ChainSnapshot | None]]:
+    """An origin counts on every partition, unless its links show that it keeps to one."""
+    for partition in ledger.logs:
+        chains: list[ChainSnapshot | None] = [
+            chain
+            for chain in ledger.chains.values()
+            if chain.multi_partition or chain.legacy or chain.partition in (None, partition)
+        ]
+        yield from ((partition, chain) for chain in chains or [None])
+
+
+def _limit(receiver: ReceiverSnapshot, chain: ChainSnapshot | None) -> int:
+    """The highest revision that may count: none beyond a hole, nor beyond the checkpoint."""
+    if chain is None:
+        return MAX_REVISION
+    origin = receiver.origins[chain.origin]
+    if origin.checkpoint is None and receiver.settings.has_checkpoint:
+        return NOTHING
+    holes = [
+        each.hole.after
+        for each in receiver.findings
+        if each.origin == chain.origin and (each.pending or not each.hole.uncertainty)
+    ]
+    limits = (origin.checkpoint, origin.applied_revision, MAX_REVISION, *holes)
+    return min(limit for limit in limits if limit is not None)
+
+
+def _find(
+    inputs: Inputs,
+    last: LastApplied | None,
+    partition: int,
+    chain: ChainSnapshot | None,
+    limit: int,
+) -> LastApplied:
+    """Move `last` on, or start again after a reset, a truncation, a rewind or a new hole."""
+    ledger, position = inputs.ledger, inputs.position(partition)
+    generations = (ledger.identity.generation, ledger.logs[partition].generation)
+    is_valid = last and last.generations == generations and last.offset < position
+    if last is None or not is_valid or last.revision > limit:
+        last = LastApplied(generations)
+    last.searched_to = min(last.searched_to, position)
+    if chain:
+        last.find_by_revision(inputs, partition, chain.origin, limit)
+        if last.highest != chain.highest:
+            last.highest, last.heard_at = chain.highest, inputs.now.monotonic
+    elif not ledger.settings.chained:
+        last.find_by_time(inputs, partition)
+    return last
+
+
+def _bound(
+    inputs: Inputs, last: LastApplied, partition: int, chain: ChainSnapshot | None, limit: int
+) -> Bound:
+    log, position = inputs.ledger.logs[partition], inputs.position(partition)
+    origin, idle_after = chain.origin if chain else None, inputs.idle_after
+    # One millisecond less, since more changes may come with the very time of the last one.
+    through = last.time_ms and last.time_ms - round(inputs.disorder * 1000) - 1
+    through = None if inputs.has_many_sources else through
+
+    is_queued = inputs.journal.count(partition, position, log.next) > 0
+    idle_since, is_unconfirmed = log.grew_at, False
+    if chain:
+        latest = (
+            log.revisions.get(chain.origin, NOTHING) if chain.multi_partition else chain.highest
+        )
+        is_unconfirmed = limit < latest or any(f.origin == origin for f in inputs.receiver.findings)
+        if not chain.multi_partition and last.revision >= latest:  # Only other origins are queued.
+            is_queued, idle_since = False, min(idle_since, last.heard_at)
+
+    if (late := inputs.late_events.earliest_from(partition, position)) and late <= (through or 0):
+        return Bound(late - 1, "late", partition, origin)
+    if is_queued or is_unconfirmed:
+        return Bound(through, "queued" if is_queued else "unconfirmed", partition, origin)
+    if idle_after is not None and idle_since <= log.caught_up_at - idle_after:
+        assumed = int((inputs.now.to_wall(log.caught_up_at) - idle_after) * 1000) - 1
+        if assumed > (through or 0):
+            return Bound(assumed, "assumed", partition, origin)
+    if inputs.has_many_sources or last.is_future:
+        return Bound(through, "future" if last.is_future else "sources", partition, origin)
+    cause = "unread" if log.next < log.end else "idle" if through else "timeless"
+    return Bound(through, cause, partition, origin)
+
+
+def _backwards(journal: JournalReader, partition: int, low: int, high: int) -> Iterator[Record]:
+    low, step = max(low, journal.logs[partition].first), 8
+    while high > low:
+        yield from reversed(list(journal.records(partition, max(low, high - step), high)))
+        high, step = high - step, min(4 * step, MAX_SEARCH_STEP)

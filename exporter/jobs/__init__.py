@@ -1,1 +1,0 @@
-"""Polls DataWorks for the runs of daily merges."""

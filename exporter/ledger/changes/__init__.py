@@ -1,1 +1,0 @@
-"""Duplicates, disorder and schemas in streams of database changes."""

@@ -1,1 +1,0 @@
-"""Through what source time a receiver has everything, and whether its first full load is done."""

@@ -1,1 +1,0 @@
-"""A WebSocket stream, as a log with one partition."""

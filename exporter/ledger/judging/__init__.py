@@ -1,1 +1,0 @@
-"""What each receiver has, and what it would miss."""

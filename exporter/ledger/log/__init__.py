@@ -1,1 +1,0 @@
-"""What the topic has carried: a journal by partition, and a chain by origin."""

@@ -1,1 +1,0 @@
-"""Daily merges: their runs, and why one has not run."""

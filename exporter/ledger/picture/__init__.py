@@ -1,1 +1,0 @@
-"""The snapshot that all outputs read, and its words."""

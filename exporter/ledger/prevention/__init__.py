@@ -1,1 +1,0 @@
-"""Loss that has not happened yet."""

@@ -1,1 +1,0 @@
-"""The plan that mends a gap."""

@@ -1,0 +1,1 @@
+"""The running service: the engine, its workers, and their life cycle."""

@@ -1,0 +1,201 @@
+"""The one thread that owns the ledgers.
+
+It takes events and commands from a queue. Every so often it has a *turn*: it evaluates the streams
+that changed, saves them, publishes a snapshot, and only then answers the commands.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, Full, Queue
+from typing import Any, NamedTuple
+
+import structlog
+
+from exporter.model.clock import Clock
+from exporter.model.commands import Command, Result
+from exporter.model.events import Batch, Event
+from exporter.runtime.registry import LedgerRegistry
+from exporter.runtime.wiring import StreamSpec, Wiring
+from exporter.status.views import KnownReceiver, Status
+from exporter.storage.store import Store
+from exporter.workers import ProcessNotes, Snapshot
+
+QUEUE_SIZE = 8  # A full queue holds the tails back, which keeps memory flat.
+MAX_UNSAVED_RECORDS = 20_000  # They take memory until they are saved.
+MIN_TURN_INTERVAL = 0.02
+MAX_TURN_INTERVAL = 1.0
+MAX_IDLE = 10.0  # States change with time alone, so a stream with no event is evaluated too.
+
+log = structlog.get_logger()
+
+
+class _QueuedEvent(NamedTuple):
+    stream: str
+    event: Event
+    unless: threading.Event | None
+
+
+class _QueuedCommand(NamedTuple):
+    stream: str
+    command: Command[Any]
+    unless: threading.Event | None
+    answer: Future[Any]
+
+
+class _QueuedStreams(NamedTuple):
+    specs: list[StreamSpec]
+    is_complete: bool
+    answer: Future[None]
+
+
+_Message = _QueuedEvent | _QueuedCommand | _QueuedStreams
+
+
+class Engine:
+    """Implements `EngineClient`, which says what other threads may call."""
+
+    def __init__(self, wiring: Wiring, state_file: Path, clock: Clock | None = None) -> None:
+        self.clock, self.notes = clock or Clock(), ProcessNotes()
+        # Called on the engine's thread after each turn, with the statuses before and after it.
+        self.listeners: list[Callable[[Status, Status], None]] = []
+        self._store = Store(state_file, [each.part for each in wiring.features if each.part])
+        self._registry, self._failures = (
+            LedgerRegistry(wiring, self._store, self.clock),
+            wiring.failures,
+        )
+        self._started_at = self.clock.instant().wall
+        self._max_idle = min(MAX_IDLE, max(MAX_TURN_INTERVAL, 2 * wiring.config.poll_interval))
+        self._queue: Queue[_Message] = Queue(QUEUE_SIZE)
+        self._results: list[tuple[Future[Any], object]] = []  # Held back until the next turn.
+        self._unsaved_records = 0
+        self._stopped, self._published = threading.Event(), threading.Condition()
+        self.snapshot = self._take_snapshot()
+
+    def submit(self, stream: str, event: Event, unless: threading.Event | None = None) -> None:
+        self._enqueue(_QueuedEvent(stream, event, unless))
+
+    def execute(
+        self, stream: str, command: Command[Result], unless: threading.Event | None = None
+    ) -> Future[Result]:
+        answer: Future[Result] = Future()
+        self._enqueue(_QueuedCommand(stream, command, unless, answer))
+        return answer
+
+    def configure(self, specs: list[StreamSpec], is_complete: bool) -> None:
+        """Block until the engine keeps exactly these streams. See LedgerRegistry.configure."""
+        answer: Future[None] = Future()
+        self._enqueue(_QueuedStreams(specs, is_complete, answer))
+        answer.result()
+
+    def wait_for_snapshot(self, after: Snapshot) -> None:
+        with self._published:
+            self._published.wait_for(lambda: self.snapshot is not after, 2 * MAX_TURN_INTERVAL)
+
+    def run(self, stopping: threading.Event) -> None:
+        """Work until `stopping` is set, then save and close the state file."""
+        earliest = latest = 0.0
+        try:
+            while not stopping.is_set():
+                due = earliest if self._registry.has_changed or self._results else latest
+                wait = due - time.monotonic()
+                if wait > 0 and self._unsaved_records < MAX_UNSAVED_RECORDS:
+                    with suppress(Empty):
+                        self._handle(self._queue.get(timeout=wait))
+                    continue
+                began = time.monotonic()
+                self.turn()
+                ended = time.monotonic()
+                # However long a turn takes, events keep two thirds of the thread's time.
+                earliest = ended + max(MIN_TURN_INTERVAL, 2 * (ended - began))
+                latest = max(earliest, ended + MAX_TURN_INTERVAL)
+            self.turn()
+        finally:
+            self._stopped.set()
+            self._cancel_queued()
+            self._store.close()
+
+    def turn(self) -> None:
+        self._registry.evaluate_and_save(self._max_idle)
+        self._unsaved_records = 0
+        before, self.snapshot = self.snapshot, self._take_snapshot()
+        with self._published:
+            self._published.notify_all()
+        for listener in self.listeners:
+            try:
+                listener(before.status, self.snapshot.status)
+            except Exception:
+                log.exception("listener failed")
+        results, self._results = self._results, []
+        for answer, result in results:
+            answer.set_result(result)
+
+    def _enqueue(self, message: _Message) -> None:
+        while True:
+            with suppress(Full):
+                self._queue.put(message, timeout=0.2)
+                break
+            if self._stopped.is_set():
+                self._cancel_queued()
+        if self._stopped.is_set():
+            self._cancel_queued()
+
+    def _cancel_queued(self) -> None:
+        with suppress(Empty):
+            while True:
+                if not isinstance(message := self._queue.get_nowait(), _QueuedEvent):
+                    message.answer.cancel()
+
+    def _handle(self, message: _Message) -> None:
+        if isinstance(message, _QueuedEvent):
+            if not (message.unless and message.unless.is_set()):
+                self._registry.apply(message.stream, message.event)
+                if isinstance(message.event, Batch):
+                    self._unsaved_records += len(message.event.records)
+            return
+        try:
+            if isinstance(message, _QueuedStreams):
+                self._registry.configure(message.specs, message.is_complete)
+                self._results.append((message.answer, None))
+            elif message.unless and message.unless.is_set():
+                message.answer.cancel()
+            else:
+                result = self._registry.execute(message.stream, message.command)
+                self._results.append((message.answer, result))
+        except Exception as error:
+            message.answer.set_exception(error)
+
+    def _take_snapshot(self) -> Snapshot:
+        registry, notes = self._registry, self.notes
+        streams, unresolved, now = registry.describe(), registry.unresolved, self.clock.instant()
+        status = Status(
+            at=now.wall,
+            started_at=self._started_at,
+            streams=streams,
+            storage_problem=self._store.problem,
+            state_loaded=self._store.is_open,
+            fault=registry.recent_crash,
+            unfinished=unresolved,
+            warnings=[*self._warnings(unresolved), *self._failures.warnings()],
+            unmatched_stops=dict(notes.unmatched_stops),
+            reload_problem=notes.reload_problem,
+            serves_kafka_exporter=notes.serves_kafka_exporter,
+            discovery_problems=list(notes.discovery_problems.values()),
+        )
+        return Snapshot(now.monotonic, status, dict(registry.snapshots), registry.remembered)
+
+    def _warnings(self, unresolved: list[KnownReceiver]) -> Iterator[str]:
+        if problem := self.notes.reload_problem:
+            yield f"The old configuration is in force, as the new one is wrong: {problem}"
+        for problem in filter(None, self.notes.discovery_problems.values()):
+            yield f"Discovery fails. {problem}"
+        for each in unresolved:
+            ledger = self._registry.snapshots.get(each.stream)
+            if not each.discovered and not (ledger and each.receiver in ledger.receivers):
+                yield (
+                    f"{each.stream}/{each.receiver} has an open gap or a stop, but is no longer"
+                    " configured. Configure it again to end that."
+                )

@@ -1,0 +1,233 @@
+"""The streams of a process, with their store. Only the engine's thread may use it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from exporter.core.log.journal import MemoryBlocks
+from exporter.core.snapshot import LedgerSnapshot
+from exporter.core.state import LedgerState
+from exporter.model.clock import Clock
+from exporter.model.commands import Command, Result, UnknownStream
+from exporter.model.events import Event, JournalLost
+from exporter.model.settings import RECENT
+from exporter.runtime.stream import Stream, StreamContext
+from exporter.runtime.wiring import StreamSpec, Wiring
+from exporter.status.views import KnownReceiver, StreamView
+from exporter.storage.parts import StorageError
+from exporter.storage.store import SavedStream, Store
+
+REOPEN_INTERVAL = 2.0
+
+log = structlog.get_logger()
+
+
+class LedgerRegistry:
+    def __init__(self, wiring: Wiring, store: Store, clock: Clock) -> None:
+        self.store, self._clock = store, clock
+        self.streams: dict[str, Stream] = {}
+        self.snapshots: dict[str, LedgerSnapshot] = {}
+        self._context = StreamContext(wiring.features, wiring.failures, self._find_stream)
+        self._unconfigured = store.open()  # Saved streams that the configuration lacks.
+        if store.saved_at:
+            clock.restore(store.saved_at)
+        self._opened_at = clock.now()
+        self._views: dict[str, StreamView] = {}
+        self._known: dict[str, _KnownReceivers] = {}
+        self._evaluated_at: dict[str, float] = {}
+        # What each stream is due for. A change leads to an evaluation, and that to the other two.
+        self._changed: set[str] = set()
+        self._undescribed: set[str] = set()
+        self._unsaved: dict[str, Stream] = {}
+        self._last_durable: dict[str, object] = {}
+        self._crash: tuple[str, float] | None = None
+        self._index_unconfigured()
+        self.configure(wiring.streams, is_complete=False)
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self._changed)
+
+    @property
+    def unresolved(self) -> list[KnownReceiver]:
+        return [receiver for known in self._known.values() for receiver in known.unresolved]
+
+    @property
+    def remembered(self) -> dict[str, list[KnownReceiver]]:
+        return {name: known.remembered for name, known in self._known.items()}
+
+    @property
+    def recent_crash(self) -> str | None:
+        crash = self._crash
+        return crash[0] if crash and self._clock.now() - crash[1] < RECENT else None
+
+    def apply(self, name: str, event: Event) -> None:
+        if name in self.streams:
+            self._changed.add(name)
+            with self._guard(name):
+                self.streams[name].apply(event)
+
+    def execute(self, name: str, command: Command[Result]) -> Result:
+        """Evaluate first, so that the command acts on every event before it."""
+        if name not in self.streams:
+            raise UnknownStream(name)
+        self._changed.add(name)
+        self._evaluate(name)
+        return self.streams[name].execute(command, self._clock.instant())
+
+    def configure(self, specs: list[StreamSpec], is_complete: bool) -> None:
+        """`is_complete` says that discovery has run, so a discovered stream not listed is gone."""
+        wanted = {spec.settings.name: spec for spec in specs}
+        for name in self.streams.keys() - wanted.keys():
+            self._unsaved[name] = stream = self.streams.pop(name)
+            self._unconfigured[name] = stream.saved
+            for by_stream in (self.snapshots, self._views, self._evaluated_at, self._last_durable):
+                by_stream.pop(name, None)
+        for name, spec in wanted.items():
+            if name not in self.streams:
+                self._start(spec, self._unconfigured.pop(name, SavedStream()))
+            elif self.streams[name].spec != spec:
+                self._start(spec, self.streams[name].saved, is_reload=True)
+        self.streams = {name: self.streams[name] for name in wanted}
+        self._index_unconfigured()
+        for name, saved in list(self._unconfigured.items()) if is_complete else ():
+            if saved.ledger.stream.is_discovered and not self._known[name].unresolved:
+                del self._unconfigured[name], self._known[name]
+                self._unsaved.pop(name, None)
+                self.store.forget(name)
+
+    def evaluate_and_save(self, max_idle: float) -> None:
+        """Evaluate the streams that have changed, or have not been evaluated for `max_idle`."""
+        now = self._clock.now()
+        if not self.store.is_open and now - self._opened_at > REOPEN_INTERVAL:
+            self._reopen()
+        changed, self._changed = self._changed, set()
+        for name in self.streams:
+            if name in changed or now - self._evaluated_at[name] >= max_idle:
+                self._evaluate(name)
+                self._evaluated_at[name] = now
+                self._undescribed.add(name)
+                self._unsaved[name] = self.streams[name]
+        if self._unsaved and self.store.is_open:
+            self._save()
+
+    def describe(self) -> list[StreamView]:
+        """Bring `snapshots` and the views up to date, and return the views."""
+        due, self._undescribed = self._undescribed & self.streams.keys(), set()
+        parents = {self.streams[name].settings.parent for name in due}
+        for name in due | (self.streams.keys() & parents):
+            # After a crash the stream has started again, so a second try may well succeed.
+            if not self._describe(name) and not self._describe(name) and name not in self._views:
+                now = self._clock.instant()
+                blank = Stream(
+                    self.streams[name].spec, SavedStream(), MemoryBlocks(), self._context, now
+                )
+                self._views[name] = blank.describe(now)
+        return [
+            self._views[name] for name, each in self.streams.items() if not each.settings.parent
+        ]
+
+    def _find_stream(self, name: str) -> Stream | None:
+        return self.streams.get(name)
+
+    def _evaluate(self, name: str) -> None:
+        with self._guard(name):
+            self.streams[name].evaluate(self._clock.instant())
+
+    def _describe(self, name: str) -> bool:
+        with self._guard(name):
+            stream = self.streams[name]
+            self.snapshots[name] = stream.snapshot
+            self._known[name] = _KnownReceivers(name, stream.saved.ledger)
+            self._views[name] = stream.describe(self._clock.instant())
+            return True
+        return False
+
+    def _index_unconfigured(self) -> None:
+        for name, saved in self._unconfigured.items():
+            self._known[name] = _KnownReceivers(name, saved.ledger)
+
+    def _save(self) -> None:
+        # A new gap or a person's action is flushed to the disk, so that it survives a power loss.
+        marks = {
+            name: (each.saved.ledger.stream.gaps_opened, each.saved.ledger.control.audit_log[-1:])
+            for name, each in self._unsaved.items()
+        }
+        durably = any(self._last_durable.get(name) != mark for name, mark in marks.items())
+        try:
+            parts = {name: stream.encode() for name, stream in self._unsaved.items()}
+            if self.store.save(parts, self._clock.instant(), durably):
+                self._unsaved.clear()
+                self._last_durable |= marks
+        except StorageError as error:
+            self._abandon_file(error)
+        except Exception as error:
+            log.exception("saving failed")
+            cause = type(error).__name__
+            self._abandon_file(StorageError(f"cannot take the state ({cause}): report this"))
+
+    @contextmanager
+    def _guard(self, name: str) -> Iterator[None]:
+        """Let a stream fail alone: a sidecar that crashes takes its whole pod out of service."""
+        try:
+            yield
+        except StorageError as error:
+            self._abandon_file(error)
+        except Exception as error:
+            log.exception("ledger failed", stream=name)
+            message = (
+                f"The ledger of {name} failed ({type(error).__name__}), and reads its topic again."
+                " Its gaps and stops are kept. Please report this, with the log."
+            )
+            self._crash = (message, self._clock.now())
+            self._restart_without_journal(name)
+
+    def _abandon_file(self, error: StorageError) -> None:
+        self.store.abandon(error)
+        for name in self.streams:
+            self._restart_without_journal(name)
+
+    def _restart_without_journal(self, name: str) -> None:
+        self.store.blocks(name, keep_unsaved=False)
+        self._start(self.streams[name].spec, self.streams[name].saved)
+        self.streams[name].apply(JournalLost())
+
+    def _reopen(self) -> None:
+        """Try the file again. The sidecar that this one replaces may have let go of it."""
+        streams = self.store.open()
+        if self.store.is_open and self.store.saved_at:
+            self._clock.advance_to(self.store.saved_at.monotonic)
+        self._opened_at = self._clock.now()
+        for name, saved in streams.items():
+            if running := self.streams.get(name):
+                saved.ledger.merge_control(running.saved.ledger.control)
+                self.store.blocks(name, keep_unsaved=False)
+                self._start(running.spec, saved)
+            else:
+                self._unconfigured.setdefault(name, saved)
+        self._index_unconfigured()
+
+    def _start(self, spec: StreamSpec, saved: SavedStream, is_reload: bool = False) -> None:
+        name, now = spec.settings.name, self._clock.instant()
+        blocks, previous = self.store.blocks(name), self.streams.get(name)
+        self.streams[name] = Stream(spec, saved, blocks, self._context, now, previous, is_reload)
+        self._unsaved.pop(name, None)  # It is saved after its next evaluation.
+        self._changed.add(name)
+        self._undescribed.add(name)
+
+
+class _KnownReceivers:
+    """The receivers of one stream that must not be forgotten, whether or not it is configured."""
+
+    def __init__(self, stream: str, state: LedgerState) -> None:
+        self.unresolved: list[KnownReceiver] = []
+        self.remembered: list[KnownReceiver] = []
+        source = state.stream.bootstrap, state.log.identity.topic or ""
+        for name, progress in state.progress.items():
+            known = KnownReceiver(stream, name, *source, name in state.stream.discovered_receivers)
+            if state.is_unresolved(name):
+                self.unresolved.append(known)
+            has_history = progress.commits or progress.unidentified_losses or progress.blind_spots
+            if known.discovered and has_history:
+                self.remembered.append(known)

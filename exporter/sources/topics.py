@@ -1,0 +1,154 @@
+"""From the configuration to the Kafka topics that are read, and the tasks that read them."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from exporter.config import (
+    DEFAULT_GRACE,
+    Config,
+    ConfigError,
+    DiscoveryRule,
+    ReceiverConfig,
+    StreamConfig,
+)
+from exporter.formats import FORMATS, Format
+from exporter.model.events import TailStopped
+from exporter.model.settings import ReceiverSettings, StreamSettings
+from exporter.sources.clients import Connection, check_properties
+from exporter.sources.cluster import PollTarget
+from exporter.sources.poller import Poller
+from exporter.sources.tail import Tail
+from exporter.workers import EngineClient, StreamClient, Task
+
+
+@dataclass(frozen=True)
+class KafkaTopic:
+    settings: StreamSettings
+    kafka: dict[str, str]
+    format: Format = field(compare=False)
+    format_settings: object = None  # Compared in place of `format`.
+
+    @property
+    def isolation(self) -> str:
+        return self.kafka.get("isolation.level", self.format.isolation).lower()
+
+
+def stream_topics(config: Config) -> list[KafkaTopic]:
+    return [_topic(config, stream) for stream in config.streams if not stream.url]
+
+
+def by_cluster(topics: Iterable[KafkaTopic]) -> dict[str, list[KafkaTopic]]:
+    """Group the topics that share all client properties, under a name that shows no secret."""
+    clusters = defaultdict(list)
+    for topic in topics:
+        clusters[frozenset(topic.kafka.items())].append(topic)
+    return {f"{hash(properties):x}": own for properties, own in clusters.items()}
+
+
+def kafka_tasks(config: Config, topics: list[KafkaTopic]) -> list[Task]:
+    """A tail for each topic that is tailed, and a poller for each cluster. Raises ConfigError."""
+    _check_properties(config, "streams", config.streams)
+    _check_properties(config, "discover", config.discover)
+    return [*_tails(topics), *_pollers(topics, config.poll_interval)]
+
+
+def _topic(config: Config, stream: StreamConfig) -> KafkaTopic:
+    format, kafka = FORMATS[stream.format](stream), config.kafka_for(stream)
+    settings = StreamSettings(
+        name=stream.name,
+        topic=stream.topic,
+        bootstrap=kafka["bootstrap.servers"],
+        format=stream.format,
+        chained=format.chained,
+        tailed=format.decodes_records or stream.read_all,
+        receivers=tuple(_receiver_settings(each, format) for each in stream.receivers),
+        stale_after=config.stale_after,
+        journal_limit=stream.journal_limit,
+        read_all=stream.read_all,
+        discovered=stream.discovered,
+        quiet=stream.discovered and all(each.quiet for each in stream.receivers),
+        sums_partitions=config.metrics.sum_partitions,
+    )
+    return KafkaTopic(settings, kafka, format, stream.model_dump(exclude={"receivers"}))
+
+
+def _receiver_settings(receiver: ReceiverConfig, format: Format) -> ReceiverSettings:
+    checks_order = format.checks_order if receiver.checks_order is None else receiver.checks_order
+    return ReceiverSettings(
+        name=receiver.name,
+        group=receiver.group,
+        checks_order=checks_order,
+        has_checkpoint=receiver.checkpoint is not None,
+        grace=receiver.checkpoint.grace if receiver.checkpoint else DEFAULT_GRACE,
+        max_age=receiver.max_age,
+        stall_after=receiver.stall_after,
+        max_retry_delay=format.max_retry_delay if checks_order else 0,
+        stop_on_gap=receiver.stop_on_gap,
+        brakes=tuple(receiver.named_brakes),
+        discovered=receiver.discovered,
+        quiet=receiver.quiet,
+    )
+
+
+def _tails(topics: list[KafkaTopic]) -> Iterator[Task]:
+    for topic in topics:
+        if topic.settings.tailed:
+            settings = (topic.kafka, topic.settings.topic, topic.format_settings)
+            yield Task(f"tail {topic.settings.name}", settings, partial(_tail, topic))
+
+
+def _pollers(topics: list[KafkaTopic], interval: float) -> Iterator[Task]:
+    for cluster, own in by_cluster(topics).items():
+        yield Task(f"poller {cluster}", (own, interval), partial(_poll, own, interval))
+
+
+def _tail(topic: KafkaTopic, engine: EngineClient, stopping: threading.Event) -> None:
+    name, connection = (
+        topic.settings.name,
+        Connection(topic.kafka | {"isolation.level": topic.isolation}),
+    )
+    try:
+        Tail(
+            connection, topic.settings.topic, topic.format, StreamClient(engine, name, stopping)
+        ).run()
+    finally:
+        engine.submit(name, TailStopped(engine.clock.now()))
+
+
+def _poll(
+    topics: list[KafkaTopic], interval: float, engine: EngineClient, stopping: threading.Event
+) -> None:
+    targets = []
+    for topic in topics:
+        settings, client = topic.settings, StreamClient(engine, topic.settings.name, stopping)
+        groups = {receiver.name: receiver.group for receiver in settings.receivers}
+        known_ends = partial(_known_ends, client)
+        targets.append(
+            PollTarget(
+                settings.topic, groups, topic.isolation, client.submit, settings.tailed, known_ends
+            )
+        )
+    Poller(Connection(topics[0].kafka), targets, interval, engine.clock).run(stopping)
+
+
+def _known_ends(client: StreamClient) -> dict[int, tuple[int, int]]:
+    logs = ledger.logs if (ledger := client.ledger) else {}
+    return {partition: log.known_end for partition, log in logs.items() if log.known_end}
+
+
+def _check_properties(
+    config: Config, key: str, sections: Sequence[StreamConfig | DiscoveryRule]
+) -> None:
+    checked = []
+    for index, section in enumerate(sections):
+        if section.kafka in checked:
+            continue
+        checked.append(section.kafka)
+        try:
+            check_properties(config.kafka_for(section))
+        except ValueError as error:
+            place = f"kafka and {key}[{index}].kafka" if section.kafka else "kafka"
+            raise ConfigError(f"{place}: {error}") from None

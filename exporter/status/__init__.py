@@ -1,0 +1,1 @@
+"""Puts a ledger's snapshot into words and into the public JSON, which all outputs read."""

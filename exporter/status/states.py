@@ -1,0 +1,177 @@
+"""The state of a stream's source and of each receiver, with a sentence that says why."""
+
+from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
+from exporter.formats import FORMATS
+from exporter.model.clock import Instant
+from exporter.model.events import Membership
+from exporter.model.settings import KAFKA
+from exporter.status import wording
+from exporter.status.views import GapView, QueueView, State, StopView
+from exporter.status.wording import counted, duration, moment
+
+
+def is_stale(ledger: LedgerSnapshot, now: Instant) -> bool:
+    return now.monotonic - ledger.answered_at > ledger.settings.stale_after
+
+
+def is_deleted_discovery(ledger: LedgerSnapshot) -> bool:
+    """No one asked for a discovered topic by name, so its deletion is no failure."""
+    return ledger.settings.discovered and ledger.is_topic_missing
+
+
+def source_problem(ledger: LedgerSnapshot, now: Instant) -> str | None:
+    """Why the stream cannot be read at this moment."""
+    if ledger.problem:
+        return str(ledger.problem)
+    if ledger.poll is None:
+        return f"{ledger.settings.source} has not answered yet."
+    return f"{ledger.settings.source} has stopped answering." if is_stale(ledger, now) else None
+
+
+def source_failure(ledger: LedgerSnapshot, now: Instant) -> str | None:
+    """A problem that is not retryable, or has lasted for `stale_after`."""
+    if ledger.problem and not ledger.problem.retryable:
+        return str(ledger.problem)
+    if is_stale(ledger, now) and not is_deleted_discovery(ledger):
+        silence = duration(now.monotonic - ledger.answered_at)
+        return f"The stream has not been read for {silence}. {source_problem(ledger, now)}"
+    return None
+
+
+def membership_of(
+    ledger: LedgerSnapshot, receiver: ReceiverSnapshot, now: Instant
+) -> Membership | None:
+    group = ledger.poll.groups.get(receiver.settings.name) if ledger.poll else None
+    is_fresh = not is_stale(ledger, now) and not receiver.group_problem
+    return group.membership if group and is_fresh else None
+
+
+def receiver_state(
+    ledger: LedgerSnapshot,
+    receiver: ReceiverSnapshot,
+    queue: QueueView,
+    gaps: list[GapView],
+    stop: StopView | None,
+    now: Instant,
+) -> tuple[State, str]:
+    """The first state that fits."""
+    if stop or gaps:
+        return _stopped_or_gap(ledger, receiver, gaps, stop)
+    unknown = source_problem(ledger, now)
+    if not unknown and (leaderless := ledger.leaderless):
+        unknown = f"Partition {leaderless[0]} has no leader, so its queue is not known."
+
+    may_sleep = receiver.moved_at <= receiver.unblocked_at or receiver.members == 0
+    sleep_left = receiver.unblocked_at + receiver.settings.max_retry_delay - now.monotonic
+    if queue.depth and may_sleep and sleep_left > 0 and not unknown:
+        return State.WAITING, (
+            "Nothing blocks it any more, but it may sleep between retries"
+            f" for up to {duration(sleep_left)} more."
+        )
+    if receiver.stalled_partitions:
+        return _stalled_or_absent(ledger, receiver, membership_of(ledger, receiver, now))
+    if unknown := unknown or _why_unknown(ledger, receiver, queue, now):
+        return State.UNKNOWN, unknown
+
+    queued = counted(queue.depth or 0, "record")
+    queued = queued if queue.exact else f"up to {queued}"
+    if queue.oldest_at is not None and now.wall - queue.oldest_at > receiver.settings.max_age:
+        age = duration(now.wall - queue.oldest_at)
+        return State.LAGGING, f"It is behind by {queued}, of which the oldest is {age} old."
+    return State.OK, f"{queued.capitalize()} queued." if queue.depth else "Up to date."
+
+
+def _stopped_or_gap(
+    ledger: LedgerSnapshot, receiver: ReceiverSnapshot, gaps: list[GapView], stop: StopView | None
+) -> tuple[State, str]:
+    names = ledger.settings.name, receiver.settings.name
+    steps = f"For the steps, run: {wording.command('recover', names)}"
+    if gaps:
+        count = f" There are {len(gaps)} open gaps in all." if gaps[1:] else ""
+        advice = f"{gaps[0].summary} {gaps[0].repair}{count} {steps}"
+    elif halt := _acknowledged_halt(receiver):
+        advice = f"{halt} {steps}"
+    else:
+        advice = f"No gap is open. To go on, run: {wording.command('resume', names)}"
+    if stop is None:
+        return State.GAP, advice
+    return State.STOPPED, (
+        f"Stopped by {stop.who} at {moment(stop.at)} ({stop.enforcement}):"
+        f" {stop.reason.rstrip('.')}. {advice}"
+    )
+
+
+def _stalled_or_absent(
+    ledger: LedgerSnapshot, receiver: ReceiverSnapshot, membership: Membership | None
+) -> tuple[State, str]:
+    waited = duration(receiver.commits_read_at - min(receiver.waiting_since.values()))
+    text, cause = f"Work has waited {waited} with no commit", _stall_cause(ledger, receiver)
+    if membership and membership.has_left:
+        left = "Its group is active, but none of its members reads this topic any more."
+        return State.ABSENT, f"{text}. {left} Subscribe it again, or stop watching it."
+    if receiver.members == 0:
+        group = "Its group has no members." if receiver.commits else _no_commit(receiver)
+        return State.ABSENT, f"{text}. {group} {cause or 'Start the receiver.'}"
+    partition = receiver.stalled_partitions[0]
+    if membership and (owner := membership.owners.get(partition)):
+        text += f" from {owner.client_id} at {owner.host}, which has partition {partition}"
+    return State.STALLED, f"{text}. {cause or 'Read the log of the receiver.'}"
+
+
+def _stall_cause(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> str | None:
+    if ledger.settings.source != KAFKA:  # The receiver has its own socket, with other records.
+        return None
+    for record in receiver.suspect_records:
+        where = f"offset {record.offset} of partition {record.partition}"
+        if record.fault:
+            return f"The record at {where} is unreadable ({record.fault}), which may block it."
+        if advice := FORMATS[ledger.settings.format].upgrade_advice:
+            return advice.format(where=where)
+    if halt := _acknowledged_halt(receiver):
+        return halt
+    if receiver.blind_spots:
+        spot = wording.blind_spot_summary(receiver.blind_spots[0])
+        return f"This is a suspected gap. {spot} Compare its data with the sender's."
+    if receiver.settings.checks_order and any(c.multi_partition for c in ledger.chains.values()):
+        return (
+            "A chain is spread over several partitions, which can block the receiver"
+            " though nothing is lost."
+        )
+    return None
+
+
+def _acknowledged_halt(receiver: ReceiverSnapshot) -> str | None:
+    for origin in receiver.origins.values() if receiver.checks_every_link else ():
+        for loss in origin.accepted:
+            if (origin.applied_revision or 0) < (needed := loss.through):
+                return f"It refuses to pass an acknowledged gap until its checkpoint is {needed}."
+    return None
+
+
+def _why_unknown(
+    ledger: LedgerSnapshot, receiver: ReceiverSnapshot, queue: QueueView, now: Instant
+) -> str | None:
+    if problem := receiver.group_problem:
+        if ledger.settings.source != KAFKA:
+            return problem.message
+        return f"The commits of group {receiver.settings.group} cannot be read: {problem}"
+    if problem := receiver.checkpoint_problem:
+        return f"Its checkpoint cannot be read: {problem}"
+    if receiver.settings.has_checkpoint:
+        if receiver.checkpoint_read_at is None:
+            return "Its checkpoint has not been read yet."
+        if (age := now.monotonic - receiver.checkpoint_read_at) > ledger.settings.stale_after:
+            return f"Its checkpoint has not been read for {duration(age)}."
+    if not receiver.commits and (queue.depth or not receiver.members):
+        return _no_commit(receiver)
+    if receiver.awaits_baseline:
+        return "The sidecar has yet to read up to its commit."
+    if receiver.is_commit_truncated:
+        return "Its commit lies in a part of the log that no longer exists."
+    return None
+
+
+def _no_commit(receiver: ReceiverSnapshot) -> str:
+    if receiver.members:
+        return f"The group {receiver.settings.group} has no commit on this topic yet."
+    return f"The group {receiver.settings.group} does not exist, or has no commit on this topic."

@@ -1,0 +1,135 @@
+"""Gaps, blind spots and audit entries in the words of someone who must act on them."""
+
+import shlex
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from exporter.core.control.stops import AuditEntry
+from exporter.model.clock import Instant
+from exporter.model.gaps import BlindSpot, Cause, GapState
+from exporter.status.views import GapView
+from tlsync import NOTHING
+
+_WHAT_HAPPENED = {
+    Cause.MISSING: "never reached the topic",
+    Cause.DELETED: "were deleted from the topic before they were committed",
+    Cause.RESET: "were lost when the topic or cluster was recreated",
+    Cause.SKIPPED: "lie behind the group's offset, but the checkpoint lacks them",
+    Cause.INCONSISTENT: "do not follow from what was sent before",
+    Cause.CONFLICT: "were sent again with other data, which the receiver skips as duplicates",
+}
+
+_WHERE_IT_STANDS = {
+    GapState.AHEAD: "The receiver has not come to it yet.",
+    GapState.REACHED: "The receiver has come to it.",
+    GapState.PASSED: "The receiver went on without them, so its copy is wrong.",
+    GapState.REPAIRED: "They have arrived again.",
+    GapState.WITHDRAWN: "The receiver had them after all.",
+    GapState.ACKNOWLEDGED: "The loss was acknowledged.",
+}
+
+_WHY_BLIND = {
+    "baseline": "what came before the oldest record is not known",
+    "unseen": "the sidecar did not see some records",
+    "unreadable": "a link may point at a record that cannot be read",
+    "compacted": "compaction may remove changesets that are still queued",
+    "reset": "the topic or cluster was recreated",
+    "truncated": "the log was truncated",
+    "uncommitted": "records were deleted, and the group has never committed",
+    "raced": "records were committed and deleted between two polls, in an unknown order",
+}
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{max(seconds, 0):.0f}s"
+
+
+def moment(wall_time: float) -> str:
+    return f"{datetime.fromtimestamp(wall_time, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: list[str], limit: int = 10) -> str:
+    if len(names) > limit:
+        names = [*names[: limit - 1], f"{len(names) - limit + 1} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def command(verb: str, names: Sequence[str], *options: str) -> str:
+    """A `tlsync` command that can be pasted into a shell, whatever the names hold."""
+    is_like_option = any(name.startswith("-") for name in names)
+    words = [*options, "--", *names] if is_like_option else [*names, *options]
+    return shlex.join(["tlsync", verb, *words])
+
+
+def revision_range(after: int | str | None, through: int | str | None) -> str:
+    return f"through {through}" if after == str(NOTHING) else f"after {after} through {through}"
+
+
+def gap_ids(ids: Sequence[str]) -> str:
+    return ", ".join(ids[:10]) + (" and more" if ids[10:] else "")
+
+
+def gap_summary(gap: GapView) -> str:
+    if gap.origin is None:
+        what = f"up to {counted(gap.records or 0, 'record')}, whose revisions are not known,"
+    else:
+        what = f"the revisions {revision_range(gap.after, gap.through)} of origin {gap.origin}"
+    text = f"Gap ({gap.cause}): {what} {_WHAT_HAPPENED[gap.cause]}"
+    if location := gap.revealed_by:
+        link = "" if location.previous is None else f", whose previous is {location.previous},"
+        text += (
+            f"; revision {location.revision}{link} revealed it"
+            f" at offset {location.offset} of partition {location.partition}"
+        )
+    text += f". {_WHERE_IT_STANDS[gap.state]}"
+    if gap.commit_seen_at is not None and gap.ended_at is None:
+        age = duration(gap.opened_at - gap.commit_seen_at)
+        text += f" This goes by its last commit seen, {age} before the gap opened."
+    return text
+
+
+def gap_repair(gap: GapView) -> str:
+    if gap.ended_at is not None:
+        return ""
+    if gap.origin is None:
+        return "Load the lost data into the receiver again, then acknowledge the gap."
+    if gap.state is GapState.PASSED or gap.cause is Cause.CONFLICT:
+        return (
+            "Sending again cannot fix this, as the copies would be skipped. Restore the receiver"
+            f" to revision {gap.after} or earlier, or acknowledge the loss."
+        )
+    if gap.resent_at and gap.blocked_by:
+        return (
+            f"They have been sent again from offset {gap.resent_at.offset}, but revision"
+            f" {gap.blocked_by.revision} at offset {gap.blocked_by.offset} stands in the way."
+            " Move the group's offset to the copies."
+        )
+    if gap.cause is Cause.SKIPPED:
+        return "Move the group's offset back to them, or have the sender send them again."
+    return "Have the sender send them again, with nothing newer before them."
+
+
+def blind_spot_summary(spot: BlindSpot) -> str:
+    text = f"Blind spot: {_WHY_BLIND[spot.reason]}"
+    if spot.origin is not None:
+        revisions = revision_range(str(spot.after), spot.through)
+        return f"{text}, so it may lack the revisions {revisions} of origin {spot.origin}."
+    return f"{text}, so it may lack changesets."
+
+
+def audit_reason(entry: AuditEntry, now: Instant) -> str:
+    """What the action concerned, followed by the reason that was given."""
+    if entry.gap_ids:
+        detail = f"{'forced past ' if entry.action == 'resume' else ''}gap {gap_ids(entry.gap_ids)}"
+    elif (seconds := entry.hold_seconds) is not None:
+        detail = f"until {moment(now.to_wall(entry.at + seconds))}" if seconds else "ended"
+    else:
+        detail = ", ".join(f"partition {p} to offset {offset}" for p, offset in entry.moves)
+    return ": ".join(filter(None, (detail, entry.reason))) or "no reason given"

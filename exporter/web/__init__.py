@@ -1,1 +1,0 @@
-"""The routes. They read the latest snapshot, and never talk to Kafka."""

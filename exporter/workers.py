@@ -1,0 +1,95 @@
+"""What a thread other than the engine's may do: submit events, execute commands, read snapshots."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from msgspec import Struct
+
+from exporter.core.snapshot import LedgerSnapshot
+from exporter.model.clock import Clock
+from exporter.model.commands import Command, Result
+from exporter.model.events import Event, TailPlan
+from exporter.status.views import KnownReceiver, Status
+
+
+class Snapshot(Struct, frozen=True):
+    """All that the engine knows. It is published after the state is saved, and never changes."""
+
+    at: float  # Monotonic.
+    status: Status
+    ledgers: dict[str, LedgerSnapshot]
+    # By stream: the discovered receivers of which a commit, a loss or a blind spot is still known.
+    remembered: dict[str, list[KnownReceiver]] = {}
+
+
+@dataclass
+class ProcessNotes:
+    """What other threads have to say of the process. The next status shows it."""
+
+    unmatched_stops: Counter[str] = field(default_factory=Counter)
+    reload_problem: str | None = None
+    serves_kafka_exporter: bool = False
+    discovery_problems: dict[int, str | None] = field(default_factory=dict)  # By index of the rule.
+
+
+class EngineClient(Protocol):
+    clock: Clock
+    notes: ProcessNotes
+    snapshot: Snapshot
+
+    def submit(self, stream: str, event: Event, unless: threading.Event | None = None) -> None:
+        """Queue an event. Blocks while the queue is full.
+
+        It is dropped if `unless` is set by its turn, as it may be for an earlier configuration.
+        """
+
+    def execute(
+        self, stream: str, command: Command[Result], unless: threading.Event | None = None
+    ) -> Future[Result]:
+        """Queue a command. Blocks while the queue is full.
+
+        The future resolves once the effect is saved and published, or fails with CommandRefused.
+        It is cancelled if `unless` is set by the command's turn, or the engine stops before that.
+        """
+
+    def wait_for_snapshot(self, after: Snapshot) -> None:
+        """Block until a later snapshot is published, for two seconds at most."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What one worker thread does."""
+
+    name: str
+    settings: object  # After a reload, the worker goes on running only if these are equal.
+    run: Callable[[EngineClient, threading.Event], None]  # It returns once the event is set.
+
+
+@dataclass(frozen=True)
+class StreamClient:
+    """A worker's access to one stream, which ends when the worker is told to stop."""
+
+    engine: EngineClient
+    stream: str
+    stopping: threading.Event
+
+    @property
+    def ledger(self) -> LedgerSnapshot | None:
+        return self.engine.snapshot.ledgers.get(self.stream)
+
+    def plan(self) -> TailPlan | None:
+        return ledger.tail_plan if (ledger := self.ledger) else None
+
+    def now(self) -> float:
+        return self.engine.clock.now()
+
+    def submit(self, event: Event) -> None:
+        self.engine.submit(self.stream, event, unless=self.stopping)
+
+    def execute(self, command: Command[Result]) -> Result:
+        """Block until the effect is saved and published. Raises CancelledError when stopping."""
+        return self.engine.execute(self.stream, command, unless=self.stopping).result()

@@ -1,0 +1,71 @@
+"""One Kafka topic and its groups, in memory."""
+
+from dataclasses import dataclass, field
+
+from exporter.model.records import Record
+
+
+@dataclass
+class Partition:
+    start: int = 0
+    end: int = 0
+    records: dict[int, Record] = field(default_factory=dict)  # By offset. Markers have none.
+    has_leader: bool = True
+    cuts: list[int] = field(default_factory=list)  # Where each unclean election cut it.
+
+    def read(self, offset, most=None):
+        offsets = range(max(offset, self.start), self.end)
+        return [self.records[each] for each in offsets if each in self.records][:most]
+
+
+@dataclass
+class Group:
+    commits: dict[int, int] = field(default_factory=dict)
+    members: int = 1
+    problem: object = None
+
+
+class Kafka:
+    def __init__(self, partitions, groups):
+        self.partitions = [Partition() for _ in range(partitions)]
+        self.groups = {name: Group() for name in groups}
+        self.topic_id = 1
+        self.has_topic = True
+        self.is_up = True
+        self.is_compacted = False
+
+    def append(self, partition, time, changeset=None, fault=None, size=100):
+        log = self.partitions[partition]
+        log.records[log.end] = Record(log.end, round(time * 1000), size, changeset, fault)
+        log.end += 1
+        return log.end - 1
+
+    def append_marker(self, partition=0):
+        """The end of a transaction takes an offset, and no consumer sees it."""
+        self.partitions[partition].end += 1
+
+    def delete_records(self, before, partition=0):
+        log = self.partitions[partition]
+        self.compact(range(log.start, before), partition)
+        log.start = max(log.start, before)
+
+    def compact(self, offsets, partition=0):
+        for offset in offsets:
+            self.partitions[partition].records.pop(offset, None)
+
+    def truncate(self, to, partition=0):
+        log = self.partitions[partition]
+        self.compact(range(to, log.end), partition)
+        log.end = to
+        log.cuts.append(to)
+
+    def recreate(self, partitions=None):
+        """Deleting a topic deletes its groups' commits too."""
+        self.partitions = [Partition() for _ in range(partitions or len(self.partitions))]
+        self.topic_id += 1
+        self.has_topic = True
+        for group in self.groups.values():
+            group.commits = {}
+
+    def add_partition(self):
+        self.partitions.append(Partition())

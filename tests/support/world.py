@@ -1,0 +1,285 @@
+"""A sidecar with no threads and a fake clock, which drives a stream as the real sources do.
+
+    world = World()              # The receiver "crm", committed at 0, with one member.
+    world.send(7, -1)
+    world.send(12, 9)
+    world.settle()               # Poll, tail and evaluate until all is read.
+    assert world.gap().after == "7"
+
+Nothing reaches the ledger until it is read: by `settle`, or by `poll`, `fetch`,
+`read_checkpoint` and `evaluate` in an order of the test's own. `features` gives the settings of
+those that are to run, by name.
+"""
+
+from copy import copy
+
+from exporter.core.log.journal import MemoryBlocks
+from exporter.core.state import LedgerState
+from exporter.features.registry import FEATURES
+from exporter.model.clock import Instant
+from exporter.model.events import (
+    Batch,
+    Checkpoint,
+    GroupOffsets,
+    OffsetPoll,
+    PartitionOffsets,
+    Problem,
+    SourceFailed,
+    TailInterrupted,
+)
+from exporter.model.records import Records
+from exporter.model.settings import ReceiverSettings, StreamSettings
+from exporter.runtime.isolation import FeatureFailures
+from exporter.runtime.stream import Stream, StreamContext
+from exporter.runtime.wiring import StreamSpec
+from exporter.storage.schemas import BLOCK, LEDGER_PARTS
+from exporter.storage.store import SavedStream
+from tests.support.memory_kafka import Kafka
+from tlsync import NOTHING, Changeset
+
+ORIGIN = "1"
+
+
+class RaisingFailures(FeatureFailures):
+    """A sidecar outlives a feature's exception, which would hide it from a test."""
+
+    def record(self, feature, error, is_lasting=False):
+        raise error
+
+
+def open_stream(spec, now, parts=None, blocks=None, find_stream=lambda name: None):
+    """A stream with no thread, from the `parts` that an earlier one's `encode` gave."""
+    saved = SavedStream()
+    if parts:
+        saved.ledger = LedgerState(**{p.name: p.decode(parts[p.name]) for p in LEDGER_PARTS})
+        saved.features = {f.name: f.part.decode(parts[f.name]) for f in FEATURES if f.name in parts}
+    context = StreamContext(FEATURES, RaisingFailures(), find_stream)
+    return Stream(spec, saved, blocks or MemoryBlocks(), context, Instant(now))
+
+
+def receiver(name="crm", **settings):
+    return ReceiverSettings(name, group=name, **settings)
+
+
+def outline(gap):
+    revisions = f"({gap.after}, {gap.through}]" if gap.origin else f"{gap.records} records"
+    return f"{gap.cause} {revisions} {gap.state}"
+
+
+class World:
+    def __init__(
+        self, *receivers, partitions=1, committed=True, started=True, features=None, **stream
+    ):
+        receivers = receivers or (receiver(),)
+        self.settings = StreamSettings("orders", "orders", "kafka", receivers=receivers, **stream)
+        self.kafka = Kafka(partitions, [each.name for each in receivers])
+        # What each database says: revisions by origin, or a Problem. None is the sender's.
+        self.checkpoints = {each.name: {} for each in receivers if each.has_checkpoint}
+        self.now = 1_800_000_000.0
+        self.features, self.stream = features or {}, None
+        self._parts, self._saved_blocks = None, {}
+        self._plan = None
+        for group in self.kafka.groups.values() if committed else ():
+            group.commits = dict.fromkeys(range(partitions), 0)
+        if started:
+            self.start()
+            self.settle()
+
+    def tick(self, seconds=0.001):
+        self.now += seconds
+        return self.now
+
+    # What senders, receivers and people do.
+
+    def send(self, revision, previous, origin=ORIGIN, partition=0, committed_at=None):
+        """Returns its offset. Without `committed_at`, a revision's time is always the same."""
+        time_ms = revision if committed_at is None else round(committed_at * 1000)
+        changeset = Changeset(origin, revision, previous, time_ms)
+        return self.kafka.append(partition, self.tick(), changeset)
+
+    def send_chain(self, revisions, previous=NOTHING, **where):
+        for revision in revisions:
+            self.send(revision, previous, **where)
+            previous = revision
+
+    def send_unreadable(self, partition=0, fault="truncated"):
+        return self.kafka.append(partition, self.tick(), fault=fault)
+
+    def commit(self, offset, name="crm", partition=0):
+        self.kafka.groups[name].commits[partition] = offset
+
+    def set_checkpoint(self, revision, name="crm", origin=ORIGIN):
+        self.checkpoints.setdefault(name, {})[origin] = revision
+
+    def execute(self, command):
+        return self.stream.execute(command, Instant(self.tick()))
+
+    # The sidecar's process.
+
+    def start(self):
+        self._blocks = MemoryBlocks()
+        for partition, blocks in self._saved_blocks.items():
+            self._blocks.partitions[partition] = list(map(BLOCK.decode, blocks))
+        spec = StreamSpec(self.settings, self.features)
+        self.stream = open_stream(spec, self.tick(), self._parts, self._blocks)
+
+    def kill(self):
+        """Whatever came after the last evaluation is lost."""
+        self.stream = self._plan = None
+
+    def stop(self):
+        self.evaluate()
+        self.kill()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def evaluate(self):
+        """Evaluate and save."""
+        self.stream.evaluate(Instant(self.tick()))
+        self._parts = self.stream.encode()
+        self._saved_blocks = {
+            p: list(map(BLOCK.encode, b)) for p, b in self._blocks.partitions.items()
+        }
+
+    def settle(self, rounds=3):
+        for _ in range(rounds):
+            self.poll()
+            while any(map(self.fetch, range(len(self.kafka.partitions)))):
+                pass
+            for name in self.checkpoints:
+                self.read_checkpoint(name)
+            self.evaluate()
+
+    def wait(self, seconds, every=10):
+        """Let time pass while the sidecar goes on reading."""
+        until = self.now + seconds
+        while self.now < until:
+            self.tick(min(every, until - self.now))
+            self.settle(rounds=1)
+
+    # Its sources. A round is a generator, so that things can happen between its reads.
+
+    def poll(self):
+        for _ in self.poll_round():
+            pass
+
+    def poll_round(self):
+        kafka = self.kafka
+        began, topic_id, logs = self.tick(), kafka.topic_id, list(kafka.partitions)
+        starts = {p: log.start for p, log in enumerate(logs) if log.has_leader}
+        yield "starts"
+        commits = {name: dict(group.commits) for name, group in kafka.groups.items()}
+        yield "commits"
+        groups = {
+            name: GroupOffsets(problem=own.problem)
+            if own.problem
+            else GroupOffsets(commits[name], own.members)
+            for name, own in kafka.groups.items()
+        }
+        late_starts = {p: logs[p].start for p in starts}
+        yield "late starts"
+        bounds = {
+            p: PartitionOffsets(starts[p], late_starts[p], log.end) if p in starts else None
+            for p, log in enumerate(logs)
+        }
+        ended = self.tick()
+        if not kafka.is_up:
+            event = SourceFailed(ended, Problem("Kafka cannot be reached."))
+        elif not kafka.has_topic:
+            event = SourceFailed(
+                ended, Problem("The topic orders does not exist."), topic_missing=True
+            )
+        elif (topic_id, len(logs)) == (kafka.topic_id, len(kafka.partitions)):
+            event = OffsetPoll(began, ended, bounds, groups, "c", str(topic_id), kafka.is_compacted)
+        else:
+            return
+        yield "ends"
+        self.stream.apply(event)
+
+    def read_checkpoint(self, name="crm"):
+        for _ in self.checkpoint_round(name):
+            pass
+
+    def checkpoint_round(self, name):
+        began, answer = self.tick(), copy(self.checkpoints[name])
+        yield "read"
+        if isinstance(answer, Problem):
+            self.stream.apply(Checkpoint(name, began, self.tick(), problem=answer))
+        else:
+            self.stream.apply(Checkpoint(name, began, self.tick(), answer, partial=name is None))
+
+    def fetch(self, partition=0, most=2_000):
+        """Returns whether the tail had anything to tell."""
+        events = self.fetched(partition, most)
+        for event in events:
+            self.stream.apply(event)
+        return bool(events)
+
+    def fetched(self, partition, most):
+        plan, kafka = self.stream.tail_plan, self.kafka
+        if plan is None or partition not in plan.read_from or not (kafka.is_up and kafka.has_topic):
+            return []
+        if plan is not self._plan:
+            self._assign(plan)
+        if self._topic_id != kafka.topic_id or not kafka.partitions[partition].has_leader:
+            return []  # A client may stay silent once its topic has been recreated.
+        log, position = kafka.partitions[partition], self._positions[partition]
+        is_truncated = any(cut < position for cut in log.cuts[self._cuts.get(partition, 0) :])
+        if is_truncated or not log.start <= position <= log.end:
+            return [TailInterrupted(plan.epoch, self.tick())]
+        self._cuts[partition] = len(log.cuts)
+
+        records = log.read(position, most)
+        again = sum(record.offset < plan.new_from[partition] for record in records)
+        events = [
+            Batch(plan.epoch, partition, Records.of(part), part[-1].offset + 1, self.tick())
+            for part in (records[:again], records[again:])
+            if part
+        ]
+        if len(records) < most and (records or self._told_ends.get(partition) != log.end):
+            events.append(Batch(plan.epoch, partition, Records(), log.end, self.tick()))
+            self._told_ends[partition] = log.end
+        if events:
+            self._positions[partition] = events[-1].next_offset
+        return events
+
+    def _assign(self, plan):
+        self._plan, self._positions, self._told_ends = plan, dict(plan.read_from), {}
+        self._topic_id = int(self.stream.snapshot.identity.topic_id)
+        self._cuts = {p: len(log.cuts) for p, log in enumerate(self.kafka.partitions)}
+
+    # What it shows.
+
+    def view(self):
+        return self.stream.describe(Instant(self.now))
+
+    def receiver(self, name="crm"):
+        return next(each for each in self.view().receivers if each.name == name)
+
+    def gaps(self, name="crm"):
+        """Every gap that it has had, the ended ones first."""
+        view = self.receiver(name)
+        return [*view.ended_gaps, *view.gaps]
+
+    def gap(self, name="crm"):
+        (only,) = self.gaps(name)
+        return only
+
+    def outlines(self, name="crm"):
+        return [outline(gap) for gap in self.gaps(name)]
+
+    def blind_spots(self, name="crm"):
+        return [spot.reason for spot in self.view().blind_spots if spot.receiver == name]
+
+
+def with_7_processed(*receivers, **settings):
+    world = World(*receivers, **settings)
+    world.send(7, -1)
+    for name in world.kafka.groups:
+        world.commit(1, name)
+    for name in world.checkpoints:
+        world.set_checkpoint(7, name)
+    world.settle()
+    return world
