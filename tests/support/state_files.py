@@ -4,16 +4,25 @@ import sqlite3
 import sys
 from contextlib import closing
 
-from exporter.ledger.state import StreamState
-from exporter.store import FORMAT_VERSION, Store
+from exporter.core.state import LedgerState, StreamState
+from exporter.model.clock import Instant
+from exporter.storage.database import FORMAT_VERSION
+from exporter.storage.store import Store, encode_ledger
 from tests.support.process import run
+
+SAVED_AT = Instant(1_800_000_000.0)
+
+
+def save(store, stream="orders", gaps_opened=0):
+    """Save a stream that is empty but for one number, and return whether that succeeded."""
+    state = LedgerState(StreamState(gaps_opened=gaps_opened))
+    return store.save({stream: encode_ledger(state)}, SAVED_AT)
 
 
 def write_good(path):
     with closing(Store(path)) as store:
         store.open()
-        store.blocks("orders")
-        assert store.save({"orders": StreamState(gaps_opened=3)})
+        assert save(store, gaps_opened=3)
 
 
 def execute(path, script):
@@ -21,11 +30,17 @@ def execute(path, script):
         connection.executescript(script)
 
 
+def execute_and_die(path, statement):
+    """The change is left in the write-ahead log, as by a process that was killed."""
+    program = "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute(sys.argv[2])"
+    run(sys.executable, "-c", f"{program}; db.commit(); os._exit(0)", path, statement)
+
+
 def text(path):
     path.write_text("streams:\n  - name: orders\n")
 
 
-def cut_short(path):
+def truncated(path):
     write_good(path)
     path.write_bytes(path.read_bytes()[:5000])
 
@@ -38,7 +53,7 @@ def page_overwritten(path):
 
 def row_garbled(path):
     write_good(path)
-    execute(path, "UPDATE streams SET state = x'00ff'")
+    execute(path, "UPDATE parts SET data = x'00ff'")
 
 
 def newer(path):
@@ -47,11 +62,8 @@ def newer(path):
 
 
 def newer_and_killed(path):
-    """Its write-ahead log is still there."""
     write_good(path)
-    program = "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute(sys.argv[2])"
-    upgrade = f"PRAGMA user_version = {FORMAT_VERSION + 1}"
-    run(sys.executable, "-c", f"{program}; os._exit(0)", path, upgrade)
+    execute_and_die(path, f"PRAGMA user_version = {FORMAT_VERSION + 1}")
 
 
 def foreign(path):

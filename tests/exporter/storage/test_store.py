@@ -4,9 +4,10 @@ import pytest
 
 from exporter.core.log.journal import Block
 from exporter.model.records import Record, Records
-from exporter.ledger.state import StreamState
-from exporter.store import StorageError, Store
+from exporter.storage.parts import StorageError
+from exporter.storage.store import Store
 from tests.support import state_files
+from tests.support.state_files import save
 
 
 @pytest.fixture
@@ -18,7 +19,7 @@ def path(tmp_path):
     ("spoil", "cause"),
     [
         (state_files.text, "is corrupt"),
-        (state_files.cut_short, "is corrupt"),
+        (state_files.truncated, "is corrupt"),
         (state_files.page_overwritten, "is corrupt"),
         (state_files.row_garbled, "is corrupt"),
         (state_files.newer, "newer than this release's"),
@@ -34,7 +35,7 @@ def test_a_file_that_cannot_be_used_is_named_and_left_untouched(path, spoil, cau
     with closing(Store(path)) as store:
         assert store.open() == {}
         store.blocks("orders")
-        assert not store.save({"orders": StreamState()})
+        assert not save(store)
 
     assert cause in store.problem
     assert str(path) in store.problem
@@ -54,21 +55,21 @@ def test_a_full_disk_saves_nothing_and_loses_nothing(path):
     with closing(Store(path)) as store:
         store.open()
         blocks = store.blocks("orders")
-        assert store.save({"orders": StreamState(gaps_opened=1)})
+        assert save(store, gaps_opened=1)
         blocks.connection.execute("PRAGMA max_page_count = 1")
         blocks.put(0, block)
 
-        assert not store.save({"orders": StreamState(gaps_opened=2)})
+        assert not save(store, gaps_opened=2)
         assert "the disk is full" in store.problem
         assert blocks.at(0, 5) == block
         assert blocks.connection.execute("SELECT * FROM blocks").fetchall() == []
 
         blocks.connection.execute("PRAGMA max_page_count = 1000")
-        assert store.save({"orders": StreamState(gaps_opened=2)})
+        assert save(store, gaps_opened=2)
         assert store.problem is None
 
     with closing(Store(path)) as store:
-        assert store.open()["orders"].gaps_opened == 2
+        assert store.open()["orders"].ledger.stream.gaps_opened == 2
         assert store.blocks("orders").at(0, 5) == block
 
 

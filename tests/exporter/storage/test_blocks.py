@@ -7,8 +7,8 @@ import pytest
 
 from exporter.core.log.journal import Block, MemoryBlocks
 from exporter.model.records import Record, Records
-from exporter.ledger.state import StreamState
-from exporter.store import Store
+from exporter.storage.store import Store
+from tests.support.state_files import save
 from tlsync import Changeset
 
 PARTITIONS = (0, 1)
@@ -32,10 +32,10 @@ class InFile:
         self.blocks = self.store.blocks("orders")
         # No step may see or touch the blocks of another stream.
         self.store.blocks("other").put(0, Block(20, 0, 0, {}, Records()))
-        assert self.store.save({"other": StreamState()})
+        assert save(self.store, "other")
 
     def save(self):
-        assert self.store.save({"orders": StreamState()})
+        assert save(self.store)
 
     def restart(self):
         self.save()
