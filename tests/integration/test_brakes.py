@@ -4,7 +4,7 @@ import pytest
 from confluent_kafka.admin import AclBinding
 
 from tests.support.kafka import result
-from tests.support.orders import Connect, freezing, order
+from tests.support.control import Connect, freezing, run_command
 from tests.support.secure_kafka import SecureKafka
 from tests.support.waiting import wait_for
 
@@ -20,14 +20,14 @@ def test_a_command_stops_a_consumer_that_checks_nothing(topic, crm, java_receive
     wait_for(crm.committed, equals=1)
     sidecar = watch(crm, brakes=[freezing(receiver)], checks_order=False)
 
-    order(sidecar, "stop", "orders", "crm")
+    run_command(sidecar, "stop", "orders", "crm")
     sidecar.wait_for_metric("stop_enforced", 1)
     topic.send(7, previous=3)
     sidecar.wait_for_metric("queue_depth", 1)
     sidecar.settle(seconds=1)
     assert receiver.applied() == [3]
 
-    order(sidecar, "resume", "orders", "crm")
+    run_command(sidecar, "resume", "orders", "crm")
     wait_for(lambda: set(receiver.applied()), equals={3, 7})
 
 
@@ -52,7 +52,7 @@ def test_a_brake_that_fails_is_reported_and_tried_again(crm, watch, cleanup):
     service = cleanup.enter_context(Connect())
     service.status = 500
     sidecar = watch(crm, brakes=[service.brake])
-    order(sidecar, "stop", "orders", "crm")
+    run_command(sidecar, "stop", "orders", "crm")
     sidecar.wait_for_health("warn", "The brake http failed to stop it")
     assert (sidecar.metric("brakes_failing"), sidecar.metric("stop_enforced")) == (1, 0)
 
@@ -67,7 +67,7 @@ def test_it_brakes_although_the_stop_cannot_be_saved(crm, watch, cleanup, tmp_pa
     settings = {"state": str(tmp_path / "no-such-folder" / "tlsync.db")}
     sidecar = watch(crm, brakes=[service.brake], settings=settings)
     assert sidecar.get("/gate/orders/crm").code == 503
-    assert "This is not saved" in order(sidecar, "stop", "orders", "crm")
+    assert "This is not saved" in run_command(sidecar, "stop", "orders", "crm")
     wait_for(service.paths, equals=["/stop"])
 
 
@@ -113,7 +113,7 @@ def test_an_acl_stops_one_consumer_and_never_locks_the_others_out(
 
     sidecar.wait_for_health("warn", "has no ACL, and its first would lock every other client out")
     before = open_kafka.acls()
-    order(sidecar, "stop", "orders", "crm")
+    run_command(sidecar, "stop", "orders", "crm")
     wait_for(lambda: enforcement(sidecar), equals="brake failed")
     assert open_kafka.acls() == before
 
@@ -127,7 +127,7 @@ def test_an_acl_stops_one_consumer_and_never_locks_the_others_out(
     sidecar.wait_for_metric("received_revision", 7)
     assert receiver.applied() == [3]
 
-    order(sidecar, "resume", "orders", "crm")
+    run_command(sidecar, "resume", "orders", "crm")
     wait_for(receiver.applied, equals=[3, 7])
     assert open_kafka.acls() == before
     assert "brake-secret" not in sidecar.everything_shown()
@@ -138,10 +138,10 @@ def test_a_denial_that_was_there_before_is_not_taken_back(open_kafka, braked):
     open_kafka.allow("*", "topic", topic.name, "all")
     result(open_kafka.admin.create_acls([denial(topic)]))
     wait_for(lambda: denial(topic) in open_kafka.acls())
-    order(sidecar, "stop", "orders", "crm")
+    run_command(sidecar, "stop", "orders", "crm")
     wait_for(lambda: enforcement(sidecar), equals="enforced")
     sidecar.restart()
-    order(sidecar, "resume", "orders", "crm")
+    run_command(sidecar, "resume", "orders", "crm")
     wait_for(lambda: sidecar.receiver("crm")["brakes"], equals={})
     assert denial(topic) in open_kafka.acls()
 
@@ -161,8 +161,8 @@ def test_recover_takes_its_own_credentials(open_kafka, braked, tmp_path):
         file.write_text("\r\n".join(lines))
 
     save(open_kafka.client_config() | {"sasl.password": "not-this"})
-    said = order(sidecar, *apply, status=2)
+    said = run_command(sidecar, *apply, status=2)
     assert "credentials" in said and "not-this" not in said
     save(open_kafka.client_config())
-    order(sidecar, *apply)
+    run_command(sidecar, *apply)
     assert crm.committed() == 2

@@ -1,4 +1,4 @@
-"""The routes that take orders, as Alertmanager, scripts and careless people use them."""
+"""The routes that take commands, as Alertmanager, scripts and careless people use them."""
 
 import json
 from http.client import HTTPConnection
@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from exporter.api.bodies import MOST_BYTES
-from tests.support.orders import order
+from tests.support.control import run_command
 from tests.support.sidecar import TOKEN
 
 CRM = "/api/v1/streams/orders/receivers/crm"
@@ -59,10 +59,10 @@ def test_the_webhook_acts_on_each_alerts_own_status_and_does_nothing_twice(with_
 
 def test_a_hold_keeps_an_alert_from_stopping(with_gap):
     sidecar = with_gap()
-    assert "no gap stops" in order(sidecar, "hold", "orders", "--for", "1H 30m")
-    assert "orders is on hold until" in order(sidecar, "status", status=1)
+    assert "no gap stops" in run_command(sidecar, "hold", "orders", "--for", "1H 30m")
+    assert "orders is on hold until" in run_command(sidecar, "status", status=1)
     assert (sidecar.metric("held"), notify(sidecar, alert())) == (1, ["held"])
-    order(sidecar, "hold", "orders", "--end")
+    run_command(sidecar, "hold", "orders", "--end")
     assert (sidecar.metric("held"), notify(sidecar, alert())) == (0, ["stopped"])
 
 
@@ -74,9 +74,9 @@ def test_tokens_are_named_and_scoped(with_gap, tmp_path):
         assert [sidecar.post(path, {}, token=each).code for each in (None, "wrong")] == [401, 401]
 
     own = ("orders", "crm", "--reason", "a\x1b[2J\nb", "--token-file", file)
-    assert "am may not operate" in order(sidecar, "ack", *own, status=2)
-    order(sidecar, "stop", *own)
-    assert "am may not operate" in order(sidecar, "resume", "--force", *own, status=2)
+    assert "am may not operate" in run_command(sidecar, "ack", *own, status=2)
+    run_command(sidecar, "stop", *own)
+    assert "am may not operate" in run_command(sidecar, "resume", "--force", *own, status=2)
     stop = sidecar.receiver("crm")["stop"]
     assert (stop["who"], stop["reason"]) == ("am", "a [2J b")
 
@@ -104,7 +104,7 @@ def test_a_bad_body_or_name_changes_nothing(with_gap):
     assert sidecar.post(f"{CRM}/ack", {}).code == 409
     assert sidecar.post(f"{CRM}x/stop", {}).code == 404
     assert sidecar.get("/gate/orders/nobody").code == 404
-    assert "It has: orders crm" in order(sidecar, "stop", "orders", "nobody", status=2)
+    assert "It has: orders crm" in run_command(sidecar, "stop", "orders", "nobody", status=2)
 
     connection = HTTPConnection(sidecar.address)
     headers = {"Authorization": f"Bearer {TOKEN}", "Content-Length": str(MOST_BYTES + 1)}
@@ -131,5 +131,5 @@ def test_a_report_in_chunks_becomes_metrics(crm, watch):
 def test_a_name_may_hold_anything_printable(topic, watch):
     group = topic.group("eu/crm ü?#%")
     sidecar = watch(group)
-    order(sidecar, "stop", "orders", group.receiver)
+    run_command(sidecar, "stop", "orders", group.receiver)
     assert sidecar.get(f"/gate/orders/{quote(group.receiver, safe='')}").code == 423

@@ -9,7 +9,7 @@ from confluent_kafka import Consumer
 from prometheus_client.parser import text_string_to_metric_families
 
 from exporter.sources.groups import MAX_CONSUMERS
-from tests.support.orders import order
+from tests.support.control import run_command
 from tests.support.sidecar import Sidecar
 from tests.support.topic import Topic
 from tests.support.waiting import wait_for
@@ -67,7 +67,7 @@ def test_an_abandoned_group_wakes_no_one_and_its_gap_is_never_forgotten(topic, c
     sidecar.restart()
     sidecar.wait_for_metric("gaps_open", 1)
     sidecar.wait_for_metric("up", 1)
-    order(sidecar, "ack", topic.name, crm.name, "--reason", "long gone")
+    run_command(sidecar, "ack", topic.name, crm.name, "--reason", "long gone")
     wait_for(lambda: watched(sidecar), equals={})
 
 

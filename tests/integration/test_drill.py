@@ -8,7 +8,7 @@ import pytest
 from tests.support.alerting import alertmanager_config, prometheus_config
 from tests.support.inbox import Inbox
 from tests.support.monitoring import Alertmanager, Prometheus
-from tests.support.orders import Connect, order
+from tests.support.control import Connect, run_command
 from tests.support.ports import free_port
 from tests.support.topic import ORIGIN
 from tests.support.waiting import wait_for
@@ -56,9 +56,9 @@ def test_the_whole_drill(topic, crm, java_receiver, alerted, cleanup):
     page = wait_for(lambda: [post for post in people.posts if post.path == "/pager"])[0]
     (alert,) = page.body["alerts"]
     assert "after revision 7 through 9" in alert["annotations"]["description"]
-    assert "is still open" in order(sidecar, "resume", "orders", "crm", status=1)
+    assert "is still open" in run_command(sidecar, "resume", "orders", "crm", status=1)
 
-    plan = order(sidecar, "recover", "orders", "crm", status=1)
+    plan = run_command(sidecar, "recover", "orders", "crm", status=1)
     assert "[done] Stop the receiver" in plan
     assert "[to do] Send everything again" in plan
     assert "TLSync.lastSentRevisionAtDate%" in plan
@@ -66,20 +66,20 @@ def test_the_whole_drill(topic, crm, java_receiver, alerted, cleanup):
 
     topic.send_chain([3, 7, 8, 9, 12], previous=12)
     wait_for(lambda: sidecar.gaps()[0]["resent_at"])
-    plan = order(sidecar, "recover", "orders", "crm", status=1)
+    plan = run_command(sidecar, "recover", "orders", "crm", status=1)
     assert "[done] Send everything again" in plan
-    assert "give --yes" in order(
+    assert "give --yes" in run_command(
         sidecar, "recover", "orders", "crm", "--apply", typed="n\n", status=1
     )
     assert crm.committed() == 2
 
-    applied = order(sidecar, "recover", "orders", "crm", "--apply", typed="y\n")
+    applied = run_command(sidecar, "recover", "orders", "crm", "--apply", typed="y\n")
     assert "--to-offset 2 --execute" in applied
     assert "[to do] Resume the receiver" in applied
     assert sidecar.wait_for_only_gap(state="repaired")
     assert receiver.applied() == [3, 7]
 
-    order(sidecar, "resume", "orders", "crm", "--reason", "the copies are there")
+    run_command(sidecar, "resume", "orders", "crm", "--reason", "the copies are there")
     topic.send(15, previous=12)
     wait_for(receiver.applied, equals=[3, 7, 8, 9, 12, 15], timeout=60)
     sidecar.wait_for_state("crm", "ok")
@@ -105,7 +105,7 @@ def test_the_drill_with_two_origins(topic, crm, java_receiver, alerted, cleanup)
     topic.send(13, previous=12)
     wait_until_braked(sidecar)
     assert not receiver.running
-    assert "Pause the senders of origin -5 and 77" in order(
+    assert "Pause the senders of origin -5 and 77" in run_command(
         sidecar, "recover", "orders", "crm", status=1
     )
 
@@ -113,14 +113,14 @@ def test_the_drill_with_two_origins(topic, crm, java_receiver, alerted, cleanup)
         "received_offset", topic.send_chain([3, 7, 8, 9, 12, 13], previous=13) + 1
     )
     for how in ([], ["--delete-records"]):
-        refusal = order(sidecar, "recover", "orders", "crm", "--apply", "-y", *how, status=1)
+        refusal = run_command(sidecar, "recover", "orders", "crm", "--apply", "-y", *how, status=1)
         assert "would drop changesets of origin 77 that have no later copy" in refusal
     assert (crm.committed(), topic.start()) == (3, 0)
 
     end = topic.send_chain([100, 101], previous=101, origin=OTHER) + 1
     sidecar.wait_for_metric("received_offset", end)
-    order(sidecar, "recover", "orders", "crm", "--apply", "--yes")
-    order(sidecar, "resume", "orders", "crm")
+    run_command(sidecar, "recover", "orders", "crm", "--apply", "--yes")
+    run_command(sidecar, "resume", "orders", "crm")
     wait_for(crm.committed, equals=end, timeout=60)
     assert receiver.applied() == [3, 7, 8, 9, 12, 13]
     assert receiver.applied(OTHER) == [100, 101]
@@ -142,7 +142,7 @@ def test_recover_names_the_members_that_must_leave(topic, crm, watch):
     with crm.member():
         crm.commit(1)
         sidecar.wait_for_metric("committed_offset", 1)
-        said = order(sidecar, "recover", "orders", "crm", "--apply", "-y", "--wait", "1s", status=1)
+        said = run_command(sidecar, "recover", "orders", "crm", "--apply", "-y", "--wait", "1s", status=1)
     assert "Waiting for rdkafka at 127.0.0.1 to leave" in said
     assert crm.committed() == 1
 
@@ -152,7 +152,7 @@ def test_the_printed_undo_brings_the_offset_back(kafka, topic, crm, watch):
     stuck(topic, sidecar)
     crm.commit(1)
     sidecar.wait_for_metric("committed_offset", 1)
-    said = order(sidecar, "recover", "orders", "crm", "--apply", "-y", "--json")
+    said = run_command(sidecar, "recover", "orders", "crm", "--apply", "-y", "--json")
     assert crm.committed() == 2
     (undo,) = json.loads(said[said.index("{") :])["undo"]
     kafka.consumer_groups_tool(*shlex.split(undo)[3:])
@@ -170,11 +170,11 @@ def test_records_are_deleted_only_if_no_receiver_needs_them(topic, crm, watch):
     sidecar.wait_for_metric("received_offset", 6)
     sidecar.settle()
     delete = ("recover", "orders", "crm", "--apply", "--delete-records", "--yes")
-    assert "For audit, deleting would drop" in order(sidecar, *delete, status=1)
+    assert "For audit, deleting would drop" in run_command(sidecar, *delete, status=1)
 
     audit.commit(2)
     sidecar.wait_for_metric("committed_offset", 2, receiver="audit")
-    assert "cannot be undone" in order(sidecar, *delete)
+    assert "cannot be undone" in run_command(sidecar, *delete)
     assert topic.start() == 3
     wait_for(lambda: [gap["state"] for gap in sidecar.gaps()], equals=["repaired"] * 2)
 
@@ -186,8 +186,8 @@ def test_a_skipped_gap_moves_the_offset_back(topic, crm, watch, tl_properties):
     sidecar.wait_for_metric("received_offset", 4)
     crm.commit(3)
     sidecar.wait_for_only_gap(cause="skipped", after="3")
-    assert "Send everything" not in order(sidecar, "recover", "orders", "crm", status=1)
-    order(sidecar, "recover", "orders", "crm", "--apply", "-y")
+    assert "Send everything" not in run_command(sidecar, "recover", "orders", "crm", status=1)
+    run_command(sidecar, "recover", "orders", "crm", "--apply", "-y")
     assert crm.committed() == 1
 
 
@@ -199,11 +199,11 @@ def test_the_sql_of_ack_lets_the_receiver_go_on(topic, crm, watch, tl_properties
     topic.send(12, previous=9)
     sidecar.wait_for_state("crm", "stopped")
 
-    said = order(sidecar, "ack", "orders", "crm", "--reason", "entered by hand")
+    said = run_command(sidecar, "ack", "orders", "crm", "--reason", "entered by hand")
     (statement,) = [line.strip() for line in said.splitlines() if "UPDATE" in line]
     tl_properties.execute(statement)
     sidecar.wait_for_metric("committed_revision", 9)
-    order(sidecar, "resume", "orders", "crm")
+    run_command(sidecar, "resume", "orders", "crm")
     tl_properties.set_processed(ORIGIN, 12)
     crm.commit(2)
     sidecar.wait_for_state("crm", "ok")

@@ -3,7 +3,7 @@ import signal
 
 import yaml
 
-from tests.support.orders import Connect
+from tests.support.control import Connect
 from tests.support.waiting import wait_for
 
 

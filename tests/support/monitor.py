@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 from exporter.api.app import create_app
 from exporter.api.auth import Tokens
 from tests.support.world import World, receiver
-from tests.support.pictures import snapshot_of
+from tests.support.status import status_of
 
 PREFIX = "/behind/a/proxy"
 
@@ -23,7 +23,7 @@ class Monitor:
     def __init__(self):
         self.listeners, self.worlds = [], {}
         self.frozen_at = None
-        self._picture = snapshot_of()
+        self._picture = status_of()
         app = DispatcherMiddleware(NotFound(), {PREFIX: create_app(self, Tokens([]))})
         self._server = make_server("127.0.0.1", 0, app, threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}{PREFIX}/"
@@ -46,7 +46,7 @@ class Monitor:
             world.settle()
         views = [world.view() for world in self.worlds.values()]
         at = max(world.now for world in self.worlds.values())
-        before, self._picture = self._picture, replace(snapshot_of(*views, at=at), **changes)
+        before, self._picture = self._picture, replace(status_of(*views, at=at), **changes)
         for listener in self.listeners:
             listener(before, self._picture)
 

@@ -2,11 +2,11 @@ from msgspec.structs import replace
 
 from exporter.api.history import KEPT, STEP, History
 from tests.support.world import World
-from tests.support.pictures import snapshot_of
+from tests.support.status import status_of
 
 
 def recorded(history, world):
-    snapshot = snapshot_of(world.view(), at=round(world.now))
+    snapshot = status_of(world.view(), at=round(world.now))
     history.record(snapshot)
     return history.view(snapshot, world.now)
 
@@ -32,7 +32,7 @@ def test_queue_rate_and_gap_with_an_outage_as_unknown():
 
 
 def test_it_keeps_ten_minutes_and_starts_again_if_the_clock_is_set_back():
-    history, snapshot = History(), snapshot_of(World().view())
+    history, snapshot = History(), status_of(World().view())
     for second in range(3600):
         history.record(replace(snapshot, at=second))
     times = history.view(snapshot, 0).times

@@ -8,7 +8,7 @@ from threading import Thread
 from tests.support.sidecar import TLSYNC, TOKEN
 
 
-def order(sidecar, *arguments, status=0, typed="", token=TOKEN):
+def run_command(sidecar, *arguments, status=0, typed="", token=TOKEN):
     """Run a command against the sidecar, and return all that it printed."""
     env = os.environ | {"TLSYNC_TOKEN": token, "TLSYNC_URL": sidecar.url, "COLUMNS": "200"}
     done = subprocess.run(
