@@ -1,19 +1,17 @@
-"""A data stream's ledger, fed by hand as its workers would."""
+"""A data stream with no threads, fed by hand as its workers would."""
 
 import json
 
-from msgspec import msgpack
-
-from exporter.features.datastreams.messages import Messages
-from exporter.ledger.datastreams import sockets
-from exporter.ledger.datastreams.socket_state import SocketSettings
-from exporter.model.events import ReportReceived
 from exporter.core.log.journal import MemoryBlocks
-from exporter.ledger.picture.describe import describe
+from exporter.features.datastreams.commands import PlanSocket, RecordAlive, RecordPosition
+from exporter.features.datastreams.feature import SocketSettings
+from exporter.features.datastreams.messages import MessageReader
+from exporter.model.clock import Instant
+from exporter.model.events import ReportReceived
 from exporter.model.settings import ReceiverSettings, StreamSettings
-from exporter.ledger.state import StreamState
-from exporter.ledger.stream import StreamLedger
+from exporter.runtime.wiring import StreamSpec
 from tests.support.data_streams import TABLE, pos
+from tests.support.world import open_stream
 from tlsync import goldengate
 from tlsync.report import Report
 
@@ -26,35 +24,39 @@ def record(number, row=0):
 
 class DataStreamLedger:
     def __init__(self, polled=("crm",), now=1_800_000_000.0):
-        self.now, self.blocks = now, MemoryBlocks()
+        self.now, self.blocks, self.stream = now, MemoryBlocks(), None
         self.settings = StreamSettings(
             "sales",
             "wss://gg.example/services/v2/stream/sales",
             format="goldengate",
             chained=False,
             receivers=(ReceiverSettings("crm", checks_order=False, grace=10, stall_after=5),),
-            socket=SocketSettings("sales", polled=polled),
+            source="GoldenGate",
         )
-        self.ledger = StreamLedger(self.settings, StreamState(), self.blocks, now)
-        self.connect()
+        self.features = {"changes": (), "datastreams": SocketSettings("sales", polled=polled)}
+        self.restart()
 
     def restart(self):
-        state = msgpack.decode(msgpack.encode(self.ledger.state), type=StreamState)
-        self.ledger = StreamLedger(self.settings, state, self.blocks, self.now)
+        parts = self.stream.encode() if self.stream else None
+        spec = StreamSpec(self.settings, self.features)
+        self.stream = open_stream(spec, self.now, parts, self.blocks)
         self.connect()
 
+    def execute(self, command):
+        return self.stream.execute(command, Instant(self.now))
+
     def connect(self):
-        self.start = sockets.prepare(self.ledger, "earliest", self.now)
-        self.messages = Messages(goldengate.Decoder(), self.start)
+        self.plan = self.execute(PlanSocket("earliest"))
+        self.reader = MessageReader(goldengate.Decoder(), self.plan)
         self.settle()
 
     def receive(self, *records):
         message = json.dumps([record(r) if isinstance(r, int) else r for r in records])
-        for batch in self.messages.batches(message, self.now):
-            self.ledger.apply(batch)
+        for batch in self.reader.batches(message, Instant(self.now)):
+            self.stream.apply(batch)
 
     def report(self, instance, number, **more):
-        self.ledger.apply(
+        self.stream.apply(
             ReportReceived("crm", Report(instance, position=pos(number), **more), self.now)
         )
 
@@ -63,12 +65,12 @@ class DataStreamLedger:
         for _ in range(seconds):
             self.now += 1
             if at is not None:
-                sockets.note_position(self.ledger, "crm", goldengate.mark(pos(at)), self.now)
-            sockets.note_alive(self.ledger, self.start, self.messages.has_change, self.now)
-            self.ledger.review(self.now)
+                self.execute(RecordPosition("crm", goldengate.mark(pos(at)), self.now))
+            self.execute(RecordAlive(self.plan, self.reader.has_change))
+            self.stream.evaluate(Instant(self.now))
         (receiver,) = self.view().receivers
         assert not receiver.gaps
         return receiver.state, receiver.queue.depth
 
     def view(self):
-        return describe(self.ledger, self.now)
+        return self.stream.describe(Instant(self.now))
