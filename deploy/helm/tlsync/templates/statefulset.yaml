@@ -7,7 +7,7 @@ metadata:
   {{- include "tlsync.metadata" (list $ .name .selector) | nindent 2 }}
 spec:
   replicas: 1
-  podManagementPolicy: Parallel # Else a pod that a bad configuration broke would block its mending.
+  podManagementPolicy: Parallel # Else a pod that a bad configuration broke would block the fix.
   serviceName: {{ .name }}
   selector:
     matchLabels:
