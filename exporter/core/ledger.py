@@ -54,7 +54,7 @@ class Ledger:
         }
         for receiver in self._receivers.values():
             receiver.progress.first_seen_at = now
-        # Epochs go on rising, so that no batch of the previous ledger's plan is taken as new.
+        # Epochs go on rising, so that no batch of the previous ledger's plan is accepted.
         epoch = previous._tailing.epoch if previous else 0
         listener = LossRecorder(self._receivers.values())
         self._tailing: Tailing = Tailing(settings, topic, listener, epoch)

@@ -1,4 +1,4 @@
-"""All that a source can tell a ledger. Times are monotonic (see clock.py)."""
+"""Every event that a source can send to a ledger. Times are monotonic (see clock.py)."""
 
 from msgspec import Struct
 

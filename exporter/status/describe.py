@@ -85,10 +85,8 @@ def _partitions(ledger: LedgerSnapshot) -> Iterator[views.PartitionView]:
 def _blind_spots(ledger: LedgerSnapshot, now: Instant) -> Iterator[views.BlindSpotView]:
     for name, receiver in ledger.receivers.items():
         for spot in receiver.blind_spots:
-            since, summary = (
-                now.to_wall(ledger.first_seen_at(spot)),
-                wording.blind_spot_summary(spot),
-            )
+            since = now.to_wall(ledger.first_seen_at(spot))
+            summary = wording.blind_spot_summary(spot)
             revisions = spot.origin, _text(spot.after), _text(spot.through)
             yield views.BlindSpotView(name, spot.reason, since, *revisions, summary)
 

@@ -24,7 +24,7 @@ def plan_moves(receiver: Receiver, receivers: dict[str, Receiver], current: set[
             found, None, _check_deletion(receiver, receivers, current, found), sorted(origins)
         )
     if is_current:
-        origins |= _origins_in_the_way(receiver, gaps)
+        origins |= _skipped_origins(receiver, gaps)
     return MovePlan([], found, found, sorted(origins))
 
 
@@ -65,7 +65,7 @@ def _check_deletion(
     return None
 
 
-def _origins_in_the_way(receiver: Receiver, gaps: list[Gap]) -> set[str]:
+def _skipped_origins(receiver: Receiver, gaps: list[Gap]) -> set[str]:
     """A move to the copies skips every origin's waiting changesets, so those need copies too."""
     chains = [receiver.topic.chains[gap.origin or ""] for gap in gaps]
     blocked = {gap.blocked_by.partition for gap in gaps if gap.blocked_by}

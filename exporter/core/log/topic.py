@@ -27,7 +27,7 @@ class UnobservedOffset(Struct, frozen=True):
 
 
 class Identity(Struct):
-    """What tells a topic from a recreated one of the same name."""
+    """What distinguishes a topic from a recreated one of the same name."""
 
     cluster_id: str | None = None
     topic_id: str | None = None

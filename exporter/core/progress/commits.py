@@ -91,7 +91,7 @@ def record_truncated_commit(receiver: Receiver, partition: int, offset: int, now
 
 
 def advance_cursor(receiver: Receiver, now: float, force: bool = False) -> None:
-    """Move the cursor up to the commits, and apply the runs on the way to each origin's progress.
+    """Move the cursor up to the commits, and apply the runs that it passes to each origin.
 
     Unless forced, a cursor that would pass a hole waits until the tail has caught up. The missing
     changeset, or a copy that the offset was moved to, may simply not have been read yet.
@@ -212,10 +212,8 @@ def _apply_baseline(receiver: Receiver) -> None:
             continue
         del progress.baseline_commit[partition]
         for name, revision in topic.journal.revisions_before(partition, commit).items():
-            origin, runs = (
-                receiver.origin(name),
-                topic.runs(topic.chains[name], {}, {partition: commit}),
-            )
+            origin = receiver.origin(name)
+            runs = topic.runs(topic.chains[name], {}, {partition: commit})
             known = origin.applied_revision or NOTHING
             origin.applied_revision = max(revision, known, *(run.highest for run in runs))
 

@@ -1,6 +1,6 @@
 """The records that a receiver can still read and has not committed, and whether it is stalled."""
 
-from itertools import islice
+from itertools import islice, pairwise
 
 from msgspec import Struct
 
@@ -83,14 +83,19 @@ def suspect_records(receiver: Receiver, partitions: list[int]) -> list[SuspectRe
     """The first unreadable record in its next batches, and any upgrades from legacy before it."""
     topic = receiver.topic
     suspects: list[SuspectRecord] = []
+    if not partitions:
+        return suspects
+    upgrades = {
+        (run.first.partition, run.first.offset)
+        for chain in topic.chains.values()
+        for earlier, run in pairwise(chain.runs)
+        if run.linked and not earlier.linked
+    }
     for partition in partitions:
         start, end = queue_start(receiver, partition), topic.logs[partition].next
         for record in islice(topic.journal.records(partition, start, end), RECEIVER_BATCH):
             if record.is_unreadable:
                 return [*suspects, SuspectRecord(partition, record.offset, record.fault)]
-            if record.changeset:
-                runs = topic.chains[record.changeset.origin].runs
-                index = next((i for i, r in enumerate(runs) if r.first.offset == record.offset), 0)
-                if index and runs[index].linked and not runs[index - 1].linked:
-                    suspects.append(SuspectRecord(partition, record.offset, None))
+            if (partition, record.offset) in upgrades:
+                suspects.append(SuspectRecord(partition, record.offset, None))
     return suspects

@@ -78,7 +78,7 @@ class UnidentifiedLoss(Struct):
     uncertainty: str | None  # Why it is only a blind spot, and no gap.
     last_revisions: dict[str, int] = {}  # By origin: its last revision before the loss.
     explained_origins: set[str] = set()  # It is known what these lost, if anything.
-    origins_without_baseline: set[str] = set()  # A link shows nothing of these: see backlog.py.
+    origins_without_baseline: set[str] = set()  # With no baseline, a link proves no loss.
     legacy_origins: set[str] = set()  # These went on with legacy messages, which have no link.
     has_identified_part: bool = False  # It is uncertain only because another gap reports the loss.
     is_caught_up: bool = False  # The tail has read all that was sent before it, on any partition.
