@@ -4,7 +4,7 @@ from tests.simulation.model import NOTHING, Database, holding
 
 
 def covers(finding, change):
-    """Whether a gap or a blind spot speaks of it. One that names no origin speaks of all."""
+    """Whether a gap or a blind spot includes the change. One with no origin includes all."""
     if finding.origin is None:
         return True
     return finding.origin == change.origin and finding.after < change.revision <= finding.through
@@ -15,49 +15,49 @@ class Account:
         self.consumer, self.kafka, self.facts = consumer, kafka, facts
         self.group = kafka.groups[consumer.name]
         self.committed = Database()  # Its data, as far as its commits can show it.
-        self.witnessed = Database()  # The same at the last calm, which the sidecar surely saw.
-        self.witnessed_commits = {}
-        self.cut_commits = set()  # Offsets that it had committed in a log since cut below them.
-        self.has_stray_commit = False  # One of those, which the sidecar may not have seen before.
+        self.seen_committed = Database()  # The same at the last calm, which the sidecar surely saw.
+        self.seen_commits = {}
+        self.truncated_commits = set()  # Its commits that a truncation left beyond the log end.
+        self.has_stray_commit = False  # The sidecar may not have seen one of those in time.
 
-        # The grounds for a gap.
+        # What would justify a gap.
         self.missed = set()  # What it would lack, going on from here.
         self.refused = set()  # What contradicts the data that it would have by then.
         self.evidence = set()  # All that was missed or refused since the last calm.
-        self.unproven = set()  # Gone from its way before a commit showed that it had them.
-        self.lost_unseen = False  # Offsets that the tail never read have gone from its way.
+        self.unproven = set()  # Left its backlog before a commit showed that it had them.
+        self.lost_unseen = False  # Offsets that the tail never read have left its backlog.
 
         # How it came to miss something, which decides how much the sidecar can know.
-        self.deleted = set()  # From its way.
+        self.deleted = set()  # From its backlog.
         self.has_fresh_deletions = False  # Since the last calm.
-        self.outrun = set()  # It went on before a calm had shown them missing.
-        self.unplaced = set()  # They went before a commit had been seen.
-        self.historic = set()  # They were passed before the sidecar first looked.
-        self.meddled = set()  # They were skipped by hand.
+        self.passed_unreported = set()  # It went on before a calm had shown them missing.
+        self.lost_before_commit = set()  # They went before a commit had been seen.
+        self.passed_before_start = set()
+        self.skipped_by_hand = set()
         self.has_commit_seen = self.is_watched = self.is_checked = False
 
-        # What has been said.
+        # What the sidecar has reported, and people have acknowledged.
         self.gap_ids = set()
         self.reported = set()  # Covered by a gap at a calm, and missed ever since.
         self.warned = set()
         self.acknowledged = set()
-        self.acknowledged_conflicts = []  # These cover what is yet to come of them too.
-        self.waived_at = 0  # When the loss of unnamed records was last acknowledged.
+        self.acknowledged_conflicts = []  # These also cover their changesets still to be sent.
+        self.unidentified_ack_at = 0  # When the loss of unidentified records was last acknowledged.
         self.outcomes = {}
 
-    def place(self, partition, by_commit=False):
-        """It stands below its commit only where the log was cut."""
+    def position(self, partition, by_commit=False):
+        """Where it goes on from: its commit, or lower where the log was truncated."""
         commit = self.group.commits.get(partition, 0)
         return commit if by_commit else min(commit, self.consumer.positions.get(partition, 0))
 
-    def way(self, by_commit=False):
+    def backlog(self, by_commit=False):
         logs = enumerate(self.kafka.partitions)
-        return [record for p, log in logs for record in log.read(self.place(p, by_commit))]
+        return [record for p, log in logs for record in log.read(self.position(p, by_commit))]
 
     def replay(self, data, by_commit=False):
         """What it would lack if it read on and halted at nothing, and what is inconsistent."""
         data, refused = data.copy(), set()
-        for record in self.way(by_commit):
+        for record in self.backlog(by_commit):
             change, previous = message = self.facts.messages[record.time_ms]
             if change is None:
                 continue
@@ -70,44 +70,45 @@ class Account:
     def update(self):
         facts, data = self.facts, self.consumer.data
         if self.has_stray_commit and self.missed != self.replay(data, by_commit=True)[0]:
-            self.note_meddling()  # Such a commit looks just like an offset moved by hand.
+            self.note_skip_by_hand()  # Such a commit looks just like an offset moved by hand.
         self.missed, self.refused = self.replay(data)
         self.evidence |= self.missed | self.refused
         self.reported &= self.missed
 
         presumed, refused = self.replay(self.committed)
-        if facts.was_cut:
+        if facts.was_truncated:
             presumed |= self.replay(self.committed, by_commit=True)[0]
         # Where there is no order, a late copy does not show that it was applied.
         self.unproven |= refused | (presumed - self.missed)
         self.unproven |= set() if facts.is_ordered else self.missed
-        if self.meddled:  # By its offsets, it has the old use of these revisions.
+        if self.skipped_by_hand:  # By its offsets, it has the old use of these revisions.
             self.unproven |= facts.rewritten
-            self.unproven |= set() if self.consumer.has_checkpoint else self.meddled
+            self.unproven |= set() if self.consumer.has_checkpoint else self.skipped_by_hand
 
         if not (self.is_watched or self.group.commits):
-            self.historic |= self.missed & self.deleted
+            self.passed_before_start |= self.missed & self.deleted
         if not self.has_commit_seen:
-            self.unplaced |= self.missed
+            self.lost_before_commit |= self.missed
         if self.consumer.has_checkpoint:
-            self.outrun |= data.passed(self.deleted - self.reported)
-            self.historic |= set() if self.is_checked else data.passed(self.missed)
+            self.passed_unreported |= data.passed(self.deleted - self.reported)
+            self.passed_before_start |= set() if self.is_checked else data.passed(self.missed)
 
     def note_commit(self):
         consumer, data = self.consumer, self.consumer.data
-        ahead = {record.time_ms for record in self.way()}
+        ahead = {record.time_ms for record in self.backlog()}
         unshown = {c for c in data.changes if consumer.sources[c] in ahead} - self.committed.changes
-        if self.cut_commits.isdisjoint(consumer.positions.items()):  # Else it looks unchanged.
+        # A commit that equals a truncated one looks like no commit at all.
+        if self.truncated_commits.isdisjoint(consumer.positions.items()):
             self.committed = holding(data.changes - unshown) if unshown else data.copy()
-        self.outrun |= (self.missed | self.deleted) - self.reported
+        self.passed_unreported |= (self.missed | self.deleted) - self.reported
         if self.has_fresh_deletions:  # It may as well have read what was deleted.
             self.unproven |= self.evidence
         if not self.is_watched:
-            self.historic |= data.passed(self.missed) | (self.missed & self.deleted)
+            self.passed_before_start |= data.passed(self.missed) | (self.missed & self.deleted)
 
     def note_deletion(self, partition, before):
         log = self.kafka.partitions[partition]
-        low = max(log.start, self.place(partition))
+        low = max(log.start, self.position(partition))
         records = [record for record in log.read(low) if record.offset < before]
         gone = self.facts.changes(records) - self.missed
         self.deleted |= gone
@@ -115,17 +116,17 @@ class Account:
             self.unproven |= self.facts.changes(records)
         self.has_fresh_deletions |= bool(records)
         if not self.group.commits:
-            self.unplaced |= gone
-            self.historic |= set() if self.is_watched else gone
+            self.lost_before_commit |= gone
+            self.passed_before_start |= set() if self.is_watched else gone
         seen = sum(record.time_ms in self.facts.read for record in records)
         if self.lost_unseen or seen < before - low:
             self._lose_unseen()
 
-    def note_cut(self, partition):
+    def note_truncation(self, partition):
         commit = self.group.commits.get(partition, 0)
         if commit > self.kafka.partitions[partition].end:
-            self.cut_commits.add((partition, commit))
-            self.has_stray_commit |= commit != self.witnessed_commits.get(partition)
+            self.truncated_commits.add((partition, commit))
+            self.has_stray_commit |= commit != self.seen_commits.get(partition)
         self.note_reset()
 
     def note_reset(self):
@@ -133,26 +134,26 @@ class Account:
         self.note_commits_lost()
 
     def note_commits_lost(self):
-        """The last that the sidecar is sure to have seen are then all the evidence there is."""
-        self.committed = self.witnessed
+        """Fall back to the last commits that the sidecar is sure to have seen."""
+        self.committed = self.seen_committed
         if self.facts.messages.keys() - self.facts.read:
             self._lose_unseen()
 
-    def note_meddling(self):
+    def note_skip_by_hand(self):
         consumer, lacked = self.consumer, self.facts.sent - self.consumer.data.changes
         missed = self.replay(consumer.data, by_commit=True)[0]
         held = {r.time_ms: r for log in self.kafka.partitions for r in log.read(0)}
-        behind = held.keys() - {record.time_ms for record in self.way(by_commit=True)}
-        self.meddled |= (
+        behind = held.keys() - {record.time_ms for record in self.backlog(by_commit=True)}
+        self.skipped_by_hand |= (
             missed | (lacked & self.facts.changes(map(held.get, behind)))
         ) - self.reported
         if consumer.checks_order and not consumer.has_checkpoint:
-            # Its commit vouches for all before it, and this one looks like its own.
-            self.meddled |= holding(missed - self.missed).passed(lacked)
+            # Its own commit would prove all before it, and a moved offset looks the same.
+            self.skipped_by_hand |= holding(missed - self.missed).passed(lacked)
 
     def note_acknowledged(self, gap, time_ms):
         if gap.origin is None:
-            self.waived_at = time_ms
+            self.unidentified_ack_at = time_ms
             return
         known = self.facts.sent - (self.facts.rewritten & self.facts.unread())
         self.acknowledged |= {change for change in known if covers(gap, change)}
@@ -160,27 +161,30 @@ class Account:
             self.acknowledged_conflicts.append(gap)
 
     def note_calm(self):
-        if not self.facts.compacted:  # The tail cannot see that a record in the way has gone.
+        if not self.facts.compacted:  # The tail cannot see that a record has left the backlog.
             self.evidence = self.missed | self.refused
         self.unproven -= self._proven()
-        self.witnessed, self.witnessed_commits = self.committed, dict(self.group.commits)
+        self.seen_committed, self.seen_commits = self.committed, dict(self.group.commits)
         self.has_commit_seen |= bool(self.group.commits)
         self.has_fresh_deletions = False
 
-    def is_waived(self, change):
+    def is_acknowledged(self, change):
         if change in self.acknowledged:
             return True
-        # An unnamed loss reaches as far as the next link.
-        if self.waived_at and min(self.facts.neighbours(change)[0], default=0) < self.waived_at:
+        # An unidentified loss reaches as far as the next link.
+        if (
+            self.unidentified_ack_at
+            and min(self.facts.neighbours(change)[0], default=0) < self.unidentified_ack_at
+        ):
             return True
-        return change.time_ms < self.waived_at or any(
+        return change.time_ms < self.unidentified_ack_at or any(
             covers(gap, change) for gap in self.acknowledged_conflicts
         )
 
-    def vouched(self):
-        """What it committed once the troubles were over, in full view of the sidecar."""
+    def verified(self):
+        """What it committed after the last fault, in full view of the sidecar."""
         facts, sources = self.facts, self.consumer.sources
-        if facts.finished_at is None or facts.was_cut or not self.has_commit_seen:
+        if facts.finished_at is None or facts.was_truncated or not self.has_commit_seen:
             return Database()
         return holding({c for c in self.committed.changes if sources[c] > facts.finished_at})
 
@@ -188,8 +192,8 @@ class Account:
         consumer, facts = self.consumer, self.facts
         held = consumer.data.changes & self.unproven if consumer.checks_order else set()
         if not consumer.has_checkpoint:
-            held = self.vouched().passed(held) - self.vouched().changes
-        if facts.was_cut:  # A truncation may have left no trace of what it read.
+            held = self.verified().passed(held) - self.verified().changes
+        if facts.was_truncated:  # A truncation may have left no trace of what it read.
             held = {change for change in held if consumer.sources[change] in facts.read}
         return {c for c in held if c.origin not in facts.legacy and facts.was_read(c)}
 

@@ -18,9 +18,9 @@ class Facts:
     legacy: set[str] = field(default_factory=set)  # Origins that have sent a legacy message.
     read: set[int] = field(default_factory=set)  # Records that were read, and saved since.
     unsaved: set[int] = field(default_factory=set)
-    was_cut: bool = False
+    was_truncated: bool = False
     was_reset: bool = False
-    finished_at: int | None = None  # When the troubles ended.
+    finished_at: int | None = None  # When the last fault was over.
 
     def changes(self, records):
         return {self.messages[record.time_ms].change for record in records} - {None}
@@ -29,19 +29,19 @@ class Facts:
         return self.sent - {self.messages[record].change for record in self.read}
 
     def was_read(self, change):
-        """In its turn: behind a later one, it looks like any other copy."""
+        """Whether it was read in order. Behind a later changeset it looks like any copy."""
         return any(
-            self.messages[record].change == change for record in self._in_turn(change.origin)
+            self.messages[record].change == change for record in self._read_in_order(change.origin)
         )
 
     def neighbours(self, change):
         """The records in which the origin's nearest changesets were read, before and after."""
-        times = {r: self.messages[r].change.time_ms for r in self._in_turn(change.origin)}
+        times = {r: self.messages[r].change.time_ms for r in self._read_in_order(change.origin)}
         before = max((time for time in times.values() if time < change.time_ms), default=None)
         after = min((time for time in times.values() if time > change.time_ms), default=None)
         return [[r for r in times if times[r] == time] for time in (before, after)]
 
-    def _in_turn(self, origin):
+    def _read_in_order(self, origin):
         """The records read, but for those of changesets that a later one had overtaken."""
         known, newest = set(), 0
         for record in sorted(self.read):

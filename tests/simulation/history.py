@@ -1,29 +1,29 @@
-"""A history is a cast and a list of steps, both made from one seed."""
+"""A history is a setup and a list of steps, both made from one seed."""
 
 from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
 from tests.simulation.oracle import Violation
-from tests.simulation.scene import Cast, Scene
+from tests.simulation.scene import Scene, Setup
 from tests.simulation.steps import cluster, people, sidecar, traffic
 
 STEPS = 60
 
 # Steps, with their weights.
-EVERYDAY = {
+NORMAL_STEPS = {
     traffic.send_next: 10,
     traffic.consume: 10,
     sidecar.advance_poll: 5,
     sidecar.advance_tail: 5,
     sidecar.advance_checkpoint: 3,
-    sidecar.take_turn: 4,
+    sidecar.evaluate: 4,
     sidecar.catch_up: 3,
     sidecar.pass_time: 1,
     Scene.calm: 0.5,
 }
-# A history has only a few of these, or each would drown the others.
-TROUBLES = [
+# A history has only a few of these, or one loss would hide the next.
+FAULTS = [
     {traffic.lose_message: 2},
     {traffic.lose_message: 2, people.resend: 1, people.recover: 2},
     {traffic.garble_message: 1, traffic.send_junk: 0.5},
@@ -51,59 +51,59 @@ TROUBLES = [
 
 
 class History(NamedTuple):
-    cast: Cast
+    setup: Setup
     steps: list[tuple[Callable, int]]  # Each has its own seed, so that others can be left out.
 
 
-def invent(seed):
-    dice = Random(seed)
+def generate(seed):
+    rng = Random(seed)
 
     def chance(share):
-        return dice.random() < share
+        return rng.random() < share
 
     chained = chance(0.9)
-    layout = dice.choices(["single", "keyed", "scattered"], [6, 2, 2])[0]
-    origins = "ab"[: dice.randint(1, 2)]
-    cast = Cast(
+    layout = rng.choices(["single", "keyed", "spread"], [6, 2, 2])[0]
+    origins = "ab"[: rng.randint(1, 2)]
+    setup = Setup(
         layout,
         chained,
-        tuple((origin, layout != "scattered" and chance(0.12)) for origin in origins),
+        tuple((origin, layout != "spread" and chance(0.12)) for origin in origins),
         tuple(
             (name, chained and chance(0.6), chained and chance(0.5))
-            for name in ["crm", "erp"][: dice.choice([1, 1, 2])]
+            for name in ["crm", "erp"][: rng.choice([1, 1, 2])]
         ),
         committed=chance(0.85),
         started=chance(0.85),
         compacted=chance(0.04),
         sender_checkpoint=chained and chance(0.15),
     )
-    weights = EVERYDAY | {
-        cluster.compact: 2 * cast.compacted,
-        sidecar.kill_or_start: 2 * (not cast.started),
+    weights = NORMAL_STEPS | {
+        cluster.compact: 2 * setup.compacted,
+        sidecar.kill_or_start: 2 * (not setup.started),
     }
-    for trouble in dice.sample(TROUBLES, dice.randint(1, 5)):
-        weights |= trouble
-    steps = dice.choices(list(weights), list(weights.values()), k=dice.randint(STEPS // 3, STEPS))
+    for fault in rng.sample(FAULTS, rng.randint(1, 5)):
+        weights |= fault
+    steps = rng.choices(list(weights), list(weights.values()), k=rng.randint(STEPS // 3, STEPS))
     ending = [Scene.calm] * chance(0.5) + [traffic.finish, Scene.calm]
-    return History(cast, [(step, dice.getrandbits(32)) for step in steps + ending])
+    return History(setup, [(step, rng.getrandbits(32)) for step in steps + ending])
 
 
-def play(history, tell=None):
+def play(history, on_step=None):
     """Returns the oracle, or raises a Violation."""
-    scene = Scene(history.cast)
+    scene = Scene(history.setup)
     for step, seed in history.steps:
-        scene.dice.seed(seed)
-        story = f"{step.__name__}, in which it fails"
+        scene.rng.seed(seed)
+        description = f"{step.__name__}, in which it fails"
         try:
-            story = step(scene)
+            description = step(scene)
         except Violation:
             raise
         except Exception as error:
             raise Violation("exception", None, repr(error)) from error
         finally:
-            if tell and story:
-                tell(story, scene)
-        if story and step.__module__ != sidecar.__name__:
+            if on_step and description:
+                on_step(description, scene)
+        if description and step.__module__ != sidecar.__name__:
             scene.oracle.after_step()
     return scene.oracle
 
@@ -121,9 +121,9 @@ def shorten(history):
     kind, before = violation(history).kind, None
     while history != before:
         before = history
-        for candidate in _simpler_casts(history.cast):
+        for candidate in _simpler_setups(history.setup):
             if (
-                found := violation(simpler := history._replace(cast=candidate))
+                found := violation(simpler := history._replace(setup=candidate))
             ) and found.kind == kind:
                 history = simpler
                 break
@@ -134,45 +134,45 @@ def shorten(history):
     return history
 
 
-def _simpler_casts(cast):
+def _simpler_setups(setup):
     plain = {"committed": True, "started": True, "compacted": False, "sender_checkpoint": False}
-    options = [*plain.items(), ("layout", "single"), ("origins", cast.origins[:1])]
-    options += [("receivers", (each,)) for each in cast.receivers]
-    return [new for key, value in options if (new := cast._replace(**{key: value})) != cast]
+    options = [*plain.items(), ("layout", "single"), ("origins", setup.origins[:1])]
+    options += [("receivers", (each,)) for each in setup.receivers]
+    return [new for key, value in options if (new := setup._replace(**{key: value})) != setup]
 
 
-def narrate(history):
-    cast = history.cast
-    traits = [cast.layout, "chained" if cast.chained else "no chain"]
-    traits += [f"{origin} legacy" for origin, is_legacy in cast.origins if is_legacy]
+def describe(history):
+    setup = history.setup
+    traits = [setup.layout, "chained" if setup.chained else "no chain"]
+    traits += [f"{origin} legacy" for origin, is_legacy in setup.origins if is_legacy]
     traits += [
         name + " checks order" * checks + " with a checkpoint" * checkpoint
-        for name, checks, checkpoint in cast.receivers
+        for name, checks, checkpoint in setup.receivers
     ]
-    traits += ["no commits"] * (not cast.committed) + ["sidecar not started"] * (not cast.started)
-    traits += ["compacted"] * cast.compacted + ["sender's checkpoint"] * cast.sender_checkpoint
+    traits += ["no commits"] * (not setup.committed) + ["sidecar not started"] * (not setup.started)
+    traits += ["compacted"] * setup.compacted + ["sender's checkpoint"] * setup.sender_checkpoint
     lines, shown = [", ".join(traits)], [""]
 
-    def tell(story, scene):
-        lines.append(f"  {story}")
-        if scene.stream and (said := _said(scene.stream.snapshot)) != shown[-1]:
-            shown.append(said)
-            lines.append(f"      => {said or 'nothing'}")
+    def add_lines(description, scene):
+        lines.append(f"  {description}")
+        if scene.stream and (conclusions := _conclusions(scene.stream.snapshot)) != shown[-1]:
+            shown.append(conclusions)
+            lines.append(f"      => {conclusions or 'nothing'}")
 
     try:
-        play(history, tell)
+        play(history, add_lines)
     except Violation as found:
         lines.append(f"  VIOLATION {found}")
     return "\n".join(lines)
 
 
-def _said(ledger):
+def _conclusions(ledger):
     def where(each):
         return f" {each.origin}({each.after}, {each.through}]" if each.origin else ""
 
-    said = []
+    conclusions = []
     for name, receiver in ledger.receivers.items():
         gaps = [*receiver.ended_gaps, *receiver.gaps]
-        said += [f"{name}: gap {gap.cause}{where(gap)} {gap.state}" for gap in gaps]
-        said += [f"{name}: blind spot {s.reason}{where(s)}" for s in receiver.blind_spots]
-    return "; ".join(said)
+        conclusions += [f"{name}: gap {gap.cause}{where(gap)} {gap.state}" for gap in gaps]
+        conclusions += [f"{name}: blind spot {s.reason}{where(s)}" for s in receiver.blind_spots]
+    return "; ".join(conclusions)

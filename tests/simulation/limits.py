@@ -1,30 +1,34 @@
-"""The only excuses for a loss with no gap. Each is judged from the history, not from the ledger."""
+"""The only cases in which a loss may have no gap. Each is decided by the history alone."""
 
 from math import inf
 
 
-def undecidable(cast, account, change):
+def undecidable(setup, account, change):
     """Why the evidence allows no more than a blind spot."""
     facts, consumer = account.facts, account.consumer
     earlier, later = facts.neighbours(change)
-    was_read, leap = facts.was_read(change), _leap(consumer, change)
+    was_read, next_applied = facts.was_read(change), _next_applied(consumer, change)
     held = {record.time_ms for log in account.kafka.partitions for record in log.read(0)}
     is_gone = any(m.change == change and r not in held for r, m in facts.messages.items())
-    if facts.compacted or (cast.compacted and not was_read):
+    if facts.compacted or (setup.compacted and not was_read):
         return "compacted topic"
     if not (consumer.has_checkpoint or earlier or was_read):
         return "before the first changeset seen"
-    is_unplaced = change in account.unplaced and (is_gone or not held.issuperset(earlier))
-    if is_unplaced and not (consumer.has_checkpoint and was_read):
+    was_uncommitted = change in account.lost_before_commit and (
+        is_gone or not held.issuperset(earlier)
+    )
+    if was_uncommitted and not (consumer.has_checkpoint and was_read):
         return "removed while its group had no commit"
-    if change in account.meddled and facts.was_cut:
-        return "its commit lies beyond where the log was cut"
-    if leap and consumer.sources[leap] not in facts.read:
+    if change in account.skipped_by_hand and facts.was_truncated:
+        return "its commit lies beyond where the log was truncated"
+    if next_applied and consumer.sources[next_applied] not in facts.read:
         return "beside records never seen"
-    if (is_gone and change in account.outrun) or (
-        leap and leap in account.unproven and consumer.sources[leap] not in held
+    if (is_gone and change in account.passed_unreported) or (
+        next_applied
+        and next_applied in account.unproven
+        and consumer.sources[next_applied] not in held
     ):
-        return "removed and passed between two readings"
+        return "removed and passed between two polls"
     if was_read:
         return None
     if change in account.deleted:
@@ -43,35 +47,38 @@ def undecidable(cast, account, change):
     return None if facts.read.issuperset(between) else "beside records never seen"
 
 
-def undetectable(cast, account, change):
+def undetectable(setup, account, change):
     """Why nothing that the sidecar can read shows a trace of the loss."""
     facts, consumer = account.facts, account.consumer
-    was_read, leap = facts.was_read(change), _leap(consumer, change)
-    if change in account.historic:
+    was_read, next_applied = facts.was_read(change), _next_applied(consumer, change)
+    if change in account.passed_before_start:
         return "passed before the first start"
-    if change in account.meddled and (
+    if change in account.skipped_by_hand and (
         not consumer.has_checkpoint or consumer.data.has_passed(change)
     ):
         return "skipped by hand, with no checkpoint to show it"
-    if change in facts.compacted and (change in account.outrun or not cast.chained):
+    if change in facts.compacted and (change in account.passed_unreported or not setup.chained):
         return "compacted away"
-    if leap and (
-        (leap in account.unproven and not consumer.has_checkpoint)
-        or (consumer.sources[leap] not in facts.read and (facts.was_cut or facts.was_reset))
+    if next_applied and (
+        (next_applied in account.unproven and not consumer.has_checkpoint)
+        or (
+            consumer.sources[next_applied] not in facts.read
+            and (facts.was_truncated or facts.was_reset)
+        )
     ):
         return "passed, with no commit or checkpoint to show it"
-    rivals = [
+    other_uses = [
         other
         for other in facts.sent
         if other.origin == change.origin
         if other.revision >= change.revision and other.time_ms < change.time_ms
     ]
-    if rivals and not (was_read and any(map(facts.was_read, rivals))):
+    if other_uses and not (was_read and any(map(facts.was_read, other_uses))):
         return "a revision used again, with one use never seen"
-    if was_read or (change in account.deleted and not (facts.was_cut and account.gap_ids)):
+    if was_read or (change in account.deleted and not (facts.was_truncated and account.gap_ids)):
         return None
     later = facts.neighbours(change)[1]
-    if not cast.chained:
+    if not setup.chained:
         return "never seen, in a format with no chain"
     if not later:
         return "never seen, and no link has followed"
@@ -80,7 +87,7 @@ def undetectable(cast, account, change):
     return None
 
 
-def _leap(consumer, change):
+def _next_applied(consumer, change):
     """The changeset with which the receiver went on without it."""
     later = [c for c in consumer.data.changes if c.origin == change.origin and c > change]
     return min(later, default=None)

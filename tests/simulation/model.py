@@ -100,17 +100,17 @@ class Consumer:
     name: str
     checks_order: bool
     has_checkpoint: bool
-    skips_old: bool  # Where a chain has no order, only one that checks order can tell what is old.
+    skips_old: bool  # Where a chain has no order, only one that checks order skips what is old.
     data: Database = field(default_factory=Database)
     sources: dict[Change, int] = field(default_factory=dict)  # The record it applied each from.
     positions: dict[int, int] = field(default_factory=dict)
 
-    def way(self, partition, log, most=None):
-        return log.read(self.positions.get(partition, 0), most)
+    def backlog(self, partition, log, limit=None):
+        return log.read(self.positions.get(partition, 0), limit)
 
-    def consume(self, partition, log, messages, most):
+    def consume(self, partition, log, messages, limit):
         """One batch. If it refuses a message, it keeps what it applied and stays where it was."""
-        records = self.way(partition, log, most)
+        records = self.backlog(partition, log, limit)
         for record in records:
             message = messages[record.time_ms]
             if self.checks_order and self.data.refuses(message):

@@ -1,4 +1,4 @@
-"""Holds the ledger's conclusions against the truth."""
+"""Compares the ledger's conclusions with the truth."""
 
 from collections import Counter
 from contextlib import contextmanager
@@ -17,8 +17,8 @@ class Violation(AssertionError):
 
 
 class Oracle:
-    def __init__(self, facts, accounts, cast):
-        self.facts, self.accounts, self.cast = facts, accounts, cast
+    def __init__(self, facts, accounts, setup):
+        self.facts, self.accounts, self.setup = facts, accounts, setup
         self.counts, self.outcome = Counter(), Outcome()
 
     def tally(self):
@@ -56,7 +56,7 @@ class Oracle:
             for gap in receiver.gaps:
                 if gap.id not in account.gap_ids:
                     account.gap_ids.add(gap.id)
-                    self.counts[f"gap opened, {_grounds(account, gap)}"] += 1
+                    self.counts[f"gap opened, {_justification(account, gap)}"] += 1
 
     def after_calm(self, ledger, wanted):
         for account in self.accounts:
@@ -73,61 +73,66 @@ class Oracle:
                 if not _covered(gap, account.evidence | account.unproven) and not _is_unseen(
                     account, gap
                 ):
-                    raise Violation("lingering gap", account, _named(gap))
+                    raise Violation("lingering gap", account, _outline(gap))
 
     def _outcome(self, account, gaps, change):
         if any(covers(gap, change) for gap in gaps):
             account.reported.add(change)
             return "gap"
-        if account.is_waived(change):
+        if account.is_acknowledged(change):
             return "acknowledged"
-        if change in account.warned and (why := undecidable(self.cast, account, change)):
+        if change in account.warned and (why := undecidable(self.setup, account, change)):
             return f"blind spot: {why}"
-        if why := undetectable(self.cast, account, change):
+        if why := undetectable(self.setup, account, change):
             return f"undetectable: {why}"
         kind = "only a blind spot" if change in account.warned else "silent loss"
         raise Violation(kind, account, change)
 
     def _check_queue(self, account, queue):
-        records = account.way(by_commit=True)
+        records = account.backlog(by_commit=True)
         true = (len(records), sum(record.size for record in records))
         if (queue.depth, queue.bytes) != true if queue.exact else queue.depth < true[0]:
             raise Violation("wrong queue", account, f"{queue}, but truly {true}")
         self.counts["queue, exact" if queue.exact else "queue, upper bound"] += 1
 
 
-def _grounds(account, gap):
+def _justification(account, gap):
     true, presumed = _covered(gap, account.evidence), _covered(gap, account.unproven)
     if true - account.acknowledged:
         return "true"
     if presumed - account.acknowledged or _is_unseen(account, gap):
         return "no commit showed otherwise"
-    raise Violation("reopened gap" if true | presumed else "false gap", account, _named(gap))
+    raise Violation("reopened gap" if true | presumed else "false gap", account, _outline(gap))
 
 
 def _check_refusals(account, gaps):
-    """Where a checkpoint shows its place, a changeset that will halt it needs a gap too."""
+    """Where a checkpoint shows its position, a changeset that will halt it needs a gap too."""
     consumer, facts = account.consumer, account.facts
     if not (consumer.checks_order and consumer.has_checkpoint and facts.is_ordered):
         return
     for change in sorted(account.refused):
-        is_told = any(gap.origin in (None, change.origin) for gap in gaps)
+        has_gap = any(gap.origin in (None, change.origin) for gap in gaps)
         is_hidden = facts.compacted or account.has_stray_commit or account.missed
-        if facts.was_read(change) and not (is_told or is_hidden or account.is_waived(change)):
+        if facts.was_read(change) and not (has_gap or is_hidden or account.is_acknowledged(change)):
             raise Violation("silent refusal", account, change)
 
 
 def _check_state(account, gap):
-    """Whether a gap is passed decides how it is to be mended."""
+    """Whether a gap is passed decides how it is repaired."""
     facts, lacked = account.facts, _covered(gap, account.missed)
-    is_tangled = account.meddled or account.acknowledged or account.waived_at or facts.rewritten
-    if gap.origin is None or not lacked or not facts.is_ordered or is_tangled:
+    is_ambiguous = (
+        account.skipped_by_hand
+        or account.acknowledged
+        or account.unidentified_ack_at
+        or facts.rewritten
+    )
+    if gap.origin is None or not lacked or not facts.is_ordered or is_ambiguous:
         return
-    if gap.state != "passed" and account.vouched().passed(lacked):
-        raise Violation("wrong state", account, f"{_named(gap)} is passed")
+    if gap.state != "passed" and account.verified().passed(lacked):
+        raise Violation("wrong state", account, f"{_outline(gap)} is passed")
     may_be_passed = account.consumer.data.passed(lacked) or _covered(gap, account.unproven)
     if gap.state == "passed" and not may_be_passed:
-        raise Violation("wrong state", account, f"{_named(gap)} is not passed")
+        raise Violation("wrong state", account, f"{_outline(gap)} is not passed")
 
 
 def _is_unseen(account, gap):
@@ -138,5 +143,5 @@ def _covered(gap, changes):
     return {change for change in changes if covers(gap, change)}
 
 
-def _named(gap):
+def _outline(gap):
     return f"{gap.cause} {gap.origin}({gap.after}, {gap.through}]"

@@ -50,6 +50,6 @@ def _range(each):
 
 
 if __name__ == "__main__":
-    from tests.simulation.history import invent, play
+    from tests.simulation.history import generate, play
 
-    GOLDEN.write_text("".join(f"{play(invent(seed)).outcome.line(seed)}\n" for seed in SEEDS))
+    GOLDEN.write_text("".join(f"{play(generate(seed)).outcome.line(seed)}\n" for seed in SEEDS))

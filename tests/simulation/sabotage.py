@@ -1,4 +1,4 @@
-"""Ways to break the ledger, in memory, each of which the simulation must catch."""
+"""Bugs to inject into the ledger, in memory, each of which the simulation must catch."""
 
 import inspect
 import textwrap
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from exporter.core.gaps import moves
 from exporter.core.log import chain, tailing
 from exporter.core.progress import backlog, checkpoints, commits, losses, queue
-from tests.simulation.history import invent, violation
+from tests.simulation.history import generate, violation
 
 
 class Sabotage(NamedTuple):
@@ -49,7 +49,7 @@ SABOTAGES = [
 
 @contextmanager
 def sabotaged(sabotage):
-    function, sound = sabotage.function, sabotage.function.__code__
+    function, original = sabotage.function, sabotage.function.__code__
     source = textwrap.dedent(inspect.getsource(function))
     assert source.count(sabotage.old) == 1, f"{function.__name__} has changed: adapt this sabotage"
     broken = {}
@@ -58,14 +58,14 @@ def sabotaged(sabotage):
     try:
         yield
     finally:
-        function.__code__ = sound
+        function.__code__ = original
 
 
 def first_catch(sabotage, seeds):
     """The first seed that shows it, and what that shows."""
     for seed in seeds:
         with sabotaged(sabotage):
-            found = violation(invent(seed))
-        if found and not violation(invent(seed)):
+            found = violation(generate(seed))
+        if found and not violation(generate(seed)):
             return seed, found.kind
     return None

@@ -1,4 +1,4 @@
-"""The cast of one history, in a world that the oracle watches."""
+"""The senders and receivers of one history, in a World that the oracle checks."""
 
 from random import Random
 from typing import NamedTuple
@@ -14,8 +14,8 @@ from tlsync import Changeset
 GRACE = 10
 
 
-class Cast(NamedTuple):
-    layout: str  # "single", "keyed" (a partition an origin) or "scattered".
+class Setup(NamedTuple):
+    layout: str  # "single", "keyed" (a partition an origin) or "spread".
     chained: bool
     origins: tuple[tuple[str, bool], ...]  # With whether it begins with legacy messages.
     receivers: tuple[tuple[str, bool, bool], ...]  # With checks_order and has_checkpoint.
@@ -26,13 +26,13 @@ class Cast(NamedTuple):
 
 
 class Scene(World):
-    def __init__(self, cast):
-        self.cast, self.dice = cast, Random(0)
-        self.facts = Facts(cast.chained, is_ordered=cast.chained and cast.layout != "scattered")
-        self.senders = [Sender(*each) for each in cast.origins]
+    def __init__(self, setup):
+        self.setup, self.rng = setup, Random(0)
+        self.facts = Facts(setup.chained, is_ordered=setup.chained and setup.layout != "spread")
+        self.senders = [Sender(*each) for each in setup.origins]
         self.consumers = [
             Consumer(name, checks, has_checkpoint, skips_old=checks or self.facts.is_ordered)
-            for name, checks, has_checkpoint in cast.receivers
+            for name, checks, has_checkpoint in setup.receivers
         ]
         settings = [
             receiver(c.name, checks_order=c.checks_order, has_checkpoint=c.has_checkpoint)
@@ -40,18 +40,18 @@ class Scene(World):
         ]
         super().__init__(
             *settings,
-            partitions=1 if cast.layout == "single" else 2,
-            committed=cast.committed,
+            partitions=1 if setup.layout == "single" else 2,
+            committed=setup.committed,
             started=False,
-            chained=cast.chained,
+            chained=setup.chained,
             format="headers",
         )
-        self.kafka.is_compacted = cast.compacted
+        self.kafka.is_compacted = setup.compacted
         self.accounts = {c.name: Account(c, self.kafka, self.facts) for c in self.consumers}
-        self.oracle = Oracle(self.facts, self.accounts.values(), cast)
+        self.oracle = Oracle(self.facts, self.accounts.values(), setup)
         self.rounds, self.fetches, self.failing = {}, [], set()
         self.replicate()
-        if cast.started:
+        if setup.started:
             self.calm()
 
     def evaluate(self):
@@ -59,7 +59,7 @@ class Scene(World):
         self.oracle.after_evaluation(self.stream.snapshot)
 
     def fetch(self, partition=0, most=2_000):
-        """What it fetches waits its turn behind what was fetched before."""
+        """Events that were fetched earlier and delayed are applied first."""
         self.fetches += self.fetched(partition, most)
         events, self.fetches = self.fetches, []
         for event in events:
@@ -77,12 +77,12 @@ class Scene(World):
     def replicate(self):
         """The sidecar reads checkpoints from a replica, which trails for less than the grace."""
         truth = {c.name: dict(c.data.last) for c in self.consumers if c.has_checkpoint}
-        if self.cast.sender_checkpoint:
+        if self.setup.sender_checkpoint:
             truth[None] = {s.origin: s.last_sent for s in self.senders if s.changes}
-        self.checkpoints = truth | dict.fromkeys(self.failing, Problem("The database is away."))
+        self.checkpoints = truth | dict.fromkeys(self.failing, Problem("The database is down."))
 
     def calm(self):
-        """All stands still and can be read for longer than the grace. Then the oracle judges."""
+        """Nothing changes or fails for longer than the grace. Then the oracle checks."""
         self.heal()
         self.settle(rounds=3)
         for rounds in (1, 2):
@@ -94,7 +94,7 @@ class Scene(World):
         return "all is calm, and the sidecar catches up"
 
     def next_message(self, sender):
-        message = sender.next_message(self.dice.choice([1, 1, 3]), round(self.tick() * 1000))
+        message = sender.next_message(self.rng.choice([1, 1, 3]), round(self.tick() * 1000))
         change, facts = message.change, self.facts
         facts.sent.add(change)
         if sender.was_restored:
@@ -102,7 +102,7 @@ class Scene(World):
         if message.previous is None:
             facts.legacy.add(change.origin)
         elif message.previous >= change.revision and not facts.is_ordered:
-            for account in self.accounts.values():  # It is refused unless what precedes it is had.
+            for account in self.accounts.values():  # It is refused without the revision before it.
                 account.unproven.add(change._replace(revision=change.revision - 1))
         return message
 
@@ -110,10 +110,10 @@ class Scene(World):
         return self.append(self.next_message(sender), self.pick_partition(sender))
 
     def append(self, message, partition):
-        change, size = message.change, self.dice.randint(1, 999)
+        change, size = message.change, self.rng.randint(1, 999)
         changeset = change and Changeset(*change[:2], message.previous, change.time_ms)
         fault = None if change else "truncated"
-        changeset = changeset if self.cast.chained else None
+        changeset = changeset if self.setup.chained else None
         offset = self.kafka.append(partition, self.tick(), changeset, fault, size)
         self.facts.messages[round(self.now * 1000)] = message
         return f"{message} at {partition}:{offset}"
@@ -124,9 +124,9 @@ class Scene(World):
         self.kafka.delete_records(before, partition)
 
     def pick_partition(self, sender=None):
-        if sender and self.cast.layout == "keyed":
+        if sender and self.setup.layout == "keyed":
             return self.senders.index(sender) % 2
-        return self.dice.randrange(len(self.kafka.partitions))
+        return self.rng.randrange(len(self.kafka.partitions))
 
     def group(self, consumer):
         return self.kafka.groups[consumer.name]
@@ -136,7 +136,7 @@ class Scene(World):
         self.accounts[consumer.name].note_commit()
 
     def set_members(self, consumer, members):
-        """One that leaves goes on from its commit, or from where the log was cut below that."""
+        """A consumer that leaves goes back to its commit, or to a truncation below that."""
         group = self.group(consumer)
         group.members = members
         if not members:

@@ -1,1 +1,1 @@
-"""All that can happen in a history. A step returns its story, or nothing if it did nothing."""
+"""All that can happen in a history. A step returns its description, unless it did nothing."""

@@ -1,4 +1,4 @@
-"""What happens to the topic, and to the way there."""
+"""What happens to the topic, and to the sidecar's connections."""
 
 from exporter.model.events import Problem
 
@@ -7,7 +7,7 @@ def delete_records(scene):
     log = scene.kafka.partitions[partition := scene.pick_partition()]
     if log.start == log.end:
         return None
-    scene.delete(scene.dice.randint(log.start + 1, log.end), partition)
+    scene.delete(scene.rng.randint(log.start + 1, log.end), partition)
     return f"the records before {partition}:{log.start} are deleted"
 
 
@@ -24,11 +24,11 @@ def truncate(scene):
     log = scene.kafka.partitions[partition := scene.pick_partition()]
     if log.start == log.end:
         return None
-    scene.kafka.truncate(max(log.start, log.end - scene.dice.randint(1, 4)), partition)
-    scene.facts.was_cut = True
-    for consumer in scene.consumers:  # Leader epochs tell a client where the log was cut.
+    scene.kafka.truncate(max(log.start, log.end - scene.rng.randint(1, 4)), partition)
+    scene.facts.was_truncated = True
+    for consumer in scene.consumers:  # Leader epochs show a client where the truncation is.
         consumer.positions[partition] = min(consumer.positions.get(partition, 0), log.end)
-        scene.accounts[consumer.name].note_cut(partition)
+        scene.accounts[consumer.name].note_truncation(partition)
     return f"partition {partition} is truncated to {log.end}"
 
 
@@ -38,21 +38,21 @@ def recreate_topic(scene):
     for consumer in scene.consumers:
         consumer.positions = {}
         scene.accounts[consumer.name].note_reset()
-    return "the topic is made anew"
+    return "the topic is recreated"
 
 
 def compact(scene):
     log = scene.kafka.partitions[partition := scene.pick_partition()]
-    if not scene.cast.compacted or len(log.records) < 2:
+    if not scene.setup.compacted or len(log.records) < 2:
         return None
-    offset = scene.dice.choice(list(log.records)[:-1])
+    offset = scene.rng.choice(list(log.records)[:-1])
     scene.facts.compacted |= scene.facts.changes([log.records[offset]])
     scene.kafka.compact([offset], partition)
     return f"compaction removes {partition}:{offset}"
 
 
 def add_partition(scene):
-    if scene.cast.layout == "single" or len(scene.kafka.partitions) > 2:
+    if scene.setup.layout == "single" or len(scene.kafka.partitions) > 2:
         return None
     scene.kafka.add_partition()
     return "a partition is added"
@@ -70,14 +70,14 @@ def toggle_network(scene):
 
 
 def toggle_coordinator(scene):
-    consumer = scene.dice.choice(scene.consumers)
+    consumer = scene.rng.choice(scene.consumers)
     group = scene.group(consumer)
     group.problem = None if group.problem else Problem("No coordinator.")
     return f"the commits of {consumer.name} {'cannot' if group.problem else 'can'} be read"
 
 
 def toggle_database(scene):
-    consumer = scene.dice.choice(scene.consumers)
+    consumer = scene.rng.choice(scene.consumers)
     if not consumer.has_checkpoint:
         return None
     scene.failing ^= {consumer.name}

@@ -6,42 +6,42 @@ from tests.simulation.model import NOTHING
 
 
 def move_offset(scene):
-    consumer, partition = scene.dice.choice(scene.consumers), scene.pick_partition()
+    consumer, partition = scene.rng.choice(scene.consumers), scene.pick_partition()
     log = scene.kafka.partitions[partition]
-    return _move(scene, consumer, partition, scene.dice.randint(log.start, log.end))
+    return _move(scene, consumer, partition, scene.rng.randint(log.start, log.end))
 
 
 def rewind(scene):
-    consumer, partition = scene.dice.choice(scene.consumers), scene.pick_partition()
+    consumer, partition = scene.rng.choice(scene.consumers), scene.pick_partition()
     log, commit = scene.kafka.partitions[partition], scene.group(consumer).commits.get(partition)
     highest = min(commit or 0, consumer.positions.get(partition, 0)) - 1
     if highest < log.start:
         return None
-    return _move(scene, consumer, partition, scene.dice.randint(log.start, highest))
+    return _move(scene, consumer, partition, scene.rng.randint(log.start, highest))
 
 
 def restore_receiver(scene):
-    consumer = scene.dice.choice(scene.consumers)
+    consumer = scene.rng.choice(scene.consumers)
     if not (consumer.has_checkpoint and consumer.data.changes and scene.facts.is_ordered):
         return None
-    change = scene.dice.choice(sorted(consumer.data.changes))
+    change = scene.rng.choice(sorted(consumer.data.changes))
     members = scene.group(consumer).members
     scene.set_members(consumer, 0)
     consumer.data.restore(change.origin, change.revision)
     scene.set_members(consumer, members)
-    scene.accounts[consumer.name].note_meddling()
+    scene.accounts[consumer.name].note_skip_by_hand()
     scene.replicate()
     return f"the database of {consumer.name} is restored to {change}"
 
 
 def acknowledge(scene):
-    consumer = scene.dice.choice(scene.consumers)
+    consumer = scene.rng.choice(scene.consumers)
     if scene.stream is None:
         return None
     scene.evaluate()
     if not (gaps := scene.stream.snapshot.receivers[consumer.name].gaps):
         return None
-    gap = scene.dice.choice(gaps)
+    gap = scene.rng.choice(gaps)
     scene.execute(Acknowledge(consumer.name, "tester", "a test", gap.id))
     scene.accounts[consumer.name].note_acknowledged(gap, scene.now * 1000)
     scene.evaluate()
@@ -49,14 +49,14 @@ def acknowledge(scene):
 
 
 def pass_acknowledged(scene):
-    consumer = scene.dice.choice(scene.consumers)
+    consumer = scene.rng.choice(scene.consumers)
     if scene.stream is None or not consumer.checks_order:
         return None
-    for span in scene.receiver(consumer.name).accepted:
-        if consumer.data.last.get(span.origin, NOTHING) == int(span.after):
-            consumer.data.last[span.origin] = int(span.through)
+    for loss in scene.receiver(consumer.name).accepted:
+        if consumer.data.last.get(loss.origin, NOTHING) == int(loss.after):
+            consumer.data.last[loss.origin] = int(loss.through)
             scene.replicate()
-            return f"the checkpoint of {consumer.name} is set to {span.origin}{span.through}"
+            return f"the checkpoint of {consumer.name} is set to {loss.origin}{loss.through}"
     return None
 
 
@@ -68,17 +68,17 @@ def purge_and_resend(scene):
 
 
 def resend(scene):
-    stories, from_nothing = [], scene.dice.random() < 0.7
-    for sender in scene.dice.sample(scene.senders, scene.dice.choice([1, len(scene.senders)])):
+    descriptions, from_nothing = [], scene.rng.random() < 0.7
+    for sender in scene.rng.sample(scene.senders, scene.rng.choice([1, len(scene.senders)])):
         sender.start_over(from_nothing)
         while sender.unsent:
-            stories.append(scene.send_from(sender))
-    return "sent again: " + ", ".join(stories)
+            descriptions.append(scene.send_from(sender))
+    return "sent again: " + ", ".join(descriptions)
 
 
 def recover(scene):
     """As `tlsync recover --apply` does, to a group that has no members."""
-    consumer, is_deleting = scene.dice.choice(scene.consumers), scene.dice.random() < 0.3
+    consumer, is_deleting = scene.rng.choice(scene.consumers), scene.rng.random() < 0.3
     if scene.stream is None or not scene.stream.snapshot.receivers[consumer.name].gaps:
         return None
     scene.set_members(consumer, 0)
@@ -112,5 +112,5 @@ def _move(scene, consumer, partition, offset):
     scene.set_members(consumer, members)
     scene.accounts[consumer.name].note_commits_lost()
     if is_forward:
-        scene.accounts[consumer.name].note_meddling()
+        scene.accounts[consumer.name].note_skip_by_hand()
     return f"the offset of {consumer.name} is moved to {partition}:{offset}"

@@ -4,16 +4,16 @@ from tests.simulation.model import Message
 
 
 def send_next(scene):
-    return scene.send_from(scene.dice.choice(scene.senders))
+    return scene.send_from(scene.rng.choice(scene.senders))
 
 
 def lose_message(scene):
-    message = scene.next_message(scene.dice.choice(scene.senders))
+    message = scene.next_message(scene.rng.choice(scene.senders))
     return f"{message} is lost before it reaches the topic"
 
 
 def garble_message(scene):
-    return f"{scene.next_message(scene.dice.choice(scene.senders))} is garbled: {send_junk(scene)}"
+    return f"{scene.next_message(scene.rng.choice(scene.senders))} is garbled: {send_junk(scene)}"
 
 
 def send_junk(scene):
@@ -26,21 +26,21 @@ def end_transaction(scene):
 
 
 def retry(scene):
-    sender = scene.dice.choice(scene.senders)
+    sender = scene.rng.choice(scene.senders)
     return sender.latest and scene.append(sender.latest, scene.pick_partition(sender))
 
 
 def start_over(scene):
-    sender, from_nothing = scene.dice.choice(scene.senders), scene.dice.random() < 0.5
+    sender, from_nothing = scene.rng.choice(scene.senders), scene.rng.random() < 0.5
     sender.start_over(from_nothing)
     return f"{sender.origin} will send all again" + ", from nothing" * from_nothing
 
 
 def restore_sender(scene):
-    sender = scene.dice.choice(scene.senders)
+    sender = scene.rng.choice(scene.senders)
     if len(sender.changes) < 2 or not scene.facts.is_ordered:
         return None
-    sender.restore(scene.dice.randrange(1, len(sender.changes)))
+    sender.restore(scene.rng.randrange(1, len(sender.changes)))
     for account in scene.accounts.values():  # What it sends now is a new conflict.
         gaps = account.acknowledged_conflicts
         gaps[:] = [gap for gap in gaps if gap.origin != sender.origin]
@@ -48,35 +48,35 @@ def restore_sender(scene):
 
 
 def upgrade_sender(scene):
-    sender = scene.dice.choice(scene.senders)
+    sender = scene.rng.choice(scene.senders)
     was_legacy, sender.is_legacy = sender.is_legacy, False
     return was_legacy and f"{sender.origin} is upgraded"
 
 
 def consume(scene):
-    consumer, partition = scene.dice.choice(scene.consumers), scene.pick_partition()
+    consumer, partition = scene.rng.choice(scene.consumers), scene.pick_partition()
     if not scene.group(consumer).members:
         return None
-    log, most = scene.kafka.partitions[partition], scene.dice.choice([1, 1, 2, 5])
-    is_whole = consumer.consume(partition, log, scene.facts.messages, most)
-    commits = is_whole and scene.dice.random() < 0.7
+    log, limit = scene.kafka.partitions[partition], scene.rng.choice([1, 1, 2, 5])
+    is_whole = consumer.consume(partition, log, scene.facts.messages, limit)
+    commits = is_whole and scene.rng.random() < 0.7
     if commits:
         scene.commit_all(consumer)
-    if scene.dice.random() < 0.8:
+    if scene.rng.random() < 0.8:
         scene.replicate()
-    story = f"{consumer.name} has {consumer.data.last} and stands at {consumer.positions}"
-    return story + ", which it commits" * commits
+    description = f"{consumer.name} has {consumer.data.last} and stands at {consumer.positions}"
+    return description + ", which it commits" * commits
 
 
 def leave_or_join(scene):
-    consumer = scene.dice.choice(scene.consumers)
+    consumer = scene.rng.choice(scene.consumers)
     group = scene.group(consumer)
     scene.set_members(consumer, 1 - group.members)
     return f"{consumer.name} {'joins' if group.members else 'leaves'} its group"
 
 
 def expire_commits(scene):
-    consumer = scene.dice.choice(scene.consumers)
+    consumer = scene.rng.choice(scene.consumers)
     scene.group(consumer).commits = {}
     scene.set_members(consumer, 0)
     scene.accounts[consumer.name].note_commits_lost()
@@ -85,11 +85,11 @@ def expire_commits(scene):
 
 def finish(scene):
     """Each origin sends a next link, and each receiver goes as far as it can."""
-    stories, scene.facts.finished_at = [], round(scene.now * 1000)
+    descriptions, scene.facts.finished_at = [], round(scene.now * 1000)
     for sender in scene.senders:
         while sender.unsent:
-            stories.append(scene.send_from(sender))
-        stories.append(scene.send_from(sender))
+            descriptions.append(scene.send_from(sender))
+        descriptions.append(scene.send_from(sender))
     scene.oracle.after_step()
     for consumer in scene.consumers:
         scene.set_members(consumer, 1)
@@ -97,5 +97,5 @@ def finish(scene):
         while any(consumer.consume(p, log, scene.facts.messages, 1) for p, log in logs):
             pass
         scene.commit_all(consumer)
-        stories.append(f"{consumer.name} has {consumer.data.last} at {consumer.positions}")
-    return "at last: " + ", ".join(stories)
+        descriptions.append(f"{consumer.name} has {consumer.data.last} at {consumer.positions}")
+    return "at last: " + ", ".join(descriptions)
