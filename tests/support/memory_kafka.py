@@ -11,7 +11,7 @@ class Partition:
     end: int = 0
     records: dict[int, Record] = field(default_factory=dict)  # By offset. Markers have none.
     has_leader: bool = True
-    cuts: list[int] = field(default_factory=list)  # Where each unclean election cut it.
+    truncations: list[int] = field(default_factory=list)  # The log end after each.
 
     def read(self, offset, most=None):
         offsets = range(max(offset, self.start), self.end)
@@ -57,7 +57,7 @@ class Kafka:
         log = self.partitions[partition]
         self.compact(range(to, log.end), partition)
         log.end = to
-        log.cuts.append(to)
+        log.truncations.append(to)
 
     def recreate(self, partitions=None):
         """Deleting a topic deletes its groups' commits too."""

@@ -47,11 +47,15 @@ class RaisingFailures(FeatureFailures):
         raise error
 
 
+def decode_ledger(parts):
+    return LedgerState(**{part.name: part.decode(parts[part.name]) for part in LEDGER_PARTS})
+
+
 def open_stream(spec, now, parts=None, blocks=None, find_stream=lambda name: None):
     """A stream with no thread, from the `parts` that an earlier one's `encode` gave."""
     saved = SavedStream()
     if parts:
-        saved.ledger = LedgerState(**{p.name: p.decode(parts[p.name]) for p in LEDGER_PARTS})
+        saved.ledger = decode_ledger(parts)
         saved.features = {f.name: f.part.decode(parts[f.name]) for f in FEATURES if f.name in parts}
     context = StreamContext(FEATURES, RaisingFailures(), find_stream)
     return Stream(spec, saved, blocks or MemoryBlocks(), context, Instant(now))
@@ -76,6 +80,7 @@ class World:
         # What each database says: revisions by origin, or a Problem. None is the sender's.
         self.checkpoints = {each.name: {} for each in receivers if each.has_checkpoint}
         self.now = 1_800_000_000.0
+        self.wall_offset = 0  # Change it to step the wall clock.
         self.features, self.stream = features or {}, None
         self._parts, self._saved_blocks = None, {}
         self._plan = None
@@ -89,13 +94,16 @@ class World:
         self.now += seconds
         return self.now
 
+    def instant(self):
+        return Instant(self.now, self.wall_offset)
+
     # What senders, receivers and people do.
 
     def send(self, revision, previous, origin=ORIGIN, partition=0, committed_at=None):
         """Returns its offset. Without `committed_at`, a revision's time is always the same."""
         time_ms = revision if committed_at is None else round(committed_at * 1000)
         changeset = Changeset(origin, revision, previous, time_ms)
-        return self.kafka.append(partition, self.tick(), changeset)
+        return self.kafka.append(partition, self.tick() + self.wall_offset, changeset)
 
     def send_chain(self, revisions, previous=NOTHING, **where):
         for revision in revisions:
@@ -103,7 +111,7 @@ class World:
             previous = revision
 
     def send_unreadable(self, partition=0, fault="truncated"):
-        return self.kafka.append(partition, self.tick(), fault=fault)
+        return self.kafka.append(partition, self.tick() + self.wall_offset, fault=fault)
 
     def commit(self, offset, name="crm", partition=0):
         self.kafka.groups[name].commits[partition] = offset
@@ -112,7 +120,7 @@ class World:
         self.checkpoints.setdefault(name, {})[origin] = revision
 
     def execute(self, command):
-        return self.stream.execute(command, Instant(self.tick()))
+        return self.stream.execute(command, Instant(self.tick(), self.wall_offset))
 
     # The sidecar's process.
 
@@ -137,11 +145,13 @@ class World:
 
     def evaluate(self):
         """Evaluate and save."""
-        self.stream.evaluate(Instant(self.tick()))
-        self._parts = self.stream.encode()
-        self._saved_blocks = {
-            p: list(map(BLOCK.encode, b)) for p, b in self._blocks.partitions.items()
-        }
+        self.stream.evaluate(Instant(self.tick(), self.wall_offset))
+        self._parts, self._saved_blocks = self.encode()
+
+    def encode(self):
+        """The bytes that a save would store now: the stream's parts, and its journal's blocks."""
+        blocks = {p: list(map(BLOCK.encode, b)) for p, b in self._blocks.partitions.items()}
+        return self.stream.encode(), blocks
 
     def settle(self, rounds=3):
         for _ in range(rounds):
@@ -192,7 +202,10 @@ class World:
                 ended, Problem("The topic orders does not exist."), topic_missing=True
             )
         elif (topic_id, len(logs)) == (kafka.topic_id, len(kafka.partitions)):
-            event = OffsetPoll(began, ended, bounds, groups, "c", str(topic_id), kafka.is_compacted)
+            identity = "c", str(topic_id), kafka.is_compacted
+            event = OffsetPoll(
+                began, ended, bounds, groups, *identity, wall_offset=self.wall_offset
+            )
         else:
             return
         yield "ends"
@@ -211,7 +224,7 @@ class World:
             self.stream.apply(Checkpoint(name, began, self.tick(), answer, partial=name is None))
 
     def fetch(self, partition=0, most=2_000):
-        """Returns whether the tail had anything to tell."""
+        """Returns whether the tail had any event."""
         events = self.fetched(partition, most)
         for event in events:
             self.stream.apply(event)
@@ -226,10 +239,11 @@ class World:
         if self._topic_id != kafka.topic_id or not kafka.partitions[partition].has_leader:
             return []  # A client may stay silent once its topic has been recreated.
         log, position = kafka.partitions[partition], self._positions[partition]
-        is_truncated = any(cut < position for cut in log.cuts[self._cuts.get(partition, 0) :])
+        unnoticed = log.truncations[self._truncations_seen.get(partition, 0) :]
+        is_truncated = any(end < position for end in unnoticed)
         if is_truncated or not log.start <= position <= log.end:
             return [TailInterrupted(plan.epoch, self.tick())]
-        self._cuts[partition] = len(log.cuts)
+        self._truncations_seen[partition] = len(log.truncations)
 
         records = log.read(position, most)
         again = sum(record.offset < plan.new_from[partition] for record in records)
@@ -238,22 +252,24 @@ class World:
             for part in (records[:again], records[again:])
             if part
         ]
-        if len(records) < most and (records or self._told_ends.get(partition) != log.end):
+        if len(records) < most and (records or self._reported_ends.get(partition) != log.end):
             events.append(Batch(plan.epoch, partition, Records(), log.end, self.tick()))
-            self._told_ends[partition] = log.end
+            self._reported_ends[partition] = log.end
         if events:
             self._positions[partition] = events[-1].next_offset
         return events
 
     def _assign(self, plan):
-        self._plan, self._positions, self._told_ends = plan, dict(plan.read_from), {}
+        self._plan, self._positions, self._reported_ends = plan, dict(plan.read_from), {}
         self._topic_id = int(self.stream.snapshot.identity.topic_id)
-        self._cuts = {p: len(log.cuts) for p, log in enumerate(self.kafka.partitions)}
+        self._truncations_seen = {
+            p: len(log.truncations) for p, log in enumerate(self.kafka.partitions)
+        }
 
     # What it shows.
 
     def view(self):
-        return self.stream.describe(Instant(self.now))
+        return self.stream.describe(self.instant())
 
     def receiver(self, name="crm"):
         return next(each for each in self.view().receivers if each.name == name)

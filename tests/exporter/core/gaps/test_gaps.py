@@ -2,7 +2,7 @@
 
 import pytest
 
-from exporter.ledger import control
+from exporter.model.commands import Acknowledge
 from exporter.model.events import Problem
 from exporter.model.settings import RECENT
 from tests.support.world import ORIGIN, World, receiver, with_7_processed
@@ -10,7 +10,7 @@ from tlsync import Changeset
 
 
 def acknowledge(world):
-    control.acknowledge(world.ledger, "crm", world.order(), None)
+    world.execute(Acknowledge("crm", "tester", "a test"))
     world.settle()
 
 
@@ -50,7 +50,7 @@ def test_deleting_copies_of_what_it_has_is_no_loss():
     assert (world.gaps(), world.blind_spots()) == ([], [])
 
 
-def test_uncommitted_records_never_seen_count_as_lost_and_the_next_link_names_them():
+def test_uncommitted_records_never_seen_count_as_lost_and_the_next_link_identifies_them():
     world = with_7_processed()
     world.send_chain([8, 9], previous=7)
     world.kafka.delete_records(before=3)
@@ -62,7 +62,7 @@ def test_uncommitted_records_never_seen_count_as_lost_and_the_next_link_names_th
     assert world.outlines() == ["deleted (7, 9] reached"]
 
 
-def test_a_gap_names_its_first_thousand_revisions():
+def test_a_gap_lists_its_first_thousand_revisions():
     world = with_7_processed()
     world.send_chain(range(8, 1208), previous=7)
     world.settle()
@@ -83,7 +83,7 @@ def test_a_gap_is_reached_by_a_receiver_stalled_within_one_batch(before_it, stat
     assert world.gap().state == state
 
 
-def test_a_commit_and_a_deletion_within_one_round_invent_nothing():
+def test_a_commit_and_a_deletion_within_one_poll_invent_nothing():
     world = with_7_processed()
     world.send(8, 7)
     world.settle()
@@ -92,7 +92,7 @@ def test_a_commit_and_a_deletion_within_one_round_invent_nothing():
         if read == "commits":
             world.commit(2)
             world.kafka.delete_records(before=2)
-    world.review()
+    world.evaluate()
     world.settle()
 
     assert world.gaps() == []
@@ -140,7 +140,7 @@ def test_only_a_commit_made_over_checked_links_withdraws_a_gap(checks_order, mem
     assert world.gap().state == state
 
 
-def test_sending_again_cannot_mend_a_passed_gap_until_the_checkpoint_is_back():
+def test_sending_again_cannot_repair_a_passed_gap_until_the_checkpoint_is_back():
     world = with_8_and_9_deleted(receiver(checks_order=False, has_checkpoint=True))
     world.commit(world.send(12, 9) + 1)
     world.set_checkpoint(12)
@@ -169,7 +169,7 @@ def test_checking_goes_on_from_an_acknowledged_gap():
     assert world.outlines()[1:] == ["missing (12, 14] reached"]
 
 
-def test_acknowledged_records_stay_so_when_a_link_names_them():
+def test_acknowledged_records_stay_so_when_a_link_identifies_them():
     world = with_7_processed()
     world.send_chain([8, 9], previous=7)
     world.kafka.delete_records(before=3)
@@ -284,7 +284,7 @@ def test_a_checkpoint_without_an_origin_shows_that_nothing_of_it_was_processed()
     assert world.outlines() == ["missing (-1, 3] passed"]
 
 
-def test_a_checkpoint_among_vanished_changesets_does_not_excuse_a_break_among_them():
+def test_a_checkpoint_among_lost_changesets_does_not_disprove_a_break_among_them():
     world = with_7_processed(receiver(checks_order=False, has_checkpoint=True))
     world.send(12, 9)
     world.settle()
@@ -296,7 +296,7 @@ def test_a_checkpoint_among_vanished_changesets_does_not_excuse_a_break_among_th
     assert world.outlines() == ["missing (7, 12] passed"]
 
 
-def test_a_checkpoint_among_vanished_changesets_does_not_excuse_an_earlier_loss():
+def test_a_checkpoint_among_lost_changesets_does_not_disprove_an_earlier_loss():
     world = with_8_and_9_deleted(receiver(checks_order=False, has_checkpoint=True))
     world.send(12, 9)
     world.settle()
@@ -360,7 +360,7 @@ def test_a_commit_read_while_there_is_no_leader_hides_no_deletion():
     assert world.blind_spots() == ["raced"]
 
 
-def test_having_the_named_changesets_does_not_excuse_the_unseen_ones():
+def test_having_the_identified_changesets_does_not_disprove_the_loss_of_unseen_ones():
     world = with_7_processed(receiver(has_checkpoint=True))
     world.send(8, 7)
     world.settle()
@@ -373,7 +373,7 @@ def test_having_the_named_changesets_does_not_excuse_the_unseen_ones():
     assert world.outlines() == ["deleted 1 records reached"]
 
 
-def test_a_link_that_is_passed_at_once_still_names_what_went_unseen():
+def test_a_link_that_is_passed_at_once_still_identifies_what_was_lost_unseen():
     world = World(receiver(checks_order=False, has_checkpoint=True))
     world.send(3, -1)
     world.kafka.delete_records(before=1)
@@ -415,7 +415,7 @@ def test_a_deleted_link_withdraws_no_gap_for_a_commit_in_another_origin():
 # Each of these once stopped a healthy receiver.
 
 
-def test_a_first_start_allows_for_what_retention_took_from_another_partition():
+def test_a_first_start_allows_for_what_retention_deleted_from_another_partition():
     world = World(partitions=2, started=False)
     world.commit(world.send(3, -1) + 1)
     world.commit(world.send(4, 3, partition=1) + 1, partition=1)

@@ -1,20 +1,19 @@
 """The journal stays a true copy of the log, in memory that does not grow with the backlog."""
 
 import pytest
-from msgspec import msgpack
 
-from exporter.model.gaps import MOST_HOLES
-from exporter.ledger.log.chain import MOST_RUNS
+from exporter.core.log.chain import MAX_RUNS
+from exporter.core.log.tailing import KEPT_BEHIND, LOOK_BACK
 from exporter.core.log.topic import MAX_ORIGINS
-from exporter.ledger.tailing import KEPT_BEHIND, LOOK_BACK
-from tests.support.world import World, receiver, with_7_processed
+from exporter.core.progress.holes import MAX_HOLES
+from tests.support.world import World, decode_ledger, receiver, with_7_processed
 
 
 def state_size(world):
-    return len(msgpack.encode(world.ledger.state))
+    return sum(map(len, world.stream.encode().values()))
 
 
-def test_a_first_start_looks_back_a_bounded_way_from_the_lowest_commit():
+def test_a_first_start_looks_back_a_bounded_distance_from_the_lowest_commit():
     world = World(receiver("crm"), receiver("erp"), started=False)
     world.send_chain(range(1, 3001))
     world.commit(3000, "crm")
@@ -46,13 +45,13 @@ def test_a_batch_of_an_earlier_plan_is_dropped():
     world.kafka.recreate()
     world.poll()
 
-    world.ledger.apply(*late)
+    world.stream.apply(*late)
 
     assert world.view().changesets == 1
 
 
 @pytest.mark.parametrize("is_watching", [True, False])
-def test_a_log_cut_and_written_again_beyond_the_tails_place_is_noticed(is_watching):
+def test_a_log_truncated_and_written_again_beyond_the_tails_offset_is_noticed(is_watching):
     world = with_7_processed()
     world.send_chain(range(8, 108), previous=7)
     world.settle()
@@ -67,7 +66,7 @@ def test_a_log_cut_and_written_again_beyond_the_tails_place_is_noticed(is_watchi
     assert (world.receiver().queue.depth, world.view().changesets) == (210, 301)
 
 
-def test_a_truncation_is_noticed_though_the_tail_is_assigned_anew_before_it_fetches():
+def test_a_truncation_is_noticed_though_the_tail_is_reassigned_before_it_fetches():
     world = with_7_processed()
     world.send(8, 7)
     world.settle()
@@ -80,7 +79,7 @@ def test_a_truncation_is_noticed_though_the_tail_is_assigned_anew_before_it_fetc
     assert world.outlines() == ["deleted (7, 8] reached"]
 
 
-def test_a_truncation_found_in_two_steps_loses_all_that_it_cut():
+def test_a_truncation_found_in_two_steps_loses_all_that_was_truncated():
     world = World()
     world.send_chain([1, 2])
     world.settle()
@@ -157,7 +156,7 @@ def test_the_journal_is_trimmed_behind_the_slowest_receiver():
     world.commit(20_000, "erp")
     world.settle()
 
-    assert world.ledger.topic.logs[0].first == 20_000 - KEPT_BEHIND
+    assert world.stream.snapshot.logs[0].first == 20_000 - KEPT_BEHIND
     assert world.gaps("erp") == []
 
 
@@ -167,7 +166,7 @@ def test_a_backlog_beyond_the_journals_limit_is_an_upper_bound_and_no_gap():
     world.settle()
     queue = world.receiver().queue
     assert (queue.depth, queue.exact, world.gaps()) == (10_000, False, [])
-    assert world.ledger.topic.logs[0].first > 5_000
+    assert world.stream.snapshot.logs[0].first > 5_000
 
     world.commit(10_001)
     world.settle()
@@ -176,13 +175,13 @@ def test_a_backlog_beyond_the_journals_limit_is_an_upper_bound_and_no_gap():
 
 def test_a_chain_that_breaks_at_every_link_stays_within_its_limits():
     world = with_7_processed()
-    for revision in range(10, 6 * MOST_RUNS, 2):
+    for revision in range(10, 6 * MAX_RUNS, 2):
         world.send(revision, revision - 1)
     world.settle()
 
-    assert len(world.ledger.topic.chains["1"].runs) <= MOST_RUNS
-    assert len(world.receiver().gaps) == MOST_HOLES
-    assert world.receiver().gaps[-1].through == str(6 * MOST_RUNS - 3)
+    assert len(decode_ledger(world.stream.encode()).log.chains["1"].runs) <= MAX_RUNS
+    assert len(world.receiver().gaps) == MAX_HOLES
+    assert world.receiver().gaps[-1].through == str(6 * MAX_RUNS - 3)
 
 
 def test_origins_beyond_the_limit_are_counted_as_unchecked_and_warned_of():

@@ -39,7 +39,7 @@ def test_02_a_jump_proves_nothing():
     assert world.view().origins[0].received == "900"
 
 
-def test_03_a_topic_made_anew_loses_what_was_waiting():
+def test_03_a_recreated_topic_loses_what_was_waiting():
     world = with_7_processed()
     world.send_chain([8, 9], previous=7)
     world.settle()
@@ -74,7 +74,7 @@ def test_04_a_broker_wiped_while_the_sidecar_is_down(were_seen):
     assert "last commit seen, 10m before" in world.gap().summary
 
 
-def test_05_a_topic_made_anew_with_nothing_waiting_is_a_blind_spot():
+def test_05_a_recreated_topic_with_nothing_waiting_is_a_blind_spot():
     world = with_7_processed()
 
     world.kafka.recreate()
@@ -203,14 +203,14 @@ def test_14_each_origin_has_its_own_chain():
 
 
 @pytest.mark.parametrize(("withheld", "gaps"), [(None, []), (60, ["missing (59, 60] ahead"])])
-def test_15_a_chain_scattered_over_partitions_and_read_unevenly(withheld, gaps):
-    world, dice = World(partitions=6), random.Random(15)
+def test_15_a_chain_spread_over_partitions_and_read_unevenly(withheld, gaps):
+    world, rng = World(partitions=6), random.Random(15)
     for revision in range(1, 121):
         if revision != withheld:
-            world.send(revision, revision - 1 or -1, partition=dice.randrange(6))
-        world.fetch(dice.choices(range(6), weights=[16, 8, 4, 2, 1, 1])[0], most=1)
+            world.send(revision, revision - 1 or -1, partition=rng.randrange(6))
+        world.fetch(rng.choices(range(6), weights=[16, 8, 4, 2, 1, 1])[0], most=1)
         world.poll()
-        world.review()
+        world.evaluate()
     world.settle()
 
     assert world.outlines() == gaps
@@ -344,7 +344,7 @@ def test_23_an_offset_moved_back_is_a_rewind():
 @pytest.mark.parametrize("moment", range(24))
 def test_24_a_kill_at_any_moment_loses_no_gap_invents_none_and_counts_nothing_twice(moment):
     world = World()
-    steps = [world.poll, lambda: world.fetch(most=1), world.review]
+    steps = [world.poll, lambda: world.fetch(most=1), world.evaluate]
     for revision, previous in [(1, -1), (2, 1), (3, 2), (7, 5), (8, 7), (9, 8)]:
         for step in [lambda link=(revision, previous): world.send(*link), *steps]:
             step()
@@ -383,8 +383,8 @@ def test_26_a_new_cluster_that_holds_the_waiting_revisions_loses_nothing(commit)
     if commit:
         world.commit(commit)
     world.poll()
-    for _ in range(5):  # It is not hasty while it reads the new one.
-        world.review()
+    for _ in range(5):  # No gap may open while the new topic is being read.
+        world.evaluate()
         world.fetch(most=1)
     world.settle()
 

@@ -1,11 +1,11 @@
-from exporter.ledger import control
+from exporter.model.commands import Stop
 from exporter.model.events import ReportReceived
 from tests.support.world import World, receiver
 from tlsync.report import Report
 
 
 def report(world, **fields):
-    world.ledger.apply(ReportReceived("crm", Report(**fields), world.tick()))
+    world.stream.apply(ReportReceived("crm", Report(**fields), world.tick()))
     world.settle()
     return world.receiver()
 
@@ -58,6 +58,6 @@ def test_a_checkpoint_in_a_database_outranks_a_report():
 def test_a_stop_is_enforced_once_every_guard_has_obeyed():
     world = World()
     report(world, instance="a")
-    control.stop(world.ledger, "crm", world.order())
+    world.execute(Stop("crm", "tester", "a test"))
     assert report(world, instance="b", stopped=True).stop.enforcement == "requested, not enforced"
     assert report(world, instance="a", stopped=True).stop.enforcement == "enforced"

@@ -1,6 +1,6 @@
 """Positions, the queue, and the first state that fits."""
 
-from exporter.ledger import control
+from exporter.model.commands import Stop
 from exporter.model.events import Problem
 from tests.support.world import ORIGIN, World, receiver, with_7_processed
 
@@ -22,7 +22,7 @@ def test_the_queue_is_an_upper_bound_while_the_tail_catches_up():
     world.send(8, 7)
     world.kafka.append_marker()
     world.poll()
-    world.review()
+    world.evaluate()
 
     assert (world.receiver().queue.depth, world.receiver().queue.exact) == (2, False)
 
@@ -104,12 +104,12 @@ def test_a_stop_outranks_a_gap_which_outranks_a_stall():
     world.wait(200)
     assert world.receiver().state == "gap"
 
-    control.stop(world.ledger, "crm", world.order())
+    world.execute(Stop("crm", "tester", "a test"))
     assert world.receiver().state == "stopped"
 
 
 def test_a_receiver_may_sleep_on_after_a_repair():
-    world = with_7_processed(receiver(longest_back_off=660))
+    world = with_7_processed(receiver(max_retry_delay=660))
     world.send(12, 9)
     world.settle()
     world.kafka.groups["crm"].members = 0
@@ -123,10 +123,10 @@ def test_a_receiver_may_sleep_on_after_a_repair():
     assert world.receiver().state == "absent"
 
 
-def test_a_stall_on_a_scattered_chain_names_that_cause():
+def test_a_stall_on_a_spread_chain_names_that_cause():
     world = World(partitions=2)
     world.send(7, -1, partition=0)
     world.send(8, 7, partition=1)
     world.wait(200)
 
-    assert "scattered over several partitions" in world.receiver().detail
+    assert "spread over several partitions" in world.receiver().detail

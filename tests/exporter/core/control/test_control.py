@@ -1,7 +1,17 @@
 import pytest
 
-from exporter.ledger import control
-from exporter.ledger.control import Refused
+from exporter.model.commands import (
+    Acknowledge,
+    GapStillOpen,
+    Hold,
+    NoSuchGap,
+    ReasonRequired,
+    RecordBrakeResult,
+    Resume,
+    Stop,
+    StopForAlert,
+)
+from exporter.model.events import JournalLost
 from tests.support.world import World, receiver
 
 
@@ -15,15 +25,15 @@ def with_gap(**settings):
 
 
 def alert(world):
-    return control.stop_for_alert(world.ledger, "crm", "alertmanager", world.tick())
+    return world.execute(StopForAlert("crm", "alertmanager"))
 
 
 def resume(world, force=False, reason="a test"):
-    return control.resume(world.ledger, "crm", world.order(reason), force)
+    return world.execute(Resume("crm", "tester", reason, force))
 
 
 def acknowledge(world, gap_id=None, reason="a test"):
-    control.acknowledge(world.ledger, "crm", world.order(reason), gap_id)
+    world.execute(Acknowledge("crm", "tester", reason, gap_id))
     world.settle()
 
 
@@ -51,7 +61,7 @@ def test_only_resume_lifts_a_stop():
 
 def test_a_receiver_is_not_stalled_by_the_time_that_it_was_stopped():
     world = World()
-    control.stop(world.ledger, "crm", world.order())
+    world.execute(Stop("crm", "tester", "a test"))
     world.send(7, -1)
     world.wait(200)
     resume(world)
@@ -63,9 +73,10 @@ def test_a_receiver_is_not_stalled_by_the_time_that_it_was_stopped():
 
 def test_a_forced_resume_leaves_the_gap_open_and_it_does_not_latch_again():
     world = with_gap(stop_on_gap=True)
-    with pytest.raises(Refused, match="still open"):
+    with pytest.raises(GapStillOpen) as refusal:
         resume(world)
-    with pytest.raises(Refused, match="needs a reason"):
+    assert refusal.value.gap_id == world.gap().id
+    with pytest.raises(ReasonRequired):
         resume(world, force=True, reason="")
     resume(world, force=True)
     world.restart()
@@ -79,7 +90,7 @@ def test_a_forced_resume_leaves_the_gap_open_and_it_does_not_latch_again():
 
 def test_during_a_hold_gaps_are_recorded_and_stop_nothing():
     world = World(receiver(stop_on_gap=True))
-    control.hold(world.ledger, world.order(), 600)
+    world.execute(Hold(600, "tester", "a test"))
     world.send(7, -1)
     world.send(12, 9)
     world.restart()
@@ -89,19 +100,19 @@ def test_during_a_hold_gaps_are_recorded_and_stop_nothing():
     assert world.receiver().state == "stopped"
 
 
-def test_every_act_is_on_record_with_who_when_and_why():
+def test_every_action_is_audited_with_who_when_and_why():
     world = with_gap()
-    control.stop(world.ledger, "crm", world.order("to look"))
+    world.execute(Stop("crm", "tester", "to look"))
     acknowledge(world, reason="typed in")
     resume(world, reason="")
     world.restart()
-    acts = world.view().acts
-    assert [(act.action, act.who, act.reason) for act in acts] == [
+    entries = world.view().acts
+    assert [(entry.action, entry.who, entry.reason) for entry in entries] == [
         ("stop", "tester", "to look"),
         ("ack", "tester", f"gap {world.gap().id}: typed in"),
         ("resume", "tester", "no reason given"),
     ]
-    assert acts[0].at < acts[1].at < acts[2].at
+    assert entries[0].at < entries[1].at < entries[2].at
 
 
 def test_an_acknowledged_gap_does_not_open_again_and_checking_goes_on():
@@ -120,11 +131,11 @@ def test_an_acknowledged_gap_does_not_open_again_and_checking_goes_on():
 
 
 def test_the_placeholder_of_a_printed_command_is_no_reason():
-    with pytest.raises(Refused, match="your own words"):
+    with pytest.raises(ReasonRequired):
         acknowledge(with_gap(), reason="WHY")
 
 
-def test_after_an_acknowledgement_a_stopped_receiver_is_told_of_its_checkpoint():
+def test_after_an_acknowledgement_a_stopped_receivers_detail_names_the_checkpoint_to_set():
     world = with_gap(stop_on_gap=True)
     acknowledge(world)
     assert "until its checkpoint is 9. For the steps" in world.receiver().detail
@@ -134,8 +145,10 @@ def test_acknowledging_one_gap_leaves_the_other():
     world = with_gap()
     world.send(20, 15)
     world.settle()
-    with pytest.raises(Refused, match="no open gap nope"):
+    with pytest.raises(NoSuchGap) as refusal:
         acknowledge(world, "nope")
+    assert refusal.value.asked == "nope"
+    assert refusal.value.open_ids == [gap.id for gap in world.gaps()]
     acknowledge(world, world.gaps()[1].id)
     assert [gap.after for gap in world.receiver().gaps] == ["7"]
 
@@ -164,10 +177,10 @@ def test_an_acknowledged_loss_of_unseen_records_stays_acknowledged(chained):
 def test_a_receiver_that_commits_while_stopped_is_not_shown_as_safe():
     world = World(receiver(brakes=("command",)))
     world.send_chain([1, 2, 3])
-    control.stop(world.ledger, "crm", world.order())
+    world.execute(Stop("crm", "tester", "a test"))
     assert world.receiver().stop.enforcement == "engaging"
-    world.ledger.receivers["crm"].state.stops.note_brake("command", True, None, world.now)
-    world.commit(1)  # The batch that was under way, seen only much later.
+    world.execute(RecordBrakeResult("crm", "command", wanted=True, error=None))
+    world.commit(1)  # The batch that was in progress, seen only much later.
     world.tick(60)
     world.wait(30)
     assert world.receiver().stop.enforcement == "enforced"
@@ -179,10 +192,10 @@ def test_a_receiver_that_commits_while_stopped_is_not_shown_as_safe():
 @pytest.mark.parametrize("is_purged", [False, True])
 def test_a_gap_outlives_the_journal(is_purged):
     world = with_gap()
-    world.ledger.forget_journal()
+    world.stream.apply(JournalLost())
     world.restart()
     world.kafka.delete_records(before=2 if is_purged else 0)
     world.poll()
-    world.review()
+    world.evaluate()
     world.settle()
     assert (world.gaps()[0].state, world.gaps()[0].through) == ("reached", "9")
