@@ -2,17 +2,18 @@
 
 import os
 import re
+import threading
 import time
 from collections import Counter
 from itertools import pairwise
 from statistics import median
-from threading import Event
 from unittest.mock import patch
 
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 from confluent_kafka.admin import NewTopic
 
 from benchmarks.common import cpu_seconds, peak_mib
+from exporter.model.clock import Clock
 from exporter.sources.clients import Connection
 from exporter.sources.cluster import PollTarget
 from exporter.sources.poller import Poller
@@ -60,7 +61,7 @@ def _has_committed(kafka, name):
 
 def _poll_cycles(kafka, count, probe):
     """Poll `count` times back to back, and return the value of `probe()` after each cycle."""
-    found, stopping = [], Event()
+    found, stopping = [], threading.Event()
 
     def note(_):
         found.append(probe())
@@ -72,7 +73,7 @@ def _poll_cycles(kafka, count, probe):
         PollTarget(n, {n: n}, "read_committed", submit, False)
         for n, submit in zip(NAMES, callbacks, strict=False)
     ]
-    Poller(Connection(kafka.client_config()), targets, 0).run(stopping)
+    Poller(Connection(kafka.client_config()), targets, 0, Clock()).run(stopping)
     return found
 
 

@@ -7,9 +7,9 @@ from queue import SimpleQueue
 
 from benchmarks.common import format_latency, new_sidecar
 from tests.support.alerting import alertmanager_config, prometheus_config
+from tests.support.control import Connect
 from tests.support.inbox import Inbox
 from tests.support.monitoring import Alertmanager, Prometheus
-from tests.support.control import Connect
 from tests.support.topic import Topic
 from tests.support.waiting import wait_for
 

@@ -138,7 +138,7 @@ def _doubts_and_notes(scanned: Scanned) -> tuple[list[str], list[str]]:
             " before a group committed them can be found."
         )
     notes += [
-        f"Origin {each.origin} is scattered over several partitions, which can jam a receiver."
+        f"Origin {each.origin} is spread over several partitions, which can block a receiver."
         for each in view.origins
         if each.scattered
     ]
@@ -150,6 +150,6 @@ def _group(view: StreamView, receiver: ReceiverView) -> GroupReport:
     if receiver.state is State.UNKNOWN or not (receiver.committed_offsets or receiver.gaps):
         doubts.insert(0, receiver.detail)
     elif not receiver.committed_offsets:
-        doubts.insert(0, "No commit of it is known, so it is taken to stand at the log start.")
+        doubts.insert(0, "No commit of it is known, so it is assumed to stand at the log start.")
     offsets, depth = receiver.committed_offsets, receiver.queue.depth
     return GroupReport(receiver.name, receiver.group, offsets, depth, receiver.gaps, doubts)

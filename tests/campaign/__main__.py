@@ -7,7 +7,7 @@ import click
 from tests.campaign.faults import FAULTS
 from tests.campaign.output import table, workplace
 from tests.campaign.trial import trial
-from tests.campaign.verdict import OperationCounts
+from tests.campaign.verdict import Tally
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
 
@@ -42,11 +42,8 @@ def main(names):
 
     rows = [(FAULTS[name].__doc__, each.records, each.counts) for name, each in outcomes.items()]
     rows.append(("All", sum(row[1] for row in rows), sum((row[2] for row in rows), Counter())))
-    cells = (
-        [title, f"{sent:,}", *(counts[key] for key in OperationCounts)]
-        for title, sent, counts in rows
-    )
-    click.echo(table(["Fault", "Records sent", *OperationCounts], cells))
+    cells = ([title, f"{sent:,}", *(counts[key] for key in Tally)] for title, sent, counts in rows)
+    click.echo(table(["Fault", "Records sent", *Tally], cells))
     watermarks = sum(outcome.watermarks for outcome in outcomes.values())
     click.echo(f"\n{watermarks:,} watermarks were compared with what their receivers held.")
     sys.exit(any(outcome.complaints for outcome in outcomes.values()))

@@ -52,7 +52,7 @@ def rolling_restart(scene):
 
 @fault(replicas=(1, 2), counts_all=False)
 def unclean_election(scene):
-    """An unclean election cuts off records that wait"""
+    """An unclean election truncates records that wait"""
     with _lagging_replica(scene), scene.without(scene.receivers):
         time.sleep(SPELL)
         _elect_lagging_replica(scene)
@@ -60,7 +60,7 @@ def unclean_election(scene):
 
 @fault(replicas=(1, 2), counts_all=False)
 def unclean_election_read(scene):
-    """An unclean election cuts off records that were read"""
+    """An unclean election truncates records that were read"""
     with _lagging_replica(scene):
         time.sleep(SPELL)
         with _all_read(scene):
@@ -69,7 +69,7 @@ def unclean_election_read(scene):
 
 @fault(replicas=(1, 2), counts_all=False)
 def unclean_election_unseen(scene):
-    """An unclean election cuts off records that wait, while the sidecar is down"""
+    """An unclean election truncates records that wait, while the sidecar is down"""
     with _lagging_replica(scene), scene.without(scene.receivers):
         time.sleep(SPELL)
         scene.sidecar.kill()
@@ -91,15 +91,15 @@ def partitions_added(scene):
 
 
 @fault(counts_all=False)
-def topic_anew(scene):
-    """Topics made anew, with nothing waiting"""
+def topic_recreated(scene):
+    """Topics recreated, with nothing waiting"""
     with _all_read(scene), scene.without(scene.receivers):
         _recreate(scene)
 
 
 @fault(counts_all=False)
-def topic_anew_waiting(scene):
-    """Topics made anew, with records waiting"""
+def topic_recreated_waiting(scene):
+    """Topics recreated, with records waiting"""
     with scene.without(scene.receivers):
         time.sleep(SPELL)
         with scene.without(scene.senders):

@@ -1,6 +1,6 @@
 """Receivers that know what they hold.
 
-They obey no stop. So what they lack in the end owes nothing to the sidecar.
+They obey no stop. So the sidecar has no effect on what they lack in the end.
 """
 
 from collections import deque
@@ -35,7 +35,7 @@ class Receiver(Worker):
         return {"name": self.name, "group": self.group, "checks_order": False, "stop_on_gap": True}
 
     def has_met(self, number):
-        """It holds the record, or was handed it and could apply it if its way were clear."""
+        """It holds the record, or was handed it and could apply it if nothing blocked it."""
         return number in self.held or any(number == each for each, _ in self._read.copy())
 
     def oldest_lacked_ms(self):

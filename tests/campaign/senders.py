@@ -12,7 +12,7 @@ STRIDE = 3  # Revisions are not consecutive.
 
 
 class Sender(Worker):
-    """Sends a few records to one partition, and no more until the brokers have taken those."""
+    """Sends a few records to one partition, and no more until the brokers have acknowledged those."""
 
     format = "raw"
     pause, burst = 0.5, 15
@@ -29,7 +29,7 @@ class Sender(Worker):
         return b"%d" % number
 
     def drop(self, count):
-        """The next records are lost on their way to Kafka."""
+        """The next records are lost before they reach Kafka."""
         self._to_drop = count
 
     def run(self):

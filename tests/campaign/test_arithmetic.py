@@ -3,7 +3,7 @@
 import pytest
 
 from tests.campaign.soak import Usage, growing, medians
-from tests.campaign.verdict import OperationCounts, losses, tally
+from tests.campaign.verdict import Tally, losses, tally
 
 
 def report(after, through, state="reached"):
@@ -17,25 +17,25 @@ def test_records_lost_one_after_another_are_one_loss():
 @pytest.mark.parametrize(
     ("gaps", "blind_spots", "expected"),
     [
-        ([report("5", "11")], [], [OperationCounts.AS_GAP]),
-        ([report(None, None)], [], [OperationCounts.AS_GAP]),
-        ([], [report(None, None)], [OperationCounts.AS_BLIND_SPOT]),
-        ([report("5", "8")], [report("8", "11")], [OperationCounts.AS_BLIND_SPOT]),
-        ([], [], [OperationCounts.MISSED]),
-        ([report("8", "11")], [], [OperationCounts.MISSED]),
-        ([report("5", "11", "withdrawn")], [], [OperationCounts.MISSED]),
-        ([report("11", "14")], [], [OperationCounts.MISSED, OperationCounts.FALSE_STOPS]),
+        ([report("5", "11")], [], [Tally.AS_GAP]),
+        ([report(None, None)], [], [Tally.AS_GAP]),
+        ([], [report(None, None)], [Tally.AS_BLIND_SPOT]),
+        ([report("5", "8")], [report("8", "11")], [Tally.AS_BLIND_SPOT]),
+        ([], [], [Tally.MISSED]),
+        ([report("8", "11")], [], [Tally.MISSED]),
+        ([report("5", "11", "withdrawn")], [], [Tally.MISSED]),
+        ([report("11", "14")], [], [Tally.MISSED, Tally.FALSE_STOPS]),
     ],
 )
 def test_a_loss_is_reported_only_if_all_of_it_still_is(gaps, blind_spots, expected):
     counts = tally([[8, 11]], gaps, blind_spots, is_stopped=bool(gaps))
 
-    assert list(counts.elements()) == [OperationCounts.CAUSED, *expected]
+    assert list(counts.elements()) == [Tally.CAUSED, *expected]
 
 
 @pytest.mark.parametrize("gaps", [[], [report("5", "8", "withdrawn")], [report(None, None)]])
 def test_a_stop_with_nothing_lost_is_false(gaps):
-    assert list(tally([], gaps, [], is_stopped=True).elements()) == [OperationCounts.FALSE_STOPS]
+    assert list(tally([], gaps, [], is_stopped=True).elements()) == [Tally.FALSE_STOPS]
 
 
 def test_a_leak_is_growth_and_warming_up_is_not():

@@ -71,7 +71,7 @@ def _judge(receiver, stream, view, witness, outcome):
         "blind spots": [spot["reason"] for spot in spots],
     }
     print(receiver.group, account)
-    if counts[verdict.OperationCounts.MISSED] or counts[verdict.OperationCounts.FALSE_STOPS]:
+    if counts[verdict.Tally.MISSED] or counts[verdict.Tally.FALSE_STOPS]:
         outcome.complaints.append(f"{receiver.name}: {account}")
     if view["gaps"] and receiver.sender.format != "raw" and not view["stop"]:
         outcome.complaints.append(f"{receiver.name} has a gap and was not stopped.")

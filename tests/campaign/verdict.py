@@ -6,7 +6,7 @@ from enum import StrEnum
 OPEN = ("ahead", "reached", "passed")
 
 
-class OperationCounts(StrEnum):
+class Tally(StrEnum):
     CAUSED = "Losses caused"
     AS_GAP = "Reported as a gap"
     AS_BLIND_SPOT = "Only as a blind spot"
@@ -27,17 +27,17 @@ def losses(sent, lost):
 
 def tally(runs, gaps, blind_spots, is_stopped):
     """`gaps` are all that it ever had. Each would have stopped it, even if withdrawn since."""
-    counts = Counter({OperationCounts.CAUSED: len(runs)})
+    counts = Counter({Tally.CAUSED: len(runs)})
     still_open = [gap for gap in gaps if gap["state"] in OPEN]
     for run in runs:
         if _covers(still_open, run):
-            counts[OperationCounts.AS_GAP] += 1
+            counts[Tally.AS_GAP] += 1
         elif _covers([*still_open, *blind_spots], run):
-            counts[OperationCounts.AS_BLIND_SPOT] += 1
+            counts[Tally.AS_BLIND_SPOT] += 1
         else:
-            counts[OperationCounts.MISSED] += 1
+            counts[Tally.MISSED] += 1
     false = [gap for gap in gaps if not any(_spans(gap, n) for run in runs for n in run)]
-    counts[OperationCounts.FALSE_STOPS] = len(false) or int(is_stopped and not gaps)
+    counts[Tally.FALSE_STOPS] = len(false) or int(is_stopped and not gaps)
     return counts
 
 

@@ -23,6 +23,9 @@ class Witness(Worker):
     def note(self, status):
         if status["fault"]:
             self.complain("fault", status["fault"])
+        for warning in status["warnings"]:
+            if warning.startswith("The feature "):
+                self.complain("feature", warning)
         for receiver, known in self.gaps.items():
             if found := self._scene.view(status, receiver):
                 _, view = found

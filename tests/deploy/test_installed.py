@@ -54,8 +54,8 @@ def test_a_wheel_built_from_the_sdist_runs_init_and_the_demo(tmp_path):
         assets = re.findall(r'(?:src|href)="/?([^":#]+\.(?:js|css))"', page.text)
         assert {request(f"{url}/{asset}").code for asset in assets} == {200}
         assert demo.stop() == 0
-    (installed,) = tmp_path.glob("venv/lib/*/site-packages/exporter/web")
-    assert files_in(installed) == files_in(ROOT / "exporter/web")
+    (installed,) = tmp_path.glob("venv/lib/*/site-packages/exporter/api")
+    assert files_in(installed) == files_in(ROOT / "exporter/api")
 
 
 def files_in(folder):

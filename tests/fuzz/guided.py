@@ -11,9 +11,11 @@ with atheris.instrument_imports(include=["tlsync", "exporter"]):
     from tests.fuzz.targets import TARGETS
 
 
-def mutate(data, most, seed):
+def mutate(data, max_size, seed):
     random = Random(seed)
-    return mutated(data, random)[:most] if random.random() < 0.5 else atheris.Mutate(data, most)
+    if random.random() < 0.5:
+        return mutated(data, random)[:max_size]
+    return atheris.Mutate(data, max_size)
 
 
 target = TARGETS[sys.argv.pop(1)]

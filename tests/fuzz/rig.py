@@ -1,6 +1,7 @@
-"""One stream's real ledger, state file, routes and metrics, with no thread and no source.
+"""One real stream, with its features, state file and metrics, but with no thread and no source.
 
-The engine outlives a ledger's exception, and that would hide it. Here it reaches the caller.
+The engine outlives an exception of a ledger or a feature, which would hide it from the fuzzer.
+The rig stands in for the engine, and lets it reach the caller.
 """
 
 import time
@@ -14,25 +15,25 @@ from msgspec.structs import replace
 from prometheus_client import generate_latest
 
 from exporter import config
-from exporter.config.document import Document
-from exporter.runtime.engine import Notes
-from exporter.features.datastreams.messages import Messages
-from exporter.formats import detect_format
-from exporter.ledger.datastreams import sockets
-from exporter.model.events import Batch, PartitionOffsets, Group, OffsetPoll
-from exporter.ledger.picture.describe import describe
-from exporter.status.views import Snapshot
-from exporter.model.records import Records
-from exporter.ledger.repair import recovery
-from exporter.ledger.state import StreamState
-from exporter.ledger.stream import StreamLedger
-from exporter.metrics.prometheus import SnapshotCollector
-from exporter.store import Store
-from exporter.store.database import pack, unpack
 from exporter.api.health import health
-from exporter.runtime.wiring import datastreams
-from exporter.wiring.feeds import feeds
+from exporter.config.document import Document
+from exporter.features.datastreams.commands import PlanSocket, RecordAlive
+from exporter.features.datastreams.messages import MessageReader
+from exporter.features.dead_letters.feature import DeadLetters
+from exporter.features.registry import CATALOGUE, FEATURES
+from exporter.features.repair.feature import PlanRecovery
+from exporter.formats import detect_format
+from exporter.metrics.prometheus import registry
+from exporter.model.clock import Clock, Instant
+from exporter.model.events import Batch, GroupOffsets, OffsetPoll, PartitionOffsets
+from exporter.model.records import Records
+from exporter.runtime.wiring import Wiring
+from exporter.sources.topics import stream_topics
+from exporter.storage.store import Store
+from exporter.workers import ProcessNotes, Snapshot
 from tests.support.changes import START_MS
+from tests.support.status import status_of
+from tests.support.world import RaisingFailures, open_stream
 from tlsync import goldengate
 
 _FOLDER = TemporaryDirectory(prefix="tlsync-fuzz-")
@@ -68,74 +69,80 @@ class Message(Struct):
 
 @cache
 def _store():
-    store = Store(FOLDER / "state.db")
+    store = Store(FOLDER / "state.db", [each.part for each in FEATURES if each.part])
     store.open()
     return store
 
 
 @cache
-def _configuration(**source):
+def wiring(**source):
     receiver = {"name": "crm", "dead_letter_topic": "dead", "full_load": {"tables": ["orders"]}}
     job = {"name": "merge", "stream": "shop", "receiver": "crm", "zone": "+08", "deadline": "06:00"}
     data = {"streams": [{"name": "shop", "receivers": [receiver]} | source], "jobs": [job]}
-    return config.validate(Document("the rig", data), config.Config)
+    validated = config.validate(Document("the rig", data), config.Config)
+    return Wiring(validated, failures=RaisingFailures())
 
 
 class Rig:
-    """Has what the routes ask of an engine."""
+    """Implements `EngineClient`, as far as the routes use it."""
 
-    def __init__(self, settings):
-        self.settings, self.notes, self.listeners = settings, Notes(), []
-        self.letters, self.now = {}, time.time()
-        _store().forget(settings.name)
-        self._begin(StreamState())
+    def __init__(self, wiring, name="shop"):
+        self.wiring, self.name, self.now = wiring, name, time.time()
+        self.clock = Clock(lambda: self.now, lambda: self.now)
+        self.notes, self.listeners, self.other_streams = ProcessNotes(), [], {}
+        _store().forget(name)
+        self._open()
 
-    def tell(self, stream, event):
-        self.ledger.apply(event)
+    def submit(self, stream, event):
+        self.stream.apply(event)
 
-    def ask(self, stream, command):
+    def execute(self, stream, command):
         answer = Future()
-        answer.set_result(command(self.ledger))
+        answer.set_result(self.stream.execute(command, Instant(self.now)))
         self.turn()
         return answer
 
     def turn(self, seconds=0.001):
-        now = self.now = self.now + seconds
-        self.ledger.review(now)
-        assert _store().save({self.settings.name: self.ledger.state})
-        streams = [describe(self.ledger, now, self.letters)]
-        self.snapshot = Snapshot(now, now, None, state_loaded=True, fault=None, streams=streams)
+        self.now += seconds
+        now = Instant(self.now)
+        self.stream.evaluate(now)
+        self.parts = self.stream.encode()
+        assert _store().save({self.name: self.parts}, now)
+        self.view = self.stream.describe(now)
+        status = status_of(self.view, at=self.now)
+        self.snapshot = Snapshot(self.now, status, {self.name: self.stream.snapshot})
 
     def restart(self):
         self.turn()
-        self._begin(unpack(pack(self.ledger.state), StreamState))
+        self._open(self.parts)
 
     def show(self):
-        """Everything that is made of a ledger."""
+        """Produce every output: the status, health and repair plan. Returns the scrape."""
         self.turn()
-        json.encode([self.snapshot, health(self.snapshot, self.now)])
-        json.encode([recovery.plan(self.ledger, name) for name in self.ledger.receivers])
-        return generate_latest(SnapshotCollector(lambda: self.snapshot)).decode()
+        status = self.snapshot.status
+        plan = self.stream.execute(PlanRecovery("crm"), Instant(self.now))
+        json.encode([status.as_json(), health(status), plan])
+        return generate_latest(registry(CATALOGUE, lambda: status, False)).decode()
 
-    def _begin(self, state):
-        blocks = _store().blocks(self.settings.name)
-        self.ledger = StreamLedger(self.settings, state, blocks, self.now)
+    def _open(self, parts=None):
+        (spec,) = (each for each in self.wiring.streams if each.settings.name == self.name)
+        blocks = _store().blocks(self.name)
+        self.stream = open_stream(spec, self.now, parts, blocks, self.other_streams.get)
 
 
 class TopicRig(Rig):
-    def __init__(self, format, feed=0):
-        """Feed 1 is the dead-letter topic."""
-        own = list(feeds(_configuration(format=format)))[feed]
-        super().__init__(own.settings)
-        self.format, self.end = own.format, 0
+    def __init__(self, format, is_dead_letters=False):
+        own = wiring(format=format)
+        (topic,) = (DeadLetters.topics if is_dead_letters else stream_topics)(own.config)
+        super().__init__(own, topic.settings.name)
+        self.format, self.end = topic.format, 0
         self.poll(0)
 
     def poll(self, commit):
-        groups = {name: Group({0: commit}, members=1) for name in self.ledger.receivers}
-        now = self.now
-        self.ledger.apply(
-            OffsetPoll(now, now, {0: PartitionOffsets(0, 0, self.end)}, groups, "cluster", "id")
-        )
+        receivers, now = self.stream.settings.receivers, self.now
+        groups = {each.name: GroupOffsets({0: commit}, members=1) for each in receivers}
+        bounds = {0: PartitionOffsets(0, 0, self.end)}
+        self.stream.apply(OffsetPoll(now, now, bounds, groups, "cluster", "id"))
         self._batch(Records())
 
     def read(self, messages):
@@ -146,21 +153,21 @@ class TopicRig(Rig):
         self._batch(records, operations, changes, detect_format(messages, records))
 
     def _batch(self, records, *facts):
-        epoch = self.ledger.tailing.plan.epoch
-        self.ledger.apply(Batch(epoch, 0, records, self.end, self.now, *facts))
+        epoch = self.stream.tail_plan.epoch
+        self.stream.apply(Batch(epoch, 0, records, self.end, self.now, *facts))
 
 
 class SocketRig(Rig):
     def __init__(self):
         """The address is only a name: nothing connects."""
-        url = "ws://127.0.0.1/services/v2/stream/shop"
-        super().__init__(next(datastreams.ledgers(_configuration(url=url))))
+        super().__init__(wiring(url="ws://127.0.0.1/services/v2/stream/shop"))
 
     def receive(self, message):
-        """On a new connection, which begins by dropping what it has had."""
-        start = sockets.prepare(self.ledger, "earliest", self.now)
-        messages = Messages(goldengate.Decoder(), start)
-        sockets.note_alive(self.ledger, start, False, self.now)
-        for batch in messages.batches(message, self.now):
-            self.ledger.apply(batch)
-        sockets.note_alive(self.ledger, start, messages.has_change, self.now)
+        """Receive it on a new connection, which first drops the records that came before."""
+        now = Instant(self.now)
+        plan = self.stream.execute(PlanSocket("earliest"), now)
+        reader = MessageReader(goldengate.Decoder(), plan)
+        self.stream.execute(RecordAlive(plan, has_change=False), now)
+        for batch in reader.batches(message, now):
+            self.stream.apply(batch)
+        self.stream.execute(RecordAlive(plan, reader.has_change), now)

@@ -10,16 +10,16 @@ from unittest.mock import patch
 from msgspec import convert, json, to_builtins
 
 from exporter import config
+from exporter.api.auth import TOKEN_VARIABLE, Tokens
 from exporter.config.document import read
 from exporter.config.kafka import read_properties
 from exporter.config.secrets import read_secret
 from exporter.config.web import WebConfig
 from exporter.features.datastreams.position_file import PositionFile
 from exporter.features.merges.clues import Clue, classify
-from exporter.api.app import create_app
-from exporter.api.auth import TOKEN_VARIABLE, Tokens
+from exporter.runtime.sidecar import build_app
 from tests.fuzz import seeds
-from tests.fuzz.rig import FOLDER, Message, SocketRig, TopicRig
+from tests.fuzz.rig import FOLDER, Message, SocketRig, TopicRig, wiring
 from tests.fuzz.seeds import NEXT
 from tests.support.changes import BUILDERS, START_MS
 from tlsync import Unreadable, dataworks, debezium, goldengate, toplogic
@@ -75,14 +75,14 @@ def topic(format, parse, data):
     rig.show()
     rig.restart()
     rig.turn()
-    assert rig.ledger.state.counters.bytes >= 2 * sum(map(len, messages))
+    assert rig.view.bytes >= 2 * sum(map(len, messages))
 
 
 def dead_letters(data):
-    rig, letters = TopicRig("tlsync"), TopicRig("tlsync", feed=1)
+    rig, letters = TopicRig("tlsync"), TopicRig("tlsync", is_dead_letters=True)
     letters.read(_by_headers(data))
     letters.poll(0)
-    rig.letters = {"crm": letters.ledger}
+    rig.other_streams[letters.name] = letters.stream
     rig.show()
     letters.restart()
 
@@ -107,7 +107,7 @@ class _Current:
 
 @cache
 def _client():
-    app = create_app(_Current(), Tokens([]))
+    app = build_app(_Current(), wiring(format="tlsync"), Tokens([]))
     app.testing = True  # An exception is raised, and not answered with 500.
     return app.test_client()
 
@@ -147,7 +147,7 @@ def _request(rig, route, body):
         rig.show()
         assert _client().get("/api/v1/jobs/merge/why?day=today").status_code == 200
         if route.startswith("jobs/"):
-            assert b"token=SECRET" not in json.encode(rig.snapshot) + answer.data
+            assert b"token=SECRET" not in json.encode(rig.snapshot.status.as_json()) + answer.data
         rig.restart()
     return answer.status_code
 
@@ -155,8 +155,8 @@ def _request(rig, route, body):
 def merge_log(data):
     clue = classify([data])
     assert convert(to_builtins(clue), Clue) == clue  # Its fields have room for no text of the log.
-    cut = sum(data[:2]) % (len(data) + 1)
-    assert classify([data[:cut], data[cut:]]) == clue
+    split = sum(data[:2]) % (len(data) + 1)
+    assert classify([data[:split], data[split:]]) == clue
 
 
 def configuration(data):
@@ -184,7 +184,7 @@ def small_file(data):
     with suppress(config.ConfigError):
         json.encode(read_properties(_FILE))
     for field in (None, "pos"):
-        json.encode(PositionFile(_FILE, field).mark())
+        json.encode(PositionFile(_FILE, field).read_hash())
     try:
         read_secret(_FILE).encode()
     except ValueError as error:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from exporter.features.watermarks.views import COMPLETENESS
 from tests.fuzz.rig import Message, TopicRig
 from tests.support.changes import debezium
 from tlsync import Changeset, toplogic
@@ -21,6 +22,5 @@ def test_an_ancient_time_leaves_the_watermark_unknown(format, values):
 
     rig.show()
 
-    (stream,) = rig.snapshot.streams
-    assert stream.changesets == len(values)
-    assert stream.receivers[0].completeness.watermark is None
+    assert rig.view.changesets == len(values)
+    assert COMPLETENESS.of(rig.view.receivers[0]).watermark is None

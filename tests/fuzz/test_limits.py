@@ -6,16 +6,20 @@ from pathlib import Path
 
 from msgspec.inspect import type_info
 
+from exporter.api import auth, bodies
 from exporter.config import SocketConfig, StreamConfig, document, secrets, values
+from exporter.core.control import control
+from exporter.core.gaps import book
+from exporter.core.log import chain, counters, topic
+from exporter.core.progress import holes, statistics
+from exporter.features.changes import order
+from exporter.features.changes import state as changes
 from exporter.features.datastreams import position_file, rest
-from exporter.ledger import stream
-from exporter.ledger.changes import changes, order
-from exporter.ledger.judging import gaps, holes, reports
-from exporter.ledger.log import chain, counters, topic
 from exporter.features.merges import runs
+from exporter.features.repair.views import MAX_MOVES
+from exporter.features.watermarks.views import MAX_REPORTED_TABLES
 from exporter.metrics import model
 from exporter.sources import discovery
-from exporter.web import auth, bodies
 from tests.fuzz.trials import QUICK
 from tlsync import _json, change, changeset, headers, report, toplogic
 from tlsync.toplogic import decoder
@@ -39,30 +43,30 @@ LIMITS = {
     "A table's name in other formats": change._MAX_TABLE_LENGTH,
     "A name or an operation in JSON": type_info(_json.Text).max_length,
     "A message of Data Streams": SocketConfig().max_message,
-    "An answer of its REST API": rest.MOST_BYTES,
+    "An answer of its REST API": rest.MAX_BYTES,
     "Origins": topic.MAX_ORIGINS,
-    "Values of the label `origin`": model.MOST_ORIGIN_LABELS,
-    "Pairs of table and operation": counters.MOST_LABEL_PAIRS,
-    "Tables with a label for schema changes and disorder": changes.MOST_TABLE_LABELS,
-    "Tables whose columns and load are followed": changes.MOST_TABLES,
-    "Pairs of table and partition whose order is followed": order.MOST_LANES,
-    "Breaks of one origin in the journal": chain.MOST_RUNS,
+    "Values of the label `origin`": model.MAX_ORIGIN_LABELS,
+    "Pairs of table and operation": counters.MAX_LABEL_PAIRS,
+    "Tables with a label for schema changes and disorder": changes.MAX_TABLE_LABELS,
+    "Tables whose columns and load are followed": changes.MAX_TABLES,
+    "Pairs of table and partition whose order is followed": order.MAX_TABLE_PARTITIONS,
+    "Breaks of one origin in the journal": chain.MAX_RUNS,
     "Records in the journal": StreamConfig(name="any").journal_limit,
-    "Stops": stream.MOST_ACTS,
-    "Open gaps of one origin": holes.MOST_HOLES,
-    "Missing revisions that a gap lists": holes.MOST_NAMED,
-    "Ended gaps on record": gaps.MOST_ENDED,
-    "Instances that report": reports.MOST_INSTANCES,
+    "Stops": control.MAX_AUDIT_ENTRIES,
+    "Open gaps of one origin": holes.MAX_HOLES,
+    "Missing revisions that a gap lists": holes.MAX_LISTED,
+    "Ended gaps on record": book.MAX_ENDED,
+    "Instances that report": statistics.MAX_INSTANCES,
     "Its position file": position_file.MAX_BYTES,
-    "Its body": bodies.MOST_BYTES,
+    "Its body": bodies.MAX_BODY_BYTES,
     "Nesting of its body": PYTHON_RECURSION,
     "A reason": longest(bodies.ReasonBody, "reason"),
     "A hold": bodies.MAX_HOLD,
-    "Partitions in one move of offsets": bodies.MOST_MOVES,
+    "Partitions in one move of offsets": MAX_MOVES,
     "Origins in one report": longest(report.Report, "checkpoint"),
-    "A reported position": report.LONGEST_POSITION,
-    "Tables of a reported full load": changes.MOST_TABLES,
-    "A job's day": runs.FURTHEST.total_seconds(),
+    "A reported position": report.MAX_POSITION_LENGTH,
+    "Tables of a reported full load": MAX_REPORTED_TABLES,
+    "A job's day": runs.MAX_DISTANCE.total_seconds(),
     "Passwords being checked at once": auth.MAX_PASSWORD_CHECKS,
     "Its file": document.MAX_BYTES,
     "Its values": document.MAX_VALUES,

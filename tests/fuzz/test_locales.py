@@ -10,8 +10,8 @@ from threading import Thread
 import pytest
 from werkzeug.serving import make_server
 
-from exporter.api.app import create_app
 from exporter.api.auth import Tokens
+from exporter.runtime.sidecar import build_app
 from tests.fuzz.rig import Message, TopicRig
 from tlsync import Changeset, HeadersFormat
 
@@ -26,7 +26,7 @@ def tlsync():
     rig.read([Message(b"", HeadersFormat().encode(each)) for each in chain])
     rig.poll(1)
     rig.turn()
-    server = make_server("127.0.0.1", 0, create_app(rig, Tokens([])))
+    server = make_server("127.0.0.1", 0, build_app(rig, rig.wiring, Tokens([])))
     Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
 
     def run(locale, *arguments):

@@ -6,10 +6,10 @@ from structlog.testing import capture_logs
 from werkzeug.exceptions import Unauthorized
 
 from exporter import config
+from exporter.api.auth import Tokens
 from exporter.config.kafka import read_properties
 from exporter.config.schema import TokenConfig
 from exporter.config.secrets import read_secret
-from exporter.api.auth import Tokens
 
 SECRET = "pä=ß #密码"
 PROPERTIES = f"# Für Kafka\n\nsasl.username=ann\nsasl.password={SECRET}\n"

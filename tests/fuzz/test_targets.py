@@ -4,7 +4,9 @@ from random import Random
 
 import pytest
 
-from exporter.api.bodies import MOST_MOVES
+from exporter.core.ledger import Ledger
+from exporter.features.merges.feature import Merges
+from exporter.features.repair.views import MAX_MOVES
 from tests.fuzz import seeds, targets
 from tests.fuzz.mutation import mutated
 from tests.fuzz.shapes import SHAPES
@@ -23,6 +25,16 @@ def test_changed_input_crashes_nothing(name):
         target.run(mutated(random.choice(target.seeds), random))
 
 
+@pytest.mark.parametrize(
+    ("owner", "method"), [(Ledger, "evaluate"), (Merges, "describe"), (Merges, "execute")]
+)
+def test_an_exception_that_the_engine_would_outlive_reaches_the_fuzzer(owner, method, monkeypatch):
+    monkeypatch.setattr(owner, method, lambda *_: 1 / 0)
+
+    with pytest.raises(ZeroDivisionError):
+        targets.request(seeds.REQUESTS[-1])
+
+
 def test_the_seeds_are_good_input():
     """Or their mutations would reach no further than the first refusal."""
     for (route, _), data in zip(seeds.BODIES, seeds.REQUESTS, strict=True):
@@ -33,8 +45,8 @@ def test_the_seeds_are_good_input():
 @pytest.mark.parametrize(
     ("move", "count", "status"),
     [
-        ({"to_offset": 2**63 - 1}, MOST_MOVES, 200),
-        ({}, MOST_MOVES + 1, 400),
+        ({"to_offset": 2**63 - 1}, MAX_MOVES, 200),
+        ({}, MAX_MOVES + 1, 400),
         ({"to_offset": 2**64}, 1, 400),
         ({"partition": -(2**64)}, 1, 400),
     ],

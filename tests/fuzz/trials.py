@@ -8,12 +8,15 @@ import sys
 import time
 from multiprocessing import get_context
 
+from exporter.api import bodies
 from exporter.config import SocketConfig, document
-from exporter.ledger.changes import changes, order
-from exporter.ledger.judging import holes, reports
-from exporter.ledger.log import chain, counters, topic
-from exporter.metrics.model import MOST_ORIGIN_LABELS
-from exporter.web import bodies
+from exporter.core.log import chain, counters, topic
+from exporter.core.progress import holes, statistics
+from exporter.features.changes import order
+from exporter.features.changes import state as changes
+from exporter.metrics.model import MAX_ORIGIN_LABELS
+from exporter.model.records import OVERFLOW
+from exporter.storage.schemas import LEDGER_PARTS
 from tests.fuzz import shapes, targets
 from tests.fuzz.rig import Message, SocketRig, TopicRig
 from tests.support.changes import BUILDERS, SIZE, data_stream_record, encode, goldengate, row
@@ -30,38 +33,43 @@ def _read(format, values):
     return rig, rig.show().splitlines()
 
 
+def _saved(rig, name):
+    (part,) = (each for each in LEDGER_PARTS if each.name == name)
+    return part.decode(rig.parts[name])
+
+
 def origins():
     sent = (Changeset(str(n), 1, -1) for n in range(5 * topic.MAX_ORIGINS))
     rig, scrape = _read("tlsync", map(toplogic.encode, sent))
-    assert len(rig.ledger.topic.chains) == topic.MAX_ORIGINS
-    assert rig.ledger.state.counters.unchecked == 4 * topic.MAX_ORIGINS
-    assert any("origins" in warning for warning in rig.snapshot.streams[0].warnings)
+    assert len(rig.view.origins) == topic.MAX_ORIGINS
+    assert rig.view.unchecked == 4 * topic.MAX_ORIGINS
+    assert any("origins" in warning for warning in rig.view.warnings)
     labels = {line.split('origin="')[1].split('"')[0] for line in scrape if 'origin="' in line}
-    assert len(labels - {counters.OVERFLOW}) == MOST_ORIGIN_LABELS
+    assert len(labels - {OVERFLOW}) == MAX_ORIGIN_LABELS
 
 
 def broken_links():
-    sent = (Changeset("7", 2 * n + 2, 2 * n + 1 if n else -1) for n in range(2 * chain.MOST_RUNS))
+    sent = (Changeset("7", 2 * n + 2, 2 * n + 1 if n else -1) for n in range(2 * chain.MAX_RUNS))
     rig, _ = _read("tlsync", map(toplogic.encode, sent))
-    assert len(rig.ledger.topic.chains["7"].runs) <= chain.MOST_RUNS
-    assert len(rig.snapshot.streams[0].receivers[0].gaps) == holes.MOST_HOLES
+    assert len(_saved(rig, "log").chains["7"].runs) <= chain.MAX_RUNS
+    assert len(rig.view.receivers[0].gaps) == holes.MAX_HOLES
 
 
 def tables():
-    sent = 2 * order.MOST_LANES
+    sent = 2 * order.MAX_TABLE_PARTITIONS
     rig, _ = _read("goldengate", (goldengate(n, table=f"{n:0400}") for n in range(sent)))
-    state = rig.ledger.state
-    assert len(state.changes.tables) <= changes.MOST_TABLES
-    assert len(state.changes.order.lanes) <= order.MOST_LANES
-    assert len(state.changes.totals) == changes.MOST_TABLE_LABELS + 1
-    assert len(state.counters.operations) == counters.MOST_LABEL_PAIRS + 1
-    assert sum(count for count, _ in state.counters.operations.values()) == sent
+    state = changes.PART.decode(rig.parts["changes"])
+    assert len(state.tables) <= changes.MAX_TABLES
+    assert len(state.order.table_partitions) <= order.MAX_TABLE_PARTITIONS
+    assert len(state.totals) == changes.MAX_TABLE_LABELS + 1
+    assert len(rig.view.operations) == counters.MAX_LABEL_PAIRS + 1
+    assert sum(each.count for each in rig.view.operations) == sent
 
 
 def nesting():
     for format, build in BUILDERS.items():
         deep = build(1, image={"a": "FILL"}).replace(b'"FILL"', b"[" * MIB + b"]" * MIB)
-        assert _read(format, [deep])[0].ledger.state.counters.invalid == {"malformed": 1}
+        assert _read(format, [deep])[0].view.invalid == {"malformed": 1}
     answer = targets.post(targets.rig_with_gap(), "alerts", b'{"a":' + b"[" * MIB)
     assert answer.json == {"error": "The body is nested too deeply."}
     assert "is nested more than" in targets.configuration(b"- " * 10_000)
@@ -69,8 +77,8 @@ def nesting():
 
 def largest_body():
     rig = targets.rig_with_gap()
-    body = shapes.repeated(b'{"alerts":[', b"{},", b"{}]}")(bodies.MOST_BYTES - 20)
-    body = body.ljust(bodies.MOST_BYTES)
+    body = shapes.repeated(b'{"alerts":[', b"{},", b"{}]}")(bodies.MAX_BODY_BYTES - 20)
+    body = body.ljust(bodies.MAX_BODY_BYTES)
     assert targets.post(rig, "alerts", body).status_code == 200
     assert targets.post(rig, "alerts", body + b" ").status_code == 413
 
@@ -83,12 +91,12 @@ def aliases():
 
 def reporters():
     rig, route = targets.rig_with_gap(), "streams/shop/receivers/crm/report"
-    for instance in range(reports.MOST_INSTANCES + 1):
+    for instance in range(statistics.MAX_INSTANCES + 1):
         checkpoint = {f"{instance} {n}": 1 for n in range(1_000)}
         body = encode({"instance": str(instance), "checkpoint": checkpoint})
         assert targets.post(rig, route, body).status_code == 200
     rig.show()
-    assert len(rig.ledger.receivers["crm"].state.reports.instances) == reports.MOST_INSTANCES
+    assert len(rig.stream.snapshot.receivers["crm"].reports.instances) == statistics.MAX_INSTANCES
 
 
 def wide_rows():
@@ -97,16 +105,16 @@ def wide_rows():
         rig = TopicRig(format)
         for n in range(400):
             rig.read([Message(build(n, image={f"{n:0{MIB}}": 1}))])
-        assert rig.ledger.state.counters.changesets == 400
+        assert rig.stream.snapshot.counters.changesets == 400
 
 
 def largest_message():
-    rig, most = SocketRig(), SocketConfig().max_message
+    rig, max_size = SocketRig(), SocketConfig().max_message
     record = encode(data_stream_record("a", after=row(1, note="x" * SIZE)))
-    count = (most - 2) // (len(record) + 1)
+    count = (max_size - 2) // (len(record) + 1)
     rig.receive(b"[%b]" % b",".join([record] * count))
     rig.show()
-    assert rig.ledger.state.counters.changesets == count
+    assert rig.view.changesets == count
 
 
 def largest_configuration():

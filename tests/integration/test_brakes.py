@@ -3,8 +3,8 @@
 import pytest
 from confluent_kafka.admin import AclBinding
 
-from tests.support.kafka import result
 from tests.support.control import Connect, freezing, run_command
+from tests.support.kafka import result
 from tests.support.secure_kafka import SecureKafka
 from tests.support.waiting import wait_for
 
@@ -40,7 +40,7 @@ def test_a_stop_survives_a_kill_between_the_latch_and_the_brake(topic, crm, watc
     wait_for(lambda: not sidecar.running)
 
     service.actions.clear()
-    topic.delete()  # So that only the saved state can tell.
+    topic.delete()  # Now the stop can only come from the saved state.
     sidecar.start()
     assert sidecar.get("/gate/orders/crm").code == 423
     wait_for(lambda: enforcement(sidecar), equals="enforced")
@@ -133,7 +133,7 @@ def test_an_acl_stops_one_consumer_and_never_locks_the_others_out(
     assert "brake-secret" not in sidecar.everything_shown()
 
 
-def test_a_denial_that_was_there_before_is_not_taken_back(open_kafka, braked):
+def test_a_denial_that_was_there_before_is_not_removed(open_kafka, braked):
     topic, _, sidecar = braked()
     open_kafka.allow("*", "topic", topic.name, "all")
     result(open_kafka.admin.create_acls([denial(topic)]))

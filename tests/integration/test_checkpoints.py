@@ -119,7 +119,7 @@ def test_a_missing_right_is_not_retryable(tl_properties):
 
     problem = read(url.replace("${DB_PASSWORD}", "secret"))
 
-    assert problem.incurable
+    assert not problem.retryable
     assert "permission denied for table TL_PROPERTIES" in problem.message
 
 

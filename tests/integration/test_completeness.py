@@ -3,9 +3,9 @@
 import json
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
-from threading import Event as Signal
 
 import pytest
 from click.testing import CliRunner
@@ -142,8 +142,8 @@ def test_a_job_from_its_full_load_to_a_blocked_chain(topic, crm, start, job, tmp
         (file := tmp_path / "node.log").write_bytes(LOGS[log].encode(encoding))
         shown.append(report(5, "failed", "--log", file).output)
         assert kind in shown[-1]
-    told = {"day": str(day - 4 * DAY), "status": "failed", "log": LOGS["base"]}
-    assert "base_partition" in sidecar.post("/api/v1/jobs/nightly%2Feu/report", told).text
+    report = {"day": str(day - 4 * DAY), "status": "failed", "log": LOGS["base"]}
+    assert "base_partition" in sidecar.post("/api/v1/jobs/nightly%2Feu/report", report).text
     assert "is not over" in report(-1, "succeeded").stderr
 
     sidecar.kill()
@@ -169,8 +169,8 @@ def test_a_job_from_its_full_load_to_a_blocked_chain(topic, crm, start, job, tmp
     assert not any(text.encode() in everything for text in ("token=", SECRET, ROW))
 
 
-def test_a_call_that_was_under_way_at_a_kill_stays_spent(topic, crm, start, job, cleanup):
-    server, killed = cleanup.enter_context(closing(DataWorks())), Signal()
+def test_a_call_that_was_in_flight_at_a_kill_stays_spent(topic, crm, start, job, cleanup):
+    server, killed = cleanup.enter_context(closing(DataWorks())), threading.Event()
     server.answer = lambda *_: killed.wait(60) and None
     cleanup.callback(killed.set)
     config = configured(topic, crm) | {"jobs": [job[0] | {"dataworks": NODES}]}

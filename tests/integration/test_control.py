@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from exporter.api.bodies import MOST_BYTES
+from exporter.api.bodies import MAX_BODY_BYTES
 from tests.support.control import run_command
 from tests.support.sidecar import TOKEN
 
@@ -107,7 +107,7 @@ def test_a_bad_body_or_name_changes_nothing(with_gap):
     assert "It has: orders crm" in run_command(sidecar, "stop", "orders", "nobody", status=2)
 
     connection = HTTPConnection(sidecar.address)
-    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Length": str(MOST_BYTES + 1)}
+    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Length": str(MAX_BODY_BYTES + 1)}
     connection.request("POST", "/api/v1/alerts", headers=headers)
     assert connection.getresponse().status == 413
     connection.close()

@@ -1,6 +1,6 @@
 """A group's coordinator moves and goes away, as in any restart of a broker.
 
-Each crashes a process that asks about the group with librdkafka's admin client in the plain way.
+Each crashes a process that asks about the group directly with librdkafka's admin client.
 """
 
 from contextlib import closing

@@ -20,7 +20,7 @@ from tests.support.waiting import wait_for
 
 REPORT = "/api/v1/streams/sales/receivers/crm/report"
 CHINA = timezone(timedelta(hours=8))
-WAYS = {
+BEHAVIOURS = {
     "text, after the position": {},
     "binary, with the position, in CloudEvents": {
         "binary": True,
@@ -38,7 +38,7 @@ def shown(number):
 
 @pytest.fixture
 def serve(cleanup):
-    return lambda **ways: cleanup.enter_context(DataStreams(**ways))
+    return lambda **behaviour: cleanup.enter_context(DataStreams(**behaviour))
 
 
 @pytest.fixture
@@ -80,11 +80,11 @@ def reconnect(sidecar, tmp_path, *arguments):
     return tlsync("reconnect", *arguments, "--url", sidecar.url, "--token-file", tmp_path / "token")
 
 
-@pytest.mark.parametrize("ways", WAYS.values(), ids=WAYS)
+@pytest.mark.parametrize("behaviour", BEHAVIOURS.values(), ids=BEHAVIOURS)
 def test_nothing_is_missed_or_counted_twice_through_drops_and_restarts(
-    ways, serve, stream_of, watch, tmp_path
+    behaviour, serve, stream_of, watch, tmp_path
 ):
-    service, file = serve(**ways), tmp_path / "position"
+    service, file = serve(**behaviour), tmp_path / "position"
     service.commit(1)
     file.write_text(pos(2))
     sidecar = watch(
@@ -213,7 +213,7 @@ def test_a_batch_of_16_mb_is_read_and_one_over_the_limit_halts(serve, stream_of,
     assert_nothing_leaks(sidecar)
 
 
-def test_a_quiet_socket_is_told_from_a_dead_one_and_rest_is_read(serve, stream_of, watch):
+def test_a_quiet_socket_is_distinguished_from_a_dead_one_and_rest_is_read(serve, stream_of, watch):
     service = serve()
     sidecar = watch(stream_of(service, silent_after="500ms", timeout="1s"))
     said = sidecar.wait_for_health("warn", "The socket is alive, but no change has come")

@@ -47,7 +47,7 @@ def run_scenario(until, prepare):
     with start_stack(Address("127.0.0.1", 0)) as stack:
         prepare(stack)
         Scenario(stack, lambda stage, _: stage == until and stopping.set(), 200, stopping).run()
-        return stack.sidecar.engine.snapshot.streams[0]
+        return stack.sidecar.engine.snapshot.status.streams[0]
 
 
 def test_records_that_the_small_partition_drops_are_no_gap(monkeypatch):

@@ -6,9 +6,9 @@ import shlex
 import pytest
 
 from tests.support.alerting import alertmanager_config, prometheus_config
+from tests.support.control import Connect, run_command
 from tests.support.inbox import Inbox
 from tests.support.monitoring import Alertmanager, Prometheus
-from tests.support.control import Connect, run_command
 from tests.support.ports import free_port
 from tests.support.topic import ORIGIN
 from tests.support.waiting import wait_for
@@ -128,7 +128,7 @@ def test_the_drill_with_two_origins(topic, crm, java_receiver, alerted, cleanup)
 
 
 def stuck(topic, sidecar):
-    """7 is committed, 12(9) is in the way, and all has been sent again from offset 2."""
+    """7 is committed, 12(9) blocks the receiver, and all has been sent again from offset 2."""
     topic.send(7, previous=-1)
     sidecar.wait_for_metric("received_offset", 1)
     topic.send(12, previous=9)
@@ -142,7 +142,9 @@ def test_recover_names_the_members_that_must_leave(topic, crm, watch):
     with crm.member():
         crm.commit(1)
         sidecar.wait_for_metric("committed_offset", 1)
-        said = run_command(sidecar, "recover", "orders", "crm", "--apply", "-y", "--wait", "1s", status=1)
+        said = run_command(
+            sidecar, "recover", "orders", "crm", "--apply", "-y", "--wait", "1s", status=1
+        )
     assert "Waiting for rdkafka at 127.0.0.1 to leave" in said
     assert crm.committed() == 1
 

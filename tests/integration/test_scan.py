@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from exporter.cli_support.options import StreamFlags
-from exporter.ledger.log import chain
+from exporter.core.log import chain
 from exporter.scan.reading import read_topics
 from exporter.scan.result import summarize
 from tests.support.ports import free_port
@@ -106,7 +106,7 @@ def test_a_scattered_chain_has_only_its_real_gap(kafka, new_topic, scan):
 def test_a_gap_behind_more_repeats_than_the_ledger_holds_is_not_called_whole(
     kafka, topic, monkeypatch
 ):
-    monkeypatch.setattr(chain, "MOST_RUNS", 10)
+    monkeypatch.setattr(chain, "MAX_RUNS", 10)
     links = [(1, -1)]
     for revision in range(4, 60, 2):
         links += 2 * [(revision, revision - 1), (revision + 1, revision)]

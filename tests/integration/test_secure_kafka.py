@@ -7,7 +7,7 @@ import pytest
 from tests.support.secure_kafka import password, self_signed
 from tests.support.sidecar import Sidecar
 
-INCURABLE = "Retrying cannot cure this."
+NOT_RETRYABLE = "Retrying will not help."
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_each_missing_right_is_named_and_the_least_ones_are_enough(
     topic.send_bytes(topic.changeset(8, previous=7), key="8")
     crm.commit(1)
     sidecar = watch(crm, client=secure_kafka.client_config(user), settle=False)
-    assert INCURABLE in sidecar.wait_for_health("fail", "Read and Describe on the topic")
+    assert NOT_RETRYABLE in sidecar.wait_for_health("fail", "Read and Describe on the topic")
 
     secure_kafka.allow(user, "topic", topic.name, "describe")
     assert "Read and Describe on the topic" in sidecar.wait_for_health("fail", "Fetch from broker")
@@ -54,7 +54,7 @@ def test_each_missing_right_is_named_and_the_least_ones_are_enough(
     assert password(user) not in sidecar.everything_shown()
 
 
-def test_wrong_credentials_and_certificates_are_named_as_incurable(
+def test_wrong_credentials_and_certificates_are_named_as_not_retryable(
     start, secure_kafka, topic, tmp_path
 ):
     other_authority, _ = self_signed(tmp_path)
@@ -70,7 +70,7 @@ def test_wrong_credentials_and_certificates_are_named_as_incurable(
     sidecar = start(Sidecar, {"kafka": secure_kafka.client_config(), "streams": streams})
 
     for name, (_, cause) in mistakes.items():
-        assert INCURABLE in sidecar.wait_for_health("fail", cause, stream=name)
+        assert NOT_RETRYABLE in sidecar.wait_for_health("fail", cause, stream=name)
         assert sidecar.metric("source_refused", stream=name) == 1
     sidecar.wait_for_metric("up", 1, stream="right")
     assert sidecar.get("/readyz").code == 200

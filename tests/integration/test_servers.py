@@ -22,7 +22,7 @@ def test_receiver_applies_both_versions_once_even_across_a_restart(topic, crm, j
     assert receiver.applied("6") == [3]
 
 
-def test_receiver_retries_a_gap_without_committing_until_it_is_mended(topic, crm, java_receiver):
+def test_receiver_retries_a_gap_without_committing_until_it_is_repaired(topic, crm, java_receiver):
     topic.send_bytes(topic.changeset(7, previous=-1), topic.changeset(12, previous=9))
     receiver = java_receiver(crm)
     wait_for(lambda: receiver.retries("out of order") >= 2)

@@ -40,7 +40,7 @@ def test_prometheus_scrapes_a_gap_and_each_encoding_is_served(start, topic, crm,
     wait_for(lambda: [value for _, value in prometheus.query(query)], equals=[9])
 
 
-def test_a_gap_is_told_by_health_status_and_one_line_of_the_log(topic, crm, watch):
+def test_a_gap_is_reported_by_health_status_and_one_line_of_the_log(topic, crm, watch):
     erp = topic.group("erp")
     erp.commit(0)
     sidecar = watch(crm, erp)

@@ -77,7 +77,7 @@ def test_01_a_broken_link_is_a_gap(topic, crm, watch):
     sidecar.wait_for_only_gap(state="reached")
 
 
-def test_03_a_topic_made_anew_loses_what_was_waiting(topic, crm, watch):
+def test_03_a_recreated_topic_loses_what_was_waiting(topic, crm, watch):
     sidecar = watch(crm)
     process_7(crm, sidecar)
     queue_8_and_9(topic, sidecar)
@@ -94,19 +94,19 @@ def test_04_a_broker_wiped_while_the_sidecar_is_down(start, new_topic, watch):
     kafka = start(Kafka)
     # One wipe serves both cases, since a broker is slow to start.
     seen, unseen = new_topic(kafka), new_topic(kafka)
-    witness, latecomer = watch(receiver_at_start(seen)), watch(receiver_at_start(unseen))
+    witness, restarted = watch(receiver_at_start(seen)), watch(receiver_at_start(unseen))
     process_7(seen.group("crm"), witness)
-    process_7(unseen.group("crm"), latecomer)
+    process_7(unseen.group("crm"), restarted)
     queue_8_and_9(seen, witness)
     witness.stop()
-    latecomer.stop()
+    restarted.stop()
     unseen.send_chain([8, 9], previous=7)
 
     kafka.wipe()
     seen.create()
     unseen.create()
     witness.start()
-    latecomer.start()
+    restarted.start()
 
     gap = witness.wait_for_only_gap(cause="reset", after="7", through="9", missing=["8", "9"])
     seen.send(12, previous=9)
@@ -114,13 +114,13 @@ def test_04_a_broker_wiped_while_the_sidecar_is_down(start, new_topic, watch):
     witness.wait_for_only_gap(id=gap["id"], through="9")
     assert witness.health()["status"] == "fail"
 
-    assert_no_gap(latecomer)
+    assert_no_gap(restarted)
     unseen.send(12, previous=9)
-    latecomer.wait_for_only_gap(cause="reset", after="7", through="9")
-    assert latecomer.health()["status"] == "fail"
+    restarted.wait_for_only_gap(cause="reset", after="7", through="9")
+    assert restarted.health()["status"] == "fail"
 
 
-def test_05_a_topic_made_anew_with_nothing_waiting_is_a_blind_spot(topic, crm, watch):
+def test_05_a_recreated_topic_with_nothing_waiting_is_a_blind_spot(topic, crm, watch):
     sidecar = watch(crm)
     topic.send_chain([5, 6, 7])
     crm.commit(3)
@@ -415,7 +415,7 @@ def test_24_a_kill_loses_no_gap_invents_none_and_counts_nothing_twice(topic, crm
 
     topic.send_chain(range(2002, 4001), previous=2001)
     (gap,) = wait_for(sidecar.gaps)
-    kill_and_start()  # As soon as it has told of the gap.
+    kill_and_start()  # As soon as it has reported the gap.
     topic.send_chain(range(4001, 6001), previous=4000)
     kill_and_start()
 

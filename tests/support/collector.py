@@ -31,7 +31,7 @@ class Collector:
         for metric in self.metrics():
             for point in getattr(metric, metric.WhichOneof("data")).data_points:
                 by_time.setdefault(point.time_unix_nano, {}).update(_series(metric, point))
-        return list(by_time.values())[:-1]  # More of the last may be on its way.
+        return list(by_time.values())[:-1]  # The last may still be incomplete.
 
 
 def _series(metric, point):

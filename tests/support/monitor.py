@@ -1,4 +1,4 @@
-"""The real routes and page, over ledgers that a test drives by hand."""
+"""The real routes and page, over streams that a test drives itself."""
 
 import time
 from concurrent.futures import Future
@@ -9,22 +9,30 @@ from werkzeug.exceptions import NotFound
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 from werkzeug.serving import make_server
 
-from exporter.api.app import create_app
 from exporter.api.auth import Tokens
-from tests.support.world import World, receiver
+from exporter.config import Config
+from exporter.features.watermarks.feature import WatermarkSettings
+from exporter.model.clock import Clock, Instant
+from exporter.runtime.sidecar import build_app
+from exporter.runtime.wiring import Wiring
+from exporter.workers import Snapshot
 from tests.support.status import status_of
+from tests.support.world import RaisingFailures, World, receiver
 
 PREFIX = "/behind/a/proxy"
+# The settings of the features that apply to every Kafka stream.
+FEATURES = {"changes": (), "doctor": (), "watermarks": WatermarkSettings(), "repair": ()}
 
 
 class Monitor:
     """It stands in for the engine. What the page sees changes only with `publish`."""
 
     def __init__(self):
-        self.listeners, self.worlds = [], {}
+        self.clock, self.listeners, self.worlds = Clock(), [], {}
         self.frozen_at = None
-        self._picture = status_of()
-        app = DispatcherMiddleware(NotFound(), {PREFIX: create_app(self, Tokens([]))})
+        self._status = status_of()
+        wiring = Wiring(Config.model_construct(), failures=RaisingFailures())
+        app = DispatcherMiddleware(NotFound(), {PREFIX: build_app(self, wiring, Tokens([]))})
         self._server = make_server("127.0.0.1", 0, app, threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}{PREFIX}/"
         Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
@@ -34,7 +42,7 @@ class Monitor:
 
     def stream(self, name="orders", receivers=("crm",), ago=0, topic="DATA_CHANGE", **settings):
         own = [receiver(each, **settings) for each in receivers]
-        world = self.worlds[name] = World(*own, started=False)
+        world = self.worlds[name] = World(*own, started=False, features=dict(FEATURES))
         world.settings = replace(world.settings, name=name, topic=topic)
         world.now = time.time() - ago
         world.start()
@@ -46,15 +54,18 @@ class Monitor:
             world.settle()
         views = [world.view() for world in self.worlds.values()]
         at = max(world.now for world in self.worlds.values())
-        before, self._picture = self._picture, replace(status_of(*views, at=at), **changes)
+        before, self._status = self._status, replace(status_of(*views, at=at), **changes)
         for listener in self.listeners:
-            listener(before, self._picture)
+            listener(before, self._status)
 
     @property
     def snapshot(self):
-        return replace(self._picture, at=self.frozen_at or time.time())
+        at = self.frozen_at or time.time()
+        return Snapshot(at, replace(self._status, at=at), ledgers={})
 
-    def ask(self, stream, command):
+    def execute(self, stream, command):
         answer = Future()
-        answer.set_result(command(self.worlds[stream].ledger))
+        answer.set_result(
+            self.worlds[stream].stream.execute(command, Instant(self.worlds[stream].now))
+        )
         return answer

@@ -49,7 +49,7 @@ class SecureKafka(Kafka):
             "sasl.enabled.mechanisms": MECHANISM,
             f"listener.name.client.{MECHANISM.lower()}.sasl.jaas.config": f"{SCRAM_LOGIN};",
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            # The nodes talk to each other anonymously, on listeners that no client is told of.
+            # The nodes talk to each other anonymously, on listeners that no client knows.
             "super.users": f"User:{SUPER_USER};User:ANONYMOUS",
         }
         super().__init__(folder, brokers=brokers, properties=security | (properties or {}))

@@ -1,14 +1,14 @@
 from msgspec.structs import replace
 
-from exporter.api.history import KEPT, STEP, History
-from tests.support.world import World
+from exporter.api.history import MAX_SAMPLES, STEP, History
 from tests.support.status import status_of
+from tests.support.world import World
 
 
 def recorded(history, world):
-    snapshot = status_of(world.view(), at=round(world.now))
-    history.record(snapshot)
-    return history.view(snapshot, world.now)
+    status = status_of(world.view(), at=round(world.now))
+    history.record(status)
+    return history.view(status, world.now)
 
 
 def test_queue_rate_and_gap_with_an_outage_as_unknown():
@@ -32,11 +32,11 @@ def test_queue_rate_and_gap_with_an_outage_as_unknown():
 
 
 def test_it_keeps_ten_minutes_and_starts_again_if_the_clock_is_set_back():
-    history, snapshot = History(), status_of(World().view())
+    history, status = History(), status_of(World().view())
     for second in range(3600):
-        history.record(replace(snapshot, at=second))
-    times = history.view(snapshot, 0).times
-    assert (len(times), times[-1] - times[0]) == (KEPT, 600)
+        history.record(replace(status, at=second))
+    times = history.view(status, 0).times
+    assert (len(times), times[-1] - times[0]) == (MAX_SAMPLES, 600)
 
-    history.record(replace(snapshot, at=7))
-    assert history.view(snapshot, 0).times == [7]
+    history.record(replace(status, at=7))
+    assert history.view(status, 0).times == [7]

@@ -4,19 +4,24 @@ import datetime
 import re
 import shutil
 import time
+from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from exporter.ledger import control
-from exporter.ledger.completeness.settings import CompletenessSettings, JobSettings, LoadSettings
+from exporter.features.datastreams.state import POSITION, SOCKET
+from exporter.features.doctor import feature as doctor
+from exporter.features.doctor.views import CheckReport, CheckResult, Retention, Verdict
 from exporter.features.merges import days
-from exporter.features.merges.clues import Clue, Kind
-from exporter.features.merges.runs import Run, Status
-from exporter.status.views import Operation, State
-from exporter.features.doctor.views import CheckReport, Result, Retention, Verdict
-from exporter.ledger.repair import recovery
+from exporter.features.merges.clues import Clue, ClueKind
+from exporter.features.merges.commands import ReportRun
+from exporter.features.merges.runs import JobSettings, MergeRun, RunStatus
+from exporter.features.watermarks.feature import WatermarkSettings
+from exporter.features.watermarks.loads import LoadSettings
+from exporter.model.commands import AnnounceMoves, PlanMoves, Stop
+from exporter.runtime.isolation import FeatureFailures
+from exporter.status.views import OperationView, State
 from tests.support.data_stream_ledger import DataStreamLedger
 from tests.support.monitor import Monitor
 
@@ -96,7 +101,7 @@ def test_a_gap_from_its_opening_to_its_repair(page, monitor):
     copied = page.evaluate("navigator.clipboard.readText()")
     assert copied == "tlsync stop orders crm --reason 'repairing a gap'"
 
-    control.stop(world.ledger, "crm", world.order())
+    world.execute(Stop("crm", "ann", "because"))
     monitor.publish()
     expect(page.locator(".receiver .badge")).to_have_text("Stopped")
     expect(page.locator(".standing")).to_contain_text("Nothing enforces the stop")
@@ -104,8 +109,8 @@ def test_a_gap_from_its_opening_to_its_repair(page, monitor):
 
     world.send_chain([BIG + each for each in (7, 9, 12, 13)], previous=BIG + 5)
     world.settle()
-    moves = recovery.plan(world.ledger, "crm").moves
-    control.announce_moves(world.ledger, "crm", world.order(), moves)
+    moves = world.execute(PlanMoves("crm")).moves
+    world.execute(AnnounceMoves("crm", moves, "ann", "because"))
     world.commit(moves[0].to_offset)
     monitor.publish()
     expect(page.locator("[aria-current] h5")).to_have_text("Resume the receiver Next")
@@ -143,10 +148,10 @@ def test_markup_stays_text_and_fits_a_phone(page, monitor):
     world = monitor.stream(name, [name], topic=MARKUP)
     lose(world, BIG)
     world.settle()
-    control.stop(world.ledger, name, world.order(MARKUP))
+    world.execute(Stop(name, "ann", MARKUP))
     monitor.publish()
     stream = replace(
-        world.view(), operations=[Operation(MARKUP, "update", 1, 1)], warnings=[MARKUP]
+        world.view(), operations=[OperationView(MARKUP, "update", 1, 1)], warnings=[MARKUP]
     )
     page.set_viewport_size({"width": 320, "height": 640})
     show(page, monitor, streams=[stream])
@@ -234,7 +239,7 @@ def test_among_200_receivers_a_refresh_keeps_focus_selection_and_scroll(page, mo
 
     reading = names.nth(100)
     reading.evaluate("row => row.scrollIntoView()")
-    control.stop(world.ledger, "zulu", world.order())
+    world.execute(Stop("zulu", "ann", "because"))
     monitor.publish()
     expect(page.locator(".done")).to_have_count(1)
     assert abs(reading.bounding_box()["y"]) < 2
@@ -244,14 +249,16 @@ def test_among_200_receivers_a_refresh_keeps_focus_selection_and_scroll(page, mo
     expect(page.get_by_role("searchbox")).to_be_focused()
 
 
-def test_a_risk_that_streams_share_is_one_line_with_its_command(page, monitor):
+def test_a_risk_that_streams_share_is_one_line_with_its_command(page, monitor, monkeypatch):
     results = [
-        Result("auto_creation", Verdict.RISK, MARKUP, "Turn it off.", (MARKUP,)),
-        Result("rights", Verdict.UNCHECKED, "Hidden."),
+        CheckResult("auto_creation", Verdict.RISK, MARKUP, "Turn it off.", (MARKUP,)),
+        CheckResult("rights", Verdict.UNCHECKED, "Hidden."),
     ]
     for name, kept in (("orders", 1000), ("stock", 9000)):
         world = monitor.stream(name, ago=600)
-        world.ledger.checkup = CheckReport(0, results, Retention(kept, None))
+        report = CheckReport(0, results, Retention(kept, None))
+        monkeypatch.setattr(doctor, "run_checks", Mock(return_value=report))
+        world.execute(doctor.RunChecks(Mock(topics={"DATA_CHANGE": None}), {}, 0, has_sender=False))
         world.send(7, -1)
         world.wait(600)
     show(page, monitor)
@@ -261,7 +268,7 @@ def test_a_risk_that_streams_share_is_one_line_with_its_command(page, monitor):
     expect(risks).to_contain_text("crm on orders: Kafka may delete its oldest queued record in 7")
     expect(risks).to_contain_text(f"orders, stock: {MARKUP}")
     expect(risks).to_contain_text("Not checked (1)")
-    risks.get_by_text("How to mend it").click()
+    risks.get_by_text("How to fix it").click()
     expect(risks.locator(".command code")).to_have_text(MARKUP)
 
 
@@ -272,21 +279,47 @@ def test_a_data_stream_shows_its_socket_and_positions_as_hashes(page, monitor):
     monitor.publish()
     view = stream.view()
     page.goto(monitor.url)
-    expect(page.locator(".datastreams li")).to_contain_text(view.socket.position)
-    expect(page.locator(".facts")).to_contain_text(view.receivers[0].position.position)
+    expect(page.locator(".datastreams li")).to_contain_text(SOCKET.of(view).position)
+    expect(page.locator(".facts")).to_contain_text(POSITION.of(view.receivers[0]).position)
     expect(page.locator(".facts")).not_to_contain_text("Group")
+
+
+def test_a_gap_is_shown_when_every_feature_has_only_its_default_section(page, monitor):
+    """A feature that fails leaves its sections so."""
+    world, failures = monitor.stream(), FeatureFailures()
+    world.features.clear()
+    world.restart()
+    lose(world)
+    failures.record("watermarks", KeyError())
+    show(page, monitor, warnings=failures.warnings())
+
+    expect(page.locator("h1")).to_have_text("crm is missing changesets")
+    expect(page.locator(".notices")).to_contain_text("The feature watermarks failed (KeyError)")
+    expect(page.locator(".facts")).to_contain_text("Has everything throughunknown")
+    expect(page.locator(".hole")).to_contain_text("after 7 through 9")
+    expect(page.locator(".risks, .merges, .datastreams")).to_have_count(0)
+
+
+def test_a_data_stream_is_shown_without_its_socket_section(page, monitor):
+    stream = monitor.worlds["sales"] = DataStreamLedger(now=time.time())
+    stream.receive(1, 2)
+    view = SOCKET.added_to(stream.view(), SOCKET.default)
+    receivers = [POSITION.added_to(each, POSITION.default) for each in view.receivers]
+    show(page, monitor, streams=[replace(view, receivers=receivers)])
+
+    expect(page.locator(".streams h3")).to_contain_text("sales")
+    expect(page.locator(".facts")).to_be_visible()
+    expect(page.locator(".datastreams")).to_have_count(0)
 
 
 def test_a_blocked_merge_shows_its_root_cause_and_names_stay_text(page, monitor):
     world, settings = monitor.stream(), JobSettings(MARKUP, "crm", datetime.UTC, datetime.time(6))
-    completeness = CompletenessSettings(
-        loads={"crm": LoadSettings((MARKUP,))}, jobs={MARKUP: settings}
-    )
-    world.settings = replace(world.settings, completeness=completeness)
+    world.features["watermarks"] = WatermarkSettings(loads={"crm": LoadSettings((MARKUP,))})
+    world.features["merges"] = {MARKUP: settings}
     world.restart()
     day = days.today(datetime.UTC, world.now) - 5 * days.DAY
-    failed = Run(Status.FAILED, world.now, Clue(Kind.FLOW_CONTROL))
-    world.ledger.state.completeness.jobs[MARKUP].note(settings, day, failed, world.now)
+    failed = MergeRun(RunStatus.FAILED, world.now, Clue(ClueKind.FLOW_CONTROL))
+    world.execute(ReportRun(MARKUP, str(day), failed))
     show(page, monitor)
     expect(page.locator("h1")).to_have_text(f"{MARKUP} is not merged")
     expect(page.locator(".merges .badge")).to_have_text("Blocked")

@@ -15,11 +15,11 @@ from flask import Flask
 from pydantic import SecretStr
 
 import tlsync
+from exporter.api import auth
+from exporter.api.auth import Tokens
 from exporter.cli import main
 from exporter.config import ConfigError
 from exporter.config.web import load_web_config
-from exporter.web import auth
-from exporter.api.auth import Tokens
 from tests.support.certificates import Authority
 from tests.support.ports import free_port
 from tests.support.sidecar import TOKEN, Sidecar

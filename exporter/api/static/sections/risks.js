@@ -109,7 +109,7 @@ function finding({ check, detail, remedy, commands, names }, mark) {
         h(
           "details",
           {},
-          h("summary", {}, "How to mend it"),
+          h("summary", {}, "How to fix it"),
           h("p", {}, remedy),
           commands.map(command),
         ),
