@@ -5,6 +5,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
+from math import isfinite
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from msgspec import msgpack
 from exporter.model.clock import Instant
 from exporter.storage import migrate_format_1
 from exporter.storage.parts import Part, StorageError, compress, corrupt, decompress
+from exporter.storage.schemas import LEDGER_PARTS
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"tlsy")
@@ -101,7 +103,7 @@ def _read(connection: sqlite3.Connection, parts: Mapping[str, Part]) -> FileCont
     streams: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     try:
         for stream, name, version, data in _rows(connection, format):
-            if name not in parts or version > parts[name].version:
+            if name not in parts or not 1 <= version <= parts[name].version:
                 raise StorageError(
                     f"has version {version} of the part {name}, which this release does not know:"
                     " upgrade tlsync"
@@ -116,8 +118,20 @@ def _read(connection: sqlite3.Connection, parts: Mapping[str, Part]) -> FileCont
         raise StorageError(
             f"cannot be migrated from format {format} ({cause}), and is unchanged: report this"
         ) from None
-    time = connection.execute("SELECT * FROM clock").fetchone() if format >= 2 else None
-    return FileContents(format, has_old_parts, encoded, dict(streams), time and Instant(*time))
+    for found in streams.values():
+        if missing := [part.name for part in LEDGER_PARTS if part.name not in found]:
+            raise corrupt(f"a stream lacks its part {missing[0]}")
+    saved_at = _read_clock(connection) if format >= 2 else None
+    return FileContents(format, has_old_parts, encoded, dict(streams), saved_at)
+
+
+def _read_clock(connection: sqlite3.Connection) -> Instant | None:
+    row = connection.execute("SELECT * FROM clock").fetchone()
+    if row is None:
+        return None
+    if not all(isinstance(value, float) and isfinite(value) for value in row):
+        raise corrupt("its clock is not a time")
+    return Instant(*row)
 
 
 def _rows(connection: sqlite3.Connection, format: int) -> Iterator[tuple[str, str, int, bytes]]:

@@ -13,7 +13,7 @@ from exporter.core.state import LedgerState
 from exporter.model.clock import Instant
 from exporter.storage.blocks import FileBlocks
 from exporter.storage.database import explain, open_file, write_parts
-from exporter.storage.parts import Part, StorageError, corrupt
+from exporter.storage.parts import Part, StorageError
 from exporter.storage.schemas import LEDGER_PARTS
 
 
@@ -47,16 +47,14 @@ class Store:
             return {}
         try:
             self._connection, contents = open_file(self.path, self._parts)
-            streams = {name: _assemble(parts) for name, parts in contents.streams.items()}
         except StorageError as error:
-            self.close()
             self._fail(error)
             return {}
         self.problem, self.saved_at = None, contents.saved_at
         self._digests = {key: _digest(data) for key, data in contents.encoded.items()}
         for blocks in self._blocks.values():
             blocks.connection = self._connection
-        return streams
+        return {name: _assemble(parts) for name, parts in contents.streams.items()}
 
     def blocks(self, stream: str, keep_unsaved: bool = True) -> FileBlocks:
         if not keep_unsaved or stream not in self._blocks:
@@ -130,8 +128,6 @@ class Store:
 
 
 def _assemble(parts: dict[str, Any]) -> SavedStream:
-    if missing := [part.name for part in LEDGER_PARTS if part.name not in parts]:
-        raise corrupt(f"a stream lacks its part {missing[0]}")
     ledger = LedgerState(**{part.name: parts.pop(part.name) for part in LEDGER_PARTS})
     return SavedStream(ledger, features=parts)
 
