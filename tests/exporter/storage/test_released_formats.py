@@ -1,90 +1,106 @@
-"""State files of released formats must open whole. Never write one of these files anew.
+"""State files of released formats must open whole. Never regenerate one of these files.
 
-Each case in `format-N/` was made by the release that introduced the format:
+Each case in `format-N/` was written by the release that introduced the format:
 
     NAME.sqlite.gz   the state file
     NAME.yml         its configuration, which says what the file holds
     NAME.json.gz     what that release showed of it
 
+Those in `format-2/` are the format 1 files of the same names, migrated, loaded and saved. They
+share their configurations and recordings.
+
 The recording has `status`, `health`, `recovery` and `metrics` as they were at the time `now`, after
-one review with no source answering. Gaps are judged again and queues measured only once Kafka
+one evaluation with no source answering. Gaps are judged again and queues measured only once Kafka
 answers, so `later` has the same four after the `sources` have been read. `discovered` has the
 topics and groups that the first discovery rule had found.
 
-A later release may add JSON keys and metrics. All that was recorded must stay as it is.
+A later release may add JSON keys and metrics, and reword the phrases in REWORDED. All else that
+was recorded must stay as it is.
 """
 
-import gzip
-import json
 import re
-import sqlite3
 from contextlib import closing
-from pathlib import Path
-from unittest.mock import patch
 
 import pytest
-import zstandard
-from msgspec import msgpack
 
-from exporter import discovery
 from exporter.config import load
-from exporter.engine import Engine
-from exporter.ledger.records import Record
-from exporter.store import FORMAT_VERSION, Store
-from exporter.web.app import create_app
-from exporter.web.auth import Tokens
-from exporter.web.desk import Desk
-from exporter.wiring import Wiring
+from exporter.model.clock import Instant
+from exporter.model.records import Record
+from exporter.runtime.discovery import with_discovered
+from exporter.storage.database import FORMAT_VERSION
+from exporter.storage.store import Store
+from tests.exporter.storage import cases
+from tests.exporter.storage.cases import CASES, FEATURE_PARTS, SteppedSidecar
 from tests.support.world import World
 from tlsync import Changeset
 
-HERE = Path(__file__).parent
-CASES = sorted(HERE.glob("format-*/*.yml"))
-CURRENT_CASES = [case for case in CASES if case.parent.name == f"format-{FORMAT_VERSION}"]
-SETS = {"recent", "older", "cleared", "unproven", "unlinked", "discovered_receivers"}
+# What format 1's release said, and what is said now.
+REWORDED = {
+    "was made anew": "was recreated",
+    "was set up anew": "was set up again",
+    "were sent anew": "were sent again",
+    "can be mended by": "can be repaired by",
+    "cannot mend this": "cannot fix this",
+    "or mend its data": "or fix its data",
+    "between two readings": "between two polls",
+    "can jam a receiver": "can block a receiver",
+    "Retrying cannot cure this": "Retrying will not help",
+}
+SETS = {
+    *("recent", "older", "discovered_receivers"),
+    *("explained_origins", "origins_without_baseline", "legacy_origins"),
+}
 
 
-def show(config_file, state_file, recording, sources):
-    """Open the file, read these sources, review once, and return what the routes answer."""
-    config = load(config_file)
-    with (
-        patch("time.time", return_value=recording["now"]) as clock,
-        closing(Store(state_file)) as store,
-    ):
-        engine = Engine(Wiring(config).ledgers, store, config.poll_interval)
-        shelf = engine._shelf
-        if discovered := recording.get("discovered"):
-            found = [(config.discover[0], discovered)]
-            config = discovery.extended(config, found, engine.snapshot.unfinished)
-            shelf.configure(Wiring(config).ledgers, is_complete=True)
-        for stream, source in sources.items():
-            read_source(shelf.ledgers[stream], source, recording["now"])
-            clock.return_value = recording["later"]["now"]
-        engine._turn()
-        # The recovery route would wait for the engine's thread, and cause a second review.
-        with patch.object(Desk, "ask", lambda _, stream, ask: ask(shelf.ledgers[stream])):
-            return answers(create_app(engine, Tokens([])).test_client())
+class RecordedSource(World):
+    """A recorded topic, its groups and its checkpoints, which are read into a sidecar's stream."""
+
+    def __init__(self, stream, source, now):
+        partitions = source["partitions"]
+        super().__init__(*stream.settings.receivers, partitions=len(partitions), started=False)
+        self.stream, self.now, kafka = stream, now, self.kafka
+        kafka.topic_id, kafka.is_compacted = source["topic_id"], source["compacted"]
+        for log, recorded in zip(kafka.partitions, partitions, strict=True):
+            log.start, log.end = recorded["start"], recorded["end"]
+            for offset, time_ms, size, changeset, *rest in recorded["records"]:
+                changeset = changeset and Changeset(*changeset)
+                log.records[offset] = Record(offset, time_ms, size, changeset, *rest)
+        for name, group in source["groups"].items():
+            kafka.groups[name].commits = dict(group["commits"])
+            kafka.groups[name].members = group["members"]
+        self.checkpoints = dict(source["checkpoints"])
+
+    def evaluate(self):
+        self.stream.evaluate(Instant(self.tick()))
+
+    def read_for_a_grace_period(self):
+        self.settle()
+        self.tick(11)
+        self.settle()
 
 
-def read_source(ledger, source, now):
-    """Let the ledger read a recorded topic, its groups and checkpoints, for over a grace period."""
-    partitions = source["partitions"]
-    world = World(*ledger.settings.receivers, partitions=len(partitions), started=False)
-    world.ledger, world.now, kafka = ledger, now, world.kafka
-    world.review = lambda: ledger.review(world.tick())
-    kafka.topic_id, kafka.is_compacted = source["topic_id"], source["compacted"]
-    for log, recorded in zip(kafka.partitions, partitions, strict=True):
-        log.start, log.end = recorded["start"], recorded["end"]
-        for offset, time_ms, size, changeset, *rest in recorded["records"]:
-            changeset = changeset and Changeset(*changeset)
-            log.records[offset] = Record(offset, time_ms, size, changeset, *rest)
-    for name, group in source["groups"].items():
-        kafka.groups[name].commits = dict(group["commits"])
-        kafka.groups[name].members = group["members"]
-    world.checkpoints = dict(source["checkpoints"])
-    world.settle()
-    world.tick(11)
-    world.settle()
+def config_of(case, recording, folder):
+    """With what discovery had found, and the receivers that the file does not let it forget."""
+    config = load(cases.beside(case, ".yml"))
+    if not (discovered := recording.get("discovered")):
+        return config
+    state_file = cases.unpack(case, folder / "before-discovery.db")
+    with closing(SteppedSidecar(config, state_file, recording["now"])) as sidecar:
+        known = sidecar.engine.snapshot
+    remembered = [each for own in known.remembered.values() for each in own]
+    found = [(config.discover[0], discovered)]
+    return with_discovered(config, found, remembered, known.status.unfinished)
+
+
+def show(case, recording, sources, folder):
+    """Open the file, read these sources, have one turn, and return what the routes answer."""
+    config, state_file = config_of(case, recording, folder), cases.unpack(case, folder / "state.db")
+    with closing(SteppedSidecar(config, state_file, recording["now"])) as sidecar:
+        for name, source in sources.items():
+            RecordedSource(sidecar.stream(name), source, recording["now"]).read_for_a_grace_period()
+            sidecar.now = recording["later"]["now"]
+        sidecar.engine.turn()
+        return answers(sidecar.client)
 
 
 def answers(client):
@@ -111,33 +127,23 @@ def differences(recorded, actual, path=""):
         for index, (old, new) in enumerate(zip(recorded, actual, strict=True)):
             label = old.get("name", index) if isinstance(old, dict) else index
             yield from differences(old, new, f"{path}[{label}]")
-    elif recorded != actual:
+    elif actual not in (recorded, reworded(recorded)):
         yield f"{path} was {recorded!r}, and is {actual!r}"
 
 
-def saved_states(state_file):
-    """Each stream's row as plain data. Sets are written in any order, so they are sorted."""
-
-    def ordered(value, key=None):
-        if isinstance(value, dict):
-            return {name: ordered(item, name) for name, item in value.items()}
-        if isinstance(value, list):
-            return sorted(value) if key in SETS else list(map(ordered, value))
-        return value
-
-    with closing(sqlite3.connect(state_file)) as connection:
-        rows = connection.execute("SELECT name, state FROM streams").fetchall()
-    return {name: ordered(msgpack.decode(zstandard.decompress(state))) for name, state in rows}
+def reworded(value):
+    """A sentence that the file itself holds keeps its old words, so both forms are accepted."""
+    for old, new in REWORDED.items() if isinstance(value, str) else ():
+        value = value.replace(old, new)
+    return value
 
 
-def unpacked(case, folder):
-    state_file = folder / "tlsync.db"
-    state_file.write_bytes(gzip.decompress(case.with_suffix(".sqlite.gz").read_bytes()))
-    return state_file
-
-
-def case_name(case):
-    return f"{case.parent.name}/{case.stem}"
+def with_sorted_sets(value, key=None):
+    if isinstance(value, dict):
+        return {name: with_sorted_sets(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return sorted(value) if key in SETS else list(map(with_sorted_sets, value))
+    return value
 
 
 def metric_name(line):
@@ -146,37 +152,38 @@ def metric_name(line):
 
 def test_every_format_has_a_case():
     wanted = {f"format-{version}" for version in range(1, FORMAT_VERSION + 1)}
-    assert {case.parent.name for case in CASES} == wanted
+    assert {case.split("/")[0] for case in CASES} == wanted
 
 
 @pytest.mark.parametrize("moment", ["at the start", "once its sources answer"])
-@pytest.mark.parametrize("case", CASES, ids=case_name)
+@pytest.mark.parametrize("case", CASES)
 def test_it_shows_what_the_release_that_wrote_it_showed(case, moment, tmp_path):
-    recording = json.loads(gzip.decompress(case.with_suffix(".json.gz").read_bytes()))
-    state_file = unpacked(case, tmp_path)
+    recording = cases.recording_of(case)
     is_later = moment != "at the start"
     recorded = recording["later"] if is_later else recording
 
-    actual = show(case, state_file, recording, recording["sources"] if is_later else {})
+    actual = show(case, recording, recording["sources"] if is_later else {}, tmp_path)
 
-    for part in ("status", "health", "recovery"):
-        assert not list(differences(recorded[part], actual[part], part))
+    parts = ("status", "health", "recovery")
+    found = [line for part in parts for line in differences(recorded[part], actual[part], part)]
+    assert not found, "\n".join(found)
     names = set(map(metric_name, recorded["metrics"]))
     series = [line for line in actual["metrics"] if metric_name(line) in names]
     assert sorted(series) == sorted(recorded["metrics"])
 
 
-@pytest.mark.parametrize("case", CURRENT_CASES, ids=case_name)
+@pytest.mark.parametrize("case", CASES)
 def test_loading_and_saving_keeps_every_field(case, tmp_path):
     """Many fields matter only when new events come, so no route would show that one was lost."""
-    state_file = unpacked(case, tmp_path)
-    before = saved_states(state_file)
+    source, target = cases.unpack(case, tmp_path / "source.db"), tmp_path / "target.db"
+    with closing(Store(source, FEATURE_PARTS.values())) as store:
+        streams = store.open()
+    assert streams, store.problem
 
-    with closing(Store(state_file)) as store:
-        states = store.open()
-        for stream in states:
-            store.blocks(stream)
-        assert states.keys() == before.keys()
-        assert store.save(states)
+    # Into another file, since a store does not write the parts that it already has.
+    with closing(Store(target, FEATURE_PARTS.values())) as store:
+        store.open()
+        assert store.save({name: cases.encode(each) for name, each in streams.items()}, Instant(1))
 
-    assert not list(differences(before, saved_states(state_file)))
+    before, after = cases.stored_parts(source), cases.stored_parts(target)
+    assert with_sorted_sets(after) == with_sorted_sets(before)

@@ -2,10 +2,13 @@ from contextlib import closing
 
 import pytest
 
+from exporter.config import load
 from exporter.core.log.journal import Block
 from exporter.model.records import Record, Records
 from exporter.storage.parts import StorageError
 from exporter.storage.store import Store
+from tests.exporter.storage import cases
+from tests.exporter.storage.cases import SteppedSidecar
 from tests.support import state_files
 from tests.support.state_files import save
 
@@ -80,3 +83,32 @@ def test_a_garbled_block_is_found_when_it_is_read(path):
     with closing(Store(path)) as store, pytest.raises(StorageError, match="is corrupt"):
         store.open()
         store.blocks("orders").at(0, 0)
+
+
+def test_only_the_parts_that_changed_are_written(path):
+    state_files.write_good(path)
+    state_files.execute(
+        path,
+        """CREATE TABLE writes (name);
+        CREATE TRIGGER log AFTER INSERT ON parts BEGIN INSERT INTO writes VALUES (new.name); END""",
+    )
+
+    with closing(Store(path)) as store:
+        store.open()
+        for gaps_opened in (3, 4, 4):  # The file has 3.
+            assert save(store, gaps_opened=gaps_opened)
+
+    assert cases.query(path, "SELECT * FROM writes") == [("stream",)]
+
+
+@pytest.mark.parametrize(("wall_change", "downtime"), [(-3600, 0), (60, 60)])
+def test_the_clock_goes_on_from_the_saved_time(path, wall_change, downtime):
+    config, saved_at = load(cases.beside("format-1/one-gap", ".yml")), 1_800_000_000
+    SteppedSidecar(config, path, saved_at).close()
+
+    with closing(SteppedSidecar(config, path, saved_at + wall_change)) as sidecar:
+        sidecar.now += 5
+        sidecar.engine.turn()
+
+        assert sidecar.engine.snapshot.at == saved_at + downtime + 5
+        assert sidecar.client.get("/api/v1/status").json["at"] == saved_at + wall_change + 5
