@@ -47,7 +47,7 @@ def test_a_corrupt_or_foreign_file_is_left_untouched(topic, crm, watch, tmp_path
     assert state_files.contents(state) == before
 
 
-def test_a_file_in_use_is_taken_over_when_its_owner_lets_go(topic, crm, watch):
+def test_a_file_in_use_is_taken_over_when_its_owner_exits(topic, crm, watch):
     owner = watch(crm)
     gap = lose_8_and_9(topic, owner)
     with owner.frozen():

@@ -1,8 +1,8 @@
 import os
 import socket
 import sys
+import threading
 from contextlib import contextmanager
-from threading import Event, Thread
 
 import pytest
 from msgspec.structs import replace
@@ -10,16 +10,17 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from exporter.config import ConfigError
-from exporter.status.views import Operation
+from exporter.features.registry import CATALOGUE
 from exporter.metrics.otel import requested_push
 from exporter.metrics.prometheus import registry
-from tests.support.world import World
+from exporter.status.views import OperationView
 from tests.support.collector import attributes, grpc_collector, http_collector
-from tests.support.pictures import snapshot_of
 from tests.support.ports import free_port
 from tests.support.process import run
 from tests.support.sidecar import Sidecar
+from tests.support.status import status_of
 from tests.support.waiting import wait_for
+from tests.support.world import World
 
 ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
 PROTOCOL = "OTEL_EXPORTER_OTLP_PROTOCOL"
@@ -43,14 +44,14 @@ def scraped(text):
     }
 
 
-def exposed(snapshot):
-    return scraped(generate_latest(registry(lambda: snapshot)).decode())
+def exposed(status):
+    return scraped(generate_latest(registry(CATALOGUE, lambda: status)).decode())
 
 
 @contextmanager
-def pushing(snapshot):
-    stopping = Event()
-    thread = Thread(target=requested_push(), args=[snapshot, stopping])
+def pushing(status):
+    stopping = threading.Event()
+    thread = threading.Thread(target=requested_push(CATALOGUE), args=[status, stopping])
     thread.start()
     try:
         yield
@@ -75,17 +76,17 @@ def test_a_push_holds_what_metrics_does_and_no_more(env, protocol, serve):
     world.commit(1)
     world.send(12, 9)
     world.settle()
-    tables = [Operation(f'"täble" {number}', "update", number, 0) for number in range(2_100)]
-    busy = snapshot_of(replace(world.view(), operations=tables))
-    quiet = snapshot_of(World().view())
+    tables = [OperationView(f'"täble" {number}', "update", number, 0) for number in range(2_100)]
+    busy = status_of(replace(world.view(), operations=tables))
+    quiet = status_of(World().view())
     labels = frozenset({("stream", "orders"), ("receiver", "crm")})
     assert exposed(busy)["tlsync_commit_latency_seconds_count", labels] == 1
-    snapshots = iter([busy])
+    statuses = iter([busy])
 
     with serve() as collector:
         env({ENDPOINT: collector.url, PROTOCOL: protocol, INTERVAL: "50"})
         env({"OTEL_EXPORTER_OTLP_HEADERS": "key=secret", "OTEL_SERVICE_NAME": "crm-sync"})
-        with pushing(lambda: next(snapshots, quiet)):
+        with pushing(lambda: next(statuses, quiet)):
             wait_for(lambda: len(collector.pushes()) >= 2)
 
     first, second, *_ = collector.pushes()
@@ -118,7 +119,7 @@ def test_a_silent_collector_blocks_neither_routes_nor_the_exit(tmp_path):
 
 
 def test_the_sdk_is_not_imported_unless_it_is_asked_for():
-    program = "import sys, exporter.sidecar as s; s.requested_push(); print(*sys.modules)"
+    program = "import sys, exporter.runtime.sidecar as s; s.requested_push([]); print(*sys.modules)"
     modules = run(sys.executable, "-c", program)
     assert "exporter.metrics.otel" in modules
     assert "opentelemetry" not in modules
@@ -138,7 +139,7 @@ def test_the_sdk_is_not_imported_unless_it_is_asked_for():
 )
 def test_the_variables_that_enable_otlp(env, variables, is_on):
     env(variables)
-    assert (requested_push() is not None) == is_on
+    assert (requested_push(CATALOGUE) is not None) == is_on
 
 
 @pytest.mark.parametrize(
@@ -155,18 +156,18 @@ def test_the_variables_that_enable_otlp(env, variables, is_on):
 def test_mistakes_are_named(env, name, value, message):
     env({ENDPOINT: "http://127.0.0.1:1", name: value})
     with pytest.raises(ConfigError, match=f"{name}: {message}"):
-        requested_push()
+        requested_push(CATALOGUE)
 
 
 def test_grpc_without_its_extra(env, monkeypatch):
     env({ENDPOINT: "http://127.0.0.1:1", PROTOCOL: "grpc"})
     monkeypatch.setitem(sys.modules, "opentelemetry.exporter.otlp.proto.grpc", None)
     with pytest.raises(ConfigError, match=r"install tlsync\[grpc\]"):
-        requested_push()
+        requested_push(CATALOGUE)
 
 
 def test_a_malformed_header_is_not_quoted_in_the_log(env, caplog):
     env({ENDPOINT: "http://127.0.0.1:1", "OTEL_EXPORTER_OTLP_HEADERS": "Authorization: hunter2"})
-    requested_push()
+    requested_push(CATALOGUE)
     assert "is not name=value" in caplog.text
     assert "hunter2" not in caplog.text

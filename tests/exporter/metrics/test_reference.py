@@ -1,8 +1,8 @@
-"""To write docs/metrics.md anew: python -m tests.exporter.metrics.test_reference"""
+"""To regenerate docs/metrics.md: python -m tests.exporter.metrics.test_reference"""
 
 from pathlib import Path
 
-from exporter.metrics.catalogue import SECTIONS
+from exporter.features.registry import METRICS_BY_TITLE
 from exporter.metrics.model import PREFIX
 
 PAGE = Path(__file__).parents[3] / "docs" / "metrics.md"
@@ -20,9 +20,9 @@ restarts. A sample is a float, so revisions above 2^53 are exact only in the [AP
 
 def reference():
     lines = [HEAD]
-    for section in SECTIONS:
-        lines += [f"## {section.__doc__}\n", "| Name | More labels | |", "|---|---|---|"]
-        for metric in section.METRICS:
+    for title, metrics in METRICS_BY_TITLE.items():
+        lines += [f"## {title}\n", "| Name | More labels | |", "|---|---|---|"]
+        for metric in metrics:
             labels = ", ".join(f"`{label}`" for label in metric.labels if label != "stream")
             kind = "Histogram. " if metric.kind == "histogram" else ""
             lines.append(
