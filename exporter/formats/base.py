@@ -21,9 +21,7 @@ _headers = methodcaller("headers")
 class Contents(NamedTuple):
     records: Records  # One for each message.
     operations: OperationCounts
-    changes: list[
-        Change | ChangeRun | None
-    ]  # Indexed like `records`, or empty if the format has none.
+    changes: list[Change | ChangeRun | None]  # By record. Empty if the format has none.
 
 
 class Format(ABC):

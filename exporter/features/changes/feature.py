@@ -9,6 +9,7 @@ from exporter.metrics.model import of_stream
 from exporter.model.clock import Instant
 from exporter.model.events import Batch, DuplicatesFound
 from exporter.model.records import OVERFLOW
+from exporter.status.states import source_problem
 from exporter.status.views import Section, StreamView
 
 
@@ -76,10 +77,11 @@ class ChangeStatistics(Feature[object, ChangesState]):
         ]
         other = None if state.detected_format == view.format else state.detected_format
         if other:
+            # Its place is after the warning that the source is down, if there is one.
+            is_down = source_problem(self.stream.snapshot, now) and not view.failure
             warnings = list(view.warnings)
-            # After a warning that the source is down, and before that of the unreadable records.
             warnings.insert(
-                0 if view.up or view.failure else 1,
+                1 if is_down else 0,
                 f"The stream's format is set to {view.format}, but its records look like {other}."
                 f" Set format: {other}, or correct the topic.",
             )

@@ -90,9 +90,8 @@ class Doctor(Feature[object, DoctorState]):
 
     @staticmethod
     def tasks(config: Config) -> Iterator[Task]:
-        topics = [
-            each for each in stream_topics(config) if not each.settings.read_all
-        ]  # No scan's.
+        # Only `tlsync scan` reads all of a stream, and it needs no checks.
+        topics = [each for each in stream_topics(config) if not each.settings.read_all]
         with_sender = {stream.name for stream in config.streams if stream.sender}
         for cluster, own in by_cluster(topics).items():
             run = partial(_check_repeatedly, own, with_sender, config.doctor)

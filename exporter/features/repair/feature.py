@@ -33,10 +33,8 @@ class Repair(Feature[object, None]):
             return gateway.answer("The move is on record.")
 
     def execute(self, command: PlanRecovery | ListSteps, now: Instant) -> Recovery | list[Step]:
-        moves = self.stream.execute(PlanMoves(command.receiver), now)
         planner = Planner(self.stream.snapshot, command.receiver)
-        if isinstance(command, PlanRecovery):
-            return planner.recovery(moves)
-        if command.only_acknowledged:
+        if isinstance(command, ListSteps) and command.only_acknowledged:
             return list(planner.pass_acknowledged())
-        return planner.recovery(moves).steps
+        recovery = planner.recovery(self.stream.execute(PlanMoves(command.receiver), now))
+        return recovery.steps if isinstance(command, ListSteps) else recovery

@@ -5,11 +5,12 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from exporter import config, discovery
+from exporter import config
 from exporter.cli import main
 from exporter.config import SocketConfig
 from exporter.features.datastreams.endpoint import Endpoint
 from exporter.features.datastreams.position_file import PositionFile
+from exporter.runtime.discovery import with_discovered
 from exporter.runtime.wiring import Wiring
 from tlsync.goldengate import mark
 
@@ -69,7 +70,7 @@ def test_a_mistake_is_named_and_no_secret_is_quoted(write, stream, message):
         ("?begin=a%2Bb%26", "a+b&"),
     ],
 )
-def test_a_url_is_taken_as_it_is_typed(query, begin):
+def test_a_url_is_read_as_it_is_typed(query, begin):
     endpoint = Endpoint(URL.replace("//", "//me:p%40ss@") + f"/{query}", SocketConfig())
     assert (endpoint.address, endpoint.name, endpoint.begin) == (URL, "sales", begin)
     assert endpoint.url("a+b/c") == f"{URL}?begin=a%2Bb%2Fc"
@@ -92,7 +93,7 @@ def test_a_url_is_taken_as_it_is_typed(query, begin):
 )
 def test_a_position_is_read_from_a_file_as_it_is_saved(tmp_path, content, field, problem):
     (tmp_path / "position").write_bytes(content)
-    found = PositionFile(tmp_path / "position", field).mark()
+    found = PositionFile(tmp_path / "position", field).read_hash()
     if problem:
         assert problem in found.message and "hunter" not in found.message
     else:
@@ -107,13 +108,13 @@ def test_a_command_for_kafka_refuses_a_data_stream(write, command, monkeypatch):
     assert "Skipping sales: this examines Kafka" in result.stderr
 
 
-def test_a_data_stream_needs_no_kafka_and_takes_no_discovered_group(write):
+def test_a_data_stream_needs_no_kafka_and_gets_no_discovered_group(write):
     loaded = config.load(write({"url": URL}, discover=[{"topics": ".*"}]))
     assert [task.name for task in Wiring(loaded).tasks] == ["socket sales", "rest sales"]
-    found = discovery.extended(loaded, [(loaded.discover[0], {"DATA_CHANGE": ["crm"]})], [])
+    found = with_discovered(loaded, [(loaded.discover[0], {"DATA_CHANGE": ["crm"]})], [], [])
     assert [len(stream.receivers) for stream in found.streams] == [0, 1]
 
 
 def test_the_sidecar_does_not_import_websockets_by_itself():
-    check = "import sys, exporter.sidecar; sys.exit('websockets' in sys.modules)"
+    check = "import sys, exporter.runtime.sidecar; sys.exit('websockets' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], timeout=60).returncode == 0

@@ -6,7 +6,8 @@ import yaml
 
 from exporter import config
 from exporter.config import times
-from exporter.runtime.wiring import Wiring, jobs
+from exporter.features.merges import feature as merges
+from exporter.runtime.wiring import Wiring
 
 JOB = {"name": "nightly", "stream": "orders", "receiver": "crm", "zone": "UTC", "deadline": "6:00"}
 NODES = {"project_id": 1, "merge": 2}
@@ -94,7 +95,7 @@ def test_a_mistake_is_named(tmp_path, settings, message):
 
 
 def test_the_sdk_is_needed_only_where_dataworks_is_asked(tmp_path, monkeypatch):
-    monkeypatch.setattr(jobs, "SDK", "a_module_that_is_not_installed")
-    assert wire(tmp_path, jobs=[JOB]).ledgers[0].completeness.disorder == 0
+    monkeypatch.setattr(merges, "SDK", "a_module_that_is_not_installed")
+    assert wire(tmp_path, jobs=[JOB]).streams[0].features["watermarks"].disorder == 0
     with pytest.raises(config.ConfigError, match=r"tlsync\[dataworks\]"):
         wire(tmp_path, jobs=[JOB | {"dataworks": NODES}], dataworks=ACCOUNT)

@@ -44,7 +44,7 @@ def load(tmp_path, monkeypatch):
     return load
 
 
-def test_values_are_not_taken_for_numbers_or_booleans(load):
+def test_values_are_not_read_as_numbers_or_booleans(load):
     loaded = load(CLEAN.encode())
 
     (receiver,) = loaded.streams[0].receivers

@@ -2,17 +2,38 @@ import math
 
 import pytest
 
-from exporter.ledger import control
+from exporter.features.doctor.feature import Doctor, RunChecks
 from exporter.features.doctor.headroom import DELAY_KEPT, RECORD_OVERHEAD
-from exporter.features.doctor.views import CheckReport, Retention
+from exporter.features.doctor.kafka import ClusterSetup
+from exporter.features.doctor.model import TopicSetup
+from exporter.features.doctor.views import CHECK_REPORT, OUTLOOK, Retention
+from exporter.model.commands import Stop
+from exporter.model.events import Problem
 from tests.support.world import World
 
 SIZE = 100 + RECORD_OVERHEAD
+DOCTOR = {"doctor": ()}
+
+
+def run_checks(world, retention):
+    """Give the doctor the topic's retention. With None, its settings cannot be read."""
+    settings = hidden = Problem("Hidden.")
+    if retention:
+        settings = {
+            "cleanup.policy": "delete",
+            "retention.ms": str(retention.seconds * 1000 if retention.seconds else -1),
+            "retention.bytes": str(retention.bytes or -1),
+        }
+    setup = ClusterSetup(
+        topics={"orders": TopicSetup(hidden, settings, hidden, hidden)}, brokers=hidden
+    )
+    world.execute(RunChecks(setup, {}, outage=60, has_sender=False))
+    assert CHECK_REPORT.of(world.view()).retention == retention
 
 
 def world_with(seconds=None, records=None, **options):
-    world = World(chained=False, **options)
-    world.ledger.checkup = CheckReport(0, [], Retention(seconds, records and records * SIZE))
+    world = World(chained=False, features=DOCTOR, **options)
+    run_checks(world, Retention(seconds, records and records * SIZE))
     return world
 
 
@@ -23,7 +44,11 @@ def send(world, count, partition=0):
 
 
 def outlook(world):
-    return world.receiver().outlook
+    return OUTLOOK.of(world.receiver())
+
+
+def worst_delay(world):
+    return Doctor.part.decode(world.stream.encode()["doctor"]).delays["crm"].seconds
 
 
 def test_headroom_by_time_is_of_the_oldest_queued_record_and_never_negative():
@@ -42,8 +67,8 @@ def test_headroom_by_time_is_of_the_oldest_queued_record_and_never_negative():
 
 @pytest.mark.parametrize("retention", [None, Retention(None, None)])
 def test_unknown_or_unlimited_retention_gives_no_headroom(retention):
-    world = World()
-    world.ledger.checkup = CheckReport(0, [], retention)
+    world = World(features=DOCTOR)
+    run_checks(world, retention)
     send(world, 1)
     assert outlook(world).headroom is None
 
@@ -65,7 +90,7 @@ def test_a_burst_on_an_old_queue_is_not_averaged_away():
     assert outlook(world).headroom == pytest.approx(300, rel=0.05)
 
 
-def test_one_fresh_record_is_no_flood():
+def test_one_fresh_record_is_no_high_rate():
     world = world_with(records=1000)
     send(world, 1)
     assert outlook(world).headroom > 3600
@@ -79,13 +104,13 @@ def test_with_only_offsets_the_headroom_by_size_is_unknown():
 
 
 def test_a_queue_older_than_the_journal_has_no_headroom_by_time():
-    world = World(chained=False, committed=False, started=False)
+    world = World(chained=False, committed=False, started=False, features=DOCTOR)
     for _ in range(1500):
         world.kafka.append(0, world.tick(1))
     world.kafka.groups["crm"].members = 0
     world.start()
     world.settle()
-    world.ledger.checkup = CheckReport(0, [], Retention(1600, None))
+    run_checks(world, Retention(1600, None))
     assert world.receiver().queue.depth == 1500
     assert outlook(world).headroom is None
 
@@ -127,7 +152,7 @@ def test_a_stopped_receiver_does_not_catch_up():
     world.commit(500)
     world.wait(10)
     assert outlook(world).catch_up < 60
-    control.stop(world.ledger, "crm", world.order())
+    world.execute(Stop("crm", "ana"))
     assert outlook(world).catch_up == math.inf
 
 
@@ -138,7 +163,6 @@ def test_the_worst_delay_outlives_a_restart_but_not_a_week():
     world.commit(1)
     world.wait(60)
     world.restart()
-    worst = world.ledger.paces["crm"].worst
-    assert worst.seconds == pytest.approx(600, abs=10)
+    assert worst_delay(world) == pytest.approx(600, abs=10)
     world.wait(DELAY_KEPT, every=86400)
-    assert worst.seconds == 0
+    assert worst_delay(world) == 0

@@ -1,13 +1,17 @@
 import shlex
 
-from exporter.ledger import control
-from exporter.ledger.repair import recovery
+from exporter.features.repair.feature import PlanRecovery
+from exporter.model.commands import AnnounceMoves, Stop
 from tests.support.world import World, receiver
+
+
+def world_with(*receivers, **stream):
+    return World(*receivers, features={"repair": ()}, **stream)
 
 
 def plan(world):
     world.settle()
-    return recovery.plan(world.ledger, "crm")
+    return world.execute(PlanRecovery("crm"))
 
 
 def offsets(world):
@@ -20,7 +24,7 @@ def to_do(world):
 
 
 def stuck(*receivers, **stream):
-    world = World(*receivers, **stream)
+    world = world_with(*receivers, **stream)
     world.send(7, -1)
     world.commit(1)
     world.send(12, 9)
@@ -28,7 +32,7 @@ def stuck(*receivers, **stream):
 
 
 def test_a_healthy_receiver_has_nothing_to_do():
-    assert plan(World()).steps == []
+    assert plan(world_with()).steps == []
 
 
 def test_no_move_is_offered_until_the_last_copy_has_come():
@@ -44,7 +48,7 @@ def test_the_move_repairs_the_gap_and_is_no_overrun():
     world = stuck(receiver(checks_order=False, stop_on_gap=True))
     world.send_chain([7, 8, 9, 12], previous=12)
     world.wait(60)
-    control.announce_moves(world.ledger, "crm", world.order(), plan(world).moves)
+    world.execute(AnnounceMoves("crm", plan(world).moves, "ana"))
     world.commit(2)
     assert to_do(world).startswith("Resume")
     assert world.gap().state == "repaired"
@@ -70,7 +74,7 @@ def test_a_new_changeset_between_the_copies_spoils_them():
 
 
 def test_a_receiver_that_has_committed_nothing_of_the_origin_is_moved_too():
-    world = World()
+    world = world_with()
     world.send(7, -1)
     world.send(12, 9)
     world.send_chain([7, 8, 9, 12])
@@ -78,7 +82,7 @@ def test_a_receiver_that_has_committed_nothing_of_the_origin_is_moved_too():
 
 
 def test_a_receiver_with_nothing_needs_the_sender_to_forget_its_last_message():
-    world = World(receiver(has_checkpoint=True))
+    world = world_with(receiver(has_checkpoint=True))
     world.send(12, 9)
     assert "TLSync.lastSendMessageRevision" in to_do(world)
     world.send_chain([7, 8, 9, 12], previous=12)
@@ -87,7 +91,7 @@ def test_a_receiver_with_nothing_needs_the_sender_to_forget_its_last_message():
     assert offsets(world) == [5]
 
 
-def test_a_gap_that_was_passed_is_not_mended_by_sending_again():
+def test_a_gap_that_was_passed_is_not_repaired_by_sending_again():
     world = stuck(receiver(checks_order=False))
     world.settle()
     world.commit(2)
@@ -103,7 +107,7 @@ def test_other_formats_get_no_sql():
 
 def test_names_stay_text_in_the_commands():
     name = "-a b; rm 'x'"
-    world = World(receiver(name))
-    control.stop(world.ledger, name, world.order())
-    (command,) = recovery.plan(world.ledger, name).steps[-1].commands
+    world = world_with(receiver(name))
+    world.execute(Stop(name, "ana"))
+    (command,) = world.execute(PlanRecovery(name)).steps[-1].commands
     assert shlex.split(command) == ["tlsync", "resume", "--", "orders", name]

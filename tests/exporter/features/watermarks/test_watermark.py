@@ -3,9 +3,16 @@
 import pytest
 from msgspec.structs import replace
 
-from exporter.ledger import control
-from exporter.ledger.completeness import orders
-from exporter.ledger.completeness.settings import CompletenessSettings, LoadSettings
+from exporter.features.watermarks.feature import (
+    LATE_CHANGES,
+    RecordLoadQuery,
+    ReportLoads,
+    Vouch,
+    WatermarkSettings,
+)
+from exporter.features.watermarks.loads import LoadSettings
+from exporter.features.watermarks.views import COMPLETENESS
+from exporter.model.commands import Acknowledge, CommandRefused
 from exporter.model.events import Batch, Problem
 from exporter.model.settings import RECENT
 from tests.support.world import World, receiver
@@ -14,10 +21,13 @@ from tlsync.change import Change, Load, Op
 T0 = 1_799_000_000
 
 
+def features(**settings):
+    return {"changes": (), "watermarks": WatermarkSettings(**settings)}
+
+
 def changes(partitions=1, **settings):
-    own, completeness = receiver(checks_order=False), CompletenessSettings(**settings)
-    stream = {"chained": False, "format": "dataworks", "completeness": completeness}
-    return World(own, partitions=partitions, **stream)
+    stream = {"chained": False, "format": "dataworks", "features": features(**settings)}
+    return World(receiver(checks_order=False), partitions=partitions, **stream)
 
 
 def put(world, *times, partition=0, is_change=True):
@@ -34,11 +44,11 @@ def commit_all(world):
 
 def seen(world):
     world.settle()
-    return world.receiver().completeness
+    return COMPLETENESS.of(world.receiver())
 
 
 def before(world):
-    """It has everything before this time."""
+    """The source time before which the receiver has everything."""
     watermark = seen(world).watermark
     return watermark and round(watermark + 0.001 - T0, 3)
 
@@ -51,14 +61,14 @@ def test_the_time_of_the_last_change_is_not_covered_since_more_may_share_it():
     assert seen(world).held_by == "crm has yet to commit what waits in partition 0."
 
 
-def test_the_allowed_disorder_is_taken_off_and_a_copy_takes_nothing_back():
+def test_the_allowed_disorder_is_subtracted_and_a_copy_does_not_lower_it():
     world = changes(disorder=5)
     put(world, 100)
     commit_all(world)
     assert before(world) == 95
     put(world, 97)
     commit_all(world)
-    assert (before(world), world.view().late_changes) == (95, 0)
+    assert (before(world), LATE_CHANGES.of(world.view())) == (95, 0)
 
 
 def test_a_change_beyond_the_allowed_disorder_is_counted_and_holds_it_until_committed():
@@ -68,10 +78,10 @@ def test_a_change_beyond_the_allowed_disorder_is_counted_and_holds_it_until_comm
     for commit, time in expected.items():
         world.commit(commit)
         assert before(world) == time
-    assert world.view().late_changes == 2
+    assert LATE_CHANGES.of(world.view()) == 2
 
 
-def test_more_latecomers_than_are_kept_still_hold_it():
+def test_more_late_events_than_are_kept_still_hold_it():
     world = changes()
     put(world, 1000, *range(1, 200))
     world.commit(150)
@@ -101,7 +111,7 @@ def test_the_assumption_moves_an_idle_partition_but_never_a_busy_or_a_queued_one
     assert before(world) == 50
     world.wait(70)
     assert seen(world).is_assumed
-    assert world.now - 61 < world.receiver().completeness.watermark < world.now - 60
+    assert world.now - 61 < COMPLETENESS.of(world.receiver()).watermark < world.now - 60
     put(world, 55)
     world.wait(600)
     assert before(world) == 50
@@ -117,7 +127,7 @@ def test_a_time_in_the_future_is_not_believed():
     assert before(world) == 10 and "in the future" in seen(world).held_by
     put(world, 20)
     commit_all(world)
-    assert (before(world), world.view().late_changes) == (20, 0)
+    assert (before(world), LATE_CHANGES.of(world.view())) == (20, 0)
 
 
 def test_a_rewind_takes_it_back_and_a_restart_does_not():
@@ -126,7 +136,7 @@ def test_a_rewind_takes_it_back_and_a_restart_does_not():
     commit_all(world)
     assert before(world) == 30
     world.restart()
-    assert world.receiver().completeness.watermark is None
+    assert COMPLETENESS.of(world.receiver()).watermark is None
     assert before(world) == 30
     world.commit(1)
     assert before(world) == 10
@@ -138,8 +148,8 @@ def test_a_tail_that_is_behind_vouches_only_for_what_it_has_read():
     commit_all(world)
     world.poll()
     world.fetch(most=1)
-    world.review()
-    shown = world.receiver().completeness
+    world.evaluate()
+    shown = COMPLETENESS.of(world.receiver())
     assert shown.watermark == T0 + 9.999 and "sidecar has yet to read" in shown.held_by
 
 
@@ -150,7 +160,7 @@ def test_a_tail_that_is_behind_vouches_only_for_what_it_has_read():
         (lambda kafka: setattr(kafka, "is_up", False), "cannot be reached"),
         (lambda kafka: setattr(kafka.groups["crm"], "problem", Problem("No.")), "cannot be read"),
         (lambda kafka: kafka.add_partition(), "known for partition 1"),
-        (lambda kafka: kafka.recreate(), "made anew"),
+        (lambda kafka: kafka.recreate(), "recreated"),
     ],
 )
 def test_what_cannot_be_seen_is_unknown_with_its_reason(spoil, reason):
@@ -163,8 +173,7 @@ def test_what_cannot_be_seen_is_unknown_with_its_reason(spoil, reason):
 
 
 def test_a_stream_of_which_only_offsets_are_read_has_none():
-    completeness = CompletenessSettings(idle_after=1)
-    world = World(chained=False, format="raw", tailed=False, completeness=completeness)
+    world = World(chained=False, format="raw", tailed=False, features=features(idle_after=1))
     world.wait(60)
     assert (seen(world).watermark, seen(world).is_measurable) == (None, False)
 
@@ -178,7 +187,7 @@ def test_it_stays_before_deleted_changes_until_their_loss_is_acknowledged():
     world.settle()
     commit_all(world)
     assert before(world) == 10 and seen(world).has_gap
-    control.acknowledge(world.ledger, "crm", world.order(), None)
+    world.execute(Acknowledge("crm", "ana", "restored by hand"))
     assert before(world) == 30
 
 
@@ -187,8 +196,8 @@ def test_a_blind_spot_holds_it_for_good_until_a_person_vouches():
     put(world, 10)
     commit_all(world)
     world.settle()
-    with pytest.raises(control.Refused, match="No blind spot"):
-        orders.vouch(world.ledger, "crm", world.order())
+    with pytest.raises(CommandRefused, match="No blind spot"):
+        world.execute(Vouch("crm", "ana", "the counts match"))
     world.stop()
     put(world, 20, 30)
     commit_all(world)
@@ -198,7 +207,7 @@ def test_a_blind_spot_holds_it_for_good_until_a_person_vouches():
     world.restart()
     assert before(world) == 10 and not world.blind_spots()
     assert "`tlsync vouch orders crm`" in seen(world).held_by
-    orders.vouch(world.ledger, "crm", world.order("the counts match"))
+    world.execute(Vouch("crm", "ana", "the counts match"))
     assert before(world) == 30
     assert world.view().acts[-1].reason == "blind spot (unseen): the counts match"
 
@@ -209,7 +218,7 @@ def chain(world, *links, origin="1"):
 
 
 def test_it_is_the_least_over_origins_and_a_silent_one_can_be_assumed_idle():
-    world = World(completeness=CompletenessSettings(idle_after=60))
+    world = World(features=features(idle_after=60))
     chain(world, (5, -1), origin="quiet")
     chain(world, (10, -1), (20, 10))
     commit_all(world)
@@ -221,7 +230,7 @@ def test_it_is_the_least_over_origins_and_a_silent_one_can_be_assumed_idle():
 
 
 def test_it_never_passes_a_missing_changeset_though_the_receiver_does():
-    world = World(receiver(checks_order=False), completeness=CompletenessSettings(idle_after=1))
+    world = World(receiver(checks_order=False), features=features(idle_after=1))
     chain(world, (5, -1), (7, 5), (12, 9), (13, 12))
     commit_all(world)
     world.wait(60)
@@ -229,7 +238,7 @@ def test_it_never_passes_a_missing_changeset_though_the_receiver_does():
 
 
 def test_a_checkpoint_outranks_the_offsets():
-    world = World(receiver(has_checkpoint=True))
+    world = World(receiver(has_checkpoint=True), features=features())
     chain(world, (5, -1), (7, 5), (9, 7))
     commit_all(world)
     world.set_checkpoint(7)
@@ -241,7 +250,7 @@ def test_a_checkpoint_outranks_the_offsets():
 
 
 def test_a_receiver_that_checks_its_links_decides_a_blind_spot_itself():
-    world = World()
+    world = World(features=features())
     chain(world, (5, -1))
     commit_all(world)
     world.stop()
@@ -262,7 +271,7 @@ def deliver(world, change, partition=0):
     world.poll()
     for event in world.fetched(partition, 10):
         has_records = isinstance(event, Batch) and event.records
-        world.ledger.apply(replace(event, changes=[change]) if has_records else event)
+        world.stream.apply(replace(event, changes=[change]) if has_records else event)
 
 
 def test_mixed_sources_have_no_watermark():
@@ -287,10 +296,10 @@ def test_a_load_is_done_once_the_receiver_has_its_rows_from_every_partition():
 def test_a_report_outranks_the_query_and_a_failed_query_is_unknown():
     world = changes(loads={"crm": LoadSettings(("Orders", "people", "empty"), has_query=True)})
     assert seen(world).full_load.is_done is None
-    orders.note_queried_loads(world.ledger, "crm", {"ORDERS": 1, "people": 0, "other": 0})
+    world.execute(RecordLoadQuery("crm", {"ORDERS": 1, "people": 0, "other": 0}))
     assert seen(world).full_load.pending == ["empty", "people"]
-    orders.report_loads(world.ledger, "crm", ["People", "empty"], True)
+    world.execute(ReportLoads("crm", ["People", "empty"], True))
     world.restart()
     assert seen(world).full_load.is_done
-    orders.note_queried_loads(world.ledger, "crm", Problem("No such table."))
+    world.execute(RecordLoadQuery("crm", Problem("No such table.")))
     assert seen(world).full_load.is_done is None and "No such table" in seen(world).full_load.detail

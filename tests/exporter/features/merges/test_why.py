@@ -4,13 +4,13 @@ from zoneinfo import ZoneInfo
 import msgspec
 import pytest
 
-from exporter.ledger.completeness.settings import JobSettings
-from exporter.features.watermarks.views import Completeness, FullLoad
 from exporter.features.merges import days
-from exporter.features.merges.clues import Clue, Kind, classify
+from exporter.features.merges.clues import Clue, ClueKind, classify
 from exporter.features.merges.days import DAY
-from exporter.features.merges.runs import Job, Run, Status, WrongDay
-from exporter.features.merges.why import Inquiry
+from exporter.features.merges.runs import Job, JobSettings, MergeRun, RunStatus
+from exporter.features.merges.why import DayExplainer
+from exporter.features.watermarks.views import Completeness, FullLoad
+from exporter.model.commands import InvalidCommand
 from tests.support.merge_logs import INSTANCE, LOGS, POSITION_MS, ROW, SECRET
 
 SHANGHAI = ZoneInfo("Asia/Shanghai")
@@ -27,12 +27,12 @@ def job_with(runs, since=NOW):
     for back, run in runs.items():
         status, _, log = run.partition(" ")
         clue = classify([LOGS[log].encode()]) if log else None
-        job.note(SETTINGS, D - back * DAY, Run(Status(status), since, clue), NOW)
+        job.record(SETTINGS, D - back * DAY, MergeRun(RunStatus(status), since, clue), NOW)
     return job
 
 
 def why(job, data=COMPLETE, day=D, now=NOW):
-    return Inquiry(SETTINGS, job, data, now).explain(day)
+    return DayExplainer(SETTINGS, job, data, now).explain(day)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def why(job, data=COMPLETE, day=D, now=NOW):
         ({1: "succeeded"}, "ready", "its data is all there", "Run it"),
     ],
 )
-def test_each_way_of_not_being_merged_has_its_cause_and_remedy(runs, cause, summary, remedy):
+def test_each_unmerged_day_has_its_cause_and_remedy(runs, cause, summary, remedy):
     view = why(job_with(runs, since=NOW - 7200))
     assert view.cause == cause and summary in view.summary and remedy in view.remedy
     assert not any(text in str(view) for text in ("token=", SECRET, ROW))
@@ -73,7 +73,7 @@ def test_the_position_of_a_check_that_passed_explains_no_failure():
 def test_a_run_is_slow_from_its_first_report_on():
     job = job_with({0: "running"})
     assert why(job).cause == "running"
-    job.note(SETTINGS, D, Run(Status.RUNNING, NOW + 3000), NOW + 3000)
+    job.record(SETTINGS, D, MergeRun(RunStatus.RUNNING, NOW + 3000), NOW + 3000)
     assert why(job, now=NOW + 3601).cause == "slow"
 
 
@@ -83,7 +83,7 @@ def test_of_five_blocked_days_the_earliest_is_named_with_its_own_cause():
     assert (view.cause, view.blocked_by) == ("blocked", D - 5 * DAY)
     assert "earliest of 5 unmerged days" in view.summary and "flow control" in view.summary
     assert why(job, day=D - 3 * DAY).remedy.startswith("Begin with 2026-02-24.")
-    job.note(SETTINGS, D - 5 * DAY, Run(Status.SUCCEEDED, NOW), NOW)
+    job.record(SETTINGS, D - 5 * DAY, MergeRun(RunStatus.SUCCEEDED, NOW), NOW)
     assert why(job).blocked_by == D - 4 * DAY
     job.restart(SETTINGS, D, NOW)
     assert (why(job).cause, why(job).holds) == ("ready", [])
@@ -110,7 +110,7 @@ def test_a_day_waits_for_the_full_load_and_names_the_tables():
     assert view.holds == [load.detail]
 
 
-def test_a_gap_stands_only_in_the_way_of_a_day_that_the_watermark_has_not_passed():
+def test_a_gap_holds_only_a_day_that_the_watermark_has_not_passed():
     assert why(job_with({}), Completeness(MIDNIGHT - 60, has_gap=True)).cause == "gap"
     assert not why(job_with({}), Completeness(MIDNIGHT, has_gap=True)).is_held_by_gap
 
@@ -124,7 +124,7 @@ def test_a_job_that_is_first_seen_after_its_deadline_is_not_late():
     assert (view.cause, view.is_late) == ("waiting_for_stream", False)
 
 
-def test_a_bad_day_before_a_fresh_start_is_no_longer_trouble():
+def test_a_bad_day_before_a_fresh_start_is_no_longer_late():
     job = job_with({0: "failed"})
     job.restart(SETTINGS, D + DAY, NOW)
     view = why(job, now=NOW + 12 * 3600)
@@ -133,7 +133,7 @@ def test_a_bad_day_before_a_fresh_start_is_no_longer_trouble():
 
 @pytest.mark.parametrize(("back", "reason"), [(-1, "is not over"), (500, "more than 400 days")])
 def test_a_report_of_an_impossible_day_is_refused(back, reason):
-    with pytest.raises(WrongDay, match=reason):
+    with pytest.raises(InvalidCommand, match=reason):
         job_with({back: "succeeded"})
 
 
@@ -171,7 +171,9 @@ def test_a_log_gives_one_clue_in_any_encoding_case_and_pieces(name):
 
 
 def test_the_latest_position_counts():
-    assert classify([LOGS["behind"].encode()]) == Clue(Kind.STREAM_BEHIND, position_ms=POSITION_MS)
+    assert classify([LOGS["behind"].encode()]) == Clue(
+        ClueKind.STREAM_BEHIND, position_ms=POSITION_MS
+    )
 
 
 @pytest.mark.parametrize("field", ["code", "instance", "note"])

@@ -7,7 +7,8 @@ import random
 
 import pytest
 
-from exporter.ledger.completeness.settings import CompletenessSettings
+from exporter.features.watermarks.feature import WatermarkSettings
+from exporter.features.watermarks.views import COMPLETENESS
 from exporter.model.events import Problem
 from tests.support.world import World, receiver
 from tlsync import NOTHING, Changeset
@@ -15,21 +16,21 @@ from tlsync import NOTHING, Changeset
 DISORDER_MS = 2_000
 STEPS = 150
 SEEDS = 50
-MISHAPS = ("delete", "rewind", "reset", "truncate", "leader", "crash", "doze", "refuse", "drop")
+FAULTS = ("delete", "rewind", "reset", "truncate", "leader", "crash", "pause", "refuse", "drop")
 
 
 class Run:
-    def __init__(self, seed, longest_delay, **stream):
+    def __init__(self, seed, max_delay, **stream):
         self.dice = dice = random.Random(seed)
         self.partitions = range(dice.choice([1, 2, 3]))
         own = receiver(checks_order=False, has_checkpoint=stream["chained"] and seed % 3 == 0)
-        self.mishaps = dice.sample(MISHAPS, 2)
+        self.faults = dice.sample(FAULTS, 2)
         # A changeset that never arrives would break the user's assumption.
-        idle_after = longest_delay if seed % 2 and "drop" not in self.mishaps else None
+        idle_after = max_delay if seed % 2 and "drop" not in self.faults else None
         self.world = World(
             own,
             partitions=len(self.partitions),
-            completeness=CompletenessSettings(DISORDER_MS / 1000, idle_after),
+            features={"watermarks": WatermarkSettings(DISORDER_MS / 1000, idle_after)},
             **stream,
         )
         self.lacking = {}  # Source times of what was committed at the source, by identity.
@@ -39,12 +40,12 @@ class Run:
         dice, world = self.dice, self.world
         for _ in range(STEPS):
             partition = dice.choice(self.partitions)
-            steps = [self.produce, self.consume, self.look, self.mishap]
+            steps = [self.produce, self.consume, self.observe, self.fault]
             dice.choices(steps, [5, 4, 5, 0.5])[0](partition)
             world.tick(dice.choice([0.001, 0.3, 1]))
         return self.claims
 
-    def look(self, partition):
+    def observe(self, partition):
         world = self.world
         for _ in range(self.dice.randint(1, 4)):
             self.dice.choice(
@@ -55,8 +56,8 @@ class Run:
                     lambda: world.settle(1),
                 ]
             )()
-            world.review()
-            if (watermark := world.receiver().completeness.watermark) is not None:
+            world.evaluate()
+            if (watermark := COMPLETENESS.of(world.receiver()).watermark) is not None:
                 claim = round(watermark * 1000)
                 self.claims += claim > self.highest_claim
                 self.highest_claim = max(self.highest_claim, claim)
@@ -73,17 +74,17 @@ class Run:
                 self.apply(record)
             commits[partition] = records[-1].offset + 1
 
-    def mishap(self, partition):
+    def fault(self, partition):
         world, dice, kafka = self.world, self.dice, self.world.kafka
         log, group = kafka.partitions[partition], kafka.groups["crm"]
-        match dice.choice(self.mishaps):
+        match dice.choice(self.faults):
             case "delete":
                 kafka.delete_records(dice.randint(log.start, log.end), partition)
             case "rewind" if partition in group.commits:
                 group.commits[partition] = dice.randint(0, group.commits[partition])
             case "reset":
                 kafka.recreate()
-            case "truncate" if self.has_read_all():  # Or no observer could know of the loss.
+            case "truncate" if self.has_read_all():  # Unread records vanish unnoticed.
                 kafka.truncate(dice.randint(log.start, log.end), partition)
                 world.settle()
             case "leader":
@@ -91,7 +92,7 @@ class Run:
             case "crash":
                 world.kill()
                 world.start()
-            case "doze":
+            case "pause":
                 world.tick(1000)  # Longer than a blind spot is warned of.
             case "refuse":
                 group.problem = None if group.problem else Problem("Not now.")
@@ -113,15 +114,15 @@ class ChangeRun(Run):
     def produce(self, partition):
         kafka, kind = self.world.kafka, self.dice.choice(["change"] * 4 + ["heartbeat", "untimed"])
         record = kafka.partitions[partition].records[kafka.append(partition, self.world.now)]
-        record.is_change, record.mark = kind == "change", self.dice.getrandbits(60)
+        record.is_change, record.position_hash = kind == "change", self.dice.getrandbits(60)
         record.size = self.dice.randrange(10**6)
         if kind != "untimed":
             record.source_ms = self.source_time()
         if record.is_change:
-            self.lacking[record.mark] = record.source_ms
+            self.lacking[record.position_hash] = record.source_ms
 
     def apply(self, record):
-        self.lacking.pop(record.mark, None)
+        self.lacking.pop(record.position_hash, None)
 
 
 class ChainRun(Run):
@@ -129,7 +130,7 @@ class ChainRun(Run):
 
     def __init__(self, seed):
         super().__init__(seed, 8, chained=True)
-        self.is_scattered = seed % 4 == 0
+        self.is_multi_partition = seed % 4 == 0
         self.sent = {"a": [], "b": []}
         for origin in self.sent:  # Of an origin that has never sent, nothing can be known.
             self.send(origin, 0)
@@ -137,7 +138,7 @@ class ChainRun(Run):
 
     def produce(self, partition):
         origin = self.dice.choice("aab")
-        fate = self.dice.choices(["sent", "lost", "copied"], [40, "drop" in self.mishaps, 2])[0]
+        fate = self.dice.choices(["sent", "lost", "copied"], [40, "drop" in self.faults, 2])[0]
         if fate == "copied":
             self.append(self.dice.choice(self.sent[origin]), partition)
         else:
@@ -154,7 +155,9 @@ class ChainRun(Run):
 
     def append(self, changeset, partition):
         home = "ab".index(changeset.origin) % len(self.partitions)
-        self.world.kafka.append(partition if self.is_scattered else home, self.world.now, changeset)
+        self.world.kafka.append(
+            partition if self.is_multi_partition else home, self.world.now, changeset
+        )
 
     def apply(self, record):
         origin, revision = record.changeset.origin, record.changeset.revision
@@ -171,4 +174,4 @@ def test_the_watermark_never_overstates(kind):
             claims += kind(seed).play()
         except AssertionError as error:
             raise AssertionError(f"seed {seed}") from error
-    assert claims > 3 * SEEDS  # To say nothing would pass too.
+    assert claims > 3 * SEEDS  # A watermark that is never known would pass the rest.

@@ -1,4 +1,4 @@
-from threading import Event
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +7,7 @@ from exporter.backoff import Backoff
 from exporter.config import SocketConfig
 from exporter.features.datastreams import socket
 from exporter.features.datastreams.endpoint import Endpoint
+from exporter.model.clock import Clock
 from tests.support.data_stream_ledger import DataStreamLedger
 from tests.support.data_streams import DataStreams
 from tlsync.goldengate import Decoder
@@ -14,7 +15,7 @@ from tlsync.goldengate import Decoder
 
 @pytest.mark.parametrize(("stable_after", "failures"), [(3600, [0, 1, 2]), (0, [0, 0, 0])])
 def test_only_a_stable_connection_resets_the_back_off(monkeypatch, stable_after, failures):
-    ledger, stopping, seen = DataStreamLedger().ledger, Event(), []
+    ledger, stopping, seen = DataStreamLedger(), threading.Event(), []
 
     class Counting(Backoff):
         def next(self):
@@ -24,19 +25,24 @@ def test_only_a_stable_connection_resets_the_back_off(monkeypatch, stable_after,
                 stopping.set()
             return 0 * super().next()
 
-    def take_and_drop(batch):
-        ledger.apply(batch)
+    def apply_and_drop(batch):
+        ledger.stream.apply(batch)
         if batch.resume:
             service.drop()
 
     monkeypatch.setattr(socket, "Backoff", Counting)
     monkeypatch.setattr(socket, "STABLE_AFTER", stable_after)
-    link = SimpleNamespace(
-        tell=take_and_drop, ask=lambda command: command(ledger), plan=lambda: ledger.tailing.plan
+    client = SimpleNamespace(
+        stream="sales",
+        stopping=stopping,
+        engine=SimpleNamespace(clock=Clock()),
+        submit=apply_and_drop,
+        execute=ledger.execute,
+        plan=lambda: ledger.stream.tail_plan,
     )
     with DataStreams(password=None) as service:
         service.commit(0)
         endpoint = Endpoint(f"{service.url}?begin=earliest", SocketConfig())
-        socket.Listener("sales", endpoint, Decoder(), link, 1).run(stopping)
+        socket.Listener(endpoint, Decoder(), client, 1).run()
 
     assert seen == failures

@@ -7,8 +7,8 @@ import pytest
 
 from exporter.features.doctor.checks import run_checks
 from exporter.features.doctor.model import ReceiverFacts, StreamFacts, TopicSetup, Traffic
-from exporter.model.events import Problem
 from exporter.features.doctor.views import Retention
+from exporter.model.events import Problem
 from exporter.model.records import Record
 from exporter.model.settings import StreamSettings
 from tlsync import Changeset

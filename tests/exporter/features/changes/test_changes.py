@@ -1,4 +1,4 @@
-"""Messages go through a format into a ledger, which is saved and loaded again after each batch."""
+"""Messages go through a format into a stream, which is restarted after each batch."""
 
 import random
 from collections import Counter
@@ -8,15 +8,17 @@ from typing import NamedTuple
 import pytest
 
 from exporter.config import StreamConfig
+from exporter.core.log.journal import BLOCK_RECORDS, MemoryBlocks
+from exporter.features.changes import order, state
+from exporter.features.changes.feature import CHANGES
+from exporter.features.changes.state import PART
+from exporter.features.watermarks.feature import LATE_CHANGES
 from exporter.formats import FORMATS, detect_format
-from exporter.ledger.changes import changes, order
-from exporter.model.events import Batch, PartitionOffsets, OffsetPoll
-from exporter.core.log.journal import MemoryBlocks
-from exporter.ledger.picture.describe import describe
+from exporter.model.clock import Instant
+from exporter.model.events import Batch, OffsetPoll, PartitionOffsets
+from exporter.model.records import Records
 from exporter.model.settings import StreamSettings
-from exporter.ledger.state import StreamState
-from exporter.ledger.stream import StreamLedger
-from exporter.store.database import pack, unpack
+from exporter.runtime.wiring import StreamSpec
 from tests.support.changes import (
     BUILDERS,
     START_MS,
@@ -30,6 +32,8 @@ from tests.support.changes import (
     object_metadata,
     row,
 )
+from tests.support.stored_streams import StoredStreams
+from tests.support.world import open_stream
 from tlsync import Changeset, HeadersFormat, toplogic
 from tlsync import goldengate as data_streams
 
@@ -64,41 +68,60 @@ class StreamUnderTest:
     def __init__(self, format, *, start=0, **settings):
         self.format = FORMATS[format](StreamConfig(name="s", format=format, **settings))
         settings = StreamSettings("s", format=format, chained=self.format.chained)
-        self.ledger = StreamLedger(settings, StreamState(), MemoryBlocks(), 0)
-        self.now = 0
+        self.spec, self.blocks = StreamSpec(settings, {"changes": ()}), MemoryBlocks()
+        self.stream, self.now = open_stream(self.spec, 0, None, self.blocks), 0
         self.make_topic("first", start)
 
     def make_topic(self, id, start=0):
+        self.topic_id, self.start, self.ends = id, start, dict.fromkeys(range(3), start)
+        self.poll()
+
+    def poll(self):
         self.now += 1
-        extents = dict.fromkeys(range(3), PartitionOffsets(start, start, start))
-        self.ledger.apply(OffsetPoll(self.now, self.now, extents, topic_id=id))
+        bounds = {p: PartitionOffsets(self.start, self.start, end) for p, end in self.ends.items()}
+        self.stream.apply(OffsetPoll(self.now, self.now, bounds, topic_id=self.topic_id))
 
     def send(self, *values, partition=0, headers=None):
+        """Returns their records, as the journal has them."""
         self.now += 1
-        first, state = self.ledger.topic.logs[partition].next, self.ledger.state
+        first, end = self.ends[partition], self.ends[partition] + len(values)
         messages = [Message(first + n, value, headers) for n, value in enumerate(values)]
         records, *facts = self.format.read(messages)
-        place = self.ledger.tailing.plan.epoch, partition, records, first + len(records), self.now
-        self.ledger.apply(Batch(*place, *facts, detect_format(messages, records)))
-        state.changes = unpack(pack(state), StreamState).changes
-        return records
+        place = self.stream.tail_plan.epoch, partition, records, end, self.now
+        self.stream.apply(Batch(*place, *facts, detect_format(messages, records)))
+        self.ends[partition] = end
+        self.stream = open_stream(self.spec, self.now, self.stream.encode(), self.blocks)
+        self.poll()
+        self.confirm_journal()
+        return list(self.stream.journal.records(partition, first, end))
+
+    def confirm_journal(self):
+        """After a restart, the tail reads each partition's last record again."""
+        plan, journal = self.stream.tail_plan, self.stream.journal
+        for partition, end in plan.new_from.items():
+            again = Records.of(journal.records(partition, plan.read_from[partition], end))
+            self.stream.apply(Batch(plan.epoch, partition, again, end, self.now))
+
+    @property
+    def saved(self):
+        return PART.decode(self.stream.encode()[PART.name])
 
     @property
     def view(self):
-        return describe(self.ledger, self.now)
+        return self.stream.describe(Instant(self.now))
 
     @property
     def verdicts(self):
         """Duplicates and disorder."""
-        return self.view.duplicates, sum(each.disorder for each in self.view.changes.tables)
+        return self.view.duplicates, sum(each.disorder for each in CHANGES.of(self.view).tables)
 
     @property
     def schema_changes(self):
-        return sum(each.schema_changes for each in self.view.changes.tables)
+        return sum(each.schema_changes for each in CHANGES.of(self.view).tables)
 
     @property
     def loading(self):
-        return {each.table: each.loading for each in self.view.changes.tables}
+        return {each.table: each.loading for each in CHANGES.of(self.view).tables}
 
 
 @pytest.mark.parametrize(
@@ -131,6 +154,32 @@ def test_events_that_share_a_position_are_not_duplicates(format):
     assert [record.repeated for record in stream.send(values[2], BUILDERS[format](8))] == [1, 0]
 
 
+@pytest.mark.parametrize("size", [3, BLOCK_RECORDS])  # The copies extend a block, or begin one.
+def test_duplicates_are_marked_in_the_saved_journal_and_are_no_late_changes(tmp_path, size):
+    config = {"name": "s", "format": "debezium", "watermark": {"disorder": "0s"}}
+    format = FORMATS["debezium"](StreamConfig(**config))
+
+    def send(first, positions):
+        messages = [Message(first + n, debezium(each)) for n, each in enumerate(positions)]
+        records, *facts = format.read(messages)
+        place = sidecar.registry.streams["s"].tail_plan.epoch, 0, records, first + len(records)
+        sidecar.apply("s", Batch(*place, sidecar.tick(), *facts))
+
+    def marked():
+        records = sidecar.registry.streams["s"].journal.records(0, 0, size + 3)
+        return [record.offset for record in records if record.repeated]
+
+    with StoredStreams(config, tmp_path) as sidecar:
+        sidecar.apply("s", OffsetPoll(sidecar.now, sidecar.now, {0: PartitionOffsets(0, 0, 0)}))
+        send(0, range(1, size + 1))
+        sidecar.view()  # Saves the first block.
+        send(size, [size - 1, size, size + 1])
+        assert marked() == [size, size + 1]
+        sidecar.restart()
+        assert marked() == [size, size + 1]
+        assert (sidecar.view().duplicates, LATE_CHANGES.of(sidecar.view())) == (2, 0)
+
+
 @each_format
 def test_tables_and_partitions_have_their_own_order(format):
     stream, build = StreamUnderTest(format), BUILDERS[format]
@@ -154,7 +203,7 @@ def test_a_restart_may_go_further_back_than_is_remembered(format, monkeypatch):
         for first in range(0, len(sent), 25):
             stream.send(*sent[first : first + 25])
     assert stream.verdicts == (250, 0)
-    remembered = stream.ledger.state.changes.order
+    remembered = stream.saved.order
     assert len(remembered.recent | remembered.older) < 100
 
 
@@ -226,7 +275,7 @@ def test_an_opaque_position_is_only_compared_for_equality():
     stream = StreamUnderTest("goldengate")
     records = stream.send(*(encode(data_stream_record(pos)) for pos in ("9", "3", "z", "3")))
     assert stream.verdicts == (1, 0)
-    assert records[2].mark == data_streams.mark("z")
+    assert records[2].position_hash == data_streams.mark("z")
 
 
 @each_format
@@ -305,7 +354,12 @@ def test_an_event_that_is_not_a_row_change_is_neither_counted_nor_unreadable(
     stream = StreamUnderTest(format)
     assert [(r.is_change, r.source_ms) for r in stream.send(value)] == [(False, source_ms)]
     view = stream.view
-    assert (view.changesets, view.invalid, view.operations, view.changes.tables) == (0, {}, [], [])
+    assert (view.changesets, view.invalid, view.operations, CHANGES.of(view).tables) == (
+        0,
+        {},
+        [],
+        [],
+    )
 
 
 @each_format
@@ -318,15 +372,14 @@ def test_a_bad_record_does_not_affect_others(format):
 
 
 def test_many_tables_are_capped_and_still_counted(monkeypatch):
-    monkeypatch.setattr(changes, "MOST_TABLE_LABELS", 5)
-    monkeypatch.setattr(changes, "MOST_TABLES", 20)
-    monkeypatch.setattr(order, "MOST_LANES", 20)
+    monkeypatch.setattr(state, "MAX_TABLE_LABELS", 5)
+    monkeypatch.setattr(state, "MAX_TABLES", 20)
+    monkeypatch.setattr(order, "MAX_TABLE_PARTITIONS", 20)
     stream = StreamUnderTest("goldengate")
     stream.send(*(goldengate(pos, table=f"T{n}") for n in range(100) for pos in (2, 1)))
-    disorder = Counter({each.table: each.disorder for each in stream.view.changes.tables})
+    disorder = Counter({each.table: each.disorder for each in CHANGES.of(stream.view).tables})
     assert (len(disorder), disorder["_other"], disorder.total()) == (6, 95, 100)
-    state = stream.ledger.state.changes
-    assert len(state.tables) <= 20 >= len(state.order.lanes)
+    assert len(stream.saved.tables) <= 20 >= len(stream.saved.order.table_partitions)
 
 
 SAMPLES = {name: (build(1), None) for name, build in BUILDERS.items()} | {
@@ -347,7 +400,7 @@ def test_another_format_is_detected_until_a_readable_record_comes(format, actual
         for each in stream.view.warnings
     )
     stream.send(SAMPLES[format][0], headers=SAMPLES[format][1])
-    assert stream.view.changes.looks_like is None
+    assert CHANGES.of(stream.view).looks_like is None
 
 
 def mixed(format, chance):
@@ -381,7 +434,7 @@ def test_reading_in_runs_gives_what_decoding_each_event_does(format, seed, monke
         stream = StreamUnderTest(format, goldengate={"zone": "Asia/Shanghai"})
         records = [stream.send(*values[n : n + 150]) for n in range(0, len(values), 150)]
         view = stream.view
-        return records, view.duplicates, set(view.operations), set(view.changes.tables)
+        return records, view.duplicates, set(view.operations), set(CHANGES.of(view).tables)
 
     in_runs = outcome()
     monkeypatch.setattr("exporter.formats.changes.MIN_SKIMMED_BATCH", 10**6)

@@ -1,16 +1,17 @@
-"""Data streams: resuming, and placing a receiver's opaque position."""
+"""Data streams: resuming, and finding a receiver's opaque position."""
 
 import random
 
 import pytest
-from msgspec import msgpack
 from msgspec.structs import replace
 
-from exporter.ledger.control import Order, Refused
-from exporter.ledger.datastreams import placing, sockets
-from exporter.ledger.datastreams.socket_state import SocketSettings
+from exporter.core.log.journal import JournalReader
+from exporter.features.datastreams import positions
+from exporter.features.datastreams.commands import Reconnect, RecordPosition
+from exporter.features.datastreams.feature import SocketSettings
+from exporter.features.datastreams.state import POSITION, SOCKET
+from exporter.model.commands import CommandRefused
 from exporter.model.events import Problem
-from exporter.ledger.log.journal import Journal
 from tests.support.data_stream_ledger import METADATA, DataStreamLedger, record
 from tests.support.data_streams import pos
 
@@ -40,7 +41,7 @@ def test_a_resumed_stream_counts_each_record_once(stream, seed, is_sent_again):
         if (is_sent_again or is_between) and chance.random() < 0.3:
             chance.choice((stream.connect, stream.restart))()
             stream.receive(METADATA)
-            shared = [i for i, each in enumerate(trail) if each["pos"] == stream.start.begin]
+            shared = [i for i, each in enumerate(trail) if each["pos"] == stream.plan.begin]
             sent = shared[0] if is_sent_again else shared[-1] + 1
 
     assert (stream.view().changesets, stream.view().duplicates) == (len(trail), 0)
@@ -48,12 +49,12 @@ def test_a_resumed_stream_counts_each_record_once(stream, seed, is_sent_again):
 
 def test_what_the_old_connection_still_had_is_dropped(stream):
     stream.receive(1)
-    old = stream.messages
+    old = stream.reader
     stream.connect()
-    stream.messages = old
+    stream.reader = old
     stream.receive(2)
     stream.connect()
-    assert (stream.start.begin, stream.view().changesets) == (pos(1), 1)
+    assert (stream.plan.begin, stream.view().changesets) == (pos(1), 1)
 
 
 def test_a_position_covers_all_that_share_it_and_what_has_none(stream):
@@ -101,7 +102,7 @@ def test_a_position_that_moves_back_is_a_rewind(stream):
 def test_a_position_that_cannot_be_read_is_unknown_after_its_grace(stream):
     stream.receive(1, 2)
     stream.settle(at=1)
-    sockets.note_position(stream.ledger, "crm", Problem("the disk is gone."), stream.now)
+    stream.execute(RecordPosition("crm", Problem("the disk is gone."), stream.now))
     assert stream.settle(9) == ("ok", 1)
     assert stream.settle(2) == ("unknown", None)
     assert crm(stream).detail == "Its position cannot be read: the disk is gone."
@@ -111,15 +112,15 @@ def test_a_position_that_cannot_be_read_is_unknown_after_its_grace(stream):
 def test_no_record_is_searched_twice_for_one_position(stream, monkeypatch):
     stream.receive(*range(3_000))
     stream.settle(at=1_500)
-    looked_at, records = [], Journal.records
+    looked_at, records = [], JournalReader.records
 
     def counted(*arguments):
         for each in records(*arguments):
             looked_at.append(each.offset)
             yield each
 
-    monkeypatch.setattr(Journal, "records", counted)
-    monkeypatch.setattr(placing, "MOST_SEARCHED", 500)
+    monkeypatch.setattr(JournalReader, "records", counted)
+    monkeypatch.setattr(positions, "MAX_SEARCHED", 500)
     assert stream.settle(100, at=-1) == ("unknown", None)
     searched = [offset for offset in looked_at if offset != 1_501]  # The head of its queue.
     assert sorted(searched) == [offset for offset in range(3_000) if offset != 1_501]
@@ -128,17 +129,17 @@ def test_no_record_is_searched_twice_for_one_position(stream, monkeypatch):
 def test_giving_up_the_position_is_a_blind_spot_on_record(stream):
     stream.receive(1, 2)
     stream.settle(at=2)
-    with pytest.raises(Refused, match="needs a reason"):
-        sockets.reconnect(stream.ledger, Order("ana", "", stream.now), "now")
-    sockets.reconnect(stream.ledger, Order("ana", "purged", stream.now), "now")
+    with pytest.raises(CommandRefused, match="needs a reason"):
+        stream.execute(Reconnect("now", "ana", ""))
+    stream.execute(Reconnect("now", "ana", "purged"))
     stream.restart()
-    assert stream.start.begin == "now"
+    assert stream.plan.begin == "now"
     stream.receive(METADATA, 8, 9)
 
     assert stream.settle(at=2) == ("ok", 2)
     assert not crm(stream).queue.exact
     assert [spot.reason for spot in stream.view().blind_spots] == ["unseen"]
-    assert [(act.action, act.who) for act in stream.view().acts] == [("reconnect", "ana")]
+    assert [(each.action, each.who) for each in stream.view().acts] == [("reconnect", "ana")]
     stream.settle(at=8)
     assert crm(stream).queue.exact
 
@@ -148,10 +149,10 @@ def test_a_new_address_keeps_the_position_and_a_new_name_does_not(stream):
     stream.settle(at=1)
     stream.settings = replace(stream.settings, topic="wss://other.example/stream/sales")
     stream.restart()
-    assert (stream.start.begin, stream.settle(at=1)) == (pos(2), ("ok", 1))
-    stream.settings = replace(stream.settings, socket=SocketSettings("stock", polled=("crm",)))
+    assert (stream.plan.begin, stream.settle(at=1)) == (pos(2), ("ok", 1))
+    stream.features["datastreams"] = SocketSettings("stock", polled=("crm",))
     stream.restart()
-    assert (stream.start.begin, stream.settle(at=1)) == ("earliest", ("unknown", None))
+    assert (stream.plan.begin, stream.settle(at=1)) == ("earliest", ("unknown", None))
 
 
 def test_silence_is_not_ended_by_metadata_or_a_new_connection(stream):
@@ -159,11 +160,11 @@ def test_silence_is_not_ended_by_metadata_or_a_new_connection(stream):
     stream.settle(590, at=1)
     stream.connect()
     stream.receive(METADATA)
-    assert stream.view().socket.silent is False
+    assert SOCKET.of(stream.view()).silent is False
     stream.settle(10, at=1)
-    assert stream.view().socket.silent is True
+    assert SOCKET.of(stream.view()).silent is True
     stream.receive(2)
-    assert stream.view().socket.silent is False
+    assert SOCKET.of(stream.view()).silent is False
 
 
 @pytest.mark.parametrize(
@@ -180,7 +181,7 @@ def test_two_writers_of_one_position_are_found(reports, is_contested):
     for instance, number in reports.split():
         stream.report(instance, int(number))
         stream.settle()
-    assert (crm(stream).position.has_rival, crm(stream).queue.depth) == (is_contested, 1)
-    assert pos(4).encode() not in msgpack.encode(stream.ledger.state)
+    assert (POSITION.of(crm(stream)).has_rival, crm(stream).queue.depth) == (is_contested, 1)
+    assert pos(4).encode() not in b"".join(stream.stream.encode().values())
     assert stream.settle(31)[0] == "unknown"
     assert crm(stream).detail == "Its position has not been reported for 32s."

@@ -1,20 +1,20 @@
 """The real SDK, engine and state file, against a local server. No Kafka is read."""
 
+import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
-from threading import Event as Signal
-from threading import Thread
 
 import pytest
 
 from exporter.config import Config
-from exporter.runtime.engine import Engine
-from exporter.jobs import asking
-from exporter.features.merges import days
-from exporter.features.merges.budget import WINDOW, Budget
+from exporter.features.merges import dataworks_poller, days
+from exporter.features.merges.commands import ReadCalls, RecordCalls
+from exporter.features.merges.dataworks_poller import BUDGET_WINDOW, DataWorksPoller
 from exporter.features.merges.days import DAY
-from exporter.store import Store
+from exporter.features.merges.views import JOBS
+from exporter.model.events import TailStopped
+from exporter.runtime.engine import Engine
 from exporter.runtime.wiring import Wiring
 from tests.support.dataworks import HANG_UP, KEY, KEY_SECRET, NODES, ZONE, DataWorks
 from tests.support.merge_logs import INSTANCE, LOGS, ROW, SECRET
@@ -24,7 +24,7 @@ LIST, LOG = "ListTaskInstances", "GetTaskInstanceLog"
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(asking, "BETWEEN_CALLS", 0)
+    monkeypatch.setattr(dataworks_poller, "BETWEEN_CALLS", 0)
     for name in ("HTTP_PROXY", "http_proxy"):
         monkeypatch.delenv(name, raising=False)
     with closing(DataWorks()) as server:
@@ -39,12 +39,16 @@ def day(monkeypatch):
     return today - DAY
 
 
-class Process(asking.Asking):
+class Sidecar:
+    def __init__(self, config, engine, stopping):
+        self.engine = engine
+        self.poll = DataWorksPoller(config.dataworks, config.jobs, engine, stopping).poll
+
     def job(self, stream=0):
-        return self._engine.snapshot.streams[stream].jobs[0]
+        return JOBS.of(self.engine.snapshot.status.streams[stream])[0]
 
     def asked(self):
-        self.round()
+        self.poll()
         return self.job()
 
 
@@ -60,13 +64,13 @@ def running(server, day, tmp_path):
                 "dataworks": server.account | account,
             }
         )
-        engine, stopping = Engine(Wiring(config).ledgers, Store(state), 1), Signal()
-        (thread := Thread(target=engine.run, args=[stopping])).start()
+        engine, stopping = Engine(Wiring(config), state), threading.Event()
+        (thread := threading.Thread(target=engine.run, args=[stopping])).start()
         try:
-            yield Process(config.dataworks, config.jobs, engine, stopping)
+            yield Sidecar(config, engine, stopping)
         finally:
             stopping.set()
-            engine.ask(streams[0], str)  # Wakes it.
+            engine.submit(streams[0], TailStopped(0))  # Wakes the engine.
             thread.join()
 
     return running
@@ -196,25 +200,26 @@ def test_a_log_that_cannot_be_had_loses_no_failure_and_is_asked_for_again(server
     assert "no partition" in sidecar.asked().latest.summary
 
 
-def test_throttling_ends_the_round_for_every_job(server, process):
+def test_throttling_ends_the_poll_for_every_job(server, process):
     server.answer = lambda *_: (429, {}, {})
     sidecar = process(streams=("orders", "people"))
-    sidecar.round()
+    sidecar.poll()
     assert server.calls == [LIST] and "throttling" in sidecar.job(1).dataworks_problem
 
 
 def test_the_budget_is_shared_and_outlives_a_restart_and_a_stream(server, running):
     with running(streams=("orders", "people"), calls_per_day=3) as sidecar:
-        sidecar.round()
+        sidecar.poll()
     with running(streams=("people",), calls_per_day=3) as sidecar:
         assert [sidecar.asked().dataworks_up for _ in range(2)] == [True, False]
         assert "budget of 3 calls" in sidecar.job().dataworks_problem
     assert len(server.calls) == 3
 
 
-def test_a_call_is_given_back_after_24_hours():
-    now = time.time()
-    assert Budget([now - WINDOW - 1, now - WINDOW + 1]).spent(now) == [now - WINDOW + 1]
+def test_a_call_counts_for_24_hours(process):
+    engine, start = process().engine, time.time() - BUDGET_WINDOW
+    engine.execute("orders", RecordCalls([start - 1, start + 60])).result()
+    assert engine.execute("orders", ReadCalls()).result() == [start + 60]
 
 
 def test_no_call_is_made_that_cannot_be_counted(server, process, tmp_path):
@@ -223,6 +228,6 @@ def test_no_call_is_made_that_cannot_be_counted(server, process, tmp_path):
 
 
 def test_the_second_half_of_the_budget_is_spread_over_the_day(server, process, monkeypatch):
-    monkeypatch.setattr(days, "at", lambda *_: time.time() + 2 * WINDOW)  # No deadline is near.
+    monkeypatch.setattr(days, "at", lambda *_: time.time() + 2 * BUDGET_WINDOW)  # A far deadline.
     sidecar = process(calls_per_day=4, interval="1m")
-    assert [sidecar.round() for _ in range(3)] == [60, 60, WINDOW / 4]
+    assert [sidecar.poll() for _ in range(3)] == [60, 60, BUDGET_WINDOW / 4]
