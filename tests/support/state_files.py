@@ -5,6 +5,7 @@ import sys
 from contextlib import closing
 
 from exporter.core.state import LedgerState, StreamState
+from exporter.features.registry import FEATURES
 from exporter.model.clock import Instant
 from exporter.storage.database import FORMAT_VERSION
 from exporter.storage.store import Store, encode_ledger
@@ -20,7 +21,7 @@ def save(store, stream="orders", gaps_opened=0):
 
 
 def write_good(path):
-    with closing(Store(path)) as store:
+    with closing(Store(path, [each.part for each in FEATURES if each.part])) as store:
         store.open()
         assert save(store, gaps_opened=3)
 
