@@ -32,6 +32,7 @@ from exporter.features.doctor.model import (
 )
 from exporter.features.doctor.views import CheckReport, CheckResult, Verdict
 from exporter.formats import FORMATS
+from exporter.formats.toplogic import TopLogicFormat
 from exporter.model.events import ANY_ORIGIN
 from exporter.status.wording import counted, duration, listed
 from tlsync import NOTHING
@@ -339,7 +340,8 @@ def sender_ahead(facts: StreamFacts) -> Risk | str | None:
             f"The sender has sent revision {revision}, but the topic {has}. It will not send the"
             " rest again, and a receiver that lacks it notices only at the next changeset.",
             "Pause the sender before it sends more, and have it send again.",
-            FORMATS[facts.stream.format].resend_sql(from_nothing=False),
+            # `sender` names a TopLogic database, even where the topic is read as raw.
+            TopLogicFormat.resend_sql(from_nothing=False),
         )
     if unseen is not None:
         raise CannotCheck(

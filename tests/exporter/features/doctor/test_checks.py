@@ -134,6 +134,12 @@ def test_a_sender_is_ahead_only_on_evidence(facts, verdict):
     assert result("sender_ahead", **facts).verdict == verdict
 
 
+@pytest.mark.parametrize("format", ["tlsync", "raw"])
+def test_a_sender_that_is_ahead_gets_the_sql_to_send_again(format):
+    (sql,) = result("sender_ahead", format=format, sent={"*": 9}, is_unused=True).commands
+    assert sql.startswith('DELETE FROM "TL_PROPERTIES"')
+
+
 def test_new_replicas_join_the_one_that_has_the_data():
     found = result("replication", replicas={0: [5], 1: [5]}, brokers={5: BROKER})
     plan = json.loads(shlex.split(found.commands[0])[1])
