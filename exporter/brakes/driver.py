@@ -72,7 +72,7 @@ class BrakeDriver:
         return state.done_at is None and not is_backing_off
 
     def _switch(self, state: BrakeView) -> Command[None]:
-        """Take one step. Whose the brake is gets saved first, as afterwards it is on either way."""
+        """Take one step. The first saves whether the brake was off, which engaging would hide."""
         error = None
         try:
             if state.wanted and state.is_ours is None:
@@ -81,11 +81,8 @@ class BrakeDriver:
                 self._brake.engage()
             elif state.is_ours:
                 self._brake.release()
-        except BrakeError as failure:
-            error = str(failure)
         except Exception as failure:
-            log.exception("brake crashed", brake=self._name)
-            error = f"it failed unexpectedly ({type(failure).__name__})"
+            error = self._explain(failure)
         if error:
             self._failed = (state.wanted, time.monotonic() + self._backoff.next())
         else:
@@ -96,6 +93,13 @@ class BrakeDriver:
     def _check(self) -> RecordBrakeCheck:
         try:
             self._brake.check()
-        except BrakeError as error:
-            return RecordBrakeCheck(self._receiver, self._name, str(error))
+        except Exception as failure:  # A driver that waits to be restarted would miss a stop.
+            return RecordBrakeCheck(self._receiver, self._name, self._explain(failure))
         return RecordBrakeCheck(self._receiver, self._name, None)
+
+    def _explain(self, failure: Exception) -> str:
+        """Only a BrakeError's message is shown, as any other may hold a secret."""
+        if isinstance(failure, BrakeError):
+            return str(failure)
+        log.exception("brake crashed", brake=self._name)
+        return f"it failed unexpectedly ({type(failure).__name__})"

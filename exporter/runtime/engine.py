@@ -63,10 +63,8 @@ class Engine:
         # Called on the engine's thread after each turn, with the statuses before and after it.
         self.listeners: list[Callable[[Status, Status], None]] = []
         self._store = Store(state_file, [each.part for each in wiring.features if each.part])
-        self._registry, self._failures = (
-            LedgerRegistry(wiring, self._store, self.clock),
-            wiring.failures,
-        )
+        self._registry = LedgerRegistry(wiring, self._store, self.clock)
+        self._failures = wiring.failures
         self._started_at = self.clock.instant().wall
         self._max_idle = min(MAX_IDLE, max(MAX_TURN_INTERVAL, 2 * wiring.config.poll_interval))
         self._queue: Queue[_Message] = Queue(QUEUE_SIZE)
@@ -116,6 +114,8 @@ class Engine:
         finally:
             self._stopped.set()
             self._cancel_queued()
+            for answer, _ in self._results:  # A turn has failed, and their callers still wait.
+                answer.cancel()
             self._store.close()
 
     def turn(self) -> None:
@@ -134,14 +134,13 @@ class Engine:
             answer.set_result(result)
 
     def _enqueue(self, message: _Message) -> None:
-        while True:
+        is_queued = False
+        while not is_queued:
             with suppress(Full):
                 self._queue.put(message, timeout=0.2)
-                break
-            if self._stopped.is_set():
+                is_queued = True
+            if self._stopped.is_set():  # No other thread will empty the queue any more.
                 self._cancel_queued()
-        if self._stopped.is_set():
-            self._cancel_queued()
 
     def _cancel_queued(self) -> None:
         with suppress(Empty):

@@ -7,10 +7,7 @@ from contextlib import contextmanager
 
 import structlog
 
-from exporter.config import ConfigError
-from exporter.model.commands import CommandRefused, InvalidCommand
 from exporter.model.settings import RECENT
-from exporter.storage.parts import StorageError
 
 LOG_INTERVAL = 60  # Seconds. A feature that fails on every call would otherwise flood the log.
 
@@ -25,12 +22,17 @@ class FeatureFailures:
         self._logged_at: dict[str, float] = {}
 
     @contextmanager
-    def isolate(self, feature: str, is_lasting: bool = False) -> Iterator[None]:
-        """Record and swallow an unexpected exception. `is_lasting`: the call is not tried again."""
+    def isolate(
+        self, feature: str, *expected: type[Exception], is_lasting: bool = False
+    ) -> Iterator[None]:
+        """Record and swallow any exception but the `expected`, which the caller handles.
+
+        `is_lasting` says that the call is not tried again, so its warning never expires.
+        """
         try:
             yield
-        except (CommandRefused, InvalidCommand, ConfigError, StorageError):
-            raise  # These are no faults of the feature, and its callers handle them.
+        except expected:
+            raise
         except Exception as error:
             self.record(feature, error, is_lasting)
 

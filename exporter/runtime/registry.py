@@ -51,7 +51,8 @@ class LedgerRegistry:
 
     @property
     def unresolved(self) -> list[KnownReceiver]:
-        return [receiver for known in self._known.values() for receiver in known.unresolved]
+        names = [name for name in (*self._unconfigured, *self.streams) if name in self._known]
+        return [receiver for name in names for receiver in self._known[name].unresolved]
 
     @property
     def remembered(self) -> dict[str, list[KnownReceiver]]:
@@ -80,10 +81,7 @@ class LedgerRegistry:
         """`is_complete` says that discovery has run, so a discovered stream not listed is gone."""
         wanted = {spec.settings.name: spec for spec in specs}
         for name in self.streams.keys() - wanted.keys():
-            self._unsaved[name] = stream = self.streams.pop(name)
-            self._unconfigured[name] = stream.saved
-            for by_stream in (self.snapshots, self._views, self._evaluated_at, self._last_durable):
-                by_stream.pop(name, None)
+            self._remove(name)
         for name, spec in wanted.items():
             if name not in self.streams:
                 self._start(spec, self._unconfigured.pop(name, SavedStream()))
@@ -200,12 +198,16 @@ class LedgerRegistry:
             self._clock.advance_to(self.store.saved_at.monotonic)
         self._opened_at = self._clock.now()
         for name, saved in streams.items():
-            if running := self.streams.get(name):
-                saved.ledger.merge_control(running.saved.ledger.control)
+            is_configured = name in self.streams
+            # One that was removed meanwhile is still unsaved, and must not replace the file's.
+            if in_memory := self.streams.get(name) or self._unsaved.get(name):
+                saved.ledger.merge_control(in_memory.saved.ledger.control)
                 self.store.blocks(name, keep_unsaved=False)
-                self._start(running.spec, saved)
+                self._start(in_memory.spec, saved)
+                if not is_configured:
+                    self._remove(name)
             else:
-                self._unconfigured.setdefault(name, saved)
+                self._unconfigured[name] = saved
         self._index_unconfigured()
 
     def _start(self, spec: StreamSpec, saved: SavedStream, is_reload: bool = False) -> None:
@@ -215,6 +217,13 @@ class LedgerRegistry:
         self._unsaved.pop(name, None)  # It is saved after its next evaluation.
         self._changed.add(name)
         self._undescribed.add(name)
+
+    def _remove(self, name: str) -> None:
+        """Stop running a stream. Its state is kept, and saved once more."""
+        self._unsaved[name] = stream = self.streams.pop(name)
+        self._unconfigured[name] = stream.saved
+        for by_stream in (self.snapshots, self._views, self._evaluated_at, self._last_durable):
+            by_stream.pop(name, None)
 
 
 class _KnownReceivers:

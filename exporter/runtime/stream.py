@@ -1,7 +1,7 @@
 """One stream: its ledger, with its features around it. Only the engine's thread may use it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 from msgspec.structs import replace
 
@@ -10,12 +10,20 @@ from exporter.core.log.journal import Blocks, JournalReader
 from exporter.core.snapshot import LedgerSnapshot
 from exporter.features.base import AnyFeature, Feature
 from exporter.model.clock import Instant
-from exporter.model.commands import Command, FeatureFailed, LedgerCommand, Result
+from exporter.model.commands import (
+    Command,
+    CommandRefused,
+    FeatureFailed,
+    InvalidCommand,
+    LedgerCommand,
+    Result,
+)
 from exporter.model.events import Batch, Event, TailPlan
 from exporter.runtime.isolation import FeatureFailures
 from exporter.runtime.wiring import StreamSpec
 from exporter.status.describe import describe
 from exporter.status.views import StreamView
+from exporter.storage.parts import StorageError
 from exporter.storage.store import SavedStream, encode_ledger
 
 _LEDGER_COMMANDS: tuple[type[Command[Any]], ...] = get_args(LedgerCommand)
@@ -28,7 +36,10 @@ class StreamContext(NamedTuple):
 
 
 class Stream:
-    """Implements `StreamAccess`. The ledger's exceptions reach the caller; a feature's do not."""
+    """Implements `StreamAccess`. The ledger's exceptions reach the caller; a feature's do not.
+
+    A running feature's StorageError does too, as it says that the journal's file is damaged.
+    """
 
     def __init__(
         self,
@@ -82,7 +93,7 @@ class Stream:
         self._snapshot = None
         if self._ledger.apply(event) and isinstance(event, Batch):
             for name, feature in self._features.items():
-                with self._isolate(name):
+                with self._isolate(name, StorageError):
                     feature.on_records(event)
 
     def execute(self, command: Command[Result], now: Instant) -> Result:
@@ -93,9 +104,8 @@ class Stream:
             return result
         name = next((f.name for f in self._context.features if isinstance(command, f.commands)), "")
         if feature := self._features.get(name):
-            with self._isolate(name):
-                result = feature.execute(command, now)
-                return result
+            with self._isolate(name, CommandRefused, InvalidCommand, StorageError):
+                return cast(Result, feature.execute(command, now))
         raise FeatureFailed(name)
 
     def evaluate(self, now: Instant) -> None:
@@ -103,7 +113,7 @@ class Stream:
         self._ledger.evaluate(now.monotonic)
         self._snapshot = self._ledger.snapshot()  # Here, so that no feature is blamed if it fails.
         for name, feature in self._features.items():
-            with self._isolate(name):
+            with self._isolate(name, StorageError):
                 feature.evaluate(now)
 
     def describe(self, now: Instant) -> StreamView:
@@ -114,7 +124,7 @@ class Stream:
         receivers = [replace(receiver, sections=of_receiver) for receiver in view.receivers]
         view = replace(view, sections=of_stream, receivers=receivers)
         for name, feature in self._features.items():
-            with self._isolate(name):
+            with self._isolate(name, StorageError):
                 view = feature.describe(view, now)
         return view
 

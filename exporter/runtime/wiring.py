@@ -9,7 +9,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from exporter.brakes.driver import brake_tasks
-from exporter.config import Config
+from exporter.config import Config, ConfigError
 from exporter.features.base import AnyFeature
 from exporter.features.registry import FEATURES
 from exporter.model.settings import StreamSettings
@@ -53,14 +53,14 @@ class Wiring:
         return Wiring(config, self.features, self.failures)
 
     def _collect(self, feature: AnyFeature, hook: Callable[[Config], Iterable[_T]]) -> list[_T]:
-        with self.failures.isolate(feature.name, is_lasting=True):
+        with self.failures.isolate(feature.name, ConfigError, is_lasting=True):
             return list(hook(self.config))
         return []
 
     def _feature_settings(self) -> dict[str, dict[str, object]]:
         found: dict[str, dict[str, object]] = {stream.name: {} for stream in self.config.streams}
         for feature in self.features:
-            with self.failures.isolate(feature.name, is_lasting=True):
+            with self.failures.isolate(feature.name, ConfigError, is_lasting=True):
                 for stream in self.config.streams:
                     if (settings := feature.settings_for(self.config, stream)) is not None:
                         found[stream.name][feature.name] = settings

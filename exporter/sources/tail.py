@@ -59,10 +59,8 @@ class Tail:
     def _follow(self, plan: TailPlan) -> None:
         if self._consumer is None or plan.topic_generation != self._topic_generation:
             self._close()
-            self._consumer, self._topic_generation = (
-                self._connection.consumer(),
-                plan.topic_generation,
-            )
+            self._consumer = self._connection.consumer()
+            self._topic_generation = plan.topic_generation
         consumer = self._consumer
         consumer.assign([TopicPartition(self._topic, *each) for each in plan.read_from.items()])
         while self._client.plan() is plan and not self._client.stopping.is_set():

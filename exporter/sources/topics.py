@@ -106,16 +106,12 @@ def _pollers(topics: list[KafkaTopic], interval: float) -> Iterator[Task]:
 
 
 def _tail(topic: KafkaTopic, engine: EngineClient, stopping: threading.Event) -> None:
-    name, connection = (
-        topic.settings.name,
-        Connection(topic.kafka | {"isolation.level": topic.isolation}),
-    )
+    client = StreamClient(engine, topic.settings.name, stopping)
+    connection = Connection(topic.kafka | {"isolation.level": topic.isolation})
     try:
-        Tail(
-            connection, topic.settings.topic, topic.format, StreamClient(engine, name, stopping)
-        ).run()
-    finally:
-        engine.submit(name, TailStopped(engine.clock.now()))
+        Tail(connection, topic.settings.topic, topic.format, client).run()
+    finally:  # Not through `client`, which drops events once its worker is told to stop.
+        engine.submit(client.stream, TailStopped(client.now()))
 
 
 def _poll(
