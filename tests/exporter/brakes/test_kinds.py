@@ -8,7 +8,7 @@ from exporter.brakes import BRAKES, Target
 from exporter.brakes.base import BrakeError
 from exporter.config import BrakeConfig, ConfigError, validate
 from exporter.config.document import Document
-from tests.support.orders import Connect
+from tests.support.control import Connect
 from tests.support.ports import free_port
 from tests.support.waiting import wait_for
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from exporter.model.events import PartitionOffsets, Group, QueueHead, OffsetPoll
+from exporter.model.events import GroupOffsets, OffsetPoll, PartitionOffsets, QueueHead
 from exporter.sources.cluster import PollTarget
 from exporter.sources.heads import with_truncations
 from tests.support.world import World, receiver
@@ -12,27 +12,27 @@ from tests.support.world import World, receiver
 
 def read(world, end, epoch, head=None):
     def known_ends():
-        return {0: known} if (known := world.ledger.topic.logs[0].known_end) else {}
+        return {0: known} if (known := world.stream.snapshot.logs[0].known_end) else {}
 
     def first_records(offsets, seconds):
         assert offsets == {("orders", 0): 9}
         return {("orders", 0): head} if head else {}
 
-    target = PollTarget("orders", {}, "read_committed", world.ledger.apply, False, known_ends)
-    extents, groups = {0: PartitionOffsets(0, 0, end, epoch)}, {"crm": Group({0: 3}, 0)}
-    reading = OffsetPoll(world.tick(), world.tick(), extents, groups, "c", "1")
+    target = PollTarget("orders", {}, "read_committed", world.stream.apply, False, known_ends)
+    bounds, groups = {0: PartitionOffsets(0, 0, end, epoch)}, {"crm": GroupOffsets({0: 3}, 0)}
+    poll = OffsetPoll(world.tick(), world.tick(), bounds, groups, "c", "1")
     heads = SimpleNamespace(first_records=first_records)
-    ((_, checked),) = with_truncations(heads, [(target, reading)], seconds=1)
+    ((_, checked),) = with_truncations(heads, [(target, poll)], seconds=1)
     target.submit(checked)
-    world.review()
+    world.evaluate()
 
 
 @pytest.mark.parametrize(
     ("head", "blind_spots"),
     [
-        (QueueHead(9, 1, epoch=5), ["truncated"]),
-        (QueueHead(9, 1, epoch=4), []),
-        (QueueHead(10, 1, epoch=5), []),
+        (QueueHead(9, 1, leader_epoch=5), ["truncated"]),
+        (QueueHead(9, 1, leader_epoch=4), []),
+        (QueueHead(10, 1, leader_epoch=5), []),
     ],
     ids=["rewritten", "kept", "compacted away"],
 )

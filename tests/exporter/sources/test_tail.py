@@ -12,11 +12,12 @@ from exporter.sources.tail import Tail
 def test_a_tail_that_fails_unexpectedly_submits_the_failure():
     connection = Mock(**{"consumer.return_value.consume.side_effect": MemoryError})
     plan, submitted = TailPlan(3, 0, {0: 0}, {0: 0}), []
+    client = Mock(plan=lambda: plan, submit=submitted.append, stopping=threading.Event())
     format = RawFormat(StreamConfig(name="orders"))
 
     with pytest.raises(MemoryError):
-        Tail(connection, "orders", format, lambda: plan, submitted.append).run(threading.Event())
+        Tail(connection, "orders", format, client).run()
 
-    (lost,) = submitted
-    assert lost.epoch == 3
-    assert "MemoryError" in lost.problem.message
+    (interruption,) = submitted
+    assert interruption.epoch == 3
+    assert "MemoryError" in interruption.problem.message
