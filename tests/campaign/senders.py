@@ -12,7 +12,7 @@ STRIDE = 3  # Revisions are not consecutive.
 
 
 class Sender(Worker):
-    """Sends a few records to one partition, and no more until the brokers have acknowledged those."""
+    """Sends a few records to one partition, and no more until Kafka has acknowledged them."""
 
     format = "raw"
     pause, burst = 0.5, 15

@@ -54,7 +54,7 @@ def test_records_that_the_small_partition_drops_are_no_gap(monkeypatch):
     def fill_the_partition(stack):
         def has_arrived():
             stack.receiver.process_batch()
-            view = stack.sidecar.engine.snapshot.receiver(STREAM, RECEIVER)
+            view = stack.sidecar.engine.snapshot.status.receiver(STREAM, RECEIVER)
             return view.committed_revisions.get(ORIGIN) == str(stack.sender.revision)
 
         with monkeypatch.context() as patch:

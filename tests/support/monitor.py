@@ -64,8 +64,6 @@ class Monitor:
         return Snapshot(at, replace(self._status, at=at), ledgers={})
 
     def execute(self, stream, command):
-        answer = Future()
-        answer.set_result(
-            self.worlds[stream].stream.execute(command, Instant(self.worlds[stream].now))
-        )
+        world, answer = self.worlds[stream], Future()
+        answer.set_result(world.stream.execute(command, Instant(world.now)))
         return answer
