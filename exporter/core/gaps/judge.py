@@ -121,7 +121,9 @@ def _is_reached(receiver: Receiver, chain: Chain, hole: Hole, is_stalled: bool) 
     cursor = receiver.progress.cursor[partition]
     if is_stalled and journal.count(partition, cursor, location.offset) <= RECEIVER_BATCH:
         return True
-    at_cursor = journal.revisions_before(partition, cursor)
+    # Behind the journal's first offset, only the applied revisions show what it still needs.
+    is_in_journal = cursor >= journal.logs[partition].first
+    at_cursor = journal.revisions_before(partition, cursor) if is_in_journal else {}
     return is_next and all(
         revision == at_cursor.get(origin)
         or revision <= (receiver.origin(origin).applied_revision or NOTHING)

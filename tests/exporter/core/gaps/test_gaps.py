@@ -2,6 +2,7 @@
 
 import pytest
 
+from exporter.core.log.journal import BLOCK_RECORDS
 from exporter.model.commands import Acknowledge
 from exporter.model.events import Problem
 from exporter.model.settings import RECENT
@@ -507,3 +508,21 @@ def test_a_deletion_does_not_hurry_the_verdict_on_a_link_that_is_yet_unread():
     world.settle()
 
     assert world.gaps() == []
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+def test_a_gap_is_not_reached_by_a_receiver_that_is_behind_the_trimmed_journal(is_restarted):
+    world = World(journal_limit=2)
+    world.send(7, -1)
+    world.commit(1)
+    world.settle()
+    for revision in range(1, BLOCK_RECORDS + 1):
+        world.send(revision, revision - 1 or -1, "b")
+    world.settle()
+    world.send(12, 9)
+    world.settle()
+    if is_restarted:
+        world.restart()
+        world.settle()
+
+    assert world.outlines() == ["missing (7, 9] ahead"]
