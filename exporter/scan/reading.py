@@ -70,7 +70,7 @@ def _checkpoint_grace(ledger: LedgerSnapshot, since: float) -> float:
     for receiver in ledger.receivers.values():
         is_lagging = any(origin.is_checkpoint_lagging for origin in receiver.origins.values())
         is_expected = receiver.settings.has_checkpoint and not receiver.checkpoint_problem
-        if is_lagging or (is_expected and receiver.checkpoint_applied_at < since):
+        if is_lagging or (is_expected and receiver.checkpoint_reconciled_at < since):
             graces.append(receiver.settings.grace + 5 * POLL_INTERVAL)
     return max(graces)
 
@@ -79,6 +79,8 @@ def _usable(status: Status) -> StreamView:
     (view,) = status.streams
     if trouble := status.storage_problem or status.fault or view.failure:
         raise ScanError(trouble)
+    if status.warnings:  # A feature has failed, so its counts would be too low.
+        raise ScanError(status.warnings[0])
     if view.problem and view.last_poll_at is None:
         raise ScanError(view.problem.message)
     return view

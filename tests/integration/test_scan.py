@@ -8,7 +8,8 @@ import yaml
 
 from exporter.cli_support.options import StreamFlags
 from exporter.core.log import chain
-from exporter.scan.reading import read_topics
+from exporter.features.changes.feature import ChangeStatistics
+from exporter.scan.reading import ScanError, read_topics
 from exporter.scan.result import summarize
 from tests.support.ports import free_port
 from tests.support.sidecar import TLSYNC
@@ -119,6 +120,18 @@ def test_a_gap_behind_more_repeats_than_the_ledger_holds_is_not_called_whole(
     report = summarize(scanned, groups_are_named=False)
     assert report.outcome != "whole"
     assert "Origin -5 could not be judged up to revision" in report.doubts[0]
+
+
+def test_a_feature_that_fails_ends_the_scan_rather_than_leaving_counts_too_low(
+    kafka, topic, monkeypatch
+):
+    monkeypatch.setattr(ChangeStatistics, "on_records", lambda *_: 1 / 0)
+    topic.send_bytes(b'{"op": "c", "after": {"id": 1}, "source": {"table": "orders"}}')
+    bootstrap = kafka.client_config()["bootstrap.servers"]
+    config = StreamFlags(None, bootstrap, topic.name, (), "debezium").load()
+
+    with pytest.raises(ScanError, match=r"The feature changes failed \(ZeroDivisionError\)"):
+        read_topics(config, lambda *_: None, Event())
 
 
 def test_legacy_messages_cannot_be_called_whole(topic, scan):
