@@ -17,7 +17,10 @@ from exporter.status.views import KnownReceiver, Status
 
 
 class Snapshot(Struct, frozen=True):
-    """All that the engine knows. It is published after the state is saved, and never changes."""
+    """All that the engine knows. It never changes.
+
+    It is published after the state is saved, or has failed to save: `status.storage_problem`.
+    """
 
     at: float  # Monotonic.
     status: Status
@@ -41,19 +44,19 @@ class EngineClient(Protocol):
     notes: ProcessNotes
     snapshot: Snapshot
 
-    def submit(self, stream: str, event: Event, unless: threading.Event | None = None) -> None:
+    def submit(self, stream: str, event: Event, cancelled: threading.Event | None = None) -> None:
         """Queue an event. Blocks while the queue is full.
 
-        It is dropped if `unless` is set by its turn, as it may be for an earlier configuration.
+        It is dropped if `cancelled` is set by its turn, as it may be for an earlier configuration.
         """
 
     def execute(
-        self, stream: str, command: Command[Result], unless: threading.Event | None = None
+        self, stream: str, command: Command[Result], cancelled: threading.Event | None = None
     ) -> Future[Result]:
         """Queue a command. Blocks while the queue is full.
 
         The future resolves once the effect is saved and published, or fails with CommandRefused.
-        It is cancelled if `unless` is set by the command's turn, or the engine stops before that.
+        It is cancelled if that event is set, or the engine stops, before the command's turn.
         """
 
     def wait_for_snapshot(self, after: Snapshot) -> None:
@@ -88,8 +91,8 @@ class StreamClient:
         return self.engine.clock.now()
 
     def submit(self, event: Event) -> None:
-        self.engine.submit(self.stream, event, unless=self.stopping)
+        self.engine.submit(self.stream, event, cancelled=self.stopping)
 
     def execute(self, command: Command[Result]) -> Result:
         """Block until the effect is saved and published. Raises CancelledError when stopping."""
-        return self.engine.execute(self.stream, command, unless=self.stopping).result()
+        return self.engine.execute(self.stream, command, cancelled=self.stopping).result()

@@ -33,8 +33,8 @@ def control_routes(gateway: CommandGateway) -> Blueprint:
         who, body = tokens.require("stop", "operate"), read_body(bodies.ReasonBody)
         gateway.receiver(stream, name)
         changed = gateway.execute(stream, Stop(name, who, reason_of(body)))
-        latch = gateway.receiver(stream, name).stop
-        how = f" ({latch.enforcement})" if latch else ""
+        stop = gateway.receiver(stream, name).stop
+        how = f" ({stop.enforcement})" if stop else ""
         return gateway.answer(f"{name} {'is' if changed else 'was already'} stopped{how}.", changed)
 
     @routes.post(f"{RECEIVER}/resume")

@@ -1,7 +1,8 @@
 """Keeps each brake on while its receiver is stopped, and releases it afterwards.
 
 A driver reads only snapshots, which are published after they are saved. So a stop is on disk
-before any brake acts, and one that a crash interrupted is taken up again.
+before any brake acts, and one that a crash interrupted is taken up again. A state file that cannot
+be written delays no stop.
 """
 
 import threading

@@ -26,7 +26,7 @@ from exporter.model import commands, events
 from exporter.model.commands import Command, LedgerCommand, Result
 from exporter.model.events import Batch, Checkpoint, GroupOffsets, OffsetPoll, Problem
 from exporter.model.gaps import BlindSpot, Finding
-from exporter.model.settings import RECENT, StreamSettings
+from exporter.model.settings import REPORTED_FOR, StreamSettings
 
 
 class Ledger:
@@ -54,10 +54,10 @@ class Ledger:
         }
         for receiver in self._receivers.values():
             receiver.progress.first_seen_at = now
-        # Epochs go on rising, so that no batch of the previous ledger's plan is accepted.
-        epoch = previous._tailing.epoch if previous else 0
+        # Plan ids go on rising, so that no batch of the previous ledger's plan is accepted.
+        plan_id = previous._tailing.plan_id if previous else 0
         listener = LossRecorder(self._receivers.values())
-        self._tailing: Tailing = Tailing(settings, topic, listener, epoch)
+        self._tailing: Tailing = Tailing(settings, topic, listener, plan_id)
         if state.stream.is_tailed != settings.tailed:
             state.stream.is_tailed = settings.tailed
             self._forget_journal()
@@ -68,8 +68,10 @@ class Ledger:
         self._failure: events.SourceFailed | None = None
         self._tail_problem: Problem | None = None
         self._answered_at: float | None = None
-        self._sender: Checkpoint | None = None  # The latest that the tail has caught up with.
-        self._pending_sender: Checkpoint | None = None
+        self._sender_checkpoint: Checkpoint | None = (
+            None  # The latest that the tail has caught up with.
+        )
+        self._next_sender_checkpoint: Checkpoint | None = None
         self._sender_problem: Problem | None = None
         self._findings: dict[str, list[Finding]] = {}
         self._blind_spots: dict[str, list[BlindSpot]] = {}
@@ -101,10 +103,10 @@ class Ledger:
                 self._topic.journal.mark_repeated(event.partition, event.offsets)
                 counters.duplicates += len(event.offsets)
             case events.TailInterrupted():
-                if self._tailing.plan and event.epoch == self._tailing.plan.epoch:
+                if self._tailing.plan and event.plan_id == self._tailing.plan.id:
                     self._tail_problem = event.problem
                     self._tailing.interrupt(event.at, is_out_of_range=event.problem is None)
-            case events.TailStopped():
+            case events.TailEnded():
                 self._tailing.interrupt(event.at)
             case events.JournalLost():
                 self._forget_journal()
@@ -113,7 +115,7 @@ class Ledger:
                 self._apply_poll(event)
             case events.SourceFailed():
                 self._failure = event
-                self._state.log.identity.is_new |= event.topic_missing
+                self._state.log.identity.reads_new_partitions_whole |= event.topic_missing
                 self._tailing.interrupt(event.at)
             case events.SocketOpening():
                 self._tailing.plan_arrival_order(event.at)
@@ -144,24 +146,30 @@ class Ledger:
         return result
 
     def evaluate(self, now: float) -> None:
-        """Draw the conclusions from all events so far: open and end gaps, and latch stops."""
+        """Draw the conclusions from all events so far: open and end gaps, and record stops."""
         topic = self._topic
         topic.close_unobserved_ranges()
-        if self._pending_sender and self._pending_sender.ended <= topic.caught_up_at:
-            self._sender, self._pending_sender = self._pending_sender, None
+        if (
+            self._next_sender_checkpoint
+            and self._next_sender_checkpoint.ended <= topic.caught_up_at
+        ):
+            self._sender_checkpoint, self._next_sender_checkpoint = (
+                self._next_sender_checkpoint,
+                None,
+            )
         for name, receiver in self._receivers.items():
             if not receiver.has_cursor:
                 self._blind_spots[name] = list(receiver.progress.blind_spots)
                 continue
-            if self._is_current(receiver):
-                evaluation.update_progress(receiver, self._sender, now)
-                findings = self._findings[name] = evaluation.find_holes(receiver, now)
+            if self._can_be_judged(receiver):
+                evaluation.update_progress(receiver, self._sender_checkpoint, now)
+                findings = self._findings[name] = evaluation.settle_and_judge(receiver, now)
                 book = self._state.gaps[name]
                 evaluation.update_gaps(receiver, book, findings, lambda: self._new_gap_id(now), now)
                 self._blind_spots[name] = evaluation.blind_spots(receiver, findings)
             else:  # The journal may be out of date, so its gaps stay as they are.
                 receiver.is_cursor_waiting = True
-                evaluation.tidy_up(receiver, now)
+                evaluation.settle_decided_holes(receiver, now)
             if receiver.settings.stop_on_gap:
                 self._control.stop_for_gap(receiver, "stop_on_gap", now)
         self._count_blind_spots(now)
@@ -172,7 +180,7 @@ class Ledger:
         receivers = {
             name: snapshot_receiver(
                 receiver,
-                self._is_current(receiver),
+                self._can_be_judged(receiver),
                 self._findings.get(name, []),
                 self._blind_spots.get(name, []),
                 state.gaps[name],
@@ -195,7 +203,7 @@ class Ledger:
             counters=replace(
                 counters, invalid=dict(counters.invalid), operations=dict(counters.operations)
             ),
-            sender_revisions=self._sender.revisions if self._sender else None,
+            sender_revisions=self._sender_checkpoint.revisions if self._sender_checkpoint else None,
             sender_problem=self._sender_problem,
             receivers=receivers,
             blind_spots_seen=dict(state.stream.blind_spots_seen),
@@ -207,7 +215,7 @@ class Ledger:
     def _is_up(self) -> bool:
         return self._poll is not None and self._failure is None and self._tail_problem is None
 
-    def _is_current(self, receiver: Receiver) -> bool:
+    def _can_be_judged(self, receiver: Receiver) -> bool:
         return self._is_poll_recorded and not self._tailing.is_interrupted and receiver.has_cursor
 
     def _execute(self, command: LedgerCommand, now: float) -> Any:
@@ -233,7 +241,9 @@ class Ledger:
             case commands.AnnounceMoves():
                 return control.announce_moves(receiver, command, now)
             case commands.PlanMoves():
-                current = {name for name, each in self._receivers.items() if self._is_current(each)}
+                current = {
+                    name for name, each in self._receivers.items() if self._can_be_judged(each)
+                }
                 return plan_moves(receiver, self._receivers, current)
             case commands.RecordBrakeOwner():
                 return stops.record_owner(command.brake, command.is_ours)
@@ -244,7 +254,7 @@ class Ledger:
 
     def _apply_batch(self, batch: Batch) -> bool:
         tailing, plan = self._tailing, self._tailing.plan
-        if plan is None or batch.epoch != plan.epoch:
+        if plan is None or batch.plan_id != plan.id:
             return False
         self._tail_problem = None
         if batch.partition in tailing.comparisons:
@@ -263,7 +273,7 @@ class Ledger:
         if may_answer and is_starting and not self._topic.logs:
             return  # A first start reads from the lowest commit, so wait for every group's.
         self._is_poll_recorded = False
-        self._tailing.check_bounds(poll)
+        self._tailing.reconcile_with_poll(poll)
         if not self._settings.tailed:
             for _ in self._tailing.skip_to_ends(poll):
                 for receiver in self._receivers.values():
@@ -292,7 +302,9 @@ class Ledger:
                 record_queue_heads(receiver, group, poll)
             last_read_at = receiver.progress.commits_read_at  # A new commit may be just that old.
             if record_commits(receiver, group, poll, partitions):
-                self._control.stops[name].record_progress(last_read_at, receiver.settings.grace)
+                self._control.stops[name].record_overrun_if_stopped(
+                    last_read_at, receiver.settings.grace
+                )
             record_deletion(receiver, starts, poll.began)
 
     def _apply_positions(self, event: events.PositionPoll) -> None:
@@ -316,12 +328,12 @@ class Ledger:
         if checkpoint.receiver is None:
             self._sender_problem = checkpoint.problem
             if not checkpoint.problem:
-                self._pending_sender = self._pending_sender or checkpoint
+                self._next_sender_checkpoint = self._next_sender_checkpoint or checkpoint
             return
         receiver = self._receivers.get(checkpoint.receiver)
         if receiver and record_checkpoint(receiver, checkpoint):
             stops = self._control.stops[checkpoint.receiver]
-            stops.record_progress(checkpoint.began, receiver.settings.grace)
+            stops.record_overrun_if_stopped(checkpoint.began, receiver.settings.grace)
 
     def _apply_report(self, event: events.ReportReceived) -> None:
         if (receiver := self._receivers.get(event.receiver)) is None:
@@ -335,7 +347,7 @@ class Ledger:
 
     def _forget_journal(self) -> None:
         self._topic.clear()
-        self._state.log.identity.is_new = False
+        self._state.log.identity.reads_new_partitions_whole = False
         for receiver in self._receivers.values():
             evaluation.preserve_open_gaps(receiver)
             receiver.progress.forget_offsets()
@@ -350,7 +362,7 @@ class Ledger:
                 if spot.key not in seen and not is_same:
                     self._state.log.counters.blind_spots += 1
                 seen[spot.key] = (seen.get(spot.key, (now,))[0], now)
-        for key in [key for key, (_, last) in seen.items() if now - last > RECENT]:
+        for key in [key for key, (_, last) in seen.items() if now - last > REPORTED_FOR]:
             del seen[key]
 
     def _new_gap_id(self, now: float) -> str:

@@ -5,7 +5,7 @@ from copy import copy
 from msgspec import Struct
 from msgspec.structs import replace
 
-from exporter.core.control.stops import AuditEntry, Stops
+from exporter.core.control.stops import AuditEntry, StopState
 from exporter.core.gaps.book import GapBook
 from exporter.core.log.chain import Chain
 from exporter.core.log.counters import Counters
@@ -13,7 +13,7 @@ from exporter.core.log.journal import PartitionLog
 from exporter.core.log.ranges import RevisionRange
 from exporter.core.log.topic import Identity
 from exporter.core.progress import queue
-from exporter.core.progress.queue import Queue, SuspectRecord
+from exporter.core.progress.queue import QueueSize, SuspectRecord
 from exporter.core.progress.receiver import OriginProgress, Receiver
 from exporter.core.progress.statistics import Latency, Reports
 from exporter.model.events import OffsetPoll, Problem, SourceFailed, TailPlan
@@ -37,7 +37,7 @@ class OriginSnapshot(Struct, frozen=True):
     verified_revision: int
     checkpoint: int | None
     is_checkpoint_lagging: bool
-    accepted: list[RevisionRange]
+    acknowledged: list[RevisionRange]
 
 
 class ReceiverSnapshot(Struct, frozen=True):
@@ -56,10 +56,10 @@ class ReceiverSnapshot(Struct, frozen=True):
     members: int | None
     group_problem: Problem | None
     checkpoint_read_at: float | None
-    checkpoint_applied_at: float
+    checkpoint_reconciled_at: float
     checkpoint_problem: Problem | None
     origins: dict[str, OriginSnapshot]
-    queue: Queue
+    queue: QueueSize
     queue_starts: Offsets
     waiting_since: dict[int, float]
     stalled_partitions: list[int]
@@ -76,7 +76,7 @@ class ReceiverSnapshot(Struct, frozen=True):
     gaps: list[Gap]
     ended_gaps: list[Gap]
     gap_totals: dict[Cause, int]
-    stops: Stops
+    stops: StopState
 
 
 class LedgerSnapshot(Struct, frozen=True):
@@ -129,7 +129,7 @@ def snapshot_receiver(
     findings: list[Finding],
     blind_spots: list[BlindSpot],
     book: GapBook,
-    stops: Stops,
+    stops: StopState,
 ) -> ReceiverSnapshot:
     progress, stalled = receiver.progress, queue.stalled_partitions(receiver)
     names = dict.fromkeys([*progress.origins, *receiver.topic.chains])
@@ -147,7 +147,7 @@ def snapshot_receiver(
         members=progress.members,
         group_problem=progress.group_problem,
         checkpoint_read_at=progress.checkpoint.ended if progress.checkpoint else None,
-        checkpoint_applied_at=progress.checkpoint_applied_at,
+        checkpoint_reconciled_at=progress.checkpoint_reconciled_at,
         checkpoint_problem=progress.checkpoint_problem,
         origins={name: _snapshot_origin(receiver, name) for name in names},
         queue=queue.measure(receiver),
@@ -179,12 +179,12 @@ def _snapshot_origin(receiver: Receiver, name: str) -> OriginSnapshot:
     progress = receiver.progress
     # Not `receiver.origin`, which would add the origin: taking a snapshot changes nothing.
     origin = progress.origins.get(name) or OriginProgress(
-        receiver.revision_in(progress.applied_checkpoint, name)
+        receiver.revision_in(progress.reconciled_checkpoint, name)
     )
     return OriginSnapshot(
         origin.applied_revision,
         origin.verified_revision,
         checkpoint=receiver.revision_in(progress.checkpoint, name),
         is_checkpoint_lagging=origin.checkpoint_lag is not None,
-        accepted=list(origin.accepted),
+        acknowledged=list(origin.acknowledged),
     )

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from exporter.core.control.control import MAX_AUDIT_ENTRIES, Control
-from exporter.core.control.stops import Stops
+from exporter.core.control.stops import StopState
 from exporter.core.gaps.book import GapBook
 from exporter.core.log.topic import TopicState
 from exporter.core.progress.receiver import Progress
@@ -29,7 +29,7 @@ class LedgerState(Struct):
 
     def is_unresolved(self, receiver: str) -> bool:
         """Whether it has an open gap or a stop. Such a receiver is never forgotten."""
-        return bool(self.gaps[receiver].open or self.control.stops[receiver].latch)
+        return bool(self.gaps[receiver].open or self.control.stops[receiver].active)
 
     def configure(self, settings: StreamSettings) -> None:
         """Add the receivers that are new, and drop those that are gone unless unresolved."""
@@ -52,7 +52,7 @@ class LedgerState(Struct):
         control = self.control
         for name, stops in other.stops.items():
             self._add(name)
-            if stops.latch and not control.stops[name].latch:
+            if stops.active and not control.stops[name].active:
                 control.stops[name] = stops
         entries = sorted({*control.audit_log, *other.audit_log}, key=lambda entry: entry.at)
         control.audit_log = entries[-MAX_AUDIT_ENTRIES:]
@@ -61,4 +61,4 @@ class LedgerState(Struct):
     def _add(self, receiver: str) -> None:
         self.progress.setdefault(receiver, Progress())
         self.gaps.setdefault(receiver, GapBook())
-        self.control.stops.setdefault(receiver, Stops())
+        self.control.stops.setdefault(receiver, StopState())

@@ -21,9 +21,9 @@ class Problem(Struct, frozen=True):
 
 
 class TailPlan(Struct, frozen=True):
-    """Where a ledger wants the tail to read. It drops batches of any other epoch."""
+    """Where a ledger wants the tail to read. It drops the batches of any other plan."""
 
-    epoch: int
+    id: int  # Rises with each new plan.
     topic_generation: int  # Rises when the topic or cluster is recreated, which needs a new client.
     read_from: Offsets
     new_from: Offsets  # Records below these are read again only to be compared with the journal.
@@ -39,7 +39,7 @@ class ResumePoint(Struct, frozen=True):
 class Batch(Struct, frozen=True):
     """Every record of one partition from the last batch up to `next_offset`."""
 
-    epoch: int
+    plan_id: int
     partition: int
     records: Records
     next_offset: int
@@ -58,14 +58,14 @@ class DuplicatesFound(Struct, frozen=True):
 
 
 class TailInterrupted(Struct, frozen=True):
-    """The tail cannot follow its plan. With no problem, its offset is no longer in the log."""
+    """The tail cannot follow its plan."""
 
-    epoch: int
+    plan_id: int
     at: float
-    problem: Problem | None = None
+    problem: Problem | None = None  # None: its offset is out of range, as after a deletion.
 
 
-class TailStopped(Struct, frozen=True):
+class TailEnded(Struct, frozen=True):
     """The tail has ended, so the next one needs a new plan."""
 
     at: float
@@ -191,7 +191,7 @@ Event = (
     Batch
     | DuplicatesFound
     | TailInterrupted
-    | TailStopped
+    | TailEnded
     | JournalLost
     | OffsetPoll
     | SourceFailed

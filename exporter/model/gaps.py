@@ -46,8 +46,8 @@ class Hole(Struct, frozen=True):
     missing: tuple[int, ...] = ()  # The revisions themselves, where the sidecar saw them.
     may_be_applied: bool = False  # The topic did carry it, so the receiver may yet disprove it.
     never_carried: tuple[tuple[int, int], ...] = ()  # Ranges for which no such proof is possible.
-    outstanding: bool = False  # It left the receiver's backlog, rather than never being in it.
-    uncertainty: str | None = None  # Why it is only a blind spot, and no gap.
+    outstanding: bool = False  # It left the receiver's backlog. False: a broken link shows it.
+    uncertainty: str | None = None  # A blind spot's reason, such as "unseen". None: it is certain.
     revealed_by: Location | None = None
     commit_seen_at: float | None = None  # After a reset: when the last commit was read.
 
@@ -83,7 +83,7 @@ class Finding(Struct, frozen=True):
     hole: Hole
     state: GapState
     pending: bool  # A source could still refute it, so it opens nothing, but lets no gap end.
-    resent_at: Location | None = None  # The first of the copies that would fill it.
+    first_copy: Location | None = None  # The first of the copies that would fill it.
     records: int | None = None
 
     @property
@@ -104,8 +104,8 @@ class Gap(Struct):
     missing: list[int] = []
     records: int | None = None  # How many are gone, where their revisions are not known.
     revealed_by: Location | None = None
-    blocked_by: Location | None = None  # What stands between the receiver and `resent_at`.
-    resent_at: Location | None = None
+    blocked_by: Location | None = None  # What stands between the receiver and `first_copy`.
+    first_copy: Location | None = None
     commit_seen_at: float | None = None
     overridden: bool = False  # A person resumed in spite of it, so it does not stop again.
     ended_at: float | None = None
@@ -116,12 +116,13 @@ class Gap(Struct):
         is_skipped = self.state is GapState.PASSED or self.cause is Cause.CONFLICT
         return self.origin is not None and not is_skipped
 
-    def covers(self, origin: str | None, hole: Hole) -> bool:
+    def matches(self, origin: str | None, hole: Hole) -> bool:
+        """Whether the hole is this gap found again: it overlaps it, or neither has revisions."""
         if origin is None or self.after is None or self.through is None:
             return origin is None and self.origin is None and not hole.uncertainty
         return origin == self.origin and hole.overlaps(self.after, self.through)
 
-    def includes(self, origin: str, after: int, through: int) -> bool:
+    def contains(self, origin: str, after: int, through: int) -> bool:
         if self.origin != origin or self.after is None or self.through is None:
             return False
         return self.after <= after and through <= self.through

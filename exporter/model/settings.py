@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-RECENT = 900  # How long a blind spot, a dead letter, an unreadable record or a crash is reported.
+REPORTED_FOR = 900  # A blind spot, a dead letter, an unreadable record or a crash, in seconds.
 KAFKA = "Kafka"
 
 
@@ -11,7 +11,9 @@ class ReceiverSettings(Struct, frozen=True):
     group: str = ""
     checks_order: bool = True  # It refuses a changeset whose previous revision it lacks.
     has_checkpoint: bool = False
-    grace: float = 10  # How long its checkpoint may trail its committed offsets.
+    # How long its checkpoint may trail its commits, a hole waits for that checkpoint to be read,
+    # and it may go on committing after a stop.
+    grace: float = 10
     max_age: float = 300
     stall_after: float = 120
     max_retry_delay: float = 0  # How long it may go on sleeping after its gap is repaired.

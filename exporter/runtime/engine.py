@@ -36,19 +36,19 @@ log = structlog.get_logger()
 class _QueuedEvent(NamedTuple):
     stream: str
     event: Event
-    unless: threading.Event | None
+    cancelled: threading.Event | None
 
 
 class _QueuedCommand(NamedTuple):
     stream: str
     command: Command[Any]
-    unless: threading.Event | None
+    cancelled: threading.Event | None
     answer: Future[Any]
 
 
 class _QueuedStreams(NamedTuple):
     specs: list[StreamSpec]
-    is_complete: bool
+    discovery_has_run: bool
     answer: Future[None]
 
 
@@ -73,20 +73,20 @@ class Engine:
         self._stopped, self._published = threading.Event(), threading.Condition()
         self.snapshot = self._take_snapshot()
 
-    def submit(self, stream: str, event: Event, unless: threading.Event | None = None) -> None:
-        self._enqueue(_QueuedEvent(stream, event, unless))
+    def submit(self, stream: str, event: Event, cancelled: threading.Event | None = None) -> None:
+        self._enqueue(_QueuedEvent(stream, event, cancelled))
 
     def execute(
-        self, stream: str, command: Command[Result], unless: threading.Event | None = None
+        self, stream: str, command: Command[Result], cancelled: threading.Event | None = None
     ) -> Future[Result]:
         answer: Future[Result] = Future()
-        self._enqueue(_QueuedCommand(stream, command, unless, answer))
+        self._enqueue(_QueuedCommand(stream, command, cancelled, answer))
         return answer
 
-    def configure(self, specs: list[StreamSpec], is_complete: bool) -> None:
+    def configure(self, specs: list[StreamSpec], discovery_has_run: bool) -> None:
         """Block until the engine keeps exactly these streams. See LedgerRegistry.configure."""
         answer: Future[None] = Future()
-        self._enqueue(_QueuedStreams(specs, is_complete, answer))
+        self._enqueue(_QueuedStreams(specs, discovery_has_run, answer))
         answer.result()
 
     def wait_for_snapshot(self, after: Snapshot) -> None:
@@ -150,16 +150,16 @@ class Engine:
 
     def _handle(self, message: _Message) -> None:
         if isinstance(message, _QueuedEvent):
-            if not (message.unless and message.unless.is_set()):
+            if not (message.cancelled and message.cancelled.is_set()):
                 self._registry.apply(message.stream, message.event)
                 if isinstance(message.event, Batch):
                     self._unsaved_records += len(message.event.records)
             return
         try:
             if isinstance(message, _QueuedStreams):
-                self._registry.configure(message.specs, message.is_complete)
+                self._registry.configure(message.specs, message.discovery_has_run)
                 self._results.append((message.answer, None))
-            elif message.unless and message.unless.is_set():
+            elif message.cancelled and message.cancelled.is_set():
                 message.answer.cancel()
             else:
                 result = self._registry.execute(message.stream, message.command)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import structlog
 
-from exporter.model.settings import RECENT
+from exporter.model.settings import REPORTED_FOR
 
 LOG_INTERVAL = 60  # Seconds. A feature that fails on every call would otherwise flood the log.
 
@@ -38,7 +38,9 @@ class FeatureFailures:
 
     def record(self, feature: str, error: BaseException, is_lasting: bool = False) -> None:
         now = time.monotonic()
-        until = max(math.inf if is_lasting else now + RECENT, self._latest.get(feature, ("", 0))[1])
+        until = max(
+            math.inf if is_lasting else now + REPORTED_FOR, self._latest.get(feature, ("", 0))[1]
+        )
         self._latest[feature] = (type(error).__name__, until)
         if now - self._logged_at.get(feature, -math.inf) > LOG_INTERVAL:
             self._logged_at[feature] = now

@@ -11,7 +11,7 @@ from exporter.core.state import LedgerState
 from exporter.model.clock import Clock
 from exporter.model.commands import Command, Result, UnknownStream
 from exporter.model.events import Event, JournalLost
-from exporter.model.settings import RECENT
+from exporter.model.settings import REPORTED_FOR
 from exporter.runtime.stream import Stream, StreamContext
 from exporter.runtime.wiring import StreamSpec, Wiring
 from exporter.status.views import KnownReceiver, StreamView
@@ -40,10 +40,10 @@ class LedgerRegistry:
         self._changed: set[str] = set()
         self._undescribed: set[str] = set()
         self._unsaved: dict[str, Stream] = {}
-        self._last_durable: dict[str, object] = {}
+        self._flushed: dict[str, object] = {}  # Each stream's latest gap and action on the disk.
         self._crash: tuple[str, float] | None = None
         self._index_unconfigured()
-        self.configure(wiring.streams, is_complete=False)
+        self.configure(wiring.streams, discovery_has_run=False)
 
     @property
     def has_changed(self) -> bool:
@@ -61,12 +61,12 @@ class LedgerRegistry:
     @property
     def recent_crash(self) -> str | None:
         crash = self._crash
-        return crash[0] if crash and self._clock.now() - crash[1] < RECENT else None
+        return crash[0] if crash and self._clock.now() - crash[1] < REPORTED_FOR else None
 
     def apply(self, name: str, event: Event) -> None:
         if name in self.streams:
             self._changed.add(name)
-            with self._guard(name):
+            with self._restart_on_failure(name):
                 self.streams[name].apply(event)
 
     def execute(self, name: str, command: Command[Result]) -> Result:
@@ -77,8 +77,8 @@ class LedgerRegistry:
         self._evaluate(name)
         return self.streams[name].execute(command, self._clock.instant())
 
-    def configure(self, specs: list[StreamSpec], is_complete: bool) -> None:
-        """`is_complete` says that discovery has run, so a discovered stream not listed is gone."""
+    def configure(self, specs: list[StreamSpec], discovery_has_run: bool) -> None:
+        """Once discovery has run, a discovered stream that is not among `specs` is gone."""
         wanted = {spec.settings.name: spec for spec in specs}
         for name in self.streams.keys() - wanted.keys():
             self._remove(name)
@@ -89,7 +89,7 @@ class LedgerRegistry:
                 self._start(spec, self.streams[name].saved, is_reload=True)
         self.streams = {name: self.streams[name] for name in wanted}
         self._index_unconfigured()
-        for name, saved in list(self._unconfigured.items()) if is_complete else ():
+        for name, saved in list(self._unconfigured.items()) if discovery_has_run else ():
             if saved.ledger.stream.is_discovered and not self._known[name].unresolved:
                 del self._unconfigured[name], self._known[name]
                 self._unsaved.pop(name, None)
@@ -130,11 +130,11 @@ class LedgerRegistry:
         return self.streams.get(name)
 
     def _evaluate(self, name: str) -> None:
-        with self._guard(name):
+        with self._restart_on_failure(name):
             self.streams[name].evaluate(self._clock.instant())
 
     def _describe(self, name: str) -> bool:
-        with self._guard(name):
+        with self._restart_on_failure(name):
             stream = self.streams[name]
             self.snapshots[name] = stream.snapshot
             self._known[name] = _KnownReceivers(name, stream.saved.ledger)
@@ -152,12 +152,12 @@ class LedgerRegistry:
             name: (each.saved.ledger.stream.gaps_opened, each.saved.ledger.control.audit_log[-1:])
             for name, each in self._unsaved.items()
         }
-        durably = any(self._last_durable.get(name) != mark for name, mark in marks.items())
+        durably = any(self._flushed.get(name) != mark for name, mark in marks.items())
         try:
             parts = {name: stream.encode() for name, stream in self._unsaved.items()}
             if self.store.save(parts, self._clock.instant(), durably):
                 self._unsaved.clear()
-                self._last_durable |= marks
+                self._flushed |= marks
         except StorageError as error:
             self._abandon_file(error)
         except Exception as error:
@@ -166,7 +166,7 @@ class LedgerRegistry:
             self._abandon_file(StorageError(f"cannot take the state ({cause}): report this"))
 
     @contextmanager
-    def _guard(self, name: str) -> Iterator[None]:
+    def _restart_on_failure(self, name: str) -> Iterator[None]:
         """Let a stream fail alone: a sidecar that crashes takes its whole pod out of service."""
         try:
             yield
@@ -222,7 +222,7 @@ class LedgerRegistry:
         """Stop running a stream. Its state is kept, and saved once more."""
         self._unsaved[name] = stream = self.streams.pop(name)
         self._unconfigured[name] = stream.saved
-        for by_stream in (self.snapshots, self._views, self._evaluated_at, self._last_durable):
+        for by_stream in (self.snapshots, self._views, self._evaluated_at, self._flushed):
             by_stream.pop(name, None)
 
 

@@ -69,7 +69,7 @@ class Runtime:
             self._wiring = self._wiring.rewired(wanted)
         tasks = self._tasks()
         self._supervisor.stop_all_but(tasks)
-        self.engine.configure(self._wiring.streams, is_complete=len(matches) == len(rules))
+        self.engine.configure(self._wiring.streams, discovery_has_run=len(matches) == len(rules))
         self._supervisor.start(tasks)
 
     def _tasks(self) -> list[Task]:

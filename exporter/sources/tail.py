@@ -50,7 +50,7 @@ class Tail:
                     # Report the failure. Otherwise /health would pass while nothing is read,
                     # and the restarted tail would follow the same plan again.
                     problem = Problem(f"The tail failed ({type(error).__name__}): see the log.")
-                    self._client.submit(TailInterrupted(plan.epoch, self._client.now(), problem))
+                    self._client.submit(TailInterrupted(plan.id, self._client.now(), problem))
                     raise
                 finished = plan
         finally:
@@ -86,18 +86,14 @@ class Tail:
                 records, operations, changes = self._format.read(part)
                 next_offset = records.offsets[-1] + 1
                 stats = operations, changes, detect_format(part, records)
-                batch = Batch(
-                    plan.epoch, partition, records, next_offset, self._client.now(), *stats
-                )
+                batch = Batch(plan.id, partition, records, next_offset, self._client.now(), *stats)
                 self._client.submit(batch)
 
     def _handle_event(self, plan: TailPlan, event: Message) -> None:
         error = event.error()
         if error.code() == KafkaError._PARTITION_EOF:
             self._backoff.reset()
-            empty = Batch(
-                plan.epoch, event.partition(), Records(), event.offset(), self._client.now()
-            )
+            empty = Batch(plan.id, event.partition(), Records(), event.offset(), self._client.now())
             self._client.submit(empty)
         elif error.code() not in _HARMLESS:
             raise KafkaException(error)
@@ -105,7 +101,7 @@ class Tail:
     def _submit_failure(self, plan: TailPlan, error: KafkaError) -> None:
         is_gone = error.code() in _OFFSET_GONE
         problem = None if is_gone else self._connection.problem(error)
-        self._client.submit(TailInterrupted(plan.epoch, self._client.now(), problem))
+        self._client.submit(TailInterrupted(plan.id, self._client.now(), problem))
         if not is_gone:
             self._close()
 

@@ -15,7 +15,7 @@ from exporter.config import (
     StreamConfig,
 )
 from exporter.formats import FORMATS, Format
-from exporter.model.events import TailStopped
+from exporter.model.events import TailEnded
 from exporter.model.settings import ReceiverSettings, StreamSettings
 from exporter.sources.clients import Connection, check_properties
 from exporter.sources.cluster import PollTarget
@@ -111,7 +111,7 @@ def _tail(topic: KafkaTopic, engine: EngineClient, stopping: threading.Event) ->
     try:
         Tail(connection, topic.settings.topic, topic.format, client).run()
     finally:  # Not through `client`, which drops events once its worker is told to stop.
-        engine.submit(client.stream, TailStopped(client.now()))
+        engine.submit(client.stream, TailEnded(client.now()))
 
 
 def _poll(

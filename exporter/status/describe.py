@@ -8,7 +8,7 @@ from exporter.core.log.topic import MAX_ORIGINS
 from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
 from exporter.model.clock import Instant
 from exporter.model.gaps import Gap, Location
-from exporter.model.settings import KAFKA, RECENT
+from exporter.model.settings import KAFKA, REPORTED_FOR
 from exporter.status import states, views, wording
 from exporter.status.views import GapView, QueueView, ReceiverView, StreamView
 from tlsync import NOTHING
@@ -23,7 +23,7 @@ def describe(ledger: LedgerSnapshot, now: Instant) -> StreamView:
     settings, counters, poll = ledger.settings, ledger.counters, ledger.poll
     problem, invalid = ledger.problem, counters.last_invalid
     is_fresh = poll is not None and not states.is_stale(ledger, now)
-    tail_lag = sum(max(0, log.end - log.next) for log in ledger.logs.values())
+    tail_lag = sum(max(0, log.end - log.journal_end) for log in ledger.logs.values())
     return StreamView(
         name=settings.name,
         topic=settings.topic,
@@ -78,7 +78,7 @@ def _partitions(ledger: LedgerSnapshot) -> Iterator[views.PartitionView]:
         layout = views.LayoutView(known.leader, known.replicas, known.in_sync) if known else None
         has_leader = partition not in leaderless
         yield views.PartitionView(
-            partition, log.start, log.end, log.next, log.generation, has_leader, layout
+            partition, log.start, log.end, log.journal_end, log.truncations, has_leader, layout
         )
 
 
@@ -94,7 +94,7 @@ def _blind_spots(ledger: LedgerSnapshot, now: Instant) -> Iterator[views.BlindSp
 def _stream_warnings(ledger: LedgerSnapshot, now: Instant) -> Iterator[str]:
     if (problem := states.source_problem(ledger, now)) and not states.source_failure(ledger, now):
         yield problem
-    if (invalid := ledger.counters.last_invalid) and now.monotonic - invalid.at < RECENT:
+    if (invalid := ledger.counters.last_invalid) and now.monotonic - invalid.at < REPORTED_FOR:
         record = f"The record at offset {invalid.offset} of partition {invalid.partition}"
         yield (
             f"{record if ledger.settings.source == KAFKA else 'A recent record'} is unreadable"
@@ -167,7 +167,7 @@ def _receiver(ledger: LedgerSnapshot, receiver: ReceiverSnapshot, now: Instant) 
         accepted=[
             Accepted(name, str(loss.after), str(loss.through))
             for name, origin in receiver.origins.items()
-            for loss in origin.accepted
+            for loss in origin.acknowledged
         ],
         report=_report(ledger, receiver, now),
     )
@@ -187,11 +187,11 @@ def _queue(ledger: LedgerSnapshot, receiver: ReceiverSnapshot, now: Instant) -> 
 
 def _stop(receiver: ReceiverSnapshot, now: Instant) -> views.StopView | None:
     stops = receiver.stops
-    if stops.latch is None or stops.enforcement is None:
+    if stops.active is None or stops.enforcement is None:
         return None
-    at, reason = now.to_wall(stops.latch.at), wording.audit_reason(stops.latch, now)
+    at, reason = now.to_wall(stops.active.at), wording.audit_reason(stops.active, now)
     return views.StopView(
-        stops.latch.who, at, reason, stops.enforcement, now.to_wall(stops.overrun_at)
+        stops.active.who, at, reason, stops.enforcement, now.to_wall(stops.overrun_at)
     )
 
 
@@ -209,7 +209,7 @@ def _gap(stream: str, receiver: str, gap: Gap, now: Instant) -> GapView:
         records=gap.records,
         revealed_by=_location(gap.revealed_by),
         blocked_by=_location(gap.blocked_by),
-        resent_at=_location(gap.resent_at),
+        resent_at=_location(gap.first_copy),
         commit_seen_at=now.to_wall(gap.commit_seen_at),
         overridden=gap.overridden,
         opened_at=now.to_wall(gap.opened_at),

@@ -142,7 +142,7 @@ def _stall_cause(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> str | No
 
 def _acknowledged_halt(receiver: ReceiverSnapshot) -> str | None:
     for origin in receiver.origins.values() if receiver.checks_every_link else ():
-        for loss in origin.accepted:
+        for loss in origin.acknowledged:
             if (origin.applied_revision or 0) < (needed := loss.through):
                 return f"It refuses to pass an acknowledged gap until its checkpoint is {needed}."
     return None

@@ -262,7 +262,7 @@ class Status(Struct, frozen=True):
     fault: str | None  # A recent crash of a ledger.
     streams: list[StreamView]
     unmatched_stops: dict[str, int] = {}  # Alerts that stopped nothing, by reason.
-    unfinished: list[KnownReceiver] = []  # Those with an open gap or a stop.
+    unfinished: list[KnownReceiver] = []  # Receivers with an open gap or a stop.
     warnings: list[str] = []
     reload_problem: str | None = None
     discovery_problems: list[str | None] = []  # One for each rule that has been polled.

@@ -20,7 +20,7 @@ def split(stream: Data) -> dict[str, Data]:
     }
     return {
         "control": control,
-        "gaps": {name: receiver.pop("gaps") for name, receiver in receivers.items()},
+        "gaps": {name: _gap_book(receiver.pop("gaps")) for name, receiver in receivers.items()},
         "progress": _each(_progress, receivers),
         "log": _log(stream.pop("topic"), stream.pop("identity"), stream.pop("counters")),
         "changes": _changes(stream.pop("changes")),
@@ -46,12 +46,27 @@ def _audit_entry(act: Data) -> Data:
 
 
 def _stops(stops: Data) -> Data:
-    return stops | {"latch": stops["latch"] and _audit_entry(stops["latch"])}
+    latch = stops.pop("latch")
+    return stops | {"active": latch and _audit_entry(latch)}
+
+
+def _gap_book(book: Data) -> Data:
+    return book | {
+        key: [_renamed(gap, resent_at="first_copy") for gap in book[key]]
+        for key in ("open", "ended")
+    }
 
 
 def _log(topic: Data, identity: Data, counters: Data) -> Data:
     def log(data: Data) -> Data:
-        return _renamed(data, settled_at="caught_up_at", goal="catch_up_target")
+        return _renamed(
+            data,
+            first="journal_start",
+            next="journal_end",
+            generation="truncations",
+            settled_at="caught_up_at",
+            goal="catch_up_target",
+        )
 
     def chain(data: Data) -> Data:
         runs = [_renamed(run, opener="first", overwrites="reuses_through") for run in data["runs"]]
@@ -64,7 +79,9 @@ def _log(topic: Data, identity: Data, counters: Data) -> Data:
         )
 
     return _renamed(topic, shades="unobserved") | {
-        "identity": _renamed(identity, incarnation="generation"),
+        "identity": _renamed(
+            identity, incarnation="generation", is_new="reads_new_partitions_whole"
+        ),
         "counters": counters,
         "logs": _each(log, topic["logs"]),
         "chains": _each(chain, topic["chains"]),
@@ -89,10 +106,10 @@ def _progress(receiver: Data) -> Data:
         outdated="truncated_at",
         commits_at="commits_read_at",
         by_members="committed_by_members",
-        by_hand="moved_by_hand",
+        by_hand="only_moved_by_hand",
         moving_to="announced_moves",
         staged="pending_checkpoint",
-        checked="applied_checkpoint",
+        checked="reconciled_checkpoint",
         footings="origins",
         takens="unidentified_losses",
         waiting="waiting_since",
@@ -127,6 +144,7 @@ def _origin_progress(footing: Data) -> Data:
         has="applied_revision",
         proven="verified_revision",
         owed="outstanding",
+        accepted="acknowledged",
         dismissed="acknowledgements",
         lacking="checkpoint_lag",
         copies="resent",
@@ -144,8 +162,9 @@ def _unidentified_loss(taken: Data) -> Data:
         cleared="explained_origins",
         unproven="origins_without_baseline",
         unlinked="legacy_origins",
-        is_beside_named="has_identified_part",
+        is_beside_named="reopens_if_disproved",
         is_settled="is_caught_up",
+        accepted="acknowledged",
     )
 
 

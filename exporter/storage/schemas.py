@@ -40,7 +40,7 @@ class StoredIdentity(Stored):
     topic_id: str | None
     topic: str | None
     generation: int
-    is_new: bool
+    reads_new_partitions_whole: bool
 
 
 class StoredInvalidRecord(Stored):
@@ -66,15 +66,15 @@ class StoredCounters(Stored):
 
 
 class StoredPartitionLog(Stored):
-    first: int
-    next: int
+    journal_start: int
+    journal_end: int
     start: int
     end: int
     count: int
     bytes: int
     revisions: dict[str, int]
     unseen: list[tuple[int, int]]
-    generation: int
+    truncations: int
     grew_at: float
     caught_up_at: float
     catch_up_target: tuple[float, int] | None
@@ -146,7 +146,7 @@ class StoredOriginProgress(Stored):
     verified_revision: int
     outstanding: list[StoredHole]
     passed: list[StoredHole]
-    accepted: list[StoredRevisionRange]
+    acknowledged: list[StoredRevisionRange]
     acknowledgements: list[StoredAcknowledgement]
     checkpoint_lag: tuple[int, float] | None
     resent: list[StoredRevisionRange]
@@ -163,10 +163,10 @@ class StoredUnidentifiedLoss(Stored):
     explained_origins: set[str]
     origins_without_baseline: set[str]
     legacy_origins: set[str]
-    has_identified_part: bool
+    reopens_if_disproved: bool
     is_caught_up: bool
     passed: bool
-    accepted: bool
+    acknowledged: bool
     commit_seen_at: float | None
 
 
@@ -224,11 +224,11 @@ class StoredProgress(Stored):
     members: int | None
     group_problem: StoredProblem | None
     committed_by_members: bool
-    moved_by_hand: bool
+    only_moved_by_hand: bool
     announced_moves: Offsets
     checkpoint: StoredCheckpoint | None
     pending_checkpoint: StoredCheckpoint | None
-    applied_checkpoint: StoredCheckpoint | None
+    reconciled_checkpoint: StoredCheckpoint | None
     checkpoint_problem: StoredProblem | None
     first_seen_at: float | None
     origins: dict[str, StoredOriginProgress]
@@ -254,7 +254,7 @@ class StoredGap(Stored):
     records: int | None
     revealed_by: StoredLocation | None
     blocked_by: StoredLocation | None
-    resent_at: StoredLocation | None
+    first_copy: StoredLocation | None
     commit_seen_at: float | None
     overridden: bool
     ended_at: float | None
@@ -284,8 +284,8 @@ class StoredBrakeState(Stored):
     is_ours: bool | None
 
 
-class StoredStops(Stored):
-    latch: StoredAuditEntry | None
+class StoredStopState(Stored):
+    active: StoredAuditEntry | None
     brakes: dict[str, StoredBrakeState]
     unready: dict[str, str]
     overrun_at: float | None
@@ -295,7 +295,7 @@ class StoredStops(Stored):
 
 
 class StoredControl(Stored):
-    stops: dict[str, StoredStops]
+    stops: dict[str, StoredStopState]
     held_until: float
     audit_log: list[StoredAuditEntry]
 

@@ -153,8 +153,8 @@ class TopicRig(Rig):
         self._batch(records, operations, changes, detect_format(messages, records))
 
     def _batch(self, records, *facts):
-        epoch = self.stream.tail_plan.epoch
-        self.stream.apply(Batch(epoch, 0, records, self.end, self.now, *facts))
+        plan_id = self.stream.tail_plan.id
+        self.stream.apply(Batch(plan_id, 0, records, self.end, self.now, *facts))
 
 
 class SocketRig(Rig):

@@ -47,7 +47,7 @@ class Oracle:
         for account in self.accounts:
             receiver = ledger.receivers[account.consumer.name]
             account.is_watched |= len(receiver.cursor) == len(account.kafka.partitions)
-            account.is_checked |= receiver.checkpoint_applied_at > 0
+            account.is_checked |= receiver.checkpoint_reconciled_at > 0
             gaps, spots = [*receiver.ended_gaps, *receiver.gaps], receiver.blind_spots
             self.outcome.note_conclusions(account.consumer.name, gaps, spots)
             for spot in spots:

@@ -65,7 +65,7 @@ class Scene(World):
         for event in events:
             plan = self.stream.tail_plan
             self.stream.apply(event)
-            if plan and plan is self.stream.tail_plan and event.epoch == plan.epoch:
+            if plan and plan is self.stream.tail_plan and event.plan_id == plan.id:
                 low = plan.new_from[event.partition]
                 self.facts.unsaved.update(r.time_ms for r in event.records if r.offset >= low)
         return bool(events)

@@ -55,7 +55,7 @@ def on_disk(state_file, features=FEATURES):
 
 def saved_stop(state_file, name="orders", features=FEATURES):
     saved = on_disk(state_file, features).get(name)
-    return saved and saved.ledger.control.stops["crm"].latch
+    return saved and saved.ledger.control.stops["crm"].active
 
 
 class FakeBrake(Brake):
@@ -126,11 +126,11 @@ class EngineWorld(World):
 
     def evaluate(self):
         """Block until all that was submitted is saved and published."""
-        self.engine.configure(self.wiring.streams, is_complete=False)
+        self.engine.configure(self.wiring.streams, discovery_has_run=False)
 
     def reconfigure(self, wiring):
         self.wiring = wiring
-        self.engine.configure(wiring.streams, is_complete=True)
+        self.engine.configure(wiring.streams, discovery_has_run=True)
 
     def lose_9(self):
         """Open the gap (7, 9]."""

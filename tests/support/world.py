@@ -242,18 +242,18 @@ class World:
         unnoticed = log.truncations[self._truncations_seen.get(partition, 0) :]
         is_truncated = any(end < position for end in unnoticed)
         if is_truncated or not log.start <= position <= log.end:
-            return [TailInterrupted(plan.epoch, self.tick())]
+            return [TailInterrupted(plan.id, self.tick())]
         self._truncations_seen[partition] = len(log.truncations)
 
         records = log.read(position, most)
         again = sum(record.offset < plan.new_from[partition] for record in records)
         events = [
-            Batch(plan.epoch, partition, Records.of(part), part[-1].offset + 1, self.tick())
+            Batch(plan.id, partition, Records.of(part), part[-1].offset + 1, self.tick())
             for part in (records[:again], records[again:])
             if part
         ]
         if len(records) < most and (records or self._reported_ends.get(partition) != log.end):
-            events.append(Batch(plan.epoch, partition, Records(), log.end, self.tick()))
+            events.append(Batch(plan.id, partition, Records(), log.end, self.tick()))
             self._reported_ends[partition] = log.end
         if events:
             self._positions[partition] = events[-1].next_offset

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from exporter.core.control.stops import AuditEntry, Stops
+from exporter.core.control.stops import AuditEntry, StopState
 from exporter.core.gaps.book import GapBook
 from exporter.core.progress.receiver import Receiver
 from exporter.model.commands import (
@@ -24,7 +24,7 @@ MAX_AUDITED_GAPS = 11  # Ten are shown, and one more says that there were more.
 
 
 class Control(Struct):
-    stops: dict[str, Stops] = {}  # By receiver.
+    stops: dict[str, StopState] = {}  # By receiver.
     held_until: float = 0
     audit_log: list[AuditEntry] = []  # Replaced and never changed, so snapshots can share it.
 
@@ -32,16 +32,16 @@ class Control(Struct):
         self.audit_log = [*self.audit_log[1 - MAX_AUDIT_ENTRIES :], entry]
 
     def stop(self, receiver: Receiver, command: Stop, now: float) -> bool:
-        if self.stops[command.receiver].latch:
+        if self.stops[command.receiver].active:
             return False
-        self._latch(
+        self._record_stop(
             receiver, AuditEntry("stop", command.who, now, command.reason, command.receiver)
         )
         return True
 
     def stop_for_gap(self, receiver: Receiver, who: str, now: float) -> AlertOutcome:
         name = receiver.settings.name
-        if self.stops[name].latch:
+        if self.stops[name].active:
             return AlertOutcome.ALREADY_STOPPED
         if not receiver.open_gaps:
             return AlertOutcome.NO_GAP
@@ -50,11 +50,11 @@ class Control(Struct):
         gap = next((gap for gap in receiver.open_gaps if not gap.overridden), None)
         if gap is None:
             return AlertOutcome.OVERRIDDEN
-        self._latch(receiver, AuditEntry("stop", who, now, "", name, (gap.id,)))
+        self._record_stop(receiver, AuditEntry("stop", who, now, "", name, (gap.id,)))
         return AlertOutcome.STOPPED
 
     def stop_for_alert(self, receiver: Receiver, who: str, now: float) -> AlertOutcome:
-        is_running = not self.stops[receiver.settings.name].latch
+        is_running = not self.stops[receiver.settings.name].active
         if receiver.settings.quiet and receiver.open_gaps and is_running:
             return AlertOutcome.QUIET
         return self.stop_for_gap(receiver, who, now)
@@ -63,7 +63,7 @@ class Control(Struct):
         stops, gaps = self.stops[command.receiver], receiver.open_gaps
         if command.force and not command.reason:
             raise ReasonRequired
-        if not stops.latch and all(gap.overridden for gap in gaps):
+        if not stops.active and all(gap.overridden for gap in gaps):
             return False
         if gaps and not command.force:
             raise GapStillOpen(gaps[0].id)
@@ -85,10 +85,10 @@ class Control(Struct):
             raise NoSuchGap(command.gap_id, [gap.id for gap in book.open])
         for gap in gaps:
             if gap.origin is not None and gap.after is not None and gap.through is not None:
-                receiver.origin(gap.origin).accept(gap.after, gap.through, now)
+                receiver.origin_progress(gap.origin).acknowledge(gap.after, gap.through, now)
             else:
                 for loss in receiver.progress.unidentified_losses:
-                    loss.accepted |= not loss.uncertainty
+                    loss.acknowledged |= not loss.uncertainty
             book.end(gap, GapState.ACKNOWLEDGED, now)
         receiver.progress.waiting_since.clear()
         self.record(_entry("ack", command, now, gaps))
@@ -108,7 +108,7 @@ class Control(Struct):
         )
         self.record(entry)
 
-    def _latch(self, receiver: Receiver, entry: AuditEntry) -> None:
+    def _record_stop(self, receiver: Receiver, entry: AuditEntry) -> None:
         self.stops[receiver.settings.name].stop(entry, receiver.settings.brakes)
         self.record(entry)
 

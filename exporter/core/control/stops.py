@@ -1,4 +1,4 @@
-"""A receiver's stop, which is a latch, and what is known of the brakes that enforce it."""
+"""A receiver's stop, which lasts until a resume, and the state of the brakes that enforce it."""
 
 from enum import StrEnum
 
@@ -36,10 +36,10 @@ class BrakeState(Struct, frozen=True):
     is_ours: bool | None = None  # It was off when the stop came, so a resume may release it.
 
 
-class Stops(Struct):
+class StopState(Struct):
     """Its dicts are replaced and never changed, so a shallow copy is a snapshot."""
 
-    latch: AuditEntry | None = None  # The stop that is in force.
+    active: AuditEntry | None = None  # The stop that is in force.
     brakes: dict[str, BrakeState] = {}
     unready: dict[str, str] = {}  # By brake: why it would fail if it were needed now.
     overrun_at: float | None = None  # When the receiver last went on in spite of the stop.
@@ -50,7 +50,7 @@ class Stops(Struct):
     @property
     def enforcement(self) -> Enforcement | None:
         brakes = self.brakes.values()
-        if self.latch is None:
+        if self.active is None:
             return None
         if any(brake.error for brake in brakes):
             return Enforcement.FAILED
@@ -61,18 +61,18 @@ class Stops(Struct):
         return Enforcement.ENFORCED if brakes or self.obeyed_at else Enforcement.REQUESTED
 
     def stop(self, entry: AuditEntry, brakes: tuple[str, ...]) -> None:
-        self.latch, self.overrun_at, self.obeyed_at = entry, None, None
+        self.active, self.overrun_at, self.obeyed_at = entry, None, None
         self.brakes = {name: self._switched(name, wanted=True) for name in brakes}
         self.total += 1
 
     def resume(self) -> None:
-        self.latch = self.overrun_at = self.obeyed_at = None
+        self.active = self.overrun_at = self.obeyed_at = None
         self.brakes = {name: self._switched(name, wanted=False) for name in self.brakes}
 
     def configure(self, brakes: tuple[str, ...]) -> None:
         """Follow a change of the configuration: a stop in force engages new brakes too."""
         kept = {name: brake for name, brake in self.brakes.items() if name in brakes}
-        self.brakes = {name: BrakeState(wanted=True) for name in brakes if self.latch} | kept
+        self.brakes = {name: BrakeState(wanted=True) for name in brakes if self.active} | kept
         self.unready = {}
 
     def record_owner(self, name: str, is_ours: bool) -> None:
@@ -95,13 +95,13 @@ class Stops(Struct):
             del self.brakes[name]
 
     def record_guards(self, have_stopped: bool, at: float) -> None:
-        self.obeyed_at = (self.obeyed_at or at) if self.latch and have_stopped else None
+        self.obeyed_at = (self.obeyed_at or at) if self.active and have_stopped else None
 
-    def record_progress(self, at: float, grace: float) -> None:
+    def record_overrun_if_stopped(self, at: float, grace: float) -> None:
         """Progress is an overrun only after the grace, in which a last batch may be committed."""
-        if self.latch:
-            done = [brake.done_at or self.latch.at for brake in self.brakes.values()]
-            if at > max(done, default=self.latch.at) + grace:
+        if self.active:
+            done = [brake.done_at or self.active.at for brake in self.brakes.values()]
+            if at > max(done, default=self.active.at) + grace:
                 self.overrun_at = at
 
     def _switched(self, name: str, wanted: bool) -> BrakeState:

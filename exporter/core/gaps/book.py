@@ -30,34 +30,36 @@ class GapBook(Struct):
             if finding.is_gap:
                 _widen(self._gap_for(finding, new_id, now), finding)
         for gap in list(self.open):
-            own = [finding for finding in findings if gap.covers(finding.origin, finding.hole)]
+            own = [finding for finding in findings if gap.matches(finding.origin, finding.hole)]
             if proven := [finding for finding in own if finding.is_gap]:
                 gap.state = max((finding.state for finding in proven), key=_BY_SEVERITY.index)
-                gap.resent_at = proven[0].resent_at
+                gap.first_copy = proven[0].first_copy
                 gap.blocked_by = proven[0].hole.revealed_by
             elif not own:
-                was_no_loss = gap.origin is None or any(gap.covers(*each) for each in disproved)
+                was_no_loss = gap.origin is None or any(gap.matches(*each) for each in disproved)
                 self.end(gap, GapState.WITHDRAWN if was_no_loss else GapState.REPAIRED, now)
 
     def end(self, gap: Gap, state: GapState, now: float) -> None:
         gap.state, gap.ended_at = state, now
-        gap.blocked_by = gap.resent_at = None
+        gap.blocked_by = gap.first_copy = None
         self.open.remove(gap)
         self.ended = [*self.ended[1 - MAX_ENDED :], gap]
 
     def _identify_gaps(self, findings: list[Finding]) -> None:
         """When a link identifies a loss, its gap keeps its id and takes on the revisions."""
         for gap in self.open:
-            if gap.origin is None and not any(gap.covers(f.origin, f.hole) for f in findings):
+            if gap.origin is None and not any(gap.matches(f.origin, f.hole) for f in findings):
                 for finding in findings:
-                    has_gap = any(other.covers(finding.origin, finding.hole) for other in self.open)
+                    has_gap = any(
+                        other.matches(finding.origin, finding.hole) for other in self.open
+                    )
                     if finding.hole.outstanding and not has_gap:
                         _widen(gap, finding)
                         break
 
     def _gap_for(self, finding: Finding, new_id: Callable[[], str], now: float) -> Gap:
         for gap in self.open:
-            if gap.covers(finding.origin, finding.hole):
+            if gap.matches(finding.origin, finding.hole):
                 return gap
         same_origin = [gap for gap in self.open if gap.origin == finding.origin]
         if len(same_origin) >= MAX_HOLES:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from exporter.core.gaps.book import GapBook
 from exporter.core.gaps.judge import judge
 from exporter.core.progress import holes
-from exporter.core.progress.checkpoints import apply_checkpoint
+from exporter.core.progress.checkpoints import reconcile_checkpoint
 from exporter.core.progress.commits import advance_cursor, assume_unobserved_applied
 from exporter.core.progress.queue import measure, record_waiting
 from exporter.core.progress.receiver import Receiver
 from exporter.core.progress.unidentified import identify_losses, reopen_unidentified_parts
 from exporter.model.events import Checkpoint
 from exporter.model.gaps import BlindSpot, Finding, GapState, Hole
-from exporter.model.settings import RECENT
+from exporter.model.settings import REPORTED_FOR
 
 
 def update_progress(receiver: Receiver, sender: Checkpoint | None, now: float) -> None:
@@ -20,24 +20,25 @@ def update_progress(receiver: Receiver, sender: Checkpoint | None, now: float) -
     progress = receiver.progress
     # The first checkpoint is the baseline. Any later one must wait for `identify_losses`, because
     # it would move the applied revision past the link that identifies a loss.
-    if progress.applied_checkpoint is None:
-        apply_checkpoint(receiver, now)
-    if not progress.baseline_commit and not receiver.awaits_checkpoint(0, now):
+    if progress.reconciled_checkpoint is None:
+        reconcile_checkpoint(receiver, now)
+    if not progress.baseline_commit and not receiver.awaits_first_checkpoint(now):
         identify_losses(receiver, sender, now)
-    apply_checkpoint(receiver, now)  # Before the cursor moves, so that it can disprove a hole.
+    reconcile_checkpoint(receiver, now)  # Before the cursor moves, so that it can disprove a hole.
     advance_cursor(receiver, now)
-    apply_checkpoint(receiver, now)  # Again, if it had to wait for the cursor.
+    reconcile_checkpoint(receiver, now)  # Again, if it had to wait for the cursor.
 
 
-def tidy_up(receiver: Receiver, now: float) -> None:
-    """The steps that are safe even while the journal may be out of date."""
+def settle_decided_holes(receiver: Receiver, now: float) -> None:
+    """Drop what is decided. This needs no record, so it is safe with an outdated journal."""
     _drop_decided(receiver, now)
     reopen_unidentified_parts(receiver)
     record_waiting(receiver, now)
 
 
-def find_holes(receiver: Receiver, now: float) -> list[Finding]:
-    tidy_up(receiver, now)
+def settle_and_judge(receiver: Receiver, now: float) -> list[Finding]:
+    """Judge twice if the first findings move a blind spot behind the receiver."""
+    settle_decided_holes(receiver, now)
     findings = judge(receiver, now)
     chains, has_moved = receiver.topic.chains, False
     for finding in findings:
@@ -81,7 +82,7 @@ def preserve_open_gaps(receiver: Receiver) -> None:
     for gap in receiver.open_gaps:
         if gap.origin is None or gap.after is None or gap.through is None:
             continue
-        origin, hole = receiver.origin(gap.origin), Hole(gap.cause, gap.after, gap.through)
+        origin, hole = receiver.origin_progress(gap.origin), Hole(gap.cause, gap.after, gap.through)
         if origin.applied_revision is None:
             origin.applied_revision = gap.after
         if origin.applied_revision < gap.through:
@@ -91,7 +92,7 @@ def preserve_open_gaps(receiver: Receiver) -> None:
 
 
 def _drop_decided(receiver: Receiver, now: float) -> None:
-    """Drop disproved, filled and accepted holes, and blind spots that are decided or old."""
+    """Drop disproved, filled and acknowledged holes, and blind spots that are decided or old."""
     progress = receiver.progress
     for name, origin in progress.origins.items():
         if (applied := origin.applied_revision) is None:
@@ -101,24 +102,24 @@ def _drop_decided(receiver: Receiver, now: float) -> None:
             if is_verified and hole.was_carried_through(hole.through):
                 origin.passed.remove(hole)
                 receiver.disproved.append((name, hole))
-        origin.passed = origin.unaccepted(origin.passed)
+        origin.passed = origin.unacknowledged(origin.passed)
         origin.outstanding = [hole for hole in origin.outstanding if hole.through > applied]
         checkpoint = receiver.revision_in(progress.checkpoint, name)
         lowest = applied if checkpoint is None else min(applied, checkpoint)
-        origin.accepted = [each for each in origin.accepted if each.through >= lowest]
+        origin.acknowledged = [each for each in origin.acknowledged if each.through >= lowest]
     progress.blind_spots = [
         spot
         for spot in progress.blind_spots
-        if now - spot.since < RECENT and not _is_decided(receiver, spot)
+        if now - spot.since < REPORTED_FOR and not _is_decided(receiver, spot)
     ]
 
 
 def _is_decided(receiver: Receiver, spot: BlindSpot) -> bool:
     if spot.origin is not None and spot.after is not None and spot.through is not None:
-        is_gap = any(g.includes(spot.origin, spot.after, spot.through) for g in receiver.open_gaps)
-        return is_gap or receiver.origin(spot.origin).verified_revision >= spot.through
+        is_gap = any(g.contains(spot.origin, spot.after, spot.through) for g in receiver.open_gaps)
+        return is_gap or receiver.origin_progress(spot.origin).verified_revision >= spot.through
     # A spot with no revisions needs a later checkpoint that has verified every origin's newest.
     chains = receiver.topic.chains.values()
-    if not chains or receiver.progress.checkpoint_applied_at <= spot.since:
+    if not chains or receiver.progress.checkpoint_reconciled_at <= spot.since:
         return False
-    return all(receiver.origin(c.origin).verified_revision >= c.highest for c in chains)
+    return all(receiver.origin_progress(c.origin).verified_revision >= c.highest for c in chains)

@@ -43,7 +43,7 @@ def judge(receiver: Receiver, now: float) -> list[Finding]:
         for finding in _judge_origin(receiver, chain, now, is_stalled)
     ]
     for loss in receiver.progress.unidentified_losses:
-        if loss.accepted:
+        if loss.acknowledged:
             continue
         hole = Hole(
             loss.cause,
@@ -66,7 +66,7 @@ def _judge_origin(
 ) -> Iterator[Finding]:
     origin = chain.origin
     checkpoint = receiver.revision_in(receiver.progress.checkpoint, origin)
-    for hole in receiver.origin(origin).passed:
+    for hole in receiver.origin_progress(origin).passed:
         is_restored = checkpoint is not None and checkpoint <= hole.after
         state = GapState.REACHED if is_restored else GapState.PASSED
         yield Finding(origin, hole, state, _is_pending(receiver, hole, now, chain))
@@ -88,7 +88,7 @@ def _judge_origin(
     for hole in within_limit(proven):
         is_reached = _is_reached(receiver, chain, hole, is_stalled)
         state = GapState.REACHED if is_reached else GapState.AHEAD
-        yield Finding(origin, hole, state, pending=False, resent_at=_resent_at(hole, runs))
+        yield Finding(origin, hole, state, pending=False, first_copy=_first_copy(hole, runs))
 
 
 def _is_pending(receiver: Receiver, hole: Hole, now: float, chain: Chain | None = None) -> bool:
@@ -113,7 +113,7 @@ def _are_one_loss(first: Hole, second: Hole) -> bool:
 
 def _is_reached(receiver: Receiver, chain: Chain, hole: Hole, is_stalled: bool) -> bool:
     """Whether nothing that the receiver needs lies before the hole, or it is stalled close by."""
-    applied, location = receiver.origin(chain.origin).applied_revision, hole.revealed_by
+    applied, location = receiver.origin_progress(chain.origin).applied_revision, hole.revealed_by
     is_next = applied is not None and applied >= hole.after
     if location is None or chain.multi_partition:
         return is_next or is_stalled
@@ -122,16 +122,16 @@ def _is_reached(receiver: Receiver, chain: Chain, hole: Hole, is_stalled: bool) 
     if is_stalled and journal.count(partition, cursor, location.offset) <= RECEIVER_BATCH:
         return True
     # Behind the journal's first offset, only the applied revisions show what it still needs.
-    is_in_journal = cursor >= journal.logs[partition].first
+    is_in_journal = cursor >= journal.logs[partition].journal_start
     at_cursor = journal.revisions_before(partition, cursor) if is_in_journal else {}
     return is_next and all(
         revision == at_cursor.get(origin)
-        or revision <= (receiver.origin(origin).applied_revision or NOTHING)
+        or revision <= (receiver.origin_progress(origin).applied_revision or NOTHING)
         for origin, revision in journal.revisions_before(partition, location.offset).items()
     )
 
 
-def _resent_at(hole: Hole, runs: list[Run]) -> Location | None:
+def _first_copy(hole: Hole, runs: list[Run]) -> Location | None:
     """The first copy, if copies behind the changeset that revealed the hole fill all of it."""
     if hole.revealed_by is None or hole.cause is Cause.CONFLICT:
         return None

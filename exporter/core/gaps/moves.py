@@ -43,7 +43,7 @@ def _find_moves(receiver: Receiver, gaps: list[Gap], is_current: bool) -> list[M
     ]
     if moves:
         return moves
-    for copies in filter(None, (gap.resent_at for gap in gaps)):
+    for copies in filter(None, (gap.first_copy for gap in gaps)):
         if dropped := _dropped(receiver, progress.cursor | {copies.partition: copies.offset}):
             return Obstacle(ObstacleKind.MOVE_DROPS_CHANGESETS, dropped, copies.offset)
     return Obstacle(ObstacleKind.NO_COMPLETE_OFFSET)
@@ -106,7 +106,7 @@ def _loses(receiver: Receiver, chain: Chain, moved: Offsets) -> bool:
     skipped = topic.runs(chain, cursor, moved)
     if not skipped:
         return False
-    applied = receiver.origin(chain.origin).applied_revision
+    applied = receiver.origin_progress(chain.origin).applied_revision
     if applied is None:
         applied = min(run.base for run in skipped)
     reached = reachable_revision(applied, topic.runs(chain, moved, topic.read_to))
@@ -117,7 +117,7 @@ def _candidates(receiver: Receiver, partition: int) -> Iterator[int]:
     topic, cursor = receiver.topic, receiver.progress.cursor[partition]
     start = {partition: topic.logs[partition].start}
     for chain in _chains_on(receiver, partition):
-        applied = receiver.origin(chain.origin).applied_revision
+        applied = receiver.origin_progress(chain.origin).applied_revision
         applied = NOTHING if applied is None else applied
         runs = [run for run in topic.runs(chain, start, topic.read_to) if run.highest > applied]
         for run in runs[-MAX_CANDIDATES:]:
@@ -134,7 +134,9 @@ def _is_complete(receiver: Receiver, partition: int, moved: Offsets) -> bool:
         for hole in holes_ahead(receiver, chain, topic.runs(chain, moved, topic.read_to)):
             if hole.uncertainty != "baseline":
                 return False
-            if hole.through > next((run.baseline for run in backlog(receiver, chain)), NOTHING):
+            if hole.through > next(
+                (run.assumed_applied for run in backlog(receiver, chain)), NOTHING
+            ):
                 return False
     return True
 

@@ -37,10 +37,11 @@ class Run(Struct):
 
     @property
     def base(self) -> int:
+        """The revision that a receiver must have before it can apply this run."""
         return base_revision(self.first)
 
     @property
-    def baseline(self) -> int:
+    def assumed_applied(self) -> int:
         """The revision that a receiver is assumed to have, if this run is the first that it reads.
 
         A resend's first copy names a later revision as previous, and the receiver has that copy.
@@ -88,7 +89,7 @@ class Chain(Struct):
             # A segment's revisions rise, so only its first ones can be old. The rest go in at once.
             old = 0
             while old < len(segment) and segment.revisions[old] <= self.highest:
-                is_repeated = self._has_carried(segment.revisions[old])
+                is_repeated = self._is_copy(segment.revisions[old])
                 is_conflict = is_repeated and self._is_newer(segment.commit_times_ms[old])
                 if is_conflict:
                     conflicts += 1
@@ -105,7 +106,7 @@ class Chain(Struct):
         ranges.add(self.unobserved_revisions, RevisionRange(after, through))
         ranges.shorten(self.unobserved_revisions, MAX_RUNS)
 
-    def _has_carried(self, revision: int) -> bool:
+    def _is_copy(self, revision: int) -> bool:
         """Whether an old revision is a copy, rather than one read late from another partition."""
         if not self.multi_partition:
             return True

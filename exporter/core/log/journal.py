@@ -78,20 +78,20 @@ class MemoryBlocks:
 
 
 class PartitionLog(Struct):
-    """The journal holds the offsets from `first` up to `next`; the broker `start` up to `end`.
+    """Which offsets of a partition the journal holds, and which the broker does.
 
     Its lists and dicts are replaced and never changed, so a shallow copy is a snapshot.
     """
 
-    first: int
-    next: int
-    start: int
+    journal_start: int
+    journal_end: int  # The next offset for the tail to read.
+    start: int  # The broker's log start and log end, at the last poll.
     end: int
-    count: int = 0  # Running totals of all records before `next`.
+    count: int = 0  # Running totals of all records before `journal_end`.
     bytes: int = 0
     revisions: dict[str, int] = {}  # Of each origin's latest record.
     unseen: list[tuple[int, int]] = []  # Offsets that were deleted before the tail came to them.
-    generation: int = 0  # Counts the truncations, after which offsets are used again.
+    truncations: int = 0  # After each, offsets are used again.
     grew_at: float = 0
     caught_up_at: float = 0  # The tail has read all that the partition held at this time.
     catch_up_target: tuple[float, int] | None = None  # A poll's time, and the log end that it saw.
@@ -100,17 +100,17 @@ class PartitionLog(Struct):
     def note_end(self, end: int, polled_at: float) -> None:
         self.end = end
         # A target is kept until it is reached, or the tail would never catch up with a busy topic.
-        if self.catch_up_target is None or end <= self.next:
+        if self.catch_up_target is None or end <= self.journal_end:
             self.catch_up_target = (polled_at, end)
         self.check_caught_up()
 
     def check_caught_up(self) -> None:
-        if self.catch_up_target and self.catch_up_target[1] <= self.next:
+        if self.catch_up_target and self.catch_up_target[1] <= self.journal_end:
             self.caught_up_at, self.catch_up_target = self.catch_up_target[0], None
 
     def unseen_between(self, low: int, high: int) -> int:
-        """How many of these offsets the journal knows nothing about."""
-        unknown = [(0, self.first), *self.unseen, (self.next, high)]
+        """How many of these offsets the tail has not read, or the journal no longer holds."""
+        unknown = [(0, self.journal_start), *self.unseen, (self.journal_end, high)]
         return sum(max(0, min(high, end) - max(low, start)) for start, end in unknown)
 
 
@@ -122,7 +122,7 @@ class JournalReader:
         self._revisions_cache: dict[tuple[int, int], dict[str, int]] = {}
 
     def records(self, partition: int, low: int, high: int) -> Iterator[Record]:
-        if low >= min(high, self.logs[partition].next):
+        if low >= min(high, self.logs[partition].journal_end):
             return
         block: Block | None = self._block(partition, low)
         while block and block.first < high:
@@ -131,16 +131,16 @@ class JournalReader:
             block = self._blocks.after(partition, block.first)
 
     def record_from(self, partition: int, offset: int) -> Record | None:
-        return next(self.records(partition, offset, self.logs[partition].next), None)
+        return next(self.records(partition, offset, self.logs[partition].journal_end), None)
 
     def last_offset(self, partition: int) -> int | None:
-        records = self._block(partition, self.logs[partition].next).records
+        records = self._block(partition, self.logs[partition].journal_end).records
         return records.offsets[-1] if records else None
 
     def totals(self, partition: int, offset: int) -> tuple[int, int]:
         """The running count and bytes of the records before the offset."""
         log = self.logs[partition]
-        if offset >= log.next:
+        if offset >= log.journal_end:
             return log.count, log.bytes
         block = self._block(partition, offset)
         before = block.records.sizes[: block.records.index(offset)]
@@ -152,7 +152,7 @@ class JournalReader:
     def revisions_before(self, partition: int, offset: int) -> dict[str, int]:
         """The revision of each origin's last record before the offset."""
         log, cache = self.logs[partition], self._revisions_cache
-        if offset >= log.next:
+        if offset >= log.journal_end:
             return log.revisions
         if (partition, offset) not in cache:
             if len(cache) > 256:
@@ -166,7 +166,7 @@ class JournalReader:
         return cache[partition, offset]
 
     def _block(self, partition: int, offset: int) -> Block:
-        block = self._blocks.at(partition, max(offset, self.logs[partition].first))
+        block = self._blocks.at(partition, max(offset, self.logs[partition].journal_start))
         assert block is not None, "a block begins at every log's first offset"
         return block
 
@@ -178,17 +178,17 @@ class Journal(JournalReader):
 
     def begin(self, partition: int, log: PartitionLog) -> None:
         self.logs[partition] = log
-        self._blocks.put(partition, Block(log.first, 0, 0, {}, Records()))
+        self._blocks.put(partition, Block(log.journal_start, 0, 0, {}, Records()))
 
     def append(self, partition: int, records: Records, revisions: dict[str, int]) -> None:
         log = self.logs[partition]
-        block = self._block(partition, log.next)
+        block = self._block(partition, log.journal_end)
         if len(block.records) >= BLOCK_RECORDS:
-            block = Block(log.next, log.count, log.bytes, log.revisions, records)
+            block = Block(log.journal_end, log.count, log.bytes, log.revisions, records)
         else:
             block.records += records
         self._blocks.put(partition, block)
-        log.next = records.offsets[-1] + 1
+        log.journal_end = records.offsets[-1] + 1
         log.count += len(records)
         log.bytes += sum(records.sizes)
         log.revisions = log.revisions | revisions
@@ -203,28 +203,28 @@ class Journal(JournalReader):
         """Forget the records from the offset on, as the broker has."""
         log, revisions = self.logs[partition], self.revisions_before(partition, offset)
         log.count, log.bytes = self.totals(partition, offset)
-        if offset < log.first:
+        if offset < log.journal_start:
             self._blocks.put(partition, Block(offset, log.count, log.bytes, {}, Records()))
-            log.first, revisions = offset, {}
+            log.journal_start, revisions = offset, {}
         else:
             block = self._block(partition, offset)
             block.records = block.records.part(0, block.records.index(offset))
             self._blocks.put(partition, block)
-        log.next, log.revisions, log.catch_up_target = offset, revisions, None
+        log.journal_end, log.revisions, log.catch_up_target = offset, revisions, None
         log.unseen = [(low, min(high, offset)) for low, high in log.unseen if low < offset]
-        log.generation += 1
+        log.truncations += 1
         self._revisions_cache.clear()
 
     def trim(self, partition: int, offset: int) -> bool:
         """Forget the whole blocks before the offset, and return whether there were any."""
         log = self.logs[partition]
-        if offset < log.first + BLOCK_RECORDS:
+        if offset < log.journal_start + BLOCK_RECORDS:
             return False
         first = self._block(partition, offset).first
-        if first == log.first:
+        if first == log.journal_start:
             return False
         self._blocks.trim(partition, first)
-        log.first = first
+        log.journal_start = first
         log.unseen = [(max(low, first), high) for low, high in log.unseen if high > first]
         return True
 

@@ -43,11 +43,11 @@ class Comparison(Struct):
 
 class Tailing:
     def __init__(
-        self, settings: StreamSettings, topic: Topic, listener: LogListener, epoch: int
+        self, settings: StreamSettings, topic: Topic, listener: LogListener, plan_id: int
     ) -> None:
         self._settings, self._topic, self._listener = settings, topic, listener
         self._identity = topic.state.identity
-        self.epoch = epoch
+        self.plan_id = plan_id
         self.plan: TailPlan | None = None
         self.comparisons: dict[int, Comparison] = {}
         self._interrupted_at: float | None = 0
@@ -63,7 +63,7 @@ class Tailing:
         self.plan, self._interrupted_at = None, at
         self._was_out_of_range |= is_out_of_range
 
-    def check_bounds(self, poll: OffsetPoll) -> None:
+    def reconcile_with_poll(self, poll: OffsetPoll) -> None:
         """Find deletion, truncation and reset in a poll, and make a new plan where needed."""
         topic = self._topic
         needs_plan = self._check_identity(poll)
@@ -77,7 +77,7 @@ class Tailing:
             if bounds is not None:
                 needs_plan |= self._check_partition(partition, bounds, poll)
         if len(topic.logs) == len(poll.partitions):
-            self._identity.is_new = True
+            self._identity.reads_new_partitions_whole = True
 
         if not self.is_interrupted:
             self._was_out_of_range = False
@@ -89,7 +89,7 @@ class Tailing:
         rewritten = []
         for partition, log in self._topic.logs.items():
             if bounds := poll.partitions.get(partition):
-                log.first = log.next = max(log.next, bounds.end)
+                log.journal_start = log.journal_end = max(log.journal_end, bounds.end)
                 log.unseen, log.grew_at = [], poll.ended
                 log.check_caught_up()
                 if bounds.is_rewritten and log.known_end:
@@ -107,21 +107,21 @@ class Tailing:
         """Make a plan for a source without offsets, which has no records to compare."""
         self._identity.topic = self._settings.topic  # A new address does not make it a new source.
         self.interrupt(at)
-        self.check_bounds(self.arrival_order_poll(at))
+        self.reconcile_with_poll(self.arrival_order_poll(at))
         self.comparisons.clear()
 
     def append(self, batch: Batch) -> bool:
         """Add a batch of the current plan to the journal. Returns whether it had new records."""
         topic, partition = self._topic, batch.partition
         log, counters = topic.logs[partition], topic.state.counters
-        is_new = bool(batch.records) and batch.records.offsets[0] >= log.next
+        is_new = bool(batch.records) and batch.records.offsets[0] >= log.journal_end
         if is_new:
             counters.count(batch, topic.append(partition, batch.records, batch.at))
             if log.caught_up_at:
                 counters.arrived_at = batch.at
             log.grew_at = batch.at
-        if batch.next_offset > log.next and partition not in self.comparisons:
-            log.next, log.grew_at = batch.next_offset, batch.at  # Past transaction markers.
+        if batch.next_offset > log.journal_end and partition not in self.comparisons:
+            log.journal_end, log.grew_at = batch.next_offset, batch.at  # Past transaction markers.
         log.check_caught_up()
         return is_new
 
@@ -141,29 +141,33 @@ class Tailing:
         differing = [o for o in offsets if not _is_same(found.get(o), known.get(o))]
         if not differing:
             comparison.next = batch.next_offset
-            if comparison.next >= log.next:
+            if comparison.next >= log.journal_end:
                 del self.comparisons[partition]
             return
         offset = min(differing)
         has_matched = journal.count(partition, comparison.start, offset) > 0
-        if has_matched or comparison.start <= max(log.first, log.start):
+        if has_matched or comparison.start <= max(log.journal_start, log.start):
             self._truncate(partition, offset, batch.at)
         else:
-            self._compare_from(partition, offset - SEARCH_FACTOR * (log.next - comparison.start))
+            self._compare_from(
+                partition, offset - SEARCH_FACTOR * (log.journal_end - comparison.start)
+            )
         self._make_plan()
 
     def trim(self, cursors: list[Offsets]) -> None:
         """Drop what lies far behind every cursor, and the oldest records beyond the size limit."""
         logs = self._topic.logs
-        held = sum(log.next - log.first for log in logs.values())
+        held = sum(log.journal_end - log.journal_start for log in logs.values())
         limit = min(self._settings.journal_limit, self._topic.journal.capacity)
         share = min(1, limit / (held + 1))
         for partition, log in logs.items():
-            unread_from = log.start if self._settings.read_all else log.next
-            lowest = min((cursor.get(partition, 0) for cursor in cursors), default=unread_from)
+            without_receivers = log.start if self._settings.read_all else log.journal_end
+            lowest = min(
+                (cursor.get(partition, 0) for cursor in cursors), default=without_receivers
+            )
             needed = lowest - KEPT_BEHIND
-            allowed = log.next - int((log.next - log.first) * share)
-            self._topic.trim(partition, min(max(needed, allowed), log.next))
+            allowed = log.journal_end - int((log.journal_end - log.journal_start) * share)
+            self._topic.trim(partition, min(max(needed, allowed), log.journal_end))
 
     def _check_identity(self, poll: OffsetPoll) -> bool:
         """Return whether the topic or its cluster was recreated."""
@@ -180,7 +184,7 @@ class Tailing:
             self._topic.clear()
             self.comparisons.clear()
             known.generation += 1
-            known.is_new, known.cluster_id, known.topic_id = True, None, None
+            known.reads_new_partitions_whole, known.cluster_id, known.topic_id = True, None, None
         known.cluster_id = poll.cluster_id or known.cluster_id
         known.topic_id = poll.topic_id or known.topic_id
         known.topic = self._settings.topic
@@ -194,14 +198,14 @@ class Tailing:
             self._begin(partition, bounds, poll)
         log = topic.logs[partition]
         # A poll that began before the last batch came may simply not have seen that batch.
-        if bounds.end < log.next and poll.began > log.grew_at:
+        if bounds.end < log.journal_end and poll.began > log.grew_at:
             self._truncate(partition, bounds.end, poll.began, poll)
             log.start, needs_plan = bounds.start, True
         log.start = max(log.start, bounds.start)
-        if self._was_out_of_range and log.start == log.next > log.first:
+        if self._was_out_of_range and log.start == log.journal_end > log.journal_start:
             # The log may have been truncated and written again, and no record is left to compare.
-            topic.mark_unobserved(partition, log.next - 1, "truncated", poll.began)
-        if log.start > log.next:
+            topic.mark_unobserved(partition, log.journal_end - 1, "truncated", poll.began)
+        if log.start > log.journal_end:
             self._skip_deleted(partition, log, poll.began)
             needs_plan = True
         log.note_end(bounds.end, poll.began)
@@ -215,21 +219,21 @@ class Tailing:
         is_read_from_start = any(g.members and partition not in g.commits for g in groups)
         if self._settings.read_all or is_read_from_start:
             first = bounds.start
-        if self._identity.is_new:
+        if self._identity.reads_new_partitions_whole:
             first = 0
         self._topic.journal.begin(partition, PartitionLog(first, first, bounds.start, bounds.end))
         # With several partitions, a link may point at a record that retention took from another.
         if first > (bounds.start if len(poll.partitions) == 1 else 0):
             self._topic.mark_unobserved(partition, first - 1, "unseen", poll.began)
-        if self._identity.is_new:
+        if self._identity.reads_new_partitions_whole:
             self._listener.on_new_partition(partition, bounds.start, poll)
 
     def _skip_deleted(self, partition: int, log: PartitionLog, now: float) -> None:
-        if log.unseen and log.unseen[-1][1] == log.next:
+        if log.unseen and log.unseen[-1][1] == log.journal_end:
             log.unseen = [*log.unseen[:-1], (log.unseen[-1][0], log.start)]
         else:
-            log.unseen = [*log.unseen, (log.next, log.start)]
-        log.next = log.start
+            log.unseen = [*log.unseen, (log.journal_end, log.start)]
+        log.journal_end = log.start
         self._topic.mark_unobserved(partition, log.start - 1, "unseen", now)
         self.comparisons.pop(partition, None)
 
@@ -242,8 +246,8 @@ class Tailing:
 
     def _compare_from(self, partition: int, offset: int | None) -> None:
         log = self._topic.logs[partition]
-        offset = max(offset or 0, log.first, log.start)
-        if offset < log.next:
+        offset = max(offset or 0, log.journal_start, log.start)
+        if offset < log.journal_end:
             self.comparisons[partition] = Comparison(offset, offset)
         else:
             self.comparisons.pop(partition, None)
@@ -254,10 +258,10 @@ class Tailing:
             pending = self.comparisons.get(partition)
             last = pending.start if pending else self._topic.journal.last_offset(partition)
             self._compare_from(partition, last)
-        self.epoch += 1
+        self.plan_id += 1
         read_to = self._topic.read_to
         again = {partition: each.start for partition, each in self.comparisons.items()}
-        self.plan = TailPlan(self.epoch, self._identity.generation, read_to | again, read_to)
+        self.plan = TailPlan(self.plan_id, self._identity.generation, read_to | again, read_to)
 
 
 def _is_same(record: Record | None, known: Record | None) -> bool:

@@ -19,7 +19,10 @@ MAX_ORIGINS = 1_000  # Real streams have a handful. Further ones are counted, bu
 
 
 class UnobservedOffset(Struct, frozen=True):
-    """The latest offset of a partition that may hold a changeset which the chains lack."""
+    """The latest offset of a partition that may hold a changeset which the chains lack.
+
+    The record there was never read ("unseen"), is unreadable, was compacted away or was truncated.
+    """
 
     offset: int
     reason: str
@@ -33,7 +36,8 @@ class Identity(Struct):
     topic_id: str | None = None
     topic: str | None = None
     generation: int = 0  # Counts the times that it was recreated.
-    is_new: bool = False  # A partition that appears now is new, so it is read from offset 0.
+    # Set once every partition is known or the topic is missing: any that appears later is new.
+    reads_new_partitions_whole: bool = False
 
 
 class TopicState(Struct):
@@ -62,7 +66,7 @@ class Topic:
 
     @property
     def read_to(self) -> Offsets:
-        return {partition: log.next for partition, log in self.logs.items()}
+        return {partition: log.journal_end for partition, log in self.logs.items()}
 
     def append(self, partition: int, records: Records, at: float) -> AppendCounts:
         duplicates: list[int] = []
@@ -138,7 +142,7 @@ class Topic:
         """Forget old records. Their revisions count as unobserved from now on."""
         if not self.journal.trim(partition, offset):
             return
-        first, read_to = self.logs[partition].first, self.read_to
+        first, read_to = self.logs[partition].journal_start, self.read_to
         for origin, revision in self.journal.revisions_before(partition, first).items():
             chain = self.chains[origin]
             if not chain.multi_partition and chain.partition == partition:
@@ -171,7 +175,7 @@ class Topic:
                 continue
             for _, consecutive in groupby(indexes, key=lambda index: offsets[index] - index):
                 piece = records.picked(list(consecutive))
-                if piece.offsets[0] > self.logs[partition].next:
+                if piece.offsets[0] > self.logs[partition].journal_end:
                     self.mark_unobserved(partition, piece.offsets[0] - 1, "compacted", at)
                 yield piece
 
@@ -194,7 +198,11 @@ class Topic:
             return None
         if run.last_offset >= end:
             highest = self.journal.revisions_before(partition, end).get(chain.origin)
-            if highest is None or highest < first.revision or end <= self.logs[partition].first:
+            if (
+                highest is None
+                or highest < first.revision
+                or end <= self.logs[partition].journal_start
+            ):
                 return None
             run = replace(run, last_offset=end - 1, highest=highest)
         if first.offset < begin:

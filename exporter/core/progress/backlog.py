@@ -41,14 +41,16 @@ def backlog_before(receiver: Receiver, chain: Chain, offsets: Offsets) -> list[R
 
 def replay(receiver: Receiver, chain: Chain, runs: list[Run]) -> list[Hole]:
     """The holes that the receiver meets if it reads these runs, from its applied revision on."""
-    reached = receiver.origin(chain.origin).applied_revision
+    reached = receiver.origin_progress(chain.origin).applied_revision
     holes: list[Hole] = []
     for run in runs:
         if reached is None:
             # With no baseline, nothing says whether it has what the first link points at.
             if run.linked and run.base != NOTHING:
                 at = _noticed_at(receiver, run.first)
-                holes.append(Hole(Cause.MISSING, NOTHING, run.baseline, at, uncertainty="baseline"))
+                holes.append(
+                    Hole(Cause.MISSING, NOTHING, run.assumed_applied, at, uncertainty="baseline")
+                )
             reached = run.highest
             continue
         hole = _hole_before(receiver, chain, run, reached) if run.highest > reached else None
@@ -63,8 +65,8 @@ def replay(receiver: Receiver, chain: Chain, runs: list[Run]) -> list[Hole]:
 
 
 def holes_ahead(receiver: Receiver, chain: Chain, runs: list[Run]) -> list[Hole]:
-    """The holes in these runs and what is still outstanding after them, less what was accepted."""
-    origin = receiver.origin(chain.origin)
+    """The holes in these runs and those outstanding after them, less the acknowledged ones."""
+    origin = receiver.origin_progress(chain.origin)
     holes = replay(receiver, chain, runs)
     revisions = [run.highest for run in runs]
     if origin.applied_revision is not None:
@@ -73,7 +75,7 @@ def holes_ahead(receiver: Receiver, chain: Chain, runs: list[Run]) -> list[Hole]
         reached = max(revisions)
         if outstanding := [hole for hole in origin.outstanding if hole.through > reached]:
             holes.append(_part_of(outstanding, reached, outstanding[-1].through))
-    return origin.unaccepted(holes)
+    return origin.unacknowledged(holes)
 
 
 def reachable_revision(applied: int, runs: list[Run]) -> int:
@@ -89,8 +91,10 @@ def _may_have_first_use(receiver: Receiver, chain: Chain, run: Run, reached: int
 
     Without a checkpoint, it may also have applied records that were lost before it committed.
     """
-    if not receiver.progress.applied_checkpoint:
-        reached = max([reached, *(h.through for h in receiver.origin(chain.origin).outstanding)])
+    if not receiver.progress.reconciled_checkpoint:
+        reached = max(
+            [reached, *(h.through for h in receiver.origin_progress(chain.origin).outstanding)]
+        )
     return run.base < min(reached, run.reuses_through or 0)
 
 
@@ -98,8 +102,8 @@ def _hole_before(receiver: Receiver, chain: Chain, run: Run, reached: int) -> Ho
     """What lies between the revision that the receiver has reached and a run that goes beyond."""
     if run.base == reached and run.first.previous in (None, reached):
         return None
-    origin = receiver.origin(chain.origin)
-    outstanding = origin.unaccepted(origin.outstanding)
+    origin = receiver.origin_progress(chain.origin)
+    outstanding = origin.unacknowledged(origin.outstanding)
     if not run.linked:
         return _hole_before_legacy(receiver, chain, run, reached, outstanding)
 
@@ -142,11 +146,11 @@ def _never_seen(
     """The hole for a link that points at changesets which the tail never read."""
     is_first_seen = location.revision == chain.lowest
     noticed_at = _noticed_at(receiver, location)
-    if is_first_seen and receiver.progress.applied_checkpoint:
+    if is_first_seen and receiver.progress.reconciled_checkpoint:
         noticed_at = location.seen_at  # `after` comes from a checkpoint that may be out of date.
     hole = Hole(Cause.MISSING, after, through, noticed_at, revealed_by=location)
     if ranges.overlaps(chain.unobserved_revisions, after, through):
-        if any(gap.covers(chain.origin, hole) for gap in receiver.open_gaps):
+        if any(gap.matches(chain.origin, hole) for gap in receiver.open_gaps):
             # An open gap stays one, but the unobserved records may have been copies.
             return replace(hole, may_be_applied=True)
         unobserved = receiver.topic.state.unobserved.values()
@@ -184,7 +188,7 @@ def _part_of(
 
 def _runs_by_revision(receiver: Receiver, chain: Chain, highest: int) -> Iterator[Run]:
     """Partitions have no common order, so all that they still hold is replayed by revision."""
-    origin = receiver.origin(chain.origin)
+    origin = receiver.origin_progress(chain.origin)
     held, applied = chain.carried, origin.applied_revision
     if origin.outstanding:
         held = list(held)
@@ -200,7 +204,7 @@ def _runs_by_revision(receiver: Receiver, chain: Chain, highest: int) -> Iterato
 
 
 def _find_resent(receiver: Receiver, chain: Chain) -> list[RevisionRange]:
-    origin, topic = receiver.origin(chain.origin), receiver.topic
+    origin, topic = receiver.origin_progress(chain.origin), receiver.topic
     if origin.searched_to is None:
         origin.searched_to, origin.resent = dict(receiver.progress.cursor), []
     after, through = origin.outstanding[0].after, origin.outstanding[-1].through

@@ -38,7 +38,7 @@ def record_report(receiver: Receiver, event: ReportReceived) -> Checkpoint | Non
     return Checkpoint(event.receiver, event.at, event.at, revisions, partial=True)
 
 
-def apply_checkpoint(receiver: Receiver, now: float) -> None:
+def reconcile_checkpoint(receiver: Receiver, now: float) -> None:
     """Move each origin's applied revision to the pending checkpoint.
 
     A checkpoint beyond a hole waits for commits and records read after it, which may explain it.
@@ -49,34 +49,36 @@ def apply_checkpoint(receiver: Receiver, now: float) -> None:
     checkpoint = progress.pending_checkpoint
     if checkpoint is None or progress.baseline_commit or not topic.logs:
         return
-    is_read_after = min(topic.caught_up_at, progress.commits_read_at) >= checkpoint.ended
-    is_confirmed = is_read_after and not receiver.is_cursor_waiting
-    is_first = progress.applied_checkpoint is None and not receiver.open_gaps
+    is_topic_read_since = min(topic.caught_up_at, progress.commits_read_at) >= checkpoint.ended
+    is_confirmed = is_topic_read_since and not receiver.is_cursor_waiting
+    is_first_checkpoint = progress.reconciled_checkpoint is None and not receiver.open_gaps
     is_done = True
     for name in checkpoint.revisions.keys() - topic.chains.keys() - {ANY_ORIGIN}:
-        if is_confirmed or is_first:
-            receiver.origin(name).applied_revision = checkpoint.revisions[name]
-        is_done &= receiver.origin(name).applied_revision == checkpoint.revisions[name]
+        if is_confirmed or is_first_checkpoint:
+            receiver.origin_progress(name).applied_revision = checkpoint.revisions[name]
+        is_done &= receiver.origin_progress(name).applied_revision == checkpoint.revisions[name]
     checks_order = receiver.settings.checks_order
     for name, chain in topic.chains.items():
-        origin, revision = receiver.origin(name), receiver.revision_in(checkpoint, name)
+        origin, revision = receiver.origin_progress(name), receiver.revision_in(checkpoint, name)
         if revision is None:
             continue
         applied = origin.applied_revision
         if applied is None and not checks_order:
             # Start before its backlog: it may have read over a broken link in there.
-            applied = min([revision, *(run.baseline for run in backlog(receiver, chain)[:1])])
+            applied = min(
+                [revision, *(run.assumed_applied for run in backlog(receiver, chain)[:1])]
+            )
             origin.applied_revision = applied
-        if applied is None or (is_first and checks_order):
+        if applied is None or (is_first_checkpoint and checks_order):
             origin.applied_revision = revision if applied is None else max(revision, applied)
         elif revision > applied and not _advance(receiver, chain, revision, is_confirmed, now):
             is_done = False
             continue
-        _check_lag(receiver, chain, revision, checkpoint.began, now)
+        _rewind_to_trailing_checkpoint(receiver, chain, revision, checkpoint.began, now)
         if checks_order and not chain.legacy:
             origin.verified_revision = revision
     if is_done:
-        progress.applied_checkpoint = checkpoint
+        progress.reconciled_checkpoint = checkpoint
         is_latest = checkpoint is progress.checkpoint
         progress.pending_checkpoint = None if is_latest else progress.checkpoint
 
@@ -106,27 +108,29 @@ def _advance(
     for hole in below:
         # A checkpoint inside a lost range shows that the receiver read up to there before the loss.
         is_inside = revision <= hole.through and hole.was_carried_through(revision)
-        is_first_since = (
-            hole.outstanding and receiver.progress.checkpoint_applied_at < hole.noticed_at
+        is_first_since_loss = (
+            hole.outstanding and receiver.progress.checkpoint_reconciled_at < hole.noticed_at
         )
-        could_be_read = hole.may_be_applied or is_first_since or hole.uncertainty
+        could_be_read = hole.may_be_applied or is_first_since_loss or hole.uncertainty
         if is_inside and applies_in_order and could_be_read:
             receiver.disproved.append((chain.origin, hole))
             if not checks_order or chain.legacy:  # It would not have noticed an earlier deletion.
                 receiver.add_blind_spot(BlindSpot("raced", now, chain.origin, hole.after, revision))
         else:
             receiver.go_past(chain.origin, [hole], now)
-    receiver.origin(chain.origin).applied_revision = revision
+    receiver.origin_progress(chain.origin).applied_revision = revision
     return True
 
 
-def _check_lag(receiver: Receiver, chain: Chain, revision: int, read_at: float, now: float) -> None:
+def _rewind_to_trailing_checkpoint(
+    receiver: Receiver, chain: Chain, revision: int, read_at: float, now: float
+) -> None:
     """Find changesets that the group's offset has skipped.
 
     A checkpoint may trail the offsets for the grace period, as on a replica. After that, the
     checkpoint is right, and the revisions between the two are outstanding.
     """
-    origin = receiver.origin(chain.origin)
+    origin = receiver.origin_progress(chain.origin)
     applied = origin.applied_revision
     assert applied is not None
     if revision >= applied or (origin.checkpoint_lag and revision >= origin.checkpoint_lag[0]):

@@ -58,7 +58,7 @@ def record_commits(
                 _observe_latency(receiver, partition, new, poll.ended + poll.wall_offset)
     is_by_hand = is_as_announced or (group.members == 0 and members_before == 0)
     if has_advanced:
-        progress.moved_by_hand &= is_by_hand
+        progress.only_moved_by_hand &= is_by_hand
         progress.committed_by_members |= not is_by_hand and bool(group.members or members_before)
         progress.moved_at = poll.ended
     progress.members, progress.commits_read_at = group.members, poll.began
@@ -98,16 +98,23 @@ def advance_cursor(receiver: Receiver, now: float, force: bool = False) -> None:
     """
     progress, topic = receiver.progress, receiver.topic
     _apply_baseline(receiver)
-    lacks_baseline = bool(progress.baseline_commit) or receiver.awaits_checkpoint(0, now)
+    lacks_baseline = bool(progress.baseline_commit) or receiver.awaits_first_checkpoint(now)
     receiver.is_cursor_waiting = lacks_baseline and not force
     target = {
-        partition: max(cursor, min(receiver.commit(partition) or 0, topic.logs[partition].next))
+        partition: max(
+            cursor,
+            min(receiver.effective_commit(partition) or 0, topic.logs[partition].journal_end),
+        )
         for partition, cursor in progress.cursor.items()
     }
     if receiver.is_cursor_waiting or target == progress.cursor:
         return
     consumed = [
-        (chain, runs, receiver.origin(chain.origin).unaccepted(replay(receiver, chain, runs)))
+        (
+            chain,
+            runs,
+            receiver.origin_progress(chain.origin).unacknowledged(replay(receiver, chain, runs)),
+        )
         for chain in topic.chains.values()
         if (runs := backlog_before(receiver, chain, target))
     ]
@@ -129,8 +136,10 @@ def advance_cursor(receiver: Receiver, now: float, force: bool = False) -> None:
         if chain.multi_partition:
             holes = [_uncertain_if_unconfirmed(hole, topic.caught_up_at) for hole in holes]
         _apply_runs(receiver, chain, runs, holes, now)
-    if all(target[partition] >= (receiver.commit(partition) or 0) for partition in target):
-        progress.committed_by_members, progress.moved_by_hand = False, True
+    if all(
+        target[partition] >= (receiver.effective_commit(partition) or 0) for partition in target
+    ):
+        progress.committed_by_members, progress.only_moved_by_hand = False, True
 
 
 def assume_unobserved_applied(receiver: Receiver, chain: Chain, hole: Hole, now: float) -> bool:
@@ -138,7 +147,11 @@ def assume_unobserved_applied(receiver: Receiver, chain: Chain, hole: Hole, now:
 
     The hole stays a blind spot. Returns whether it was moved.
     """
-    origin, topic, location = receiver.origin(chain.origin), receiver.topic, hole.revealed_by
+    origin, topic, location = (
+        receiver.origin_progress(chain.origin),
+        receiver.topic,
+        hole.revealed_by,
+    )
     is_next = hole.after == origin.applied_revision
     if not hole.uncertainty or not is_next or location is None or chain.multi_partition:
         return False
@@ -147,7 +160,7 @@ def assume_unobserved_applied(receiver: Receiver, chain: Chain, hole: Hole, now:
         cursor[partition] > each.offset or (partition == own and cursor[own] == location.offset)
         for partition, each in topic.state.unobserved.items()
     )
-    if not is_past_unobserved or cursor[own] < topic.logs[own].first:
+    if not is_past_unobserved or cursor[own] < topic.logs[own].journal_start:
         return False
     at_cursor, at_link = (
         topic.journal.revisions_before(own, offset).get(chain.origin)
@@ -170,14 +183,14 @@ def _uncertain_if_unconfirmed(hole: Hole, caught_up_at: float) -> Hole:
 def _apply_runs(
     receiver: Receiver, chain: Chain, runs: list[Run], holes: list[Hole], now: float
 ) -> None:
-    progress, origin = receiver.progress, receiver.origin(chain.origin)
+    progress, origin = receiver.progress, receiver.origin_progress(chain.origin)
     before = NOTHING if origin.applied_revision is None else origin.applied_revision
     highest = max(before, *(run.highest for run in runs))
     checks_links = receiver.settings.checks_order and runs[-1].linked and not chain.legacy
     certain = [hole for hole in holes if not hole.uncertainty]
     has_conflict = any(hole.cause is Cause.CONFLICT and not hole.outstanding for hole in certain)
-    was_moved = checks_links or progress.moved_by_hand
-    if certain and was_moved and not has_conflict and not chain.multi_partition:
+    cannot_have_passed = checks_links or progress.only_moved_by_hand
+    if certain and cannot_have_passed and not has_conflict and not chain.multi_partition:
         # The receiver did not apply what follows the hole: its offset was moved over that. If
         # copies fill the hole, it can still come out right.
         reached = reachable_revision(certain[0].after, runs) if checks_links else certain[0].after
@@ -208,11 +221,11 @@ def _apply_baseline(receiver: Receiver) -> None:
     """Once the tail has read up to its first commit, take the revisions before that as applied."""
     progress, topic = receiver.progress, receiver.topic
     for partition, commit in list(progress.baseline_commit.items()):
-        if topic.logs[partition].next < commit:
+        if topic.logs[partition].journal_end < commit:
             continue
         del progress.baseline_commit[partition]
         for name, revision in topic.journal.revisions_before(partition, commit).items():
-            origin = receiver.origin(name)
+            origin = receiver.origin_progress(name)
             runs = topic.runs(topic.chains[name], {}, {partition: commit})
             known = origin.applied_revision or NOTHING
             origin.applied_revision = max(revision, known, *(run.highest for run in runs))

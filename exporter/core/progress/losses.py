@@ -28,7 +28,7 @@ class LostOffsets(Struct, frozen=True):
     low: Offsets
     high: Offsets
     at: float
-    open_ended: str | None = None  # Why records beyond `high`, never seen, may be gone too.
+    why_more_may_be_lost: str | None = None  # A blind spot's reason, for records beyond `high`.
 
 
 class _LostRevisions(Struct):
@@ -67,7 +67,7 @@ def record_deletion(receiver: Receiver, starts: Offsets, now: float) -> None:
     beyond = {
         partition: start
         for partition, start in starts.items()
-        if start > max(progress.cursor[partition], receiver.commit(partition) or 0)
+        if start > max(progress.cursor[partition], receiver.effective_commit(partition) or 0)
     }
     if beyond:
         advance_cursor(receiver, now, force=True)
@@ -96,9 +96,9 @@ class LossRecorder:
                 progress.truncated_at.pop(partition, None)
             advance_cursor(receiver, now, force=True)
             low = progress.cursor | {partition: max(progress.cursor[partition], offset)}
-            high = {partition: max(log.next, log.end if poll else 0)}
+            high = {partition: max(log.journal_end, log.end if poll else 0)}
             _record_loss(receiver, LostOffsets(Cause.DELETED, low, high, now, "truncated"))
-            if (receiver.commit(partition) or 0) > offset:
+            if (receiver.effective_commit(partition) or 0) > offset:
                 record_truncated_commit(receiver, partition, offset, now)
             for offsets in (progress.cursor, progress.max_committed, progress.baseline_commit):
                 if partition in offsets:
@@ -111,7 +111,10 @@ class LossRecorder:
         for receiver in self._receivers:
             advance_cursor(receiver, now, force=True)
             low, logs = dict(receiver.progress.cursor), receiver.topic.logs
-            high = {partition: max(logs[partition].next, logs[partition].end) for partition in low}
+            high = {
+                partition: max(logs[partition].journal_end, logs[partition].end)
+                for partition in low
+            }
             _record_loss(receiver, LostOffsets(Cause.RESET, low, high, now, "reset"))
             receiver.progress.forget_offsets()
 
@@ -137,18 +140,19 @@ def _record_loss(receiver: Receiver, lost: LostOffsets) -> None:
             unreadable += sum(r.is_unreadable for r in topic.journal.records(partition, low, high))
         elif low < high:
             unidentified += topic.journal.count(partition, low, high)
-    has_revisions = is_chained and _record_lost_revisions(receiver, lost)
+    has_recorded_hole = is_chained and _record_lost_revisions(receiver, lost)
 
     if unidentified and not (progress.has_committed or progress.checkpoint):
         receiver.add_blind_spot(BlindSpot("uncommitted", lost.at))
-    elif unidentified and (not has_revisions or any(c.legacy for c in topic.chains.values())):
+    elif unidentified and (not has_recorded_hole or any(c.legacy for c in topic.chains.values())):
         _record_unidentified(receiver, lost, unidentified, uncertainty=None)
-    elif lost.open_ended or unidentified or unreadable:
-        # More may be gone than the revisions just recorded, but nothing proves it yet.
-        uncertainty = lost.open_ended or ("unseen" if unidentified else "unreadable")
+    elif lost.why_more_may_be_lost or unidentified or unreadable:
+        # More may be gone than the revisions just recorded. Those open a gap already, so the rest
+        # stays a blind spot until a link decides it, rather than a second gap for one loss.
+        uncertainty = lost.why_more_may_be_lost or ("unseen" if unidentified else "unreadable")
         if is_chained:
             loss = _record_unidentified(receiver, lost, unidentified + unreadable, uncertainty)
-            loss.has_identified_part |= unidentified > 0
+            loss.reopens_if_disproved |= unidentified > 0
         else:
             receiver.add_blind_spot(BlindSpot(uncertainty, lost.at))
 
@@ -157,24 +161,27 @@ def _record_lost_revisions(receiver: Receiver, lost: LostOffsets) -> bool:
     """Return whether the journal shows any lost changeset that the receiver lacks."""
     if not (receiver.progress.has_committed or receiver.progress.checkpoint):
         _note_loss_without_commit(receiver, lost)
-    needed, overtaken = _lost_revisions(receiver, lost)
+    above_applied, unread_below_applied = _lost_revisions(receiver, lost)
     for name, chain in receiver.topic.chains.items():
-        origin = receiver.origin(name)
+        origin = receiver.origin_progress(name)
         found = replay(receiver, chain, backlog_before(receiver, chain, lost.high))
-        broken = origin.unaccepted([h for h in found if not h.uncertainty and not h.outstanding])
+        broken = origin.unacknowledged(
+            [h for h in found if not h.uncertainty and not h.outstanding]
+        )
         for hole in broken:
             if hole.cause is Cause.CONFLICT and hole.after < (origin.applied_revision or NOTHING):
                 receiver.go_past(name, [hole], lost.at)
-        if name in needed:
+        if name in above_applied:
             never = [(h.after, h.through) for h in broken if h.cause is not Cause.INCONSISTENT]
             if not receiver.settings.checks_order or chain.legacy:
                 # It checks no links, so having these would not show that it has earlier losses.
+                # An entry just above each earlier hole keeps a checkpoint from proving that one.
                 never += [(hole.through, hole.through + 1) for hole in origin.outstanding]
-            hole = needed[name].as_hole(receiver, lost)
+            hole = above_applied[name].as_hole(receiver, lost)
             origin.add_outstanding(replace(hole, never_carried=tuple(never)))
-        if name in overtaken:
-            holes.add(origin.passed, overtaken[name].as_hole(receiver, lost))
-    return bool(needed or overtaken)
+        if name in unread_below_applied:
+            holes.add(origin.passed, unread_below_applied[name].as_hole(receiver, lost))
+    return bool(above_applied or unread_below_applied)
 
 
 def _lost_revisions(
@@ -185,34 +192,34 @@ def _lost_revisions(
     The latter occur on several partitions, where a later revision may be read before an earlier.
     """
     progress, topic = receiver.progress, receiver.topic
-    needed: dict[str, _LostRevisions] = {}
-    overtaken: dict[str, _LostRevisions] = {}
+    above_applied: dict[str, _LostRevisions] = {}
+    unread_below_applied: dict[str, _LostRevisions] = {}
     retries = _committed_retries(receiver)
     for partition, high in lost.high.items():
         for record in topic.journal.records(partition, lost.low[partition], high):
             if (changeset := record.changeset) is None:
                 continue
             name, revision = changeset.origin, changeset.revision
-            origin, chain = receiver.origin(name), topic.chains[name]
+            origin, chain = receiver.origin_progress(name), topic.chains[name]
             if origin.applied_revision is None and progress.has_committed:
                 _assume_baseline(receiver, chain, lost.at)
             if origin.applied_revision is None:
                 continue
             if revision > origin.applied_revision:
-                found = needed
+                found = above_applied
             elif (
                 chain.multi_partition
                 and record.offset >= progress.max_committed.get(partition, 0)
                 and not record.repeated
                 and (name, revision) not in retries
             ):
-                found = overtaken
+                found = unread_below_applied
             else:
                 continue
             if name not in found:
                 found[name] = _LostRevisions(base_revision(changeset), revision)
             found[name].add(changeset)
-    return needed, overtaken
+    return above_applied, unread_below_applied
 
 
 def _committed_retries(receiver: Receiver) -> set[tuple[str, int]]:
@@ -232,14 +239,14 @@ def _assume_baseline(receiver: Receiver, chain: Chain, now: float) -> None:
     """A receiver with a commit is assumed to have the revisions that precede its backlog."""
     if runs := backlog(receiver, chain):
         receiver.go_past(chain.origin, replay(receiver, chain, runs[:1]), now)
-        receiver.origin(chain.origin).applied_revision = runs[0].baseline
+        receiver.origin_progress(chain.origin).applied_revision = runs[0].assumed_applied
 
 
 def _note_loss_without_commit(receiver: Receiver, lost: LostOffsets) -> None:
     """With no commit, what it has applied is unknown, so the loss is only a blind spot."""
     for gap in receiver.open_gaps:  # An open gap needs a baseline to outlive its records.
-        if gap.origin is not None and receiver.origin(gap.origin).applied_revision is None:
-            receiver.origin(gap.origin).applied_revision = gap.after
+        if gap.origin is not None and receiver.origin_progress(gap.origin).applied_revision is None:
+            receiver.origin_progress(gap.origin).applied_revision = gap.after
     journal = receiver.topic.journal
     if any(journal.count(p, lost.low[p], high) > 0 for p, high in lost.high.items()):
         receiver.add_blind_spot(BlindSpot("uncommitted", lost.at))
@@ -250,7 +257,7 @@ def _record_unidentified(
 ) -> UnidentifiedLoss:
     progress, topic = receiver.progress, receiver.topic
     last_revisions = {origin: chain.highest for origin, chain in topic.chains.items()}
-    if lost.open_ended:
+    if lost.why_more_may_be_lost:
         resume = {partition: lost.low[partition] for partition in lost.high}
     else:
         resume = dict(lost.high)
@@ -265,7 +272,7 @@ def _record_unidentified(
         loss.commit_seen_at = progress.commits_read_at
     # Merge it with an earlier loss that is as certain: the same next links will explain both.
     for old in list(progress.unidentified_losses):
-        if bool(old.uncertainty) == bool(uncertainty) and not old.accepted:
+        if bool(old.uncertainty) == bool(uncertainty) and not old.acknowledged:
             progress.unidentified_losses.remove(old)
             loss = replace(
                 loss,
@@ -274,7 +281,7 @@ def _record_unidentified(
                 origins_without_baseline=old.origins_without_baseline,
                 legacy_origins=old.legacy_origins,
                 passed=old.passed,
-                has_identified_part=old.has_identified_part,
+                reopens_if_disproved=old.reopens_if_disproved,
             )
     progress.unidentified_losses.append(loss)
     return loss

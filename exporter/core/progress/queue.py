@@ -9,7 +9,7 @@ from exporter.core.progress.receiver import Receiver
 RECEIVER_BATCH = 500  # TL-Sync commits once a batch, so it may be stuck this far past its commit.
 
 
-class Queue(Struct, frozen=True):
+class QueueSize(Struct, frozen=True):
     depth: int
     bytes: int | None
     oldest_at: float | None  # The oldest record's own timestamp, in wall time.
@@ -26,10 +26,10 @@ class SuspectRecord(Struct, frozen=True):
 
 def queue_start(receiver: Receiver, partition: int) -> int:
     head, start = receiver.heads.get(partition), receiver.topic.logs[partition].start
-    return max(receiver.commit(partition) or 0, start, head.offset if head else 0)
+    return max(receiver.effective_commit(partition) or 0, start, head.offset if head else 0)
 
 
-def measure(receiver: Receiver) -> Queue:
+def measure(receiver: Receiver) -> QueueSize:
     """Count records rather than subtract offsets, since markers and compaction leave holes."""
     if not receiver.stream.tailed:
         return _measure_offsets(receiver)
@@ -47,16 +47,16 @@ def measure(receiver: Receiver) -> Queue:
         exact &= not unseen and (not count or has_commit)
         if (oldest := journal.record_from(partition, offset)) and oldest.time_ms >= 0:
             times.append(oldest.time_ms / 1000)
-    return Queue(depth, size, min(times, default=None), exact)
+    return QueueSize(depth, size, min(times, default=None), exact)
 
 
-def _measure_offsets(receiver: Receiver) -> Queue:
+def _measure_offsets(receiver: Receiver) -> QueueSize:
     logs = receiver.topic.logs.items()
     depths = {p: depth for p, log in logs if (depth := log.end - queue_start(receiver, p)) > 0}
     heads = [receiver.heads.get(partition) for partition in depths]
     times = [head.time_ms / 1000 for head in heads if head and head.time_ms and head.time_ms > 0]
     oldest_at = min(times) if times and len(times) == len(heads) else None
-    return Queue(sum(depths.values()), None if depths else 0, oldest_at, exact=not depths)
+    return QueueSize(sum(depths.values()), None if depths else 0, oldest_at, exact=not depths)
 
 
 def record_waiting(receiver: Receiver, now: float) -> None:
@@ -92,7 +92,7 @@ def suspect_records(receiver: Receiver, partitions: list[int]) -> list[SuspectRe
         if run.linked and not earlier.linked
     }
     for partition in partitions:
-        start, end = queue_start(receiver, partition), topic.logs[partition].next
+        start, end = queue_start(receiver, partition), topic.logs[partition].journal_end
         for record in islice(topic.journal.records(partition, start, end), RECEIVER_BATCH):
             if record.is_unreadable:
                 return [*suspects, SuspectRecord(partition, record.offset, record.fault)]

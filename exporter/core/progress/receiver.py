@@ -32,7 +32,7 @@ class OriginProgress(Struct):
     verified_revision: int = NOTHING  # It came this far while checking every link, so lacks none.
     outstanding: list[Hole] = []  # These left its backlog before it had applied them.
     passed: list[Hole] = []  # It went on without these.
-    accepted: list[RevisionRange] = []  # Losses that a person has acknowledged.
+    acknowledged: list[RevisionRange] = []  # Losses that a person has acknowledged.
     acknowledgements: list[Acknowledgement] = []  # The same with their times, for conflicts.
     checkpoint_lag: tuple[int, float] | None = None  # A revision its checkpoint lacks, since when.
     # For a chain on several partitions: copies of outstanding revisions in its backlog, and how
@@ -45,26 +45,26 @@ class OriginProgress(Struct):
         holes.add(self.outstanding, certain)
         self.searched_to = None
 
-    def accept(self, after: int, through: int, now: float) -> None:
-        ranges.add(self.accepted, RevisionRange(after, through))
+    def acknowledge(self, after: int, through: int, now: float) -> None:
+        ranges.add(self.acknowledged, RevisionRange(after, through))
         latest = self.acknowledgements[1 - MAX_HOLES :]
         self.acknowledgements = [*latest, Acknowledgement(after, through, now)]
 
-    def unaccepted(self, found: list[Hole]) -> list[Hole]:
+    def unacknowledged(self, found: list[Hole]) -> list[Hole]:
         """What is left of these holes without the ranges that a person has acknowledged."""
         left = []
         for hole in found:
             rest = [RevisionRange(hole.after, hole.through)]
-            for accepted in self._accepted_for(hole):
-                ranges.remove(rest, accepted.after, accepted.through)
+            for each in self._acknowledged_for(hole):
+                ranges.remove(rest, each.after, each.through)
             if rest:
                 left.append(replace(hole, after=rest[0].after, through=rest[-1].through))
         return left
 
-    def _accepted_for(self, hole: Hole) -> list[RevisionRange] | list[Acknowledgement]:
+    def _acknowledged_for(self, hole: Hole) -> list[RevisionRange] | list[Acknowledgement]:
         """A conflict reuses revisions, so only an acknowledgement made after it was seen counts."""
         if hole.cause is not Cause.CONFLICT or hole.revealed_by is None:
-            return self.accepted
+            return self.acknowledged
         return [each for each in self.acknowledgements if each.at >= hole.revealed_by.seen_at]
 
 
@@ -75,15 +75,16 @@ class UnidentifiedLoss(Struct):
     noticed_at: float
     resume_offsets: Offsets  # Where the receiver goes on from, without the records.
     records: int
-    uncertainty: str | None  # Why it is only a blind spot, and no gap.
+    uncertainty: str | None  # A blind spot's reason, such as "unseen". None: the loss is certain.
     last_revisions: dict[str, int] = {}  # By origin: its last revision before the loss.
     explained_origins: set[str] = set()  # It is known what these lost, if anything.
     origins_without_baseline: set[str] = set()  # With no baseline, a link proves no loss.
     legacy_origins: set[str] = set()  # These went on with legacy messages, which have no link.
-    has_identified_part: bool = False  # It is uncertain only because another gap reports the loss.
+    # It is uncertain only because the gap of the known revisions already reports this loss.
+    reopens_if_disproved: bool = False
     is_caught_up: bool = False  # The tail has read all that was sent before it, on any partition.
     passed: bool = False
-    accepted: bool = False  # Acknowledged, and so is whatever it turns out to have held.
+    acknowledged: bool = False  # Acknowledged, and so is whatever it turns out to have held.
     commit_seen_at: float | None = None
 
 
@@ -99,12 +100,12 @@ class Progress(Struct):
     group_problem: Problem | None = None
     # Who made the commits that the cursor has yet to follow. Both are false where that is unclear.
     committed_by_members: bool = False
-    moved_by_hand: bool = True
+    only_moved_by_hand: bool = True
     announced_moves: Offsets = {}  # Commits that a person has said they are about to make.
 
     checkpoint: Checkpoint | None = None  # The latest that was read.
     pending_checkpoint: Checkpoint | None = None  # The one being checked against the topic.
-    applied_checkpoint: Checkpoint | None = None  # The last one that was so checked.
+    reconciled_checkpoint: Checkpoint | None = None  # The last that has been checked.
     checkpoint_problem: Problem | None = None
     first_seen_at: float | None = None  # In this run of the sidecar.
 
@@ -120,8 +121,8 @@ class Progress(Struct):
     reports: Reports = field(default_factory=Reports)
 
     @property
-    def checkpoint_applied_at(self) -> float:
-        return self.applied_checkpoint.began if self.applied_checkpoint else 0
+    def checkpoint_reconciled_at(self) -> float:
+        return self.reconciled_checkpoint.began if self.reconciled_checkpoint else 0
 
     def forget_offsets(self) -> None:
         self.cursor, self.commits, self.baseline_commit, self.max_committed = {}, {}, {}, {}
@@ -152,14 +153,16 @@ class Receiver(Struct):
     def has_cursor(self) -> bool:
         return self.progress.cursor.keys() == self.topic.logs.keys()
 
-    def origin(self, name: str) -> OriginProgress:
-        """Its progress on an origin, which begins at its checkpoint if the origin is new."""
+    def origin_progress(self, name: str) -> OriginProgress:
+        """Its progress on an origin. One that is new is added, and begins at the checkpoint."""
         origins = self.progress.origins
         if name not in origins:
-            origins[name] = OriginProgress(self.revision_in(self.progress.applied_checkpoint, name))
+            origins[name] = OriginProgress(
+                self.revision_in(self.progress.reconciled_checkpoint, name)
+            )
         return origins[name]
 
-    def commit(self, partition: int) -> int | None:
+    def effective_commit(self, partition: int) -> int | None:
         """Its commit, or where the log was truncated if that is lower."""
         return self.progress.truncated_at.get(partition, self.progress.commits.get(partition))
 
@@ -170,12 +173,15 @@ class Receiver(Struct):
             return checkpoint.revisions[ANY_ORIGIN] if len(self.topic.chains) == 1 else None
         return checkpoint.revisions.get(origin, None if checkpoint.partial else NOTHING)
 
+    def awaits_first_checkpoint(self, now: float) -> bool:
+        return self.awaits_checkpoint(0, now)
+
     def awaits_checkpoint(self, since: float, now: float) -> bool:
         """Whether a checkpoint read after `since` is still to come, within the grace period."""
         progress = self.progress
         if progress.checkpoint_problem or not (self.settings.has_checkpoint or progress.checkpoint):
             return False
-        if progress.applied_checkpoint and progress.checkpoint_applied_at >= since:
+        if progress.reconciled_checkpoint and progress.checkpoint_reconciled_at >= since:
             return False
         return now - max(since, progress.first_seen_at or now) < self.settings.grace
 
@@ -188,4 +194,4 @@ class Receiver(Struct):
             if reason := hole.uncertainty:
                 self.add_blind_spot(BlindSpot(reason, now, origin, hole.after, hole.through))
             else:
-                holes.add(self.origin(origin).passed, hole)
+                holes.add(self.origin_progress(origin).passed, hole)

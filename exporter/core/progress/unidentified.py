@@ -25,7 +25,7 @@ def identify_losses(receiver: Receiver, sender: Checkpoint | None, now: float) -
         loss.is_caught_up |= topic.caught_up_at >= loss.noticed_at
     for loss in [loss for loss in losses if _is_explained(receiver, loss)]:
         losses.remove(loss)
-        if loss.records and not loss.accepted:  # They may be of an origin that was never seen.
+        if loss.records and not loss.acknowledged:  # They may be of an origin that was never seen.
             receiver.add_blind_spot(BlindSpot("unseen", now))
 
 
@@ -34,14 +34,14 @@ def reopen_unidentified_parts(receiver: Receiver) -> None:
     progress = receiver.progress
     if receiver.disproved and not any(o.outstanding or o.passed for o in progress.origins.values()):
         for loss in progress.unidentified_losses:
-            if loss.has_identified_part:
-                loss.uncertainty, loss.has_identified_part = None, False
+            if loss.reopens_if_disproved:
+                loss.uncertainty, loss.reopens_if_disproved = None, False
 
 
 def _is_explained(receiver: Receiver, loss: UnidentifiedLoss) -> bool:
     topic = receiver.topic
     if not receiver.stream.chained:
-        return loss.accepted
+        return loss.acknowledged
     has_every_origin = bool(topic.chains) and loss.explained_origins >= topic.chains.keys()
     return has_every_origin and bool(loss.uncertainty or topic.caught_up_at >= loss.noticed_at)
 
@@ -49,7 +49,11 @@ def _is_explained(receiver: Receiver, loss: UnidentifiedLoss) -> bool:
 def _identify(
     receiver: Receiver, loss: UnidentifiedLoss, chain: Chain, sender: Checkpoint | None, now: float
 ) -> None:
-    name, origin, chains = chain.origin, receiver.origin(chain.origin), receiver.topic.chains
+    name, origin, chains = (
+        chain.origin,
+        receiver.origin_progress(chain.origin),
+        receiver.topic.chains,
+    )
     last = loss.last_revisions.get(name, NOTHING)
     lost = Hole(
         loss.cause, last, last, now, may_be_applied=True, commit_seen_at=loss.commit_seen_at
@@ -73,12 +77,12 @@ def _identify(
         return
     loss.explained_origins.add(name)
     for hole in found:
-        if loss.accepted:
-            ranges.add(origin.accepted, RevisionRange(hole.after, hole.through))
+        if loss.acknowledged:
+            ranges.add(origin.acknowledged, RevisionRange(hole.after, hole.through))
         origin.add_outstanding(hole)
     if found and not any(chains[other].legacy for other in chains.keys() - loss.explained_origins):
         # This origin's gap now reports the loss, so the other origins get only a blind spot.
-        loss.uncertainty, loss.has_identified_part = loss.uncertainty or "unseen", False
+        loss.uncertainty, loss.reopens_if_disproved = loss.uncertainty or "unseen", False
 
 
 def _by_sender(
@@ -86,7 +90,7 @@ def _by_sender(
 ) -> list[Hole] | None:
     """What the sender has sent beyond all that the receiver can have. None: not known yet."""
     sent = receiver.revision_in(sender, chain.origin)
-    applied = receiver.origin(chain.origin).applied_revision
+    applied = receiver.origin_progress(chain.origin).applied_revision
     if sent is None or applied is None:
         return None
     after = max(lost.after, applied)
@@ -110,12 +114,12 @@ def _by_next_link(
     if broken and broken[0].uncertainty == "baseline":
         (loss.explained_origins if loss.uncertainty else loss.origins_without_baseline).add(name)
         return None
-    last = max(lost.after, receiver.origin(name).applied_revision or NOTHING)
+    last = max(lost.after, receiver.origin_progress(name).applied_revision or NOTHING)
     return [
         replace(lost, after=hole.after, through=hole.through)
         for hole in broken
         if hole.cause in (Cause.MISSING, Cause.DELETED)
-        if not hole.outstanding or loss.has_identified_part
+        if not hole.outstanding or loss.reopens_if_disproved
         if loss.records or not hole.uncertainty
         if hole.after <= last < hole.through or (has_other_partition and hole.uncertainty)
     ]

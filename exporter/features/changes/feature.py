@@ -60,7 +60,7 @@ class ChangeStatistics(Feature[object, ChangesState]):
     part, sections, metrics = PART, (CHANGES,), _METRICS
 
     def on_records(self, batch: Batch) -> None:
-        is_read_whole = self.stream.journal.logs[batch.partition].first == 0
+        is_read_whole = self.stream.journal.logs[batch.partition].journal_start == 0
         if offsets := self.state.add(batch, is_read_whole):
             self.stream.apply(DuplicatesFound(batch.partition, offsets))
 

@@ -40,7 +40,7 @@ from exporter.model import events
 from exporter.model.clock import Instant
 from exporter.model.commands import CommandRefused, RecordAction
 from exporter.model.events import ARRIVAL_ORDER, Batch, Problem, ResumePoint
-from exporter.model.settings import KAFKA, RECENT, ReceiverSettings, StreamSettings
+from exporter.model.settings import KAFKA, REPORTED_FOR, ReceiverSettings, StreamSettings
 from exporter.status.views import ReceiverView, StreamView
 from exporter.status.wording import duration, listed
 from tlsync import goldengate
@@ -208,10 +208,10 @@ class DataStreams(Feature[SocketSettings, SocketState]):
             state.begin, state.position_hash = command.begin, None
             state.records, state.quiet_since = 0, None
             log = self.stream.journal.logs.get(ARRIVAL_ORDER)
-            state.skipped_before = log.next if log else None
+            state.skipped_before = log.journal_end if log else None
             self.stream.apply(events.RecordsSkipped(now.monotonic))
         state.reconnect_requests += 1
-        self.stream.apply(events.TailStopped(now.monotonic))
+        self.stream.apply(events.TailEnded(now.monotonic))
         reason = ": ".join(filter(None, (detail, command.reason)))
         self.stream.execute(RecordAction("reconnect", None, command.who, reason), now)
 
@@ -232,7 +232,7 @@ class DataStreams(Feature[SocketSettings, SocketState]):
                 "Its qualityOfService is atMostOnce, so a receiver whose position is no longer"
                 " retained skips records, and no one is told. Set exactlyOnce or atLeastOnce."
             )
-        if view.config_changes and (age := now.monotonic - service.changed_at) < RECENT:
+        if view.config_changes and (age := now.monotonic - service.changed_at) < REPORTED_FOR:
             keys = listed(service.changed_keys)
             yield f"Its configuration changed {duration(age)} ago, in {keys}."
         if view.rest_up is False:
@@ -243,7 +243,9 @@ class DataStreams(Feature[SocketSettings, SocketState]):
         reports = self.stream.snapshot.receivers[view.name].reports
         fresh_since = now.monotonic - self.stream.settings.stale_after
         sockets = [report.socket for report in reports.since(fresh_since) if report.socket]
-        contenders = reports.contenders if now.monotonic - reports.contended_at < RECENT else None
+        contenders = (
+            reports.contenders if now.monotonic - reports.contended_at < REPORTED_FOR else None
+        )
         position = PositionView(
             position=hash_text(search.latest),
             placed=view.commits_known and ARRIVAL_ORDER in view.committed_offsets,

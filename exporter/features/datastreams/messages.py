@@ -20,7 +20,7 @@ BATCH_SIZE = 2_000
 class MessageReader:
     def __init__(self, decoder: goldengate.Decoder, plan: SocketPlan) -> None:
         self.has_change = False  # Whether a change has come on this connection.
-        self._decode, self._epoch = decoder.decode, plan.tail.epoch
+        self._decode, self._plan_id = decoder.decode, plan.tail.id
         self._offset = plan.tail.new_from[ARRIVAL_ORDER]
         self._resume = plan.resume
         self._expected_repeats = plan.resume.records if plan.resume else 0
@@ -34,7 +34,7 @@ class MessageReader:
             )
             self._offset += 1
             yield Batch(
-                self._epoch, ARRIVAL_ORDER, Records.of([record]), self._offset, now.monotonic
+                self._plan_id, ARRIVAL_ORDER, Records.of([record]), self._offset, now.monotonic
             )
             return
         for low in range(0, len(values), BATCH_SIZE):
@@ -64,7 +64,7 @@ class MessageReader:
         for index in compress(range(len(values)), records.are_changes):
             records.times_ms[index] = min(records.source_times_ms[index] or now_ms, now_ms)
         self._offset += len(records)
-        head = self._epoch, ARRIVAL_ORDER, records, self._offset, now.monotonic
+        head = self._plan_id, ARRIVAL_ORDER, records, self._offset, now.monotonic
         return Batch(*head, operations, changes, resume=self._advance_resume_point(changes))
 
     def _advance_resume_point(self, changes: Sequence[object]) -> ResumePoint | None:

@@ -70,7 +70,7 @@ def _search(search: PositionSearch, journal: JournalReader, grace: float, now: f
 
 
 def _continue(search: PositionSearch, journal: JournalReader, grace: float, now: float) -> None:
-    wanted, end = search.searching_for, journal.logs[ARRIVAL_ORDER].next
+    wanted, end = search.searching_for, journal.logs[ARRIVAL_ORDER].journal_end
     is_overdue = now - search.search_began_at >= grace
     offset, search.searched_ahead = _find(journal, wanted, search.searched_ahead, end)
     if offset is None and is_overdue:
@@ -91,7 +91,7 @@ def _find(
     journal: JournalReader, wanted: int | None, low: int, high: int
 ) -> tuple[int | None, int]:
     """Return the offset of the hash if it was found, and how far the journal was searched."""
-    low = max(low, journal.logs[ARRIVAL_ORDER].first)
+    low = max(low, journal.logs[ARRIVAL_ORDER].journal_start)
     high = max(low, min(high, low + MAX_SEARCHED))
     records = journal.records(ARRIVAL_ORDER, low, high)
     return next((each.offset for each in records if each.position_hash == wanted), None), high
@@ -99,7 +99,9 @@ def _find(
 
 def _skip_without_position(search: PositionSearch, journal: JournalReader) -> None:
     """Skip records with no new position. No receiver saves those, so they would look queued."""
-    for record in journal.records(ARRIVAL_ORDER, search.offset, journal.logs[ARRIVAL_ORDER].next):
+    for record in journal.records(
+        ARRIVAL_ORDER, search.offset, journal.logs[ARRIVAL_ORDER].journal_end
+    ):
         has_no_new_position = record.repeated or record.position_hash in (None, search.found)
         if record.offset != search.offset or not has_no_new_position:
             return

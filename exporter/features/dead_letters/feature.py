@@ -10,7 +10,7 @@ from exporter.features.base import Feature, StreamAccess
 from exporter.features.dead_letters.format import DeadLetterFormat
 from exporter.metrics.model import Metric, Values, of_receiver
 from exporter.model.clock import Instant
-from exporter.model.settings import RECENT, StreamSettings
+from exporter.model.settings import REPORTED_FOR, StreamSettings
 from exporter.sources.topics import KafkaTopic
 from exporter.status.states import source_failure
 from exporter.status.views import ReceiverView, Section, StreamView
@@ -97,7 +97,7 @@ class DeadLetters(Feature[object, None]):
             return view
         ledger, name, warnings = topic.snapshot, topic.settings.topic, list(view.warnings)
         counters = ledger.counters
-        if counters.arrived_at and (age := now.monotonic - counters.arrived_at) < RECENT:
+        if counters.arrived_at and (age := now.monotonic - counters.arrived_at) < REPORTED_FOR:
             warnings.append(
                 f"A dead letter arrived in {name} {duration(age)} ago. Read it and send it again."
             )
@@ -121,7 +121,8 @@ def _count_held(topic: StreamAccess, now: Instant) -> int | None:
     if not ledger.logs or now.monotonic - polled_at > ledger.settings.stale_after:
         return None
     held = sum(
-        topic.journal.count(partition, log.start, log.next) + log.unseen_between(log.start, log.end)
+        topic.journal.count(partition, log.start, log.journal_end)
+        + log.unseen_between(log.start, log.end)
         for partition, log in ledger.logs.items()
     )
     return None if ledger.leaderless and not held else held

@@ -156,7 +156,9 @@ class Doctor(Feature[object, DoctorState]):
             return ledger.problem or _NOT_YET
         count = recent_count(len(ledger.logs))
         return {
-            partition: list(journal.records(partition, max(log.start, log.next - count), log.next))
+            partition: list(
+                journal.records(partition, max(log.start, log.journal_end - count), log.journal_end)
+            )
             for partition, log in ledger.logs.items()
         }
 

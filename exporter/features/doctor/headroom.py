@@ -74,13 +74,13 @@ class DrainRate:
         starts, by_time, by_size = receiver.queue_starts.items(), None, None
         if retention and retention.seconds is not None and queue.oldest_at is not None:
             # If the queue begins before the journal, its oldest record's age is not known.
-            is_older = any(start < self._journal.logs[p].first for p, start in starts)
+            is_older = any(start < self._journal.logs[p].journal_start for p, start in starts)
             if queue.bytes is None or not is_older:
                 by_time = max(0, queue.oldest_at + retention.seconds - now.wall)
         if retention and retention.bytes is not None and queue.bytes is not None:
             each = (self._by_size(*start, retention.bytes, now) for start in starts)
             by_size = min((seconds for seconds in each if seconds is not None), default=None)
-        catch_up = math.inf if receiver.stops.latch else self._catch_up(queue.depth, now.monotonic)
+        catch_up = math.inf if receiver.stops.active else self._catch_up(queue.depth, now.monotonic)
         return Outlook(by_time, by_size, catch_up)
 
     def _by_size(self, partition: int, start: int, limit: int, now: Instant) -> float | None:

@@ -36,12 +36,12 @@ class Planner:
         if any(gap.can_be_resent for gap in receiver.gaps):
             steps += self._resend_and_move(plan)
         steps += self.pass_acknowledged()
-        if receiver.gaps or receiver.stops.latch:
+        if receiver.gaps or receiver.stops.active:
             stop = Step(
                 "Stop the receiver",
                 "It then reads nothing while the stream is being repaired.",
                 [self._command("stop", "--reason", "repairing a gap")],
-                done=receiver.stops.latch is not None,
+                done=receiver.stops.active is not None,
             )
             resume = Step("Resume the receiver", "", [self._command("resume")])
             steps = [stop, *self._ended_since_stop(), *steps, resume]
@@ -64,7 +64,7 @@ class Planner:
             return
         for name, origin in self._receiver.origins.items():
             applied = NOTHING if origin.applied_revision is None else origin.applied_revision
-            for loss in origin.accepted:
+            for loss in origin.acknowledged:
                 if applied >= loss.through or self._ledger.chains[name].legacy:
                     continue
                 title = f"Set its checkpoint for origin {name} to {loss.through}"
@@ -147,9 +147,9 @@ class Planner:
         yield Step("Send the changesets again", detail, done=is_done)
 
     def _ended_since_stop(self) -> Iterator[Step]:
-        latch = self._receiver.stops.latch
+        stop = self._receiver.stops.active
         for gap in self._receiver.ended_gaps:
-            if latch and (gap.ended_at or 0) >= latch.at:
+            if stop and (gap.ended_at or 0) >= stop.at:
                 yield Step(f"Gap {gap.id} is {gap.state}", "", done=True)
 
 

@@ -8,7 +8,7 @@ from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
 from exporter.model.events import Batch
 from exporter.model.gaps import BlindSpot
 from exporter.model.records import Record
-from exporter.model.settings import RECENT
+from exporter.model.settings import REPORTED_FOR
 from tlsync import NOTHING
 
 MAX_SKEW = 300  # Seconds. A source time further in the future comes from a wrong clock or zone.
@@ -89,7 +89,7 @@ class BlindSpots(Struct):
         expired = [
             each
             for each in self.undecided
-            if each.spot not in expiring and now - each.spot.since >= RECENT
+            if each.spot not in expiring and now - each.spot.since >= REPORTED_FOR
             if not _is_verified(receiver, each)
         ]
         fresh = [_undecided(ledger, spot) for spot in expiring if spot not in self.vouched]

@@ -45,7 +45,9 @@ class Loads(Struct):
             waiting = [name for name, is_over in over.items() if is_over and not self.marked[name]]
             self.ending = EndingLoads(waiting, now, generation) if waiting else None
         elif self.ending.ends is None and ledger.caught_up_at >= self.ending.seen_at:
-            self.ending.ends = {partition: log.next for partition, log in ledger.logs.items()}
+            self.ending.ends = {
+                partition: log.journal_end for partition, log in ledger.logs.items()
+            }
 
     def finish_committed(self, journal: JournalReader, cursor: Offsets) -> None:
         """Mark the ending tables as loaded. Call it only while nothing may have been lost."""

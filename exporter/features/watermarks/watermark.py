@@ -33,7 +33,7 @@ class Inputs(NamedTuple):
     now: Instant
 
     def position(self, partition: int) -> int:
-        return min(self.receiver.cursor[partition], self.ledger.logs[partition].next)
+        return min(self.receiver.cursor[partition], self.ledger.logs[partition].journal_end)
 
 
 class LastApplied(Struct, gc=False):
@@ -159,7 +159,7 @@ def _find(
 ) -> LastApplied:
     """Move `last` on, or start again after a reset, a truncation, a rewind or a new hole."""
     ledger, position = inputs.ledger, inputs.position(partition)
-    generations = (ledger.identity.generation, ledger.logs[partition].generation)
+    generations = (ledger.identity.generation, ledger.logs[partition].truncations)
     is_valid = last and last.generations == generations and last.offset < position
     if last is None or not is_valid or last.revision > limit:
         last = LastApplied(generations)
@@ -182,7 +182,7 @@ def _bound(
     through = last.time_ms and last.time_ms - round(inputs.disorder * 1000) - 1
     through = None if inputs.has_many_sources else through
 
-    is_queued = inputs.journal.count(partition, position, log.next) > 0
+    is_queued = inputs.journal.count(partition, position, log.journal_end) > 0
     idle_since, is_unconfirmed = log.grew_at, False
     if chain:
         latest = (
@@ -202,12 +202,12 @@ def _bound(
             return Bound(assumed, "assumed", partition, origin)
     if inputs.has_many_sources or last.is_future:
         return Bound(through, "future" if last.is_future else "sources", partition, origin)
-    cause = "unread" if log.next < log.end else "idle" if through else "timeless"
+    cause = "unread" if log.journal_end < log.end else "idle" if through else "timeless"
     return Bound(through, cause, partition, origin)
 
 
 def _backwards(journal: JournalReader, partition: int, low: int, high: int) -> Iterator[Record]:
-    low, step = max(low, journal.logs[partition].first), 8
+    low, step = max(low, journal.logs[partition].journal_start), 8
     while high > low:
         yield from reversed(list(journal.records(partition, max(low, high - step), high)))
         high, step = high - step, min(4 * step, MAX_SEARCH_STEP)

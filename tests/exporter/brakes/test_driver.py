@@ -53,7 +53,7 @@ def test_the_stop_and_the_brakes_owner_are_on_disk_before_it_engages(world):
     stop_until(world)
 
     (stops,) = saved
-    assert (stops.latch.who, stops.brakes[BRAKE].is_ours) == ("ann", True)
+    assert (stops.active.who, stops.brakes[BRAKE].is_ours) == ("ann", True)
 
 
 def test_a_brake_is_engaged_once_for_a_stop_and_released_once_for_a_resume(world):

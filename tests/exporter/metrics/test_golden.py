@@ -39,7 +39,7 @@ def play(stream, records, operations, commits):
 
     poll(START, 0, {name: GroupOffsets(dict.fromkeys(own, 0), 1) for name, own in commits.items()})
     records = Records.of(records)
-    stream.apply(Batch(stream.tail_plan.epoch, 0, records, len(records), START + 1, operations))
+    stream.apply(Batch(stream.tail_plan.id, 0, records, len(records), START + 1, operations))
     for at in (START + 2, START + 3):
         poll(at, len(records), {name: GroupOffsets(own, 1) for name, own in commits.items()})
 

@@ -18,7 +18,7 @@ from exporter.model.commands import (
     UnknownReceiver,
     UnknownStream,
 )
-from exporter.model.events import DuplicatesFound, Problem, SourceFailed, TailStopped
+from exporter.model.events import DuplicatesFound, Problem, SourceFailed, TailEnded
 from exporter.runtime import registry
 from exporter.runtime.engine import QUEUE_SIZE, Engine
 from exporter.workers import StreamClient
@@ -110,9 +110,9 @@ def test_a_refusal_reaches_the_caller_and_changes_nothing(world, name, command, 
 def test_what_a_worker_queued_is_dropped_once_it_is_told_to_stop(world):
     stopping = threading.Event()
     with paused(world.engine):
-        world.engine.submit("orders", failure(world), unless=stopping)
-        world.engine.submit("invoices", failure(world), unless=threading.Event())
-        answer = world.engine.execute("orders", STOP, unless=stopping)
+        world.engine.submit("orders", failure(world), cancelled=stopping)
+        world.engine.submit("invoices", failure(world), cancelled=threading.Event())
+        answer = world.engine.execute("orders", STOP, cancelled=stopping)
         stopping.set()
     world.evaluate()
 
@@ -146,7 +146,7 @@ def test_commands_that_are_queued_at_the_stop_or_come_later_are_cancelled(state_
     assert all(answer.cancelled() for answer in answers)
     assert saved_stop(state_file) is None
     with pytest.raises(CancelledError):
-        engine.configure([], is_complete=True)
+        engine.configure([], discovery_has_run=True)
 
 
 def test_a_command_is_cancelled_if_the_engine_dies_before_saving_it(state_file, monkeypatch):
@@ -178,13 +178,13 @@ def test_the_tails_plan_changes_only_with_a_published_snapshot(world):
     assert client.plan() is first  # The tail would start again for a mere copy.
 
     with paused(world.engine):
-        client.submit(TailStopped(client.now()))
+        client.submit(TailEnded(client.now()))
         assert client.plan() is first
     world.evaluate()
     assert client.plan() is None
 
     world.settle()
-    assert client.plan().epoch > first.epoch
+    assert client.plan().id > first.id
     assert snapshot.ledgers["orders"].tail_plan is first
 
 
@@ -253,7 +253,7 @@ def test_a_ledgers_crash_keeps_its_gaps_and_stops_and_spares_other_streams(world
     assert world.stream.tail_plan is None
     assert world.status.stream("invoices").problem  # A restarted ledger would have forgotten it.
     world.settle()
-    assert world.stream.tail_plan.epoch > plan.epoch
+    assert world.stream.tail_plan.id > plan.id
     assert (world.receiver().gaps, world.receiver().stop.who) == ([gap], "ann")
     assert (world.view().up, world.status.storage_problem) == (True, None)
 
@@ -305,4 +305,4 @@ def test_a_stream_removed_before_a_takeover_does_not_overwrite_the_files(
         assert [each.name for each in new.status.streams] == ["invoices"]
     ledger = on_disk(state_file)["orders"].ledger
     assert [gap.id for gap in ledger.gaps["crm"].open] == [world.gap().id]
-    assert ledger.control.stops["crm"].latch.who == "ann"
+    assert ledger.control.stops["crm"].active.who == "ann"

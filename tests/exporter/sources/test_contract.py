@@ -32,7 +32,7 @@ from tests.support.topic import Topic
 from tests.support.waiting import wait_for
 from tests.support.world import ORIGIN, World
 
-EPOCH = 5
+PLAN_ID = 5
 TIMEOUT = 30
 
 
@@ -71,7 +71,7 @@ class Real:
             engine = SimpleNamespace(
                 clock=self._clock,
                 snapshot=SimpleNamespace(ledgers={"orders": SimpleNamespace(tail_plan=plan)}),
-                submit=lambda stream, event, unless: submit(event),
+                submit=lambda stream, event, cancelled: submit(event),
             )
             format = FORMATS["tlsync"](StreamConfig(name="orders"))
             client = StreamClient(engine, "orders", stopping)
@@ -147,7 +147,7 @@ def source(request):
 
 
 def plan(read_from, new_from=None):
-    return TailPlan(EPOCH, 0, {0: read_from}, {0: read_from if new_from is None else new_from})
+    return TailPlan(PLAN_ID, 0, {0: read_from}, {0: read_from if new_from is None else new_from})
 
 
 def bounds(poll):
@@ -224,7 +224,7 @@ def test_the_tail_starts_at_its_plans_offset_and_gives_its_epoch(source):
     changesets = [(r.offset, r.changeset) for batch in batches for r in batch.records]
     links = [(offset, each.origin, each.revision, each.previous) for offset, each in changesets]
     assert links == [(1, ORIGIN, 8, 7), (2, ORIGIN, 9, 8)]
-    assert {(batch.epoch, batch.partition) for batch in batches} == {(EPOCH, 0)}
+    assert {(batch.plan_id, batch.partition) for batch in batches} == {(PLAN_ID, 0)}
     assert [batch.next_offset for batch in batches[-2:]] == [3, 3]
     times = [before, *(batch.at for batch in batches), after]
     assert times == sorted(times)
@@ -263,4 +263,4 @@ def test_an_offset_that_is_gone_interrupts_the_tail_with_no_problem(source, offs
 
     (event,) = source.tail(plan(offset))
 
-    assert event == TailInterrupted(EPOCH, event.at, problem=None)
+    assert event == TailInterrupted(PLAN_ID, event.at, problem=None)

@@ -19,5 +19,5 @@ def test_a_tail_that_fails_unexpectedly_submits_the_failure():
         Tail(connection, "orders", format, client).run()
 
     (interruption,) = submitted
-    assert interruption.epoch == 3
+    assert interruption.plan_id == 3
     assert "MemoryError" in interruption.problem.message

@@ -69,11 +69,14 @@ def mismatches_of(part):
     return list(mismatches(types.type_info(part.type), types.type_info(part.schema), part.name))
 
 
+def parts_of(kind):
+    return [each.type for each in kind.fields] if isinstance(kind, RECORDS) else split(kind)[1]
+
+
 def records_in(kind):
     if isinstance(kind, RECORDS):
         yield kind
-    inner = [each.type for each in kind.fields] if isinstance(kind, RECORDS) else split(kind)[1]
-    for each in inner:
+    for each in parts_of(kind):
         yield from records_in(each)
 
 
@@ -94,7 +97,17 @@ def shape(part):
         fields = " ".join(f"{each.encode_name}:{text(each.type)}" for each in record.fields)
         is_tuple = not isinstance(record, types.StructType) or record.array_like
         lines.append(f"{text(record)} {'tuple' if is_tuple else 'map'} {fields}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *sorted(set(enum_values(types.type_info(part.type))))])
+
+
+def enum_values(kind):
+    """A schema has these as text, so only the code's own type can say which are stored."""
+    if isinstance(kind, types.EnumType):
+        yield "enum " + " ".join(sorted(str(member.value) for member in kind.cls))
+    elif isinstance(kind, types.LiteralType):
+        yield "enum " + " ".join(sorted(map(str, kind.values)))
+    for each in parts_of(kind):
+        yield from enum_values(each)
 
 
 def title(part):

@@ -5,7 +5,7 @@ import pytest
 from exporter.core.log.journal import BLOCK_RECORDS
 from exporter.model.commands import Acknowledge
 from exporter.model.events import Problem
-from exporter.model.settings import RECENT
+from exporter.model.settings import REPORTED_FOR
 from tests.support.world import ORIGIN, World, receiver, with_7_processed
 from tlsync import Changeset
 
@@ -245,7 +245,7 @@ def test_a_blind_spot_behind_the_receiver_is_warned_of_only_while_it_is_recent()
     world.settle()
     assert world.blind_spots() == ["baseline"]
 
-    world.wait(RECENT + 1, every=100)
+    world.wait(REPORTED_FOR + 1, every=100)
     assert world.blind_spots() == []
 
 

@@ -156,7 +156,7 @@ def test_the_journal_is_trimmed_behind_the_slowest_receiver():
     world.commit(20_000, "erp")
     world.settle()
 
-    assert world.stream.snapshot.logs[0].first == 20_000 - KEPT_BEHIND
+    assert world.stream.snapshot.logs[0].journal_start == 20_000 - KEPT_BEHIND
     assert world.gaps("erp") == []
 
 
@@ -166,7 +166,7 @@ def test_a_backlog_beyond_the_journals_limit_is_an_upper_bound_and_no_gap():
     world.settle()
     queue = world.receiver().queue
     assert (queue.depth, queue.exact, world.gaps()) == (10_000, False, [])
-    assert world.stream.snapshot.logs[0].first > 5_000
+    assert world.stream.snapshot.logs[0].journal_start > 5_000
 
     world.commit(10_001)
     world.settle()

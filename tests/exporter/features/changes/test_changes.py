@@ -87,7 +87,7 @@ class StreamUnderTest:
         first, end = self.ends[partition], self.ends[partition] + len(values)
         messages = [Message(first + n, value, headers) for n, value in enumerate(values)]
         records, *facts = self.format.read(messages)
-        place = self.stream.tail_plan.epoch, partition, records, end, self.now
+        place = self.stream.tail_plan.id, partition, records, end, self.now
         self.stream.apply(Batch(*place, *facts, detect_format(messages, records)))
         self.ends[partition] = end
         self.stream = open_stream(self.spec, self.now, self.stream.encode(), self.blocks)
@@ -100,7 +100,7 @@ class StreamUnderTest:
         plan, journal = self.stream.tail_plan, self.stream.journal
         for partition, end in plan.new_from.items():
             again = Records.of(journal.records(partition, plan.read_from[partition], end))
-            self.stream.apply(Batch(plan.epoch, partition, again, end, self.now))
+            self.stream.apply(Batch(plan.id, partition, again, end, self.now))
 
     @property
     def saved(self):
@@ -162,7 +162,7 @@ def test_duplicates_are_marked_in_the_saved_journal_and_are_no_late_changes(tmp_
     def send(first, positions):
         messages = [Message(first + n, debezium(each)) for n, each in enumerate(positions)]
         records, *facts = format.read(messages)
-        place = sidecar.registry.streams["s"].tail_plan.epoch, 0, records, first + len(records)
+        place = sidecar.registry.streams["s"].tail_plan.id, 0, records, first + len(records)
         sidecar.apply("s", Batch(*place, sidecar.tick(), *facts))
 
     def marked():

@@ -5,7 +5,7 @@ import pytest
 from exporter.features.dead_letters.feature import DEAD_LETTERS, DeadLetterKind, topic_key
 from exporter.model.events import Batch, OffsetPoll, PartitionOffsets, Problem, SourceFailed
 from exporter.model.records import Records
-from exporter.model.settings import RECENT
+from exporter.model.settings import REPORTED_FOR
 from tests.support.stored_streams import StoredStreams
 
 KEY = topic_key("orders", "crm")
@@ -25,8 +25,8 @@ class DeadLetterTopic(StoredStreams):
         self.end += count * step
         self.poll()
         records = Records.undecoded(offsets, [round(self.now * 1000)] * count, [10] * count)
-        epoch = self.registry.streams[KEY].tail_plan.epoch
-        self.apply(KEY, Batch(epoch, 0, records, self.end, self.tick(), {KIND: (count, 0)}))
+        plan_id = self.registry.streams[KEY].tail_plan.id
+        self.apply(KEY, Batch(plan_id, 0, records, self.end, self.tick(), {KIND: (count, 0)}))
 
     def letters(self):
         return DEAD_LETTERS.of(self.view().receivers[0])
@@ -57,7 +57,7 @@ def test_only_a_letter_that_arrives_while_the_sidecar_watches_is_warned_of(topic
     assert topic.letters().last_at == pytest.approx(topic.now, abs=0.001)
     (warning,) = topic.warnings()
     assert warning.startswith("A dead letter arrived in orders.dlt")
-    topic.tick(RECENT)
+    topic.tick(REPORTED_FOR)
     topic.poll()
     assert topic.warnings() == []
 

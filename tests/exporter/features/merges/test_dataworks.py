@@ -13,7 +13,7 @@ from exporter.features.merges.commands import ReadCalls, RecordCalls
 from exporter.features.merges.dataworks_poller import BUDGET_WINDOW, DataWorksPoller
 from exporter.features.merges.days import DAY
 from exporter.features.merges.views import JOBS
-from exporter.model.events import TailStopped
+from exporter.model.events import TailEnded
 from exporter.runtime.engine import Engine
 from exporter.runtime.wiring import Wiring
 from tests.support.dataworks import HANG_UP, KEY, KEY_SECRET, NODES, ZONE, DataWorks
@@ -70,7 +70,7 @@ def running(server, day, tmp_path):
             yield Sidecar(config, engine, stopping)
         finally:
             stopping.set()
-            engine.submit(streams[0], TailStopped(0))  # Wakes the engine.
+            engine.submit(streams[0], TailEnded(0))  # Wakes the engine.
             thread.join()
 
     return running

@@ -14,7 +14,7 @@ from exporter.features.watermarks.loads import LoadSettings
 from exporter.features.watermarks.views import COMPLETENESS
 from exporter.model.commands import Acknowledge, CommandRefused
 from exporter.model.events import Batch, Problem
-from exporter.model.settings import RECENT
+from exporter.model.settings import REPORTED_FOR
 from tests.support.world import World, receiver
 from tlsync.change import Change, Load, Op
 
@@ -203,7 +203,7 @@ def test_a_blind_spot_holds_it_for_good_until_a_person_vouches():
     commit_all(world)
     world.kafka.delete_records(2)
     world.start()
-    world.wait(2 * RECENT, every=25)
+    world.wait(2 * REPORTED_FOR, every=25)
     world.restart()
     assert before(world) == 10 and not world.blind_spots()
     assert "`tlsync vouch orders crm`" in seen(world).held_by
@@ -261,7 +261,7 @@ def test_a_receiver_that_checks_its_links_decides_a_blind_spot_itself():
     world.settle()
     chain(world, (11, 9))
     commit_all(world)
-    world.wait(RECENT + 60, every=25)
+    world.wait(REPORTED_FOR + 60, every=25)
     assert before(world) == 11
 
 
