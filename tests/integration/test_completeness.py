@@ -142,8 +142,8 @@ def test_a_job_from_its_full_load_to_a_blocked_chain(topic, crm, start, job, tmp
         (file := tmp_path / "node.log").write_bytes(LOGS[log].encode(encoding))
         shown.append(report(5, "failed", "--log", file).output)
         assert kind in shown[-1]
-    report = {"day": str(day - 4 * DAY), "status": "failed", "log": LOGS["base"]}
-    assert "base_partition" in sidecar.post("/api/v1/jobs/nightly%2Feu/report", report).text
+    body = {"day": str(day - 4 * DAY), "status": "failed", "log": LOGS["base"]}
+    assert "base_partition" in sidecar.post("/api/v1/jobs/nightly%2Feu/report", body).text
     assert "is not over" in report(-1, "succeeded").stderr
 
     sidecar.kill()

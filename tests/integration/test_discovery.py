@@ -47,7 +47,8 @@ def test_topics_and_groups_are_found_and_forgotten_while_running(kafka, topic, c
     wait_for(lambda: sidecar.health()["status"], equals="pass")
     sidecar.stop()
     with closing(sqlite3.connect(sidecar.state)) as state:
-        for query in ("SELECT name FROM streams", "SELECT DISTINCT stream FROM blocks"):
+        for table in ("parts", "blocks"):
+            query = f"SELECT DISTINCT stream FROM {table}"
             assert state.execute(query).fetchall() == [(topic.name,)]
 
 

@@ -101,5 +101,6 @@ def test_without_kafka_it_says_so_stops_cleanly_and_leaves_a_trace_of_a_crash(st
 
     sidecar.start()
     sidecar.stop_signal = signal.SIGABRT
-    assert sidecar.stop() == -signal.SIGABRT
+    # Python's faulthandler reads the stacks of running threads with no lock, and may crash at that.
+    assert sidecar.stop() in (-signal.SIGABRT, -signal.SIGSEGV)
     assert "Fatal Python error: Aborted" in sidecar.log

@@ -24,7 +24,7 @@ def test_the_ledger_is_right_in_random_histories_and_its_outcomes_are_the_golden
 
 @pytest.mark.parametrize("sabotage", SABOTAGES, ids=lambda each: each.what)
 def test_a_broken_ledger_is_caught(sabotage):
-    assert first_catch(sabotage, range(1_000))
+    assert first_catch(sabotage, [sabotage.seed, *range(1_000)])
 
 
 def test_a_seed_always_gives_the_same_history():

@@ -26,7 +26,9 @@ def password(user):
 def self_signed(folder):
     """Return a certificate for loopback, and a key store that holds it with its key."""
     key, certificate, store = (folder / name for name in ["key.pem", "cert.pem", "store.pem"])
-    request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost"
+    request = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost"
+    )
     names = "subjectAltName=IP:127.0.0.1,DNS:localhost"
     run("openssl", *request.split(), "-addext", names, "-keyout", key, "-out", certificate)
     store.write_text(key.read_text() + certificate.read_text())
