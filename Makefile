@@ -2,7 +2,7 @@ PYTHON ?= python3
 # More workers than two cores, as many tests wait for a server. A file's tests share theirs.
 PYTEST_ARGS ?= --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Without servers to share, an idle worker may take any test from a busy one.
-CHECK_ARGS ?= --numprocesses 2 --dist worksteal
+CHECK_ARGS ?= --numprocesses 3 --dist worksteal
 
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check

@@ -1,5 +1,6 @@
-"""Settings for all tests, and the rule for which tests `make check` leaves out."""
+"""Settings for all tests, and the rule for what `make check` leaves out."""
 
+import gc
 import shutil
 import sys
 from pathlib import Path
@@ -42,6 +43,17 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("no_servers"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("server")])
         items[:] = [item for item in items if not item.get_closest_marker("server")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection of garbage would walk every module that a test imports.
+
+
+@pytest.fixture
+def sample(request):
+    """Cuts a series of trials to its first fifth for `make check`. `make test` plays them all."""
+    is_short = request.config.getoption("no_servers")
+    return lambda trials: trials[: len(trials) // 5] if is_short else trials
 
 
 def needs_server(item):

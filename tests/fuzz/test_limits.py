@@ -93,10 +93,11 @@ def test_the_page_states_the_values_of_the_code():
     assert stated == LIMITS
 
 
-def test_the_limits_hold_under_a_cap_on_memory():
-    command = [sys.executable, "-m", "tests.fuzz.trials", *(trial.__name__ for trial in QUICK)]
+def test_the_limits_hold_under_a_cap_on_memory(sample):
+    names = [trial.__name__ for trial in sample(QUICK)]
+    command = [sys.executable, "-m", "tests.fuzz.trials", *names]
 
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
-    assert len(done.stdout.splitlines()) == len(QUICK)
+    assert len(done.stdout.splitlines()) == len(names)

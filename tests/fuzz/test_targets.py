@@ -15,13 +15,13 @@ from tests.support.changes import encode
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_changed_input_crashes_nothing(name):
+def test_changed_input_crashes_nothing(name, sample):
     random, target = Random(name), TARGETS[name]
     runs = 2_000 if name.endswith("decoder") else 60
 
     for data in [*target.seeds, *(build(200) for build in SHAPES.get(name, {}).values())]:
         target.run(data)
-    for _ in range(runs):
+    for _ in sample(range(runs)):
         target.run(mutated(random.choice(target.seeds), random))
 
 

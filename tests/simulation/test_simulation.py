@@ -11,9 +11,9 @@ SHARES = 4
 
 
 @pytest.mark.parametrize("share", range(SHARES))
-def test_the_ledger_is_right_in_random_histories_and_its_outcomes_are_the_golden_ones(share):
+def test_the_ledger_is_right_in_random_histories_and_has_the_golden_outcomes(share, sample):
     golden = golden_lines()
-    for seed in SEEDS[share::SHARES]:
+    for seed in sample(SEEDS[share::SHARES]):
         history = generate(seed)
         try:
             oracle = play(history)

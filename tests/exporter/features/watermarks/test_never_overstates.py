@@ -167,11 +167,11 @@ class ChainRun(Run):
 
 
 @pytest.mark.parametrize("kind", [ChangeRun, ChainRun])
-def test_the_watermark_never_overstates(kind):
-    claims = 0
-    for seed in range(SEEDS):
+def test_the_watermark_never_overstates(kind, sample):
+    claims, seeds = 0, sample(range(SEEDS))
+    for seed in seeds:
         try:
             claims += kind(seed).play()
         except AssertionError as error:
             raise AssertionError(f"seed {seed}") from error
-    assert claims > 3 * SEEDS  # A watermark that is never known would pass the rest.
+    assert claims > 3 * len(seeds)  # A watermark that is never known would pass the rest.
