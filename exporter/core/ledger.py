@@ -68,9 +68,8 @@ class Ledger:
         self._failure: events.SourceFailed | None = None
         self._tail_problem: Problem | None = None
         self._answered_at: float | None = None
-        self._sender_checkpoint: Checkpoint | None = (
-            None  # The latest that the tail has caught up with.
-        )
+        # The sender's checkpoint counts only once the tail has read all that was sent before it.
+        self._sender_checkpoint: Checkpoint | None = None
         self._next_sender_checkpoint: Checkpoint | None = None
         self._sender_problem: Problem | None = None
         self._findings: dict[str, list[Finding]] = {}
@@ -149,14 +148,8 @@ class Ledger:
         """Draw the conclusions from all events so far: open and end gaps, and record stops."""
         topic = self._topic
         topic.close_unobserved_ranges()
-        if (
-            self._next_sender_checkpoint
-            and self._next_sender_checkpoint.ended <= topic.caught_up_at
-        ):
-            self._sender_checkpoint, self._next_sender_checkpoint = (
-                self._next_sender_checkpoint,
-                None,
-            )
+        if (waiting := self._next_sender_checkpoint) and waiting.ended <= topic.caught_up_at:
+            self._sender_checkpoint, self._next_sender_checkpoint = waiting, None
         for name, receiver in self._receivers.items():
             if not receiver.has_cursor:
                 self._blind_spots[name] = list(receiver.progress.blind_spots)
@@ -241,9 +234,7 @@ class Ledger:
             case commands.AnnounceMoves():
                 return control.announce_moves(receiver, command, now)
             case commands.PlanMoves():
-                current = {
-                    name for name, each in self._receivers.items() if self._can_be_judged(each)
-                }
+                current = {n for n, each in self._receivers.items() if self._can_be_judged(each)}
                 return plan_moves(receiver, self._receivers, current)
             case commands.RecordBrakeOwner():
                 return stops.record_owner(command.brake, command.is_ours)
@@ -302,9 +293,8 @@ class Ledger:
                 record_queue_heads(receiver, group, poll)
             last_read_at = receiver.progress.commits_read_at  # A new commit may be just that old.
             if record_commits(receiver, group, poll, partitions):
-                self._control.stops[name].record_overrun_if_stopped(
-                    last_read_at, receiver.settings.grace
-                )
+                stops = self._control.stops[name]
+                stops.record_overrun_if_stopped(last_read_at, receiver.settings.grace)
             record_deletion(receiver, starts, poll.began)
 
     def _apply_positions(self, event: events.PositionPoll) -> None:

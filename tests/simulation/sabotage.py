@@ -28,7 +28,7 @@ SABOTAGES = [
     Sabotage("Overlook the deletion of one uncommitted record", losses.record_deletion,
              "if start >", "if start - 1 >", 50),
     Sabotage("Overlook what a recreated topic has lost", losses.LossRecorder.before_reset,
-             "max(logs[partition].journal_end, logs[partition].end)", "0", 5),
+             "max(logs[p].journal_end, logs[p].end)", "0", 5),
     Sabotage("Take a log written again for the old one", tailing._is_same,
              "return False", "return True", 36),
     Sabotage("Believe a broken link before all partitions are read", backlog._noticed_at,

@@ -50,9 +50,7 @@ class GapBook(Struct):
         for gap in self.open:
             if gap.origin is None and not any(gap.matches(f.origin, f.hole) for f in findings):
                 for finding in findings:
-                    has_gap = any(
-                        other.matches(finding.origin, finding.hole) for other in self.open
-                    )
+                    has_gap = any(each.matches(finding.origin, finding.hole) for each in self.open)
                     if finding.hole.outstanding and not has_gap:
                         _widen(gap, finding)
                         break

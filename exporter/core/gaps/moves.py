@@ -134,9 +134,8 @@ def _is_complete(receiver: Receiver, partition: int, moved: Offsets) -> bool:
         for hole in holes_ahead(receiver, chain, topic.runs(chain, moved, topic.read_to)):
             if hole.uncertainty != "baseline":
                 return False
-            if hole.through > next(
-                (run.assumed_applied for run in backlog(receiver, chain)), NOTHING
-            ):
+            runs = backlog(receiver, chain)
+            if hole.through > (runs[0].assumed_applied if runs else NOTHING):
                 return False
     return True
 

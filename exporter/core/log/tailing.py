@@ -149,9 +149,8 @@ class Tailing:
         if has_matched or comparison.start <= max(log.journal_start, log.start):
             self._truncate(partition, offset, batch.at)
         else:
-            self._compare_from(
-                partition, offset - SEARCH_FACTOR * (log.journal_end - comparison.start)
-            )
+            compared = log.journal_end - comparison.start
+            self._compare_from(partition, offset - SEARCH_FACTOR * compared)
         self._make_plan()
 
     def trim(self, cursors: list[Offsets]) -> None:
@@ -162,10 +161,8 @@ class Tailing:
         share = min(1, limit / (held + 1))
         for partition, log in logs.items():
             without_receivers = log.start if self._settings.read_all else log.journal_end
-            lowest = min(
-                (cursor.get(partition, 0) for cursor in cursors), default=without_receivers
-            )
-            needed = lowest - KEPT_BEHIND
+            offsets = [cursor.get(partition, 0) for cursor in cursors]
+            needed = min(offsets, default=without_receivers) - KEPT_BEHIND
             allowed = log.journal_end - int((log.journal_end - log.journal_start) * share)
             self._topic.trim(partition, min(max(needed, allowed), log.journal_end))
 

@@ -47,10 +47,8 @@ def replay(receiver: Receiver, chain: Chain, runs: list[Run]) -> list[Hole]:
         if reached is None:
             # With no baseline, nothing says whether it has what the first link points at.
             if run.linked and run.base != NOTHING:
-                at = _noticed_at(receiver, run.first)
-                holes.append(
-                    Hole(Cause.MISSING, NOTHING, run.assumed_applied, at, uncertainty="baseline")
-                )
+                through, at = run.assumed_applied, _noticed_at(receiver, run.first)
+                holes.append(Hole(Cause.MISSING, NOTHING, through, at, uncertainty="baseline"))
             reached = run.highest
             continue
         hole = _hole_before(receiver, chain, run, reached) if run.highest > reached else None
@@ -92,9 +90,8 @@ def _may_have_first_use(receiver: Receiver, chain: Chain, run: Run, reached: int
     Without a checkpoint, it may also have applied records that were lost before it committed.
     """
     if not receiver.progress.reconciled_checkpoint:
-        reached = max(
-            [reached, *(h.through for h in receiver.origin_progress(chain.origin).outstanding)]
-        )
+        outstanding = receiver.origin_progress(chain.origin).outstanding
+        reached = max([reached, *(hole.through for hole in outstanding)])
     return run.base < min(reached, run.reuses_through or 0)
 
 

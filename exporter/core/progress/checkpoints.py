@@ -65,9 +65,8 @@ def reconcile_checkpoint(receiver: Receiver, now: float) -> None:
         applied = origin.applied_revision
         if applied is None and not checks_order:
             # Start before its backlog: it may have read over a broken link in there.
-            applied = min(
-                [revision, *(run.assumed_applied for run in backlog(receiver, chain)[:1])]
-            )
+            runs = backlog(receiver, chain)
+            applied = min(revision, runs[0].assumed_applied) if runs else revision
             origin.applied_revision = applied
         if applied is None or (is_first_checkpoint and checks_order):
             origin.applied_revision = revision if applied is None else max(revision, applied)

@@ -100,24 +100,18 @@ def advance_cursor(receiver: Receiver, now: float, force: bool = False) -> None:
     _apply_baseline(receiver)
     lacks_baseline = bool(progress.baseline_commit) or receiver.awaits_first_checkpoint(now)
     receiver.is_cursor_waiting = lacks_baseline and not force
+    commits = {p: receiver.effective_commit(p) or 0 for p in progress.cursor}
     target = {
-        partition: max(
-            cursor,
-            min(receiver.effective_commit(partition) or 0, topic.logs[partition].journal_end),
-        )
+        partition: max(cursor, min(commits[partition], topic.logs[partition].journal_end))
         for partition, cursor in progress.cursor.items()
     }
     if receiver.is_cursor_waiting or target == progress.cursor:
         return
-    consumed = [
-        (
-            chain,
-            runs,
-            receiver.origin_progress(chain.origin).unacknowledged(replay(receiver, chain, runs)),
-        )
-        for chain in topic.chains.values()
-        if (runs := backlog_before(receiver, chain, target))
-    ]
+    consumed = []
+    for chain in topic.chains.values():
+        if runs := backlog_before(receiver, chain, target):
+            origin = receiver.origin_progress(chain.origin)
+            consumed.append((chain, runs, origin.unacknowledged(replay(receiver, chain, runs))))
     noticed = [hole.noticed_at for _, _, holes in consumed for hole in holes]
     if noticed and topic.caught_up_at < max(*noticed, progress.commits_read_at) and not force:
         receiver.is_cursor_waiting = True
@@ -136,9 +130,7 @@ def advance_cursor(receiver: Receiver, now: float, force: bool = False) -> None:
         if chain.multi_partition:
             holes = [_uncertain_if_unconfirmed(hole, topic.caught_up_at) for hole in holes]
         _apply_runs(receiver, chain, runs, holes, now)
-    if all(
-        target[partition] >= (receiver.effective_commit(partition) or 0) for partition in target
-    ):
+    if all(target[partition] >= commit for partition, commit in commits.items()):
         progress.committed_by_members, progress.only_moved_by_hand = False, True
 
 
@@ -147,11 +139,8 @@ def assume_unobserved_applied(receiver: Receiver, chain: Chain, hole: Hole, now:
 
     The hole stays a blind spot. Returns whether it was moved.
     """
-    origin, topic, location = (
-        receiver.origin_progress(chain.origin),
-        receiver.topic,
-        hole.revealed_by,
-    )
+    origin = receiver.origin_progress(chain.origin)
+    topic, location = receiver.topic, hole.revealed_by
     is_next = hole.after == origin.applied_revision
     if not hole.uncertainty or not is_next or location is None or chain.multi_partition:
         return False

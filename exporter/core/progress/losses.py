@@ -111,10 +111,7 @@ class LossRecorder:
         for receiver in self._receivers:
             advance_cursor(receiver, now, force=True)
             low, logs = dict(receiver.progress.cursor), receiver.topic.logs
-            high = {
-                partition: max(logs[partition].journal_end, logs[partition].end)
-                for partition in low
-            }
+            high = {p: max(logs[p].journal_end, logs[p].end) for p in low}
             _record_loss(receiver, LostOffsets(Cause.RESET, low, high, now, "reset"))
             receiver.progress.forget_offsets()
 
@@ -165,9 +162,8 @@ def _record_lost_revisions(receiver: Receiver, lost: LostOffsets) -> bool:
     for name, chain in receiver.topic.chains.items():
         origin = receiver.origin_progress(name)
         found = replay(receiver, chain, backlog_before(receiver, chain, lost.high))
-        broken = origin.unacknowledged(
-            [h for h in found if not h.uncertainty and not h.outstanding]
-        )
+        certain = [hole for hole in found if not hole.uncertainty and not hole.outstanding]
+        broken = origin.unacknowledged(certain)
         for hole in broken:
             if hole.cause is Cause.CONFLICT and hole.after < (origin.applied_revision or NOTHING):
                 receiver.go_past(name, [hole], lost.at)

@@ -84,7 +84,7 @@ class UnidentifiedLoss(Struct):
     reopens_if_disproved: bool = False
     is_caught_up: bool = False  # The tail has read all that was sent before it, on any partition.
     passed: bool = False
-    acknowledged: bool = False  # Acknowledged, and so is whatever it turns out to have held.
+    acknowledged: bool = False  # So is whatever it turns out to have held.
     commit_seen_at: float | None = None
 
 
@@ -157,9 +157,8 @@ class Receiver(Struct):
         """Its progress on an origin. One that is new is added, and begins at the checkpoint."""
         origins = self.progress.origins
         if name not in origins:
-            origins[name] = OriginProgress(
-                self.revision_in(self.progress.reconciled_checkpoint, name)
-            )
+            revision = self.revision_in(self.progress.reconciled_checkpoint, name)
+            origins[name] = OriginProgress(revision)
         return origins[name]
 
     def effective_commit(self, partition: int) -> int | None:

@@ -49,11 +49,8 @@ def _is_explained(receiver: Receiver, loss: UnidentifiedLoss) -> bool:
 def _identify(
     receiver: Receiver, loss: UnidentifiedLoss, chain: Chain, sender: Checkpoint | None, now: float
 ) -> None:
-    name, origin, chains = (
-        chain.origin,
-        receiver.origin_progress(chain.origin),
-        receiver.topic.chains,
-    )
+    name, chains = chain.origin, receiver.topic.chains
+    origin = receiver.origin_progress(name)
     last = loss.last_revisions.get(name, NOTHING)
     lost = Hole(
         loss.cause, last, last, now, may_be_applied=True, commit_seen_at=loss.commit_seen_at

@@ -243,9 +243,8 @@ class DataStreams(Feature[SocketSettings, SocketState]):
         reports = self.stream.snapshot.receivers[view.name].reports
         fresh_since = now.monotonic - self.stream.settings.stale_after
         sockets = [report.socket for report in reports.since(fresh_since) if report.socket]
-        contenders = (
-            reports.contenders if now.monotonic - reports.contended_at < REPORTED_FOR else None
-        )
+        is_contended = now.monotonic - reports.contended_at < REPORTED_FOR
+        contenders = reports.contenders if is_contended else None
         position = PositionView(
             position=hash_text(search.latest),
             placed=view.commits_known and ARRIVAL_ORDER in view.committed_offsets,

@@ -99,9 +99,8 @@ def _find(
 
 def _skip_without_position(search: PositionSearch, journal: JournalReader) -> None:
     """Skip records with no new position. No receiver saves those, so they would look queued."""
-    for record in journal.records(
-        ARRIVAL_ORDER, search.offset, journal.logs[ARRIVAL_ORDER].journal_end
-    ):
+    end = journal.logs[ARRIVAL_ORDER].journal_end
+    for record in journal.records(ARRIVAL_ORDER, search.offset, end):
         has_no_new_position = record.repeated or record.position_hash in (None, search.found)
         if record.offset != search.offset or not has_no_new_position:
             return
