@@ -1,13 +1,12 @@
 """A brake that sends an HTTP request, such as Kafka Connect's pause and resume."""
 
 import ssl
-from base64 import b64encode
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPException
 from urllib.parse import unquote, urlsplit
 
 from exporter.brakes.base import Brake, BrakeError
 from exporter.config.brakes import HttpConfig, RequestConfig
+from exporter.http_client import HttpClient, basic_auth
 
 
 class HttpBrake(Brake):
@@ -25,24 +24,19 @@ class HttpBrake(Brake):
         self._send(self._config.resume)
 
     def _send(self, request: RequestConfig) -> None:
-        """Redirects are not followed, because a login page's 200 would look like a stop."""
-        url, timeout = urlsplit(request.url.get_secret_value()), self._config.timeout
+        url = urlsplit(request.url.get_secret_value())
         host = url.netloc.rpartition("@")[2]  # The rest of a URL may be secret.
         headers = {name: value.get_secret_value() for name, value in self._config.headers.items()}
         if url.username is not None:
             login = f"{unquote(url.username)}:{unquote(url.password or '')}"
-            headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+            headers["Authorization"] = basic_auth(login)
         path = (url.path or "/") + (f"?{url.query}" if url.query else "")
         body = request.body.get_secret_value().encode() if request.body else None
-        connection = (
-            HTTPSConnection(host, timeout=timeout, context=self._tls)
-            if url.scheme == "https"
-            else HTTPConnection(host, timeout=timeout)
-        )
+        tls = self._tls if url.scheme == "https" else None
+        client = HttpClient(host, tls, self._config.timeout)
         try:
-            with closing(connection):
-                connection.request(request.method, path, body, headers)
-                status = connection.getresponse().status
+            with client.request(request.method, path, headers, body) as response:
+                status = response.status
         except OSError as error:
             raise BrakeError(f"{host} does not answer ({error.strerror or error})") from None
         except (HTTPException, ValueError) as error:

@@ -2,14 +2,15 @@
 
 import os
 import ssl
-from contextlib import closing
-from http.client import HTTPException, HTTPSConnection
+from http.client import HTTPException
 
 import msgspec
 
 from exporter.brakes.base import Brake, BrakeError
 from exporter.config.brakes import KubernetesConfig
 from exporter.config.secrets import read_secret
+from exporter.config.values import Address
+from exporter.http_client import HttpClient
 
 _ERROR_MESSAGES = {
     401: "the service account's token is not accepted",
@@ -45,7 +46,7 @@ class KubernetesBrake(Brake):
         self._request("PATCH", {}, "?dryRun=All")
 
     def _request(self, method: str, patch: object = None, query: str = "") -> _Scale:
-        connection = self._connection()
+        client = self._client()
         kind, name = self._config.workload.split("/")
         namespace = self._config.namespace or self._credential("namespace")
         path = f"/apis/apps/v1/namespaces/{namespace}/{kind}s/{name}/scale{query}"
@@ -55,9 +56,7 @@ class KubernetesBrake(Brake):
             "Content-Type": "application/merge-patch+json",
         }
         try:
-            with closing(connection):
-                connection.request(method, path, body, headers)
-                response = connection.getresponse()
+            with client.request(method, path, headers, body) as response:
                 if (status := response.status) != 200:
                     cause = _ERROR_MESSAGES.get(status, f"Kubernetes answered with status {status}")
                     raise BrakeError(f"{kind}/{name} in {namespace} cannot be scaled: {cause}")
@@ -67,7 +66,7 @@ class KubernetesBrake(Brake):
         except (HTTPException, ValueError, msgspec.DecodeError) as error:
             raise BrakeError(f"the request to Kubernetes failed ({type(error).__name__})") from None
 
-    def _connection(self) -> HTTPSConnection:
+    def _client(self) -> HttpClient:
         host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
         if not host or not port:
             raise BrakeError("the sidecar is not in a pod: KUBERNETES_SERVICE_HOST is not set")
@@ -81,7 +80,7 @@ class KubernetesBrake(Brake):
                 f"{authority} cannot be used ({error.strerror}): the pod must mount its service"
                 " account's token"
             ) from None
-        return HTTPSConnection(host, int(port), timeout=self._config.timeout, context=tls)
+        return HttpClient(str(Address(host, int(port))), tls, self._config.timeout)
 
     def _credential(self, name: str) -> str:
         """Read a file of the service account. It is not cached: the kubelet rotates the token."""

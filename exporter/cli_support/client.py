@@ -2,7 +2,6 @@
 
 import os
 import ssl
-from base64 import b64encode
 from collections.abc import Callable
 from functools import wraps
 from http.client import HTTPException
@@ -20,6 +19,7 @@ from exporter.cli_support.output import CliError
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.secrets import one_line, read_secret
 from exporter.config.web import load_authority, load_identity
+from exporter.http_client import basic_auth
 from exporter.status.views import Status
 
 TIMEOUT = 30
@@ -58,7 +58,7 @@ class Client:
 
     def get(self, path: str, kind: type[_T]) -> _T:
         """Sends the login, if there is one. Otherwise it retries with the token after a 401."""
-        basic = f"Basic {b64encode(self._login.encode()).decode()}" if self._login else ""
+        basic = basic_auth(self._login) if self._login else ""
         try:
             return self._send(Request(self.url + path), basic, kind)
         except Unauthorized:

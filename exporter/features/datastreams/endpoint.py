@@ -1,13 +1,13 @@
 """A data stream's URL and credentials. The URL may hold a password, so show only `address`."""
 
 import ssl
-from base64 import b64encode
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from exporter.config import SocketConfig
 from exporter.config.secrets import read_secret
 from exporter.config.web import load_authority, load_identity
+from exporter.http_client import basic_auth
 
 
 class Endpoint:
@@ -44,7 +44,7 @@ class Endpoint:
             login = f"{unquote(self._url.username)}:{unquote(self._url.password or '')}"
         else:
             return {}
-        return {"Authorization": f"Basic {b64encode(login.encode()).decode()}"}
+        return {"Authorization": basic_auth(login)}
 
     def _tls(self) -> ssl.SSLContext:
         config, context = self.config, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,9 +1,8 @@
-"""Reads a data stream's status and configuration. It follows no redirect."""
+"""Reads a data stream's status and configuration."""
 
 import re
 import threading
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPException
 from typing import Any
 from zlib import crc32
 
@@ -12,6 +11,7 @@ import msgspec
 from exporter.features.datastreams.commands import RecordServiceInfo, reconnect_requests
 from exporter.features.datastreams.endpoint import Endpoint, why_unreachable
 from exporter.features.datastreams.state import ServiceInfo
+from exporter.http_client import HttpClient
 from exporter.workers import EngineClient, StreamClient
 
 MAX_BYTES = 8 << 20  # A list of streams, each with 1,024 rules.
@@ -69,20 +69,15 @@ def _word(value: object) -> str:
 
 
 def _get(endpoint: Endpoint, path: str) -> dict[str, Any]:
-    host, timeout = endpoint.host, endpoint.config.timeout
+    host = endpoint.host
     try:
         headers, tls = endpoint.login()
     except ValueError as error:
         raise _RequestError(f"The sidecar cannot log in: {error}.") from None
-    connection = (
-        HTTPSConnection(host, timeout=timeout, context=tls)
-        if tls
-        else HTTPConnection(host, timeout=timeout)
-    )
+    client = HttpClient(host, tls, endpoint.config.timeout)
+    headers["Accept"] = "application/json"
     try:
-        with closing(connection):
-            connection.request("GET", path or "/", headers=headers | {"Accept": "application/json"})
-            response = connection.getresponse()
+        with client.request("GET", path or "/", headers) as response:
             status, body = response.status, response.read(MAX_BYTES + 1)
     except OSError as error:
         raise _RequestError(f"{host} {why_unreachable(error)}") from None
