@@ -177,7 +177,7 @@ def snapshot_receiver(
 
 def _snapshot_origin(receiver: Receiver, name: str) -> OriginSnapshot:
     progress = receiver.progress
-    # Not `receiver.origin`, which would add the origin: taking a snapshot changes nothing.
+    # Not `origin_progress`, which would add the origin: taking a snapshot changes nothing.
     origin = progress.origins.get(name) or OriginProgress(
         receiver.revision_in(progress.reconciled_checkpoint, name)
     )

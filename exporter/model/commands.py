@@ -49,7 +49,7 @@ class FeatureFailed(Exception):
 
 
 class Stop(Command[bool], frozen=True):
-    """Latch a stop, even during a hold. The result is whether the receiver was running."""
+    """Record a stop, even during a hold. The result is whether the receiver was running."""
 
     receiver: str
     who: str
@@ -67,7 +67,7 @@ class AlertOutcome(StrEnum):
 
 
 class StopForAlert(Command[AlertOutcome], frozen=True):
-    """Latch a stop only for a gap that this ledger holds, so that a stray alert is harmless."""
+    """Record a stop only for a gap that this ledger holds, so that a stray alert is harmless."""
 
     receiver: str
     who: str

@@ -38,10 +38,9 @@ class FeatureFailures:
 
     def record(self, feature: str, error: BaseException, is_lasting: bool = False) -> None:
         now = time.monotonic()
-        until = max(
-            math.inf if is_lasting else now + REPORTED_FOR, self._latest.get(feature, ("", 0))[1]
-        )
-        self._latest[feature] = (type(error).__name__, until)
+        until = math.inf if is_lasting else now + REPORTED_FOR
+        _, earlier_until = self._latest.get(feature, ("", 0))
+        self._latest[feature] = (type(error).__name__, max(until, earlier_until))
         if now - self._logged_at.get(feature, -math.inf) > LOG_INTERVAL:
             self._logged_at[feature] = now
             log.error("feature failed", feature=feature, exc_info=error)

@@ -216,7 +216,7 @@ def test_deleting_records_moves_the_start_and_not_the_commit(source):
     assert offsets(source.tail(plan(2))) == [2]
 
 
-def test_the_tail_starts_at_its_plans_offset_and_gives_its_epoch(source):
+def test_the_tail_starts_at_its_plans_offset_and_gives_the_plans_id(source):
     source.send(7, 8, 9)
 
     before, batches, after = source.now(), source.tail(plan(1)), source.now()
