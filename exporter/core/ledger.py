@@ -280,9 +280,7 @@ class Ledger:
         self._is_poll_recorded = False
         self._tailing.reconcile_with_poll(poll)
         if not self._settings.tailed:
-            for _ in self._tailing.skip_to_ends(poll):
-                for receiver in self._receivers.values():
-                    receiver.add_blind_spot(BlindSpot("truncated", poll.ended))
+            self._tailing.skip_to_ends(poll)
         self._record_groups()
 
     def _record_groups(self) -> None:

@@ -40,6 +40,7 @@ _WHY_BLIND = {
     "before_start": "it may have begun at the end, after records that are gone or do not link",
     "disordered": "one partition was read too far ahead of the others to check the links",
     "restarted": "a chain began again, and its new changesets cannot be told from copies",
+    "reused": "revisions were used again, and it may have applied their first use",
     "unsent": "the sender says that it has sent more than the sidecar has seen",
     "raced": "records were committed and deleted between two polls, in an unknown order",
 }

@@ -25,6 +25,7 @@ class Account:
         self.committed = empty  # Its data, as far as its commits can show it.
         self.seen_committed = empty  # The same at the last calm, which the sidecar surely saw.
         self.seen_commits = {}
+        self.before_restore = None  # Its data, if its database was restored since the last calm.
         self.truncated_commits = set()  # Its commits that a truncation left beyond the log end.
         self.has_stray_commit = False  # The sidecar may not have seen one of those in time.
 
@@ -33,7 +34,7 @@ class Account:
         self.refused = set()  # What contradicts the data that it would have by then.
         self.evidence = set()  # All that was missed or refused since the last calm.
         self.unproven = set()  # Left its backlog before a commit showed that it had them.
-        self.missed_before_move = set()  # A move to copies, if unseen, looks like reading past.
+        self.seems_passed = set()  # A move to copies or a restore, if unseen, looks like that.
         self.lost_unseen = False  # Offsets that the tail never read have left its backlog.
 
         # How it came to miss something, which decides how much the sidecar can know.
@@ -50,6 +51,7 @@ class Account:
         self.warned = set()
         self.acknowledged = set()
         self.acknowledged_conflicts = []  # These also cover their changesets still to be sent.
+        self.may_be_acknowledged = set()  # Those, which may as well be of a later conflict.
         self.unidentified_ack_at = 0  # When the loss of unidentified records was last acknowledged.
         self.outcomes, self.would_pass = {}, {}
 
@@ -113,6 +115,9 @@ class Account:
             hidden = (log.records[offset] for offset in log.open_offsets if offset in log.records)
             copied = facts.changes(hidden) - self.committed.changes
             self.unproven |= {c for c in copied if not all(map(facts.is_held, facts.records_of(c)))}
+        # It may have made up for a deletion with a copy that no one else saw.
+        unseen = {c: r for c, r in self.consumer.sources.items() if r not in facts.read}
+        self.unproven |= {c for c in self.deleted if unseen.get(c) and not facts.is_held(unseen[c])}
         if self.consumer.starts and not self.group.commits:  # It is expected to read everything.
             self.unproven |= self.replay(Database(data.kind), by_commit=True)[0]
         if self.consumer.idempotent:  # A gap lasts until it has committed the copies.
@@ -120,6 +125,8 @@ class Account:
             self.unproven |= self.evidence | facts.rewritten | self.replay(skipping)[0]
         for origin in facts.blurred:
             self.unproven |= {change for change in facts.sent if change.origin == origin}
+        if self.before_restore and facts.rewritten:  # It may have gone on with a restored sender.
+            self.seems_passed |= facts.rewritten & data.changes - self.before_restore.changes
         if self.consumer.has_checkpoint:  # After an unseen restart, it looks restored.
             restarted = {change.origin for change in facts.unread() if change.generation}
             self.unproven |= {change for change in data.changes if change.origin in restarted}
@@ -172,7 +179,7 @@ class Account:
 
     def note_restart(self, origin):
         for gap in self.acknowledged_conflicts:
-            self.acknowledged |= {change for change in self.facts.sent if covers(gap, change)}
+            self.may_be_acknowledged |= {c for c in self.facts.sent if covers(gap, c)}
         self.acknowledged_conflicts = [g for g in self.acknowledged_conflicts if g.origin != origin]
 
     def note_deletion(self, partition, before):
@@ -181,18 +188,18 @@ class Account:
         records = [record for record in log.read(low) if record.offset < before]
         gone = self.facts.changes(records) - self.missed
         self.deleted |= gone
-        sources = self.consumer.sources  # A copy's original may have been seen by it alone.
-        self.unproven |= {c for c in gone & sources.keys() if sources[c] not in self.facts.read}
+        self._lose_copies(gone)
         if not self.facts.is_chained:  # Nothing marks a record as the copy of one that it has.
             self.unproven |= self.facts.changes(records)
         self.has_fresh_deletions |= bool(records)
-        if not self.group.commits:
+        if partition not in self.group.commits:
             self.passed_before_start |= set() if self.is_watched else gone
         seen = sum(record.time_ms in self.facts.read for record in records)
         if self.lost_unseen or seen < before - low:
             self._lose_unseen()
 
-    def note_truncation(self, partition):
+    def note_truncation(self, partition, records):
+        self._lose_copies(self.facts.changes(records))
         commit = self.group.commits.get(partition, 0)
         if commit > self.kafka.partitions[partition].end:
             self.truncated_commits.add((partition, commit))
@@ -201,6 +208,7 @@ class Account:
 
     def note_reset(self):
         self.deleted -= self.facts.unread()  # The offsets no longer show that they were there.
+        self.lost_unseen |= self.facts.has_empty_offsets  # Unread, they look like records.
         self.note_commits_lost()
 
     def note_commits_lost(self):
@@ -223,6 +231,14 @@ class Account:
             # Its own commit would prove all before it, and a moved offset looks the same.
             self.skipped_by_hand |= self.committed.holding(missed - self.missed).passed(lacked)
 
+    def note_unchanged_commit(self):
+        """A move to a commit that a truncation left behind changes nothing that can be read."""
+        self.behind_stray_commit |= self.replay(self.consumer.data, by_commit=True)[0] - self.missed
+
+    def note_restore(self):
+        """Until its checkpoint is seen to go back, it seems to have what it had."""
+        self.before_restore = self.before_restore or self.consumer.data.copy()
+
     def note_acknowledged(self, gap, time_ms):
         if gap.origin is None:
             self.unidentified_ack_at = time_ms
@@ -238,7 +254,7 @@ class Account:
         self.unproven -= self._disproved()
         self.seen_committed, self.seen_commits = self.committed, dict(self.group.commits)
         self.has_commit_seen |= bool(self.group.commits)
-        self.has_fresh_deletions = False
+        self.has_fresh_deletions, self.before_restore = False, None
 
     def has_other_loss(self, change):
         """Whether it has, or seems to have, lost a change that could have a gap of its own."""
@@ -246,7 +262,7 @@ class Account:
         return any(other.origin != change.origin or self.facts.was_read(other) for other in others)
 
     def is_acknowledged(self, change):
-        if change in self.acknowledged:
+        if change in self.acknowledged | self.may_be_acknowledged:
             return True
         # An unidentified loss reaches as far as the next link.
         if (
@@ -277,6 +293,11 @@ class Account:
         if facts.was_truncated:  # A truncation may have left no trace of what it read.
             held = {change for change in held if consumer.sources[change] in facts.read}
         return {c for c in held if c.origin not in facts.legacy and facts.was_read(c)}
+
+    def _lose_copies(self, changes):
+        """A copy's original may have been seen by the receiver alone."""
+        sources = self.consumer.sources
+        self.unproven |= {c for c in changes & sources.keys() if sources[c] not in self.facts.read}
 
     def _lose_unseen(self):
         self.lost_unseen = True

@@ -26,10 +26,12 @@ class Facts:
     on_the_way: list[Message] = field(default_factory=list)  # Sent, and late.
     was_truncated: bool = False
     was_reset: bool = False
+    has_empty_offsets: bool = False  # Of aborted records, or of a marker with no transaction.
     finished_at: int | None = None  # When the last fault was over.
 
     def note_aborted(self, since):
         """No one who reads committed is ever given these records."""
+        self.has_empty_offsets = True
         self.messages = {r: message for r, message in self.messages.items() if r <= since}
         self.places = {r: place for r, place in self.places.items() if r <= since}
 

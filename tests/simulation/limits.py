@@ -46,6 +46,8 @@ def undecidable(setup, account, change):
     ):
         return "removed and passed between two polls"
     if was_read:
+        if consumer.has_checkpoint and _is_first_use_unshown(account, change):
+            return "a revision used again, whose first use it had not committed"
         if change in facts.rewritten and any(m.change is None for m in facts.messages.values()):
             return "beside an unreadable record"
         has_unseen_copy = account.sight.unobserved or not facts.read.keys() >= set(records)
@@ -105,20 +107,10 @@ def undetectable(setup, account, change):
         )
     ):
         return "passed, with no commit or checkpoint to show it"
-    other_uses = [
-        other
-        for other in facts.sent
-        if other.origin == change.origin
-        if other.revision >= change.revision and other.time_ms < change.time_ms
-        if consumer.checks_order or other.generation == change.generation
-    ]
+    other_uses = _earlier_uses(account, change)
     if other_uses and not (was_read and any(map(facts.was_read, other_uses))):
         return "a revision used again, with one use never seen"
-    first_uses = [record for other in other_uses for record in facts.records_of(other)]
-    is_unshown = first_uses and not any(
-        r in account.seen.committed or facts.is_held(r) for r in first_uses
-    )
-    if is_unshown and not consumer.has_checkpoint:
+    if not consumer.has_checkpoint and _is_first_use_unshown(account, change):
         return "a revision used again, whose first use it had not committed"
     if was_read or (
         change in account.deleted and not (facts.was_truncated and account.has_other_loss(change))
@@ -132,6 +124,23 @@ def undetectable(setup, account, change):
     if any(facts.messages[record].previous is None for record in later):
         return "never seen, among legacy messages"
     return None
+
+
+def _earlier_uses(account, change):
+    return [
+        other
+        for other in account.facts.sent
+        if other.origin == change.origin
+        if other.revision >= change.revision and other.time_ms < change.time_ms
+        if account.consumer.checks_order or other.generation == change.generation
+    ]
+
+
+def _is_first_use_unshown(account, change):
+    """Whether the earlier uses of its revision are gone, and no commit was seen to pass them."""
+    facts = account.facts
+    records = [r for other in _earlier_uses(account, change) for r in facts.records_of(other)]
+    return records and not any(r in account.seen.committed or facts.is_held(r) for r in records)
 
 
 def _next_applied(consumer, change):

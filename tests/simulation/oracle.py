@@ -55,7 +55,10 @@ class Oracle:
         yield
         self.after_step()
         for account, missed in zip(self.accounts, before, strict=True):
-            if lost := wanted & (account.missed - missed - account.acknowledged):
+            accepted = account.acknowledged | account.may_be_acknowledged
+            if not account.consumer.has_checkpoint:  # By its offsets, it has these already.
+                accepted |= account.skipped_by_hand
+            if lost := wanted & (account.missed - missed - accepted):
                 if self.facts.blurred:  # What it moved to could not be told from copies.
                     continue
                 raise Violation("harmful repair", account, sorted(lost))
@@ -106,7 +109,7 @@ class Oracle:
             account.note_calm()
             for gap in gaps:
                 grounds = account.evidence | account.unproven
-                grounds |= account.missed_before_move if gap.state == "passed" else set()
+                grounds |= account.seems_passed if gap.state == "passed" else set()
                 if not _covered(gap, grounds) and not _is_unseen(account, gap):
                     raise Violation("lingering gap", account, _outline(gap))
 

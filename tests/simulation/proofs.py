@@ -83,6 +83,8 @@ class Proofs:
             return Proof.CONFLICT if is_calm and self._is_conflict(change) else None
         records = facts.records_of(change)
         if not facts.is_chained:
+            if self._setup.compacted and facts.has_markers and facts.truncated.issuperset(records):
+                return None  # With no record in its place, it looks compacted away.
             return Proof.LOST if any(map(seen.is_counted_lost, records)) else None
         if is_calm and self._is_beyond_checkpoint(change):
             return Proof.CHECKPOINT

@@ -11,6 +11,7 @@ class Partition:
     end: int = 0
     records: dict[int, Record] = field(default_factory=dict)  # By offset. Markers have none.
     has_leader: bool = True
+    epoch: int = 0  # Of its leader.
     truncations: list[int] = field(default_factory=list)  # The log end after each.
     open_offsets: list[int] = field(default_factory=list)  # Of the transaction that is open.
     aborted: set[int] = field(default_factory=set)
@@ -75,7 +76,7 @@ class Kafka:
     def truncate(self, to, partition=0):
         log = self.partitions[partition]
         self.compact(range(to, log.end), partition)
-        log.end = to
+        log.end, log.epoch = to, log.epoch + 1
         log.open_offsets = [offset for offset in log.open_offsets if offset < to]
         log.aborted = {offset for offset in log.aborted if offset < to}
         log.truncations.append(to)

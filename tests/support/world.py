@@ -209,7 +209,7 @@ class World:
         late_starts = {p: logs[p].start for p in starts}
         yield "late starts"
         bounds = {
-            p: PartitionOffsets(starts[p], late_starts[p], end, unstable=log.end - end)
+            p: PartitionOffsets(starts[p], late_starts[p], end, log.epoch, unstable=log.end - end)
             if p in starts
             else None
             for p, log in enumerate(logs)

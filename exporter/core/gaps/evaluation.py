@@ -139,13 +139,14 @@ def _drop_decided(receiver: Receiver, now: float) -> None:
         chain = receiver.topic.chains.get(name)
         if chain and origin.passed and receiver.topic.state.partitions > 1:
             _drop_late(receiver, chain, now)
-        if chain and origin.generation < chain.generation and receiver.checks_order:
-            origin.give_up_lost()
+        is_behind = chain is not None and origin.generation < chain.generation
+        if chain and chain.restart and is_behind and receiver.checks_order:
+            origin.give_up_lost(chain.restart)
         origin.passed = origin.unacknowledged(origin.passed)
         origin.outstanding = [hole for hole in origin.outstanding if hole.through > applied]
         checkpoint = receiver.revision_in(progress.checkpoint, name)
         lowest = applied if checkpoint is None else min(applied, checkpoint)
-        if not chain or origin.generation == chain.generation or receiver.checks_order:
+        if not is_behind or receiver.checks_order:
             origin.acknowledged = [each for each in origin.acknowledged if each.through >= lowest]
     progress.blind_spots = [
         spot
@@ -171,6 +172,8 @@ def _is_decided(receiver: Receiver, spot: BlindSpot) -> bool:
     if spot.origin is not None and spot.after is not None and spot.through is not None:
         is_gap = any(g.contains(spot.origin, spot.after, spot.through) for g in receiver.open_gaps)
         return is_gap or receiver.origin_progress(spot.origin).verified_revision >= spot.through
+    if spot.reason == "reused":  # A checkpoint is the same for both uses of a revision.
+        return False
     # A spot with no revisions needs a later checkpoint that has verified every origin's newest.
     chains = receiver.topic.chains.values()
     if not chains or receiver.progress.checkpoint_reconciled_at <= spot.since:

@@ -31,6 +31,11 @@ def base_revision(changeset: Changeset | Location) -> int:
     return revision - 1 if previous is None or previous >= revision else previous
 
 
+def last_sent_before(revision: int, previous: int | None) -> int:
+    """The highest that can have been sent. A resend's first copy names the last one before it."""
+    return max(revision - 1, previous or NOTHING)
+
+
 class Run(Struct):
     """Changesets of one origin on one partition, each of which follows from the one before."""
 
@@ -110,10 +115,8 @@ class Chain(Struct):
             self.partition = partition
         elif partition != self.partition and not self.multi_partition:
             self.use_several_partitions()
-        if partition in self.unobserved_after and max(records.revisions) > self.highest:
-            # Only a new revision shows where that range ends. A copy may be older than all in it.
-            first_new = next(each for each in records.revisions if each > self.highest)
-            self.mark_unobserved(self.unobserved_after.pop(partition), first_new - 1)
+        if partition in self.unobserved_after:
+            self._end_unobserved_range(partition, records)
 
         duplicates: list[int] = []
         conflicts = unchecked = 0
@@ -161,6 +164,16 @@ class Chain(Struct):
     def use_several_partitions(self) -> None:
         self.multi_partition = True
         self.runs = [run for run in self.runs if run.reuses_through is not None]
+
+    def _end_unobserved_range(self, partition: int, records: Records) -> None:
+        """Only a new revision shows where that range ends. A copy may be older than all in it."""
+        after = self.unobserved_after[partition]
+        for revision, previous in zip(records.revisions, records.previous, strict=True):
+            if max(revision, previous or NOTHING) > self.highest:
+                self.mark_unobserved(after, last_sent_before(revision, previous))
+            if revision > self.highest:
+                del self.unobserved_after[partition]
+                return
 
     def _check_restart(
         self, partition: int, segment: Records, at: float, is_resend_due: bool

@@ -119,7 +119,7 @@ class PartitionLog(Struct):
     unstable_since: float | None = None  # Since then, one has kept `end` where it is.
     to_end: CatchUp = CatchUp()
     to_high_watermark: CatchUp = CatchUp()
-    known_end: tuple[int, int] | None = None  # With its leader epoch, if the topic is not tailed.
+    known_end: tuple[int, int] | None = None  # An end, and the leader epoch at that time.
 
     @property
     def high_watermark(self) -> int:
@@ -140,6 +140,10 @@ class PartitionLog(Struct):
         self.to_high_watermark = self.to_high_watermark.towards(
             self.high_watermark, polled_at, self.journal_end
         )
+
+    def note_epoch(self, end: int, leader_epoch: int | None) -> None:
+        if leader_epoch is not None:
+            self.known_end = (end, leader_epoch)
 
     def forget_targets(self) -> None:
         """After a truncation, the log may not reach the ends that were polled before it."""

@@ -2,7 +2,8 @@
 
 While the tail was away, the log may have been truncated and then grown past the tail's offset.
 Offsets do not show that. So each new plan first reads the journal's last record again, and reads
-further back if that record differs.
+further back if that record differs. Where that record is gone too, the leader epoch says whether a
+truncation is possible: Kafka truncates only when the leader changes.
 """
 
 from typing import Protocol
@@ -30,6 +31,9 @@ class LogListener(Protocol):
     ) -> None:
         """`poll` is None where the tail found the truncation by comparing records."""
 
+    def on_possible_truncation(self, now: float) -> None:
+        """Records may have been truncated, and it is not known which."""
+
     def before_reset(self, now: float) -> None: ...
 
     def on_new_partition(self, partition: int, start: int, poll: OffsetPoll) -> None:
@@ -55,6 +59,7 @@ class Tailing:
         self.read_back: ReadBack | None = None
         self._interrupted_at: float | None = 0
         self._was_out_of_range = False
+        self._may_be_rewritten: set[int] = set()  # Partitions, until they have been compared.
         self._partitions_added_at = 0.0
 
     @property
@@ -89,19 +94,16 @@ class Tailing:
             if needs_plan:
                 self._make_plan()
 
-    def skip_to_ends(self, poll: OffsetPoll) -> list[int]:
-        """Follow the log ends of a topic that is not tailed. Returns the rewritten partitions."""
-        rewritten = []
+    def skip_to_ends(self, poll: OffsetPoll) -> None:
+        """Follow the log ends of a topic that is not tailed."""
         for partition, log in self._topic.logs.items():
             if bounds := poll.partitions.get(partition):
                 log.journal_start = log.journal_end = max(log.journal_end, bounds.end)
                 log.unseen, log.grew_at = [], poll.ended
                 log.check_caught_up()
                 if bounds.is_rewritten and log.known_end:
-                    rewritten.append(partition)
-                if bounds.leader_epoch is not None:
-                    log.known_end = (bounds.end, bounds.leader_epoch)
-        return rewritten
+                    self._listener.on_possible_truncation(poll.ended)
+                log.note_epoch(bounds.end, bounds.leader_epoch)
 
     def arrival_order_poll(self, at: float) -> OffsetPoll:
         """The bounds of a source without offsets. Nothing is ever seen to be deleted from it."""
@@ -174,6 +176,10 @@ class Tailing:
             offsets |= known.keys()
         differing = [o for o in offsets if not _is_same(found.get(o), known.get(o))]
         if not differing:
+            if partition in self._may_be_rewritten and known.keys() - found.keys():
+                # They were compacted away, or others in their place were.
+                self._topic.mark_unobserved(partition, batch.next_offset - 1, "truncated", batch.at)
+                self._listener.on_possible_truncation(batch.at)
             comparison.next = batch.next_offset
             if comparison.next >= log.journal_end:
                 del self.comparisons[partition]
@@ -242,17 +248,31 @@ class Tailing:
             # Only records that the tail had yet to read are gone, so the journal stays true.
             self._listener.before_truncation(partition, bounds.high_watermark, poll.began, poll)
             log.forget_targets()
+        self._check_rewriting(partition, bounds, is_truncated, poll.began)
         log.start = max(log.start, bounds.start)
-        may_be_rewritten = is_truncated or self._was_out_of_range
-        if may_be_rewritten and log.start == log.journal_end > log.journal_start:
-            # The log may have been truncated and written again, and no record is left to compare.
-            topic.mark_unobserved(partition, log.journal_end - 1, "truncated", poll.began)
         if log.start > log.journal_end:
             self._skip_deleted(partition, log, poll.began)
             needs_plan = True
         log.note_end(bounds.end, bounds.unstable, poll.began)
         comparison = self.comparisons.get(partition)
         return needs_plan or (comparison is not None and comparison.start < log.start)
+
+    def _check_rewriting(
+        self, partition: int, bounds: PartitionOffsets, is_truncated: bool, now: float
+    ) -> None:
+        """Note that the log may have been truncated and written again, which offsets hide."""
+        log = self._topic.logs[partition]
+        has_new_leader = log.known_end and bounds.leader_epoch not in (None, log.known_end[1])
+        has_records = log.start < log.journal_end
+        if is_truncated or self._was_out_of_range or (has_new_leader and has_records):
+            self._may_be_rewritten.add(partition)
+            if max(log.start, bounds.start) == log.journal_end > log.journal_start:
+                # No record is left to compare.
+                self._topic.mark_unobserved(partition, log.journal_end - 1, "truncated", now)
+        is_compared = self.plan is not None and partition not in self.comparisons
+        if self._settings.tailed and (is_compared or log.known_end is None):
+            self._may_be_rewritten.discard(partition)
+            log.note_epoch(bounds.end, bounds.leader_epoch)
 
     def _begin(self, partition: int, bounds: PartitionOffsets, poll: OffsetPoll) -> None:
         groups = poll.groups.values()

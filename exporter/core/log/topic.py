@@ -8,7 +8,7 @@ from itertools import groupby
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from exporter.core.log.chain import AppendCounts, Chain, Run
+from exporter.core.log.chain import AppendCounts, Chain, Run, last_sent_before
 from exporter.core.log.counters import Counters
 from exporter.core.log.journal import Blocks, Journal, PartitionLog
 from exporter.model.gaps import Location
@@ -78,6 +78,13 @@ class Topic:
     def read_to(self) -> Offsets:
         return {partition: log.journal_end for partition, log in self.logs.items()}
 
+    def has_unobserved_since(self, time: float) -> bool:
+        return any(each.at > time for each in self.state.unobserved.values())
+
+    def was_compacted_since(self, time: float) -> bool:
+        latest = self.state.unobserved.values()
+        return any(each.at >= time and each.reason == "compacted" for each in latest)
+
     def latest_revision(self, origin: str) -> int:
         """The highest among each partition's last. It is below the chain's while a resend lasts."""
         return max((log.revisions.get(origin, NOTHING) for log in self.logs.values()), default=0)
@@ -91,7 +98,7 @@ class Topic:
         for piece in self._split_at_unobserved(partition, records, at):
             latest: dict[str, int] = {}
             for origin, own in _by_origin(piece).items():
-                chain = self.chains.get(origin) or self._new_chain(origin, own.revisions[0])
+                chain = self.chains.get(origin) or self._new_chain(origin, own)
                 if chain is None:
                     for offset in own.offsets:
                         piece.origins[piece.index(offset)] = None
@@ -220,14 +227,15 @@ class Topic:
                     self.mark_unobserved(partition, piece.offsets[0] - 1, "compacted", at)
                 yield piece
 
-    def _new_chain(self, origin: str, revision: int) -> Chain | None:
+    def _new_chain(self, origin: str, records: Records) -> Chain | None:
         if len(self.chains) >= MAX_ORIGINS:
             self.state.too_many_origins = True
             return None
+        revision, previous = records.revisions[0], records.previous[0]
         chain = self.chains[origin] = Chain(origin, revision)
         for partition, unobserved in self.state.unobserved.items():
             if unobserved.at <= self._late_records_read_at:
-                chain.mark_unobserved(NOTHING, revision - 1)
+                chain.mark_unobserved(NOTHING, last_sent_before(revision, previous))
             else:
                 chain.unobserved_after[partition] = NOTHING
         return chain

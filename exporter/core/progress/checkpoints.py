@@ -1,6 +1,6 @@
 """Checks a receiver's own checkpoint against its backlog and its committed offsets."""
 
-from exporter.core.log.chain import Chain
+from exporter.core.log.chain import Chain, Run
 from exporter.core.progress.backlog import backlog
 from exporter.core.progress.holes import MAX_LISTED
 from exporter.core.progress.receiver import Receiver
@@ -112,6 +112,7 @@ def _advance(
     for hole in below:
         # A checkpoint inside a lost range shows that the receiver read up to there before the loss.
         is_inside = revision <= hole.through and hole.was_carried_through(revision)
+        is_inside &= not _may_have_read_on(receiver, chain, hole, revision)
         is_first_since_loss = (
             hole.outstanding and receiver.progress.checkpoint_reconciled_at < hole.noticed_at
         )
@@ -129,9 +130,32 @@ def _advance(
         # It may have read over a broken link just before a purge, rather than the copies after it.
         receiver.add_blind_spot(BlindSpot("raced", now, chain.origin, after, revision))
     if not just_lost:  # Else it may have old uses.
-        take_new_uses(receiver, chain, runs, revision)
+        taken = take_new_uses(receiver, chain, runs, revision)
+        if any(_may_have_old_use(receiver, chain, run) for run in taken):
+            receiver.add_blind_spot(BlindSpot("reused", now))
     origin.applied_revision = revision
     return True
+
+
+def _may_have_read_on(receiver: Receiver, chain: Chain, hole: Hole, revision: int) -> bool:
+    """Whether a link has widened a loss by later records, which the receiver went on with."""
+    recorded = receiver.origin_progress(chain.origin).outstanding
+    read_at = receiver.progress.checkpoint_reconciled_at
+    if receiver.checks_order or not hole.outstanding or read_at < hole.noticed_at:
+        return False
+    if any(each.after < revision <= each.through for each in recorded):
+        return False
+    has_had_grace = read_at >= hole.noticed_at + receiver.settings.grace
+    return has_had_grace or receiver.topic.has_unobserved_since(hole.noticed_at)
+
+
+def _may_have_old_use(receiver: Receiver, chain: Chain, run: Run) -> bool:
+    """Whether a run reuses lost revisions, which a checkpoint that trailed may not have shown."""
+    read_at = receiver.progress.checkpoint_reconciled_at
+    return any(
+        hole.overlaps(run.base, run.highest) and read_at < hole.noticed_at + receiver.settings.grace
+        for hole in receiver.origin_progress(chain.origin).outstanding
+    )
 
 
 def _rewind_to_trailing_checkpoint(

@@ -165,7 +165,7 @@ def _apply_copies(receiver: Receiver, chain: Chain, runs: list[Run], applied: in
 
 def _continues_copies(receiver: Receiver, chain: Chain, run: Run, hole: Hole) -> bool:
     reached = hole.after if hole.reapplied_through is None else hole.reapplied_through
-    if not hole.can_be_copied or run.highest <= reached:
+    if not hole.can_be_copied or run.highest <= reached or run.reuses_through is not None:
         return False
     if run.linked:
         return run.base <= reached

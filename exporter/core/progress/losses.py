@@ -65,7 +65,7 @@ class LossRecorder:
             commit = group.commits.get(partition, 0) if group else 0
             if commit > offset and commit != progress.commits.get(partition):
                 # A commit beyond the new end was made before the truncation, so it counts.
-                progress.commits[partition] = commit
+                progress.commits[partition], progress.has_committed = commit, True
                 progress.truncated_at.pop(partition, None)
             high = {partition: max(log.journal_end, log.end if poll else 0)}
             takes_old_records = offset < receiver.possible_start(partition)
@@ -84,6 +84,10 @@ class LossRecorder:
             for loss in progress.unidentified_losses:
                 resume = loss.resume_offsets.get(partition, offset)
                 loss.resume_offsets[partition] = min(resume, offset)
+
+    def on_possible_truncation(self, now: float) -> None:
+        for receiver in self._receivers:
+            receiver.add_blind_spot(BlindSpot("truncated", now))
 
     def before_reset(self, now: float) -> None:
         for receiver in self._receivers:

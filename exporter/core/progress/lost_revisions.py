@@ -71,12 +71,8 @@ def _record_holes(receiver: Receiver, lost: LostOffsets) -> bool:
                 receiver.go_past(name, [hole], lost.at)
         if name in above_applied:
             never = [(h.after, h.through) for h in broken if h.cause is not Cause.INCONSISTENT]
-            if not receiver.checks_order or chain.legacy:
-                # It checks no links, so having these would not show that it has earlier losses.
-                # An entry just above each earlier hole keeps a checkpoint from proving that one.
-                never += [(hole.through, hole.through + 1) for hole in origin.outstanding]
             hole = above_applied[name].as_hole(receiver, lost)
-            origin.add_outstanding(replace(hole, never_carried=tuple(never)))
+            receiver.add_loss(chain, replace(hole, never_carried=tuple(never)))
         if name in unread_below_applied:
             holes.add(origin.passed, unread_below_applied[name].as_hole(receiver, lost))
     return bool(above_applied or unread_below_applied)
@@ -87,6 +83,7 @@ class _LostRevisions(Struct):
     through: int
     missing: list[int] = []
     linked: bool = True
+    precedes_restart: bool = False
 
     def add(self, changeset: Changeset) -> None:
         self.after = min(self.after, base_revision(changeset))
@@ -104,8 +101,9 @@ class _LostRevisions(Struct):
             self.through,
             lost.at,
             missing,
-            may_be_applied=self.linked,
+            may_be_applied=self.linked and not self.precedes_restart,
             commit_seen_at=seen_at,
+            precedes_restart=self.precedes_restart,
         )
 
 
@@ -114,7 +112,8 @@ def _lost_revisions(
 ) -> tuple[dict[str, _LostRevisions], dict[str, _LostRevisions]]:
     """By origin, the lost changesets above its applied revision, and the unread ones below that.
 
-    The latter occur on several partitions, where a later revision may be read before an earlier.
+    The latter occur on several partitions, where a later revision may be read before an earlier,
+    and before a restart of the counter that a truncation took.
     """
     progress, topic = receiver.progress, receiver.topic
     above_applied: dict[str, _LostRevisions] = {}
@@ -128,13 +127,15 @@ def _lost_revisions(
             origin, chain = receiver.origin_progress(name), topic.chains[name]
             if origin.applied_revision is None and progress.has_committed:
                 _assume_baseline(receiver, chain, lost.at)
-            if origin.applied_revision is None or _precedes_restart(receiver, chain, record.offset):
+            if origin.applied_revision is None:
                 continue
-            if revision > origin.applied_revision:
+            is_old = _precedes_restart(receiver, chain, record.offset)
+            is_unread = record.offset >= progress.max_committed.get(partition, 0)
+            if revision > origin.applied_revision and not is_old:
                 found = above_applied
             elif (
-                chain.multi_partition
-                and record.offset >= progress.max_committed.get(partition, 0)
+                (chain.multi_partition or is_old)
+                and is_unread
                 and not record.repeated
                 and (name, revision) not in retries
             ):
@@ -146,6 +147,7 @@ def _lost_revisions(
                 continue
             if name not in found:
                 found[name] = _LostRevisions(base_revision(changeset), revision)
+                found[name].precedes_restart = is_old
             found[name].add(changeset)
     if is_uncertain:
         receiver.add_blind_spot(BlindSpot("unseen", lost.at))
@@ -153,7 +155,7 @@ def _lost_revisions(
 
 
 def _precedes_restart(receiver: Receiver, chain: Chain, offset: int) -> bool:
-    """Whether the record is of a generation that the receiver has left, and reads again."""
+    """Whether the record is of a generation that the receiver's progress has left."""
     generation = receiver.origin_progress(chain.origin).generation
     if chain.restart is None or receiver.checks_order:
         return False

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from exporter.core.log import ranges
-from exporter.core.log.chain import Run
+from exporter.core.log.chain import Chain, Restart, Run
 from exporter.core.log.ranges import RevisionRange
 from exporter.core.log.topic import Topic
 from exporter.core.progress import holes
@@ -73,10 +73,11 @@ class OriginProgress(Struct):
         ]
         self.applied_revision = self.verified_revision = NOTHING
 
-    def give_up_lost(self) -> None:
+    def give_up_lost(self, restart: Restart) -> None:
         """A restarted counter uses the lost revisions again, and does not bring them back."""
         for hole in list(self.outstanding):
-            if hole.cause in (Cause.DELETED, Cause.RESET):
+            is_old = hole.noticed_at <= restart.first.seen_at or hole.after < restart.reuses_through
+            if hole.cause in (Cause.DELETED, Cause.RESET) and is_old:
                 self.outstanding.remove(hole)
                 holes.add(self.passed, replace(hole, precedes_restart=True, may_be_applied=False))
 
@@ -119,7 +120,7 @@ class UnidentifiedLoss(Struct):
     uncertainty: str | None  # A blind spot's reason, such as "unseen". None: the loss is certain.
     last_revisions: dict[str, int] = {}  # By origin: its last revision before the loss.
     explained_origins: set[str] = set()  # It is known what these lost, if anything.
-    origins_without_baseline: set[str] = set()  # With no baseline, a link proves no loss.
+    origins_without_baseline: set[str] = set()  # Or compacted, so a link proves no loss.
     legacy_origins: set[str] = set()  # These went on with legacy messages, which have no link.
     # It is uncertain only because the gap of the known revisions already reports this loss.
     reopens_if_disproved: bool = False
@@ -233,11 +234,14 @@ class Receiver(Struct):
         return not self.checks_order and run.generation > self.origin_progress(origin).generation
 
     def revision_in(self, checkpoint: Checkpoint | None, origin: str) -> int | None:
-        if checkpoint is None or (checkpoint.receiver is not None and self._is_ambiguous(origin)):
+        if checkpoint is None:
             return None
         if ANY_ORIGIN in checkpoint.revisions:
-            return checkpoint.revisions[ANY_ORIGIN] if len(self.topic.chains) == 1 else None
-        return checkpoint.revisions.get(origin, None if checkpoint.partial else NOTHING)
+            revision = checkpoint.revisions[ANY_ORIGIN] if len(self.topic.chains) == 1 else None
+        else:
+            revision = checkpoint.revisions.get(origin, None if checkpoint.partial else NOTHING)
+        has_applied = checkpoint.receiver is not None and revision != NOTHING
+        return None if has_applied and self._is_ambiguous(origin) else revision
 
     def end_of_wait(self, since: float, seconds: float) -> float:
         """A wait begins again with each start, as only the wall clock says how long that took."""
@@ -276,6 +280,16 @@ class Receiver(Struct):
 
     def add_blind_spot(self, spot: BlindSpot) -> None:
         self.progress.blind_spots = [*self.progress.blind_spots[1 - MAX_HOLES :], spot]
+
+    def add_loss(self, chain: Chain, hole: Hole) -> None:
+        """Record revisions that have left its backlog."""
+        origin = self.origin_progress(chain.origin)
+        if not self.checks_order or chain.legacy:
+            # It checks no links, so having these would not show that it has earlier losses.
+            # An entry just above each earlier hole keeps a checkpoint from proving that one.
+            above = ((each.through, each.through + 1) for each in origin.outstanding)
+            hole = replace(hole, never_carried=(*hole.never_carried, *above))
+        origin.add_outstanding(hole)
 
     def go_past(self, origin: str, found: list[Hole], now: float) -> None:
         """Record that it went on without these holes."""

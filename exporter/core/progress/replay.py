@@ -27,12 +27,14 @@ def holes_ahead(receiver: Receiver, chain: Chain, runs: list[Run]) -> list[Hole]
     return receiver.origin_progress(chain.origin).unacknowledged(state.holes)
 
 
-def take_new_uses(receiver: Receiver, chain: Chain, runs: list[Run], through: int) -> None:
+def take_new_uses(receiver: Receiver, chain: Chain, runs: list[Run], through: int) -> list[Run]:
     """Call it before its applied revision rises, which would make them look like conflicts."""
-    if any(run.reuses_through is not None for run in runs):
-        for run in _replay(receiver, chain, runs).new_uses:
-            if run.first.revision <= through:
-                receiver.origin_progress(chain.origin).take_new_use(run)
+    if all(run.reuses_through is None for run in runs):
+        return []
+    taken = [r for r in _replay(receiver, chain, runs).new_uses if r.first.revision <= through]
+    for run in taken:
+        receiver.origin_progress(chain.origin).take_new_use(run)
+    return taken
 
 
 def reachable_revision(applied: int, runs: list[Run]) -> int:

@@ -105,10 +105,22 @@ def _identify(
     for hole in found:
         if loss.acknowledged:
             ranges.add(origin.acknowledged, RevisionRange(hole.after, hole.through))
-        origin.add_outstanding(hole)
+        if _may_have_read_end(receiver, loss):
+            hole = replace(hole, never_carried=((hole.after, hole.through),))
+        receiver.add_loss(chain, hole)
     if found and not any(chains[other].legacy for other in chains.keys() - loss.explained_origins):
         # This origin's gap now reports the loss, so the other origins get only a blind spot.
         loss.uncertainty, loss.reopens_if_disproved = loss.uncertainty or "unseen", False
+
+
+def _may_have_read_end(receiver: Receiver, loss: UnidentifiedLoss) -> bool:
+    """Whether the link may point at later unseen records, which the receiver went on with.
+
+    Its checkpoint then says nothing of the loss, unless it checks order.
+    """
+    has_gap = not loss.uncertainty and any(gap.origin is None for gap in receiver.open_gaps)
+    has_later_records = receiver.topic.has_unobserved_since(loss.noticed_at)
+    return has_gap and has_later_records and not receiver.checks_order
 
 
 def _resumes_unlinked(receiver: Receiver, chain: Chain) -> bool:
@@ -122,9 +134,10 @@ def _by_sender(
     """What the sender has sent beyond all that the receiver can have. None: not known yet."""
     sent = receiver.revision_in(sender, chain.origin)
     applied = receiver.origin_progress(chain.origin).applied_revision
-    if sender is None or sender.began < lost_at or sent is None or applied is None:
+    has_baseline = applied is not None or backlog(receiver, chain)
+    if sender is None or sender.began < lost_at or sent is None or not has_baseline:
         return None
-    after = max(lost.after, applied)
+    after = max(lost.after, applied or NOTHING)
     if sent <= after:  # A checkpoint may trail what was sent, so only a later one clears it.
         return [] if sender.began >= lost_at + receiver.stream.sender_grace else None
     return [replace(lost, after=after, through=sent, may_be_applied=not chain.legacy)]
@@ -152,7 +165,8 @@ def _by_next_link(
     if not all(is_confirmed_by_topic(receiver, name, h) for h in links if not h.outstanding):
         receiver.awaits_link = True  # Its changeset may yet be read from another partition.
         return None
-    if broken and broken[0].uncertainty == "baseline":
+    has_no_baseline = bool(broken) and broken[0].uncertainty == "baseline"
+    if has_no_baseline or (links and receiver.topic.was_compacted_since(loss.noticed_at)):
         (loss.explained_origins if loss.uncertainty else loss.origins_without_baseline).add(name)
         return None
     return [

@@ -25,7 +25,8 @@ def truncate(scene):
     if log.start == log.end:
         return None
     end = max(log.start, log.end - scene.rng.randint(1, 4))
-    scene.facts.truncated.update(record.time_ms for record in log.read(end))
+    records = log.read(end)
+    scene.facts.truncated.update(record.time_ms for record in records)
     scene.kafka.truncate(end, partition)
     scene.sight.note_truncation(partition, end)
     scene.facts.was_truncated = True
@@ -36,7 +37,7 @@ def truncate(scene):
             consumer.positions[partition] = min(consumer.position(partition), log.end)
             if consumer.starts:
                 consumer.starts[partition] = min(consumer.starts.get(partition, 0), log.end)
-        scene.accounts[consumer.name].note_truncation(partition)
+        scene.accounts[consumer.name].note_truncation(partition, records)
     return f"partition {partition} is truncated to {log.end}"
 
 

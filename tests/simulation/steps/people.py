@@ -29,6 +29,7 @@ def restore_receiver(scene):
     change = scene.rng.choice(sorted(consumer.data.changes))
     was_running = consumer.is_running
     scene.set_running(consumer, False)
+    scene.accounts[consumer.name].note_restore()
     consumer.data.restore(change.origin, change.revision)
     scene.set_running(consumer, was_running)
     scene.accounts[consumer.name].note_skip_by_hand()
@@ -112,7 +113,9 @@ def _move(scene, consumer, partition, offset):
     is_forward = offset > consumer.position(partition)
     if is_forward and not consumer.checks_order:
         account = scene.accounts[consumer.name]
-        account.missed_before_move |= account.missed
+        account.seems_passed |= account.missed
+    if offset == scene.group(consumer).commits.get(partition):
+        scene.accounts[consumer.name].note_unchanged_commit()
     scene.commit(offset, consumer.name, partition)
     consumer.positions[partition] = offset
     scene.set_running(consumer, was_running)

@@ -23,6 +23,7 @@ def send_junk(scene):
 
 def end_transaction(scene):
     scene.kafka.append_marker(partition := scene.pick_partition())
+    scene.facts.has_empty_offsets = True
     return f"a transaction marker ends partition {partition}"
 
 
