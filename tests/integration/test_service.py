@@ -1,10 +1,15 @@
 """The process as its operators meet it: routes, logs, signals, Prometheus and `tlsync status`."""
 
+import ctypes
 import gzip
 import json
 import signal
+import sys
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
 
 from tests.support.monitoring import Prometheus
 from tests.support.ports import free_port
@@ -104,3 +109,21 @@ def test_without_kafka_it_says_so_stops_cleanly_and_leaves_a_trace_of_a_crash(st
     # Python's faulthandler reads the stacks of running threads with no lock, and may crash at that.
     assert sidecar.stop() in (-signal.SIGABRT, -signal.SIGSEGV)
     assert "Fatal Python error: Aborted" in sidecar.log
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs tgkill and /proc.")
+def test_it_stops_on_a_sigterm_that_is_given_to_another_thread(start):
+    nowhere = f"127.0.0.1:{free_port()}"
+    sidecar = start(Sidecar, flags=["--bootstrap", nowhere])
+    sidecar.wait_for_health("warn", "Connection refused")
+    threads = {int(task.name): task for task in Path(f"/proc/{sidecar.pid}/task").iterdir()}
+    del threads[sidecar.pid]
+    # The oldest thread that blocks no signal lasts as long as the process.
+    thread = next(
+        number
+        for number, task in sorted(threads.items())
+        if "SigBlk:\t0000000000000000" in (task / "status").read_text()
+    )
+
+    assert ctypes.CDLL(None).tgkill(sidecar.pid, thread, signal.SIGTERM) == 0
+    wait_for(lambda: sidecar.running, equals=False)
