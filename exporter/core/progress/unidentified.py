@@ -168,6 +168,7 @@ def _by_next_link(
     has_no_baseline = bool(broken) and broken[0].uncertainty == "baseline"
     if has_no_baseline or (links and receiver.topic.was_compacted_since(loss.noticed_at)):
         (loss.explained_origins if loss.uncertainty else loss.origins_without_baseline).add(name)
+        loss.last_revisions[name] = last  # A checkpoint must verify more than it had.
         return None
     return [
         replace(lost, after=hole.after, through=hole.through)
