@@ -107,6 +107,16 @@ class Facts:
     def has_read_a_resend(self, origin):
         return any(r != min(self.records_of(self.change_in(r))) for r in self.read_of(origin))
 
+    def is_unseen_resend(self, record):
+        """Whether it is a copy in a resend whose first copy names a revision not read before."""
+        highest, change = NOTHING, self.change_in(record)
+        for each in sorted(r for r in self.read_of(change.origin) if r <= record):
+            (_, _, revision, _), previous = self.messages[each]
+            if previous is not None and previous > max(highest, revision - 1, change.revision):
+                return True
+            highest = max(highest, revision)
+        return False
+
     def unread(self):
         return self.sent - {self.messages[record].change for record in self.read}
 

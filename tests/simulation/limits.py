@@ -70,6 +70,7 @@ def undecidable(setup, account, change):
     if any(facts.messages[record].change is None for record in between):
         return "beside an unreadable record"
     is_all_read = facts.read.keys() >= set(between)
+    is_all_read &= not (account.sight.unobserved and any(map(facts.is_unseen_resend, earlier)))
     has_unseen_marker = facts.has_markers and account.sight.unobserved
     return None if is_all_read and not has_unseen_marker else "beside records never seen"
 

@@ -245,9 +245,7 @@ class Proofs:
     def _links_over_loss(self, change, missed, earlier, later):
         facts, seen = self._facts, self._seen
         is_new_origin = not earlier and len(self._setup.origins) > 1
-        compacted = {record for each in facts.compacted for record in facts.records_of(each)}
-        may_be_compacted = change in facts.compacted or compacted - facts.read.keys()
-        if may_be_compacted or is_new_origin or self._may_be_uncounted:
+        if change in facts.compacted or is_new_origin or self._may_be_uncounted:
             return False
         if seen.seems_read(later):
             return False
@@ -283,6 +281,8 @@ class Proofs:
         origin = facts.change_in(earlier or later).origin
         begin, end = facts.read.get(earlier, 0), facts.read.get(later, inf)
         end = inf if facts.has_copies(origin) else end
+        if earlier and facts.is_unseen_resend(earlier):  # So the originals may be unseen too.
+            begin = 0
         own = facts.partitions_of(origin)
         if self._setup.compacted and facts.was_truncated:  # It may have taken a read one's offset.
             between = (r for r in facts.messages if (earlier or 0) < r < (later or inf))

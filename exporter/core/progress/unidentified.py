@@ -166,7 +166,8 @@ def _by_next_link(
         receiver.awaits_link = True  # Its changeset may yet be read from another partition.
         return None
     has_no_baseline = bool(broken) and broken[0].uncertainty == "baseline"
-    if has_no_baseline or (links and receiver.topic.was_compacted_since(loss.noticed_at)):
+    may_be_compacted = bool(links) and receiver.topic.was_compacted_since(loss.noticed_at)
+    if has_no_baseline or (may_be_compacted and not loss.uncertainty):
         (loss.explained_origins if loss.uncertainty else loss.origins_without_baseline).add(name)
         loss.last_revisions[name] = last  # A checkpoint must verify more than it had.
         return None
