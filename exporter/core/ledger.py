@@ -272,6 +272,7 @@ class Ledger:
     def _apply_poll(self, poll: OffsetPoll) -> None:
         self._failure, self._poll = None, poll
         for name, group in poll.groups.items():
+            self._receivers[name].polled = group
             self._receivers[name].progress.group_problem = group.problem
         may_answer = any(g.problem and g.problem.retryable for g in poll.groups.values())
         is_starting = poll.began - self._started_at < self._settings.stale_after

@@ -54,7 +54,7 @@ def rolling_restart(scene):
 def unclean_election(scene):
     """An unclean election truncates records that wait"""
     with _lagging_replica(scene), scene.without(scene.receivers):
-        time.sleep(SPELL)
+        scene.wait_for_sidecar(SPELL)  # In `raw`, a loss of records that no poll saw cannot show.
         _elect_lagging_replica(scene)
 
 
@@ -71,7 +71,7 @@ def unclean_election_read(scene):
 def unclean_election_unseen(scene):
     """An unclean election truncates records that wait, while the sidecar is down"""
     with _lagging_replica(scene), scene.without(scene.receivers):
-        time.sleep(SPELL)
+        scene.wait_for_sidecar(SPELL)
         scene.sidecar.kill()
         _elect_lagging_replica(scene)
         time.sleep(3 * SPELL)  # The log grows back past its old end.

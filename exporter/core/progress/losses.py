@@ -73,9 +73,12 @@ class LossRecorder:
             low = progress.cursor | {partition: max(progress.cursor[partition], offset)}
             _record_loss(receiver, LostOffsets(Cause.DELETED, low, high, now, "truncated"))
             _forget_unread_progress(receiver, [partition], now)
-            if (receiver.effective_commit(partition) or 0) > offset:
-                # It may skip the new records below its commit.
+            is_beyond = (receiver.effective_commit(partition) or 0) > offset
+            if is_beyond:
                 progress.truncated_at[partition] = offset
+            # It skips the new records below a commit that was made before the truncation.
+            polled = receiver.polled
+            if is_beyond or polled.problem or polled.commits.get(partition, 0) > offset:
                 receiver.add_blind_spot(BlindSpot("truncated", now))
             positions = progress.cursor, progress.max_committed, progress.baseline_commit
             for offsets in (*positions, progress.first_seen_ends):

@@ -17,7 +17,7 @@ from exporter.core.log.topic import Topic
 from exporter.core.progress import holes
 from exporter.core.progress.holes import MAX_HOLES
 from exporter.core.progress.statistics import Latency, Reports
-from exporter.model.events import ANY_ORIGIN, Checkpoint, Problem, QueueHead
+from exporter.model.events import ANY_ORIGIN, Checkpoint, GroupOffsets, Problem, QueueHead
 from exporter.model.gaps import BlindSpot, Cause, Gap, Hole
 from exporter.model.records import Offsets
 from exporter.model.settings import ReceiverSettings, StreamSettings
@@ -194,6 +194,7 @@ class Receiver(Struct):
     disproved: list[tuple[str, Hole]] = []  # By origin: holes that it turned out not to have.
     unread_partitions: set[int] = set()  # Where the tail has yet to read back to its commit.
     heads: dict[int, QueueHead] = {}  # Only on a topic that is not tailed.
+    polled: GroupOffsets = GroupOffsets()  # By the latest poll, which may not be recorded yet.
 
     @property
     def checks_order(self) -> bool:

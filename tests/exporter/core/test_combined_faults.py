@@ -23,6 +23,22 @@ def test_a_log_rewritten_to_its_old_end_and_deleted_while_the_sidecar_is_down_is
     assert (world.outlines(), world.blind_spots()) == ([], ["truncated"])
 
 
+@pytest.mark.parametrize(("commit", "blind_spots"), [(1, []), (2, ["truncated"])])
+def test_a_commit_beyond_a_truncation_that_grew_back_unseen_may_skip_records(commit, blind_spots):
+    world = with_7_processed(unchecked())
+    world.send_chain([8, 9], previous=7)
+    world.settle()
+    world.stop()
+    world.commit(commit)
+    world.kafka.truncate(to=1)
+    world.send_chain([10, 11, 12], previous=9)
+    world.start()
+    world.settle()
+
+    assert [gap.through for gap in world.gaps()] == ["9"]
+    assert world.blind_spots() == blind_spots
+
+
 @pytest.mark.parametrize("new_leaders", ["none", "before the last start", "once it was empty"])
 def test_a_loss_after_an_emptied_log_is_a_gap_where_no_truncation_was_possible(new_leaders):
     world = with_7_processed()
