@@ -39,8 +39,9 @@ class Group:
     def commit(self, offset, *, partition=0):
         """Commit as the member where there is one, else from outside as an administrator would."""
         position = TopicPartition(self.topic.name, partition, offset)
-        # A coordinator that is still loading refuses at first.
-        wait_for(lambda: self._commit(position).error is None, ignoring=[KafkaException])
+        # A coordinator that is still loading refuses at first, or is slow to answer.
+        ignored = [KafkaException, TimeoutError]
+        wait_for(lambda: self._commit(position).error is None, ignoring=ignored)
 
     def committed(self, partition=0):
         query = self._with(TopicPartition(self.topic.name, partition))

@@ -20,7 +20,6 @@ was recorded must stay as it is.
 
 import re
 from contextlib import closing
-from functools import partial
 
 import pytest
 
@@ -55,6 +54,8 @@ REWORDED = {
 # Once its sources answer, this receiver's checkpoint shows that it lacks the old uses of a
 # conflict. That release still asked for a restore, where sending again repairs the gap.
 CORRECTED = re.compile(r"\S*history-291-40(/crm|\]\.receivers\[crm)")
+# That release had no blind spot for this receiver's commit beyond a truncation.
+ADDED_BLIND_SPOT = re.compile(r'590-53\]\.blind_spots |blind_spots_open{stream="history-590-53"')
 # That release let these watermarks lie 27 s in the future, after one date that was ahead.
 FUTURE_WATERMARK = re.compile(r"(?<=watermark).*1\.?780000(039\.?889|012\.?999)")
 ADDED_ADVICE = re.compile(
@@ -192,12 +193,17 @@ def test_it_shows_what_the_release_that_wrote_it_showed(case, moment, tmp_path):
     parts = ("status", "health", "recovery")
     found = [line for part in parts for line in differences(recorded[part], actual[part], part)]
     found = [line for line in found if not (is_later and CORRECTED.match(line))]
+    found = [line for line in found if not (is_later and ADDED_BLIND_SPOT.search(line))]
     found = [line for line in found if not FUTURE_WATERMARK.search(line)]
     assert not found, "\n".join(found)
     names = set(map(metric_name, recorded["metrics"]))
     series = [line for line in actual["metrics"] if metric_name(line) in names]
-    masked = partial(FUTURE_WATERMARK.sub, "")
-    assert sorted(map(masked, series)) == sorted(map(masked, recorded["metrics"]))
+
+    def masked(lines):
+        kept = (line for line in lines if not (is_later and ADDED_BLIND_SPOT.search(line)))
+        return sorted(FUTURE_WATERMARK.sub("", line) for line in kept)
+
+    assert masked(series) == masked(recorded["metrics"])
 
 
 @pytest.mark.parametrize("case", CASES)
