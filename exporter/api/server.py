@@ -10,6 +10,7 @@ import structlog
 import uvicorn
 from a2wsgi import WSGIMiddleware
 
+from exporter.api.limits import TimedProtocol, WholeBodies
 from exporter.config import ConfigError
 from exporter.config.values import Address
 from exporter.config.web import TlsConfig
@@ -42,7 +43,9 @@ class Server:
     def start(self, app: Any) -> None:
         context = self._context
         config = uvicorn.Config(
-            WSGIMiddleware(app),
+            # With no limit on the queue, a client that reads slowly holds no thread.
+            WholeBodies(WSGIMiddleware(app, send_queue_size=0)),
+            http=TimedProtocol,
             log_config=None,
             log_level="error",
             access_log=False,

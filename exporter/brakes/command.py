@@ -3,10 +3,14 @@
 import os
 import shutil
 import signal
-from subprocess import DEVNULL, Popen, TimeoutExpired
+import sys
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 
 from exporter.brakes.base import Brake, BrakeError
 from exporter.config import CommandConfig
+
+# Leads the program's process group, and kills it when the sidecar's end closes its input.
+_WATCHDOG = [sys.executable, "-I", "-S", "-c", "import os; os.read(0, 1); os.killpg(0, 9)"]
 
 
 class CommandBrake(Brake):
@@ -27,6 +31,15 @@ class CommandBrake(Brake):
                 raise BrakeError(f"the program {program} is not found, or is not executable")
 
     def _run(self, arguments: list[str]) -> None:
+        """The program dies with the sidecar, or it could stop a receiver that is since resumed."""
+        watchdog = Popen(_WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0)
+        with watchdog:
+            try:
+                self._run_in_group(arguments, watchdog.pid)
+            finally:
+                watchdog.kill()  # What the program has started, such as the receiver, runs on.
+
+    def _run_in_group(self, arguments: list[str], group: int) -> None:
         program, limit = arguments[0], self._config.timeout
         environment = {name: value for name, value in os.environ.items() if name != "TLSYNC_TOKEN"}
         try:
@@ -37,14 +50,15 @@ class CommandBrake(Brake):
                 stdout=DEVNULL,
                 stderr=DEVNULL,
                 env=environment,
-                start_new_session=True,
+                process_group=group,
             )
         except OSError as error:
             raise BrakeError(f"{program} cannot be run ({error.strerror})") from None
         try:
             status = child.wait(limit)
         except TimeoutExpired:
-            os.killpg(child.pid, signal.SIGKILL)
+            os.killpg(group, signal.SIGKILL)
+            child.kill()  # It may have left the group.
             child.wait()
             raise BrakeError(f"{program} did not end within {limit:g}s") from None
         if status:

@@ -14,9 +14,9 @@ from exporter.backoff import Backoff
 from exporter.brakes import BRAKES
 from exporter.brakes.base import Brake, BrakeError, Target
 from exporter.config import Config, ConfigError
+from exporter.core.control.stops import BrakeState
 from exporter.model.clock import Clock
 from exporter.model.commands import Command, RecordBrakeCheck, RecordBrakeOwner, RecordBrakeResult
-from exporter.status.views import BrakeView
 from exporter.workers import EngineClient, Snapshot, Task
 
 CHECK_INTERVAL = 60.0
@@ -30,23 +30,23 @@ def brake_tasks(config: Config) -> Iterator[Task]:
     for index, stream in enumerate(config.streams):
         target = Target(stream.topic, config.kafka_for(stream))
         for number, receiver in enumerate(stream.receivers):
-            for place, (name, each) in enumerate(receiver.named_brakes.items()):
+            for place, (id, each) in enumerate(receiver.brakes_by_id.items()):
                 try:
                     brake = BRAKES[each.kind](getattr(each, each.kind), target)
                 except ValueError as error:
                     key = f"streams[{index}].receivers[{number}].brakes[{place}].{each.kind}"
                     raise ConfigError(f"{key}: {error}") from None
-                driver = BrakeDriver(stream.name, receiver.name, name, brake)
+                driver = BrakeDriver(stream.name, receiver.name, id, brake)
                 yield Task(
-                    f"brake {stream.name}\t{receiver.name}\t{name}", (each, target), driver.run
+                    f"brake {stream.name}\t{receiver.name}\t{id}", (each, target), driver.run
                 )
 
 
 class BrakeDriver:
     def __init__(
-        self, stream: str, receiver: str, name: str, brake: Brake, backoff: Backoff | None = None
+        self, stream: str, receiver: str, id: str, brake: Brake, backoff: Backoff | None = None
     ) -> None:
-        self._stream, self._receiver, self._name, self._brake = stream, receiver, name, brake
+        self._stream, self._receiver, self._id, self._brake = stream, receiver, id, brake
         self._backoff = backoff or Backoff(first=0.5, cap=30)
         self._failed: tuple[bool, float] | None = None  # What was wanted, and when to try again.
         self._check_at = 0.0
@@ -63,8 +63,9 @@ class BrakeDriver:
 
     def step(self, snapshot: Snapshot, clock: Clock) -> Command[None] | None:
         """Switch or check the brake, if that is due. Execute the result before the next step."""
-        view = snapshot.status.receiver(self._stream, self._receiver)
-        state = view.brakes.get(self._name) if view else None
+        ledger = snapshot.ledgers.get(self._stream)
+        receiver = ledger.receivers.get(self._receiver) if ledger else None
+        state = receiver.stops.brakes.get(self._id) if receiver else None
         if state and self._is_due(state, clock.now()):
             return self._switch(state, clock)
         if clock.now() < self._check_at:
@@ -73,17 +74,17 @@ class BrakeDriver:
         self._check_at = clock.now() + (FAILED_CHECK_INTERVAL if check.problem else CHECK_INTERVAL)
         return check
 
-    def _is_due(self, state: BrakeView, now: float) -> bool:
+    def _is_due(self, state: BrakeState, now: float) -> bool:
         failed = self._failed
         is_backing_off = failed and failed[0] == state.wanted and now < failed[1]
         return state.done_at is None and not is_backing_off
 
-    def _switch(self, state: BrakeView, clock: Clock) -> Command[None]:
+    def _switch(self, state: BrakeState, clock: Clock) -> Command[None]:
         """Take one step. The first saves whether the brake was off, which engaging would hide."""
         error = None
         try:
             if state.wanted and state.is_ours is None:
-                return RecordBrakeOwner(self._receiver, self._name, not self._brake.is_engaged())
+                return RecordBrakeOwner(self._receiver, self._id, not self._brake.is_engaged())
             if state.wanted:
                 self._brake.engage()
             elif state.is_ours:
@@ -95,18 +96,18 @@ class BrakeDriver:
         else:
             self._failed = None
             self._backoff.reset()
-        return RecordBrakeResult(self._receiver, self._name, state.wanted, error)
+        return RecordBrakeResult(self._receiver, self._id, state.wanted, error)
 
     def _check(self) -> RecordBrakeCheck:
         try:
             self._brake.check()
         except Exception as failure:  # A driver that waits to be restarted would miss a stop.
-            return RecordBrakeCheck(self._receiver, self._name, self._explain(failure))
-        return RecordBrakeCheck(self._receiver, self._name, None)
+            return RecordBrakeCheck(self._receiver, self._id, self._explain(failure))
+        return RecordBrakeCheck(self._receiver, self._id, None)
 
     def _explain(self, failure: Exception) -> str:
         """Only a BrakeError's message is shown, as any other may hold a secret."""
         if isinstance(failure, BrakeError):
             return str(failure)
-        log.exception("brake crashed", brake=self._name)
+        log.exception("brake crashed", brake=self._id)
         return f"it failed unexpectedly ({type(failure).__name__})"

@@ -1,7 +1,5 @@
 """Options that several commands share, and the configuration that they describe."""
 
-import signal
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -129,11 +127,3 @@ def kafka_only(config: Config) -> Config:
         raise CliError(f"{note} Use `tlsync status` on a running sidecar.")
     click.echo(note, err=True)
     return config.model_copy(update={"streams": [s for s in config.streams if not s.url]})
-
-
-def stop_event() -> threading.Event:
-    """Installs handlers for SIGTERM and Ctrl-C, and returns the event that they set."""
-    stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
-    return stopping

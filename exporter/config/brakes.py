@@ -1,6 +1,7 @@
 """The keys of each kind of brake."""
 
 import re
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -68,6 +69,10 @@ class CommandConfig(Section):
     resume: Arguments
     timeout: Duration = 30
 
+    @property
+    def target(self) -> object:
+        return self.stop
+
 
 class RequestConfig(Section):
     url: Url
@@ -87,11 +92,20 @@ class HttpConfig(Section):
     ca_file: Path | None = None
     timeout: Duration = 10
 
+    @property
+    def target(self) -> object:
+        url, body = self.stop.url, self.stop.body
+        return self.stop.method, url.get_secret_value(), body and body.get_secret_value()
+
 
 class KafkaAclConfig(Section):
     principal: Principal
     kafka: KafkaProperties = Field(repr=False)
     own_principals: list[Principal] = Field(default=[])
+
+    @property
+    def target(self) -> object:
+        return self.principal
 
 
 class KubernetesConfig(Section):
@@ -101,6 +115,10 @@ class KubernetesConfig(Section):
     replicas: int = Field(default=1, ge=1)
     service_account: Path = Path("/var/run/secrets/kubernetes.io/serviceaccount")
     timeout: Duration = 10
+
+    @property
+    def target(self) -> object:
+        return self.namespace, self.workload
 
 
 class BrakeConfig(Section):
@@ -118,3 +136,9 @@ class BrakeConfig(Section):
     @property
     def kind(self) -> str:
         return next(iter(self.model_fields_set))
+
+    @property
+    def id(self) -> str:
+        """Its kind and what it stops, which outlast a new place in the list or a new timeout."""
+        target = repr(getattr(self, self.kind).target).encode()
+        return f"{self.kind} {sha256(target).hexdigest()[:8]}"

@@ -163,13 +163,22 @@ class ReceiverConfig(Section):
         return self
 
     @property
-    def named_brakes(self) -> dict[str, BrakeConfig]:
-        """The brakes by name: "http" for the first of that kind, then "http-2" and so on."""
-        named: dict[str, BrakeConfig] = {}
+    def brakes_by_id(self) -> dict[str, BrakeConfig]:
+        found: dict[str, BrakeConfig] = {}
         for brake in self.brakes:
-            number = [each.kind for each in named.values()].count(brake.kind) + 1
-            named[brake.kind if number == 1 else f"{brake.kind}-{number}"] = brake
-        return named
+            equal = sum(each.id == brake.id for each in found.values())
+            found[f"{brake.id} {equal + 1}" if equal else brake.id] = brake
+        return found
+
+    @property
+    def brake_names(self) -> dict[str, str]:
+        """By id: "http" for the first of that kind, then "http-2" and so on."""
+        names, kinds = {}, []
+        for id, brake in self.brakes_by_id.items():
+            kinds.append(brake.kind)
+            number = kinds.count(brake.kind)
+            names[id] = brake.kind if number == 1 else f"{brake.kind}-{number}"
+        return names
 
 
 class StreamConfig(Section):
@@ -225,7 +234,7 @@ def _check_source(stream: StreamConfig) -> None:
         for key, reason in _KAFKA_ONLY_RECEIVER_KEYS.items():
             if key in receiver.model_fields_set:
                 raise ValueError(f"{key} of {receiver.name!r} cannot be used with url: {reason}")
-        if "kafka_acl" in receiver.named_brakes:
+        if any(brake.kafka_acl for brake in receiver.brakes):
             reason = "the receiver does not read from Kafka"
             raise ValueError(f"kafka_acl of {receiver.name!r} cannot be used with url: {reason}")
 

@@ -67,6 +67,11 @@ _SIDECAR = (
         "state_saved", "1 while the state file is written.", lambda p: not p.storage_problem
     ),
     of_process("start_timestamp_seconds", "When the sidecar started.", lambda p: p.started_at),
+    of_process(
+        "log_lines_dropped_total",
+        "Log lines that standard error did not take.",
+        lambda p: p.dropped_log_lines,
+    ),
     of_process("build_info", "Always 1.", lambda _: {VERSION: 1}, "version"),
     of_process(
         "config_reload_successful",

@@ -21,7 +21,7 @@ class ReceiverSettings(Struct, frozen=True):
     stall_after: float = DEFAULT_STALL_AFTER
     max_retry_delay: float = 0  # How long it may go on sleeping after its gap is repaired.
     stop_on_gap: bool = False
-    brakes: tuple[str, ...] = ()
+    brakes: dict[str, str] = {}  # Their names, by id.
     discovered: bool = False
     quiet: bool = False  # It is measured, but pages no one and no alert stops it.
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import structlog
 
+from exporter import logs
 from exporter.model.clock import Clock
 from exporter.model.commands import Command, Result
 from exporter.model.events import Batch, Event
@@ -184,7 +185,7 @@ class Engine:
             at=now.wall,
             started_at=self._started_at,
             streams=streams,
-            storage_problem=self._store.problem,
+            storage_problem=registry.storage_problem,
             state_loaded=self._store.is_open,
             fault=registry.recent_crash,
             unfinished=unresolved,
@@ -192,6 +193,7 @@ class Engine:
             unmatched_stops=dict(notes.unmatched_stops),
             reload_problem=notes.reload_problem,
             serves_kafka_exporter=notes.serves_kafka_exporter,
+            dropped_log_lines=logs.dropped_lines(),
             discovery_problems=list(notes.discovery_problems.values()),
         )
         return Snapshot(now.monotonic, status, dict(registry.snapshots), registry.remembered)

@@ -24,7 +24,7 @@ from exporter.runtime.stream import Stream, StreamContext
 from exporter.runtime.wiring import StreamSpec, Wiring
 from exporter.status.views import KnownReceiver, StreamView
 from exporter.storage.parts import StorageError
-from exporter.storage.store import SavedStream, Store
+from exporter.storage.store import EncodedStream, SavedStream, Store
 
 REOPEN_INTERVAL = 2.0
 
@@ -50,6 +50,7 @@ class LedgerRegistry:
         self._undescribed: set[str] = set()
         self._unsaved: dict[str, Stream] = {}
         self._flushed: dict[str, object] = {}  # Each stream's latest gap and action on the disk.
+        self._unencodable: dict[str, str] = {}  # By stream: why its state cannot be saved.
         self._crash: tuple[str, float] | None = None
         self._index_unconfigured()
         self.configure(wiring.streams, discovery_has_run=False)
@@ -66,6 +67,15 @@ class LedgerRegistry:
     @property
     def remembered(self) -> dict[str, list[KnownReceiver]]:
         return {name: known.remembered for name, known in self._known.items()}
+
+    @property
+    def storage_problem(self) -> str | None:
+        unencodable = (
+            f"The state of {name} cannot be saved ({cause}): report this, with the log."
+            for name, cause in self._unencodable.items()
+            if name in self.streams
+        )
+        return self.store.problem or next(unencodable, None)
 
     @property
     def recent_crash(self) -> str | None:
@@ -167,17 +177,27 @@ class LedgerRegistry:
             for name, each in self._unsaved.items()
         }
         durably = any(self._flushed.get(name) != mark for name, mark in marks.items())
+        encoded = {}
+        for name, stream in list(self._unsaved.items()):
+            try:
+                encoded[name] = EncodedStream(stream.encode(), self.store.blocks(name).encode())
+                self._unencodable.pop(name, None)
+            except Exception as error:
+                self._skip_saving(name, error)
         try:
-            parts = {name: stream.encode() for name, stream in self._unsaved.items()}
-            if self.store.save(parts, self._clock.instant(), durably):
+            if self.store.save(encoded, self._clock.instant(), durably):
                 self._unsaved.clear()
-                self._flushed |= marks
+                self._flushed |= {name: marks[name] for name in encoded}
         except StorageError as error:
             self._abandon_file(error)
-        except Exception as error:
-            log.exception("saving failed")
-            cause = type(error).__name__
-            self._abandon_file(StorageError(f"cannot take the state ({cause}): report this"))
+
+    def _skip_saving(self, name: str, error: Exception) -> None:
+        """The file keeps the stream's last state. Its next evaluation tries again."""
+        if name not in self._unencodable:
+            log.error("saving failed", stream=name, exc_info=error)
+        self._unencodable[name] = type(error).__name__
+        self.store.blocks(name).is_failing = True
+        del self._unsaved[name]
 
     @contextmanager
     def _restart_on_failure(self, name: str) -> Iterator[None]:

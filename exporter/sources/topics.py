@@ -94,7 +94,7 @@ def _receiver_settings(receiver: ReceiverConfig, topic: str, format: Format) -> 
         stall_after=receiver.stall_after,
         max_retry_delay=format.max_retry_delay if checks_order else 0,
         stop_on_gap=receiver.stop_on_gap,
-        brakes=tuple(receiver.named_brakes),
+        brakes=receiver.brake_names,
         discovered=receiver.discovered,
         quiet=receiver.quiet,
     )

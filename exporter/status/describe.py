@@ -1,6 +1,7 @@
 """Builds a stream's view from its ledger's snapshot."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -15,6 +16,8 @@ from tlsync import NOTHING
 from tlsync.report import Accepted
 
 MAX_BLIND_SPOT_WARNINGS = 3
+
+_T = TypeVar("_T")
 
 _UNKNOWN_QUEUE = QueueView(None, None, None, exact=False)
 
@@ -172,9 +175,9 @@ def _receiver(ledger: LedgerSnapshot, receiver: ReceiverSnapshot, now: Instant) 
         stops_total=stops.total,
         brakes={
             name: views.BrakeView(each.wanted, now.to_wall(each.done_at), each.error, each.is_ours)
-            for name, each in stops.brakes.items()
+            for name, each in _by_name(settings, stops.brakes).items()
         },
-        unready_brakes=stops.unready,
+        unready_brakes=_by_name(settings, stops.unready),
         brake_failures=stops.brake_failures,
         accepted=[
             Accepted(name, str(loss.after), str(loss.through))
@@ -232,12 +235,13 @@ def _gap(stream: str, receiver: ReceiverSettings, gap: Gap, now: Instant) -> Gap
 
 
 def _receiver_warnings(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> list[str]:
-    stops = receiver.stops
-    brakes = {name: f"The brake {name} would fail: {why}." for name, why in stops.unready.items()}
+    settings, stops = receiver.settings, receiver.stops
+    unready = _by_name(settings, stops.unready)
+    brakes = {name: f"The brake {name} would fail: {why}." for name, why in unready.items()}
     brakes |= {
         name: f"The brake {name} failed to {'stop' if brake.wanted else 'resume'} it, and is being"
         f" tried again: {brake.error}."
-        for name, brake in stops.brakes.items()
+        for name, brake in _by_name(settings, stops.brakes).items()
         if brake.error
     }
     spots = list(dict.fromkeys(map(wording.blind_spot_summary, receiver.blind_spots)))
@@ -249,6 +253,10 @@ def _receiver_warnings(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> li
             " If so, set the stream's isolation to read_uncommitted."
         )
     return warnings
+
+
+def _by_name(settings: ReceiverSettings, by_brake_id: dict[str, _T]) -> dict[str, _T]:
+    return {name: by_brake_id[id] for id, name in settings.brakes.items() if id in by_brake_id}
 
 
 def _committed_revisions(

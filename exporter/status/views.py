@@ -267,6 +267,7 @@ class Status(Struct, frozen=True):
     reload_problem: str | None = None
     discovery_problems: list[str | None] = []  # One for each rule that has been polled.
     serves_kafka_exporter: bool = False
+    dropped_log_lines: int = 0
 
     def stream(self, name: str) -> StreamView | None:
         return next((stream for stream in self.streams if stream.name == name), None)

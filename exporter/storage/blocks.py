@@ -13,6 +13,8 @@ CACHED_BLOCKS = 16
 
 _END = sys.maxsize
 
+BlockRow = tuple[int, int, bytes]  # A partition, the block's first offset, and the block.
+
 
 class FileBlocks:
     """Implements `Blocks`. Reading raises StorageError for a damaged block."""
@@ -74,7 +76,11 @@ class FileBlocks:
         self._prepended.clear()
         self._replaced_from, self._trimmed_to, self._is_cleared = {}, {}, True
 
-    def write(self, connection: sqlite3.Connection) -> None:
+    def encode(self) -> list[BlockRow]:
+        """The blocks that are yet to be saved."""
+        return [(p, block.first, compress(BLOCK.encode(block))) for p, block in self._new_blocks()]
+
+    def write(self, connection: sqlite3.Connection, rows: list[BlockRow]) -> None:
         """Write within the caller's transaction. Call `mark_saved` once that is committed."""
         delete = "DELETE FROM blocks WHERE stream = ?"
         if self._is_cleared:
@@ -85,11 +91,7 @@ class FileBlocks:
                 [(self.stream, *bound) for bound in bounds.items()],
             )
         connection.executemany(
-            "INSERT INTO blocks VALUES (?, ?, ?, ?)",
-            (
-                (self.stream, partition, block.first, compress(BLOCK.encode(block)))
-                for partition, block in self._new_blocks()
-            ),
+            "INSERT INTO blocks VALUES (?, ?, ?, ?)", [(self.stream, *row) for row in rows]
         )
 
     def mark_saved(self) -> None:

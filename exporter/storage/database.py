@@ -1,6 +1,5 @@
 """Opens and migrates the SQLite file, or refuses it without changing a byte."""
 
-import shutil
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -77,7 +76,19 @@ def write_parts(
     connection: sqlite3.Connection, encoded: EncodedParts, parts: Mapping[str, Part]
 ) -> None:
     rows = [(*key, parts[key[1]].version, compress(data)) for key, data in encoded.items()]
-    connection.executemany("REPLACE INTO parts VALUES (?, ?, ?, ?)", rows)
+    # An update in place changes fewer pages than REPLACE does.
+    connection.executemany(
+        "INSERT INTO parts VALUES (?, ?, ?, ?) ON CONFLICT (stream, name)"
+        " DO UPDATE SET version = excluded.version, data = excluded.data",
+        rows,
+    )
+
+
+def copy_file(connection: sqlite3.Connection, copy: Path, mode: int) -> None:
+    copy.write_bytes(b"")
+    copy.chmod(mode)
+    with closing(_connect(copy, "rw")) as target:
+        connection.backup(target)
 
 
 def explain(error: sqlite3.Error | OSError) -> StorageError:
@@ -189,10 +200,7 @@ def _keep_copy(connection: sqlite3.Connection, path: Path, copy: Path) -> None:
     draft = Path(f"{copy}.tmp")
     try:
         try:
-            draft.write_bytes(b"")
-            shutil.copymode(path, draft)
-            with closing(_connect(draft, "rw")) as target:
-                connection.backup(target)
+            copy_file(connection, draft, path.stat().st_mode)
             draft.replace(copy)
         finally:
             draft.unlink(missing_ok=True)

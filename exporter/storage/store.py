@@ -5,21 +5,29 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import structlog
 from msgspec import Struct, field
 
 from exporter.core.state import LedgerState
 from exporter.model.clock import Instant
-from exporter.storage.blocks import FileBlocks
-from exporter.storage.database import FileInUse, explain, open_file, write_parts
+from exporter.storage.blocks import BlockRow, FileBlocks
+from exporter.storage.database import FileInUse, copy_file, explain, open_file, write_parts
 from exporter.storage.parts import Part, StorageError
 from exporter.storage.schemas import LEDGER_PARTS
+
+log = structlog.get_logger()
 
 
 class SavedStream(Struct):
     ledger: LedgerState = field(default_factory=LedgerState)
     features: dict[str, Any] = {}  # Each feature's state, by its name.
+
+
+class EncodedStream(NamedTuple):
+    parts: Mapping[str, bytes]
+    blocks: list[BlockRow]
 
 
 def encode_ledger(state: LedgerState) -> dict[str, bytes]:
@@ -37,6 +45,7 @@ class Store:
         self._blocks: dict[str, FileBlocks] = {}
         self._digests: dict[tuple[str, str], bytes] = {}  # Of each part as the file has it.
         self._is_abandoned = False
+        self._inodes, self._mode = _inodes(path), 0
 
     @property
     def is_open(self) -> bool:
@@ -52,6 +61,7 @@ class Store:
             self._fail(error)
             return {}
         self.problem, self.is_in_use, self.saved_at = None, False, contents.saved_at
+        self._inodes, self._mode = _inodes(self.path), self.path.stat().st_mode
         self._digests = {key: _digest(data) for key, data in contents.encoded.items()}
         for blocks in self._blocks.values():
             blocks.connection = self._connection
@@ -64,16 +74,21 @@ class Store:
         return self._blocks[stream]
 
     def save(
-        self, streams: Mapping[str, Mapping[str, bytes]], now: Instant, durably: bool = False
+        self, streams: Mapping[str, EncodedStream], now: Instant, durably: bool = False
     ) -> bool:
         """Write the encoded parts and journal blocks that have changed, in one transaction.
 
         That survives the process, and with `durably` a loss of power too. Returns False if the
         file cannot be written for now, and raises StorageError if it proves to be corrupt.
         """
-        if (connection := self._connection) is None:
+        self._restore_deleted_file()
+        if (connection := self._connection) is None or self._inodes != _inodes(self.path):
             return False
-        encoded = {(s, name): data for s, parts in streams.items() for name, data in parts.items()}
+        encoded = {
+            (stream, name): data
+            for stream, each in streams.items()
+            for name, data in each.parts.items()
+        }
         digests = {key: _digest(data) for key, data in encoded.items()}
         changed = {key: encoded[key] for key in digests if digests[key] != self._digests.get(key)}
         journals = [blocks for blocks in map(self.blocks, streams) if blocks.has_changed]
@@ -87,7 +102,7 @@ class Store:
                 connection.execute("BEGIN")
                 write_parts(connection, changed, self._parts)
                 for blocks in journals:
-                    blocks.write(connection)
+                    blocks.write(connection, streams[blocks.stream].blocks)
                 connection.execute(
                     "REPLACE INTO clock (rowid, monotonic, wall_offset) VALUES (1, ?, ?)", now
                 )
@@ -124,6 +139,28 @@ class Store:
             self._connection.close()
             self._connection = None
 
+    def _restore_deleted_file(self) -> None:
+        """SQLite goes on writing to a file that is deleted, where the next start will not look."""
+        found = _inodes(self.path)
+        if self._connection is None or found == self._inodes:
+            return
+        if found[0] not in (None, self._inodes[0]):
+            self._fail(StorageError("was replaced while in use: restart to go on with the new one"))
+            return
+        draft = Path(f"{self.path}.tmp")
+        try:
+            copy_file(self._connection, draft, self._mode)
+            self.close()
+            Path(f"{self.path}-wal").unlink(missing_ok=True)
+            draft.replace(self.path)
+        except (sqlite3.Error, OSError) as error:
+            self._fail(StorageError(f"was deleted, and {explain(error)}"))
+        else:
+            log.warning("state file was deleted, and is written again")
+            self.open()
+        if self._connection is None:  # The journal's blocks cannot be read any more.
+            raise StorageError("was deleted, and cannot be opened again: restart the sidecar")
+
     def _fail(self, error: StorageError) -> None:
         self.problem = f"The state file {self.path} {error}."
         self.is_in_use = isinstance(error, FileInUse)
@@ -134,6 +171,15 @@ class Store:
 def _assemble(parts: dict[str, Any]) -> SavedStream:
     ledger = LedgerState(**{part.name: parts.pop(part.name) for part in LEDGER_PARTS})
     return SavedStream(ledger, features=parts)
+
+
+def _inodes(path: Path) -> list[int | None]:
+    """Of the file and its write-ahead log. None for one that is not there."""
+    found: list[int | None] = [None, None]
+    for index, file in enumerate((path, Path(f"{path}-wal"))):
+        with suppress(OSError):
+            found[index] = file.stat().st_ino
+    return found
 
 
 def _digest(data: bytes) -> bytes:

@@ -29,7 +29,7 @@ from exporter.model.events import Batch, GroupOffsets, OffsetPoll, PartitionOffs
 from exporter.model.records import Records
 from exporter.runtime.wiring import Wiring
 from exporter.sources.topics import stream_topics
-from exporter.storage.store import Store
+from exporter.storage.store import EncodedStream, Store
 from exporter.workers import ProcessNotes, Snapshot
 from tests.support.changes import START_MS
 from tests.support.status import status_of
@@ -107,7 +107,7 @@ class Rig:
         now = Instant(self.now)
         self.stream.evaluate(now)
         self.parts = self.stream.encode()
-        assert _store().save({self.name: self.parts}, now)
+        assert _store().save({self.name: EncodedStream(self.parts, [])}, now)
         self.view = self.stream.describe(now)
         status = status_of(self.view, at=self.now)
         self.snapshot = Snapshot(self.now, status, {self.name: self.stream.snapshot})

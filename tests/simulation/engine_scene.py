@@ -50,7 +50,7 @@ class EngineScene(Scene):
         self.stops = StopOracle(self)
         self.brakes = {c.name: SimulatedBrake(c.name, self.stops) for c in self.consumers}
         for consumer in self.consumers:
-            self.configure(consumer.name, brakes=(BRAKE,), stop_on_gap=setup.stop_on_gap)
+            self.configure(consumer.name, brakes={BRAKE: BRAKE}, stop_on_gap=setup.stop_on_gap)
 
     def close(self):
         for process in self.processes:

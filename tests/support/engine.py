@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from exporter.brakes.base import Brake
 from exporter.brakes.driver import BrakeDriver
-from exporter.config import Config
+from exporter.config import BrakeConfig, Config
 from exporter.features.registry import FEATURES
 from exporter.model.clock import Clock
 from exporter.runtime import engine
@@ -24,6 +24,7 @@ from tests.support.world import World
 TIMEOUT = 30
 BRAKE = "command"  # The name of the brake in `BRAKED`.
 BRAKED = {"brakes": [{BRAKE: {"stop": ["true"], "resume": ["true"]}}]}
+BRAKE_ID = BrakeConfig.model_validate(BRAKED["brakes"][0]).id
 
 
 def stream(name="orders", **receiver):
@@ -114,7 +115,7 @@ class EngineWorld(World):
         self._running.close()
 
     def drive(self, brake):
-        driver = BrakeDriver("orders", "crm", BRAKE, brake)
+        driver = BrakeDriver("orders", "crm", BRAKE_ID, brake)
         self.supervisor.start([Task("brake", None, driver.run)])
         return brake
 

@@ -43,8 +43,10 @@ class Sidecar(Process):
             self.configure(config)
 
     def configure(self, config):
+        """A key that is None gets the sidecar's own default."""
         own = {"listen": self.address, "state": str(self.state), "poll_interval": "200ms"}
-        self.config_file.write_text(yaml.safe_dump(own | config))
+        given = {key: value for key, value in (own | config).items() if value is not None}
+        self.config_file.write_text(yaml.safe_dump(given))
 
     def is_ready(self):
         return self.get("/livez").code == 200

@@ -8,7 +8,7 @@ from exporter.core.state import LedgerState, StreamState
 from exporter.features.registry import FEATURES
 from exporter.model.clock import Instant
 from exporter.storage.database import FORMAT_VERSION
-from exporter.storage.store import Store, encode_ledger
+from exporter.storage.store import EncodedStream, Store, encode_ledger
 from tests.support.process import run
 
 SAVED_AT = Instant(1_800_000_000.0)
@@ -17,7 +17,8 @@ SAVED_AT = Instant(1_800_000_000.0)
 def save(store, stream="orders", gaps_opened=0):
     """Save a stream that is empty but for one number, and return whether that succeeded."""
     state = LedgerState(StreamState(gaps_opened=gaps_opened))
-    return store.save({stream: encode_ledger(state)}, SAVED_AT)
+    encoded = EncodedStream(encode_ledger(state), store.blocks(stream).encode())
+    return store.save({stream: encoded}, SAVED_AT)
 
 
 def write_good(path):

@@ -7,8 +7,9 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from exporter.cli_support.options import listen_option, stop_event
+from exporter.cli_support.options import listen_option
 from exporter.cli_support.output import CliError, console, exit_on_bad_config
+from exporter.cli_support.signals import stop_event
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.values import Address
 

@@ -1,12 +1,11 @@
 import signal
-from contextlib import suppress
 from pathlib import Path
-from queue import Empty, SimpleQueue
 
 import click
 
 from exporter.cli_support.options import StreamFlags, listen_option, stream_options
 from exporter.cli_support.output import exit_on_bad_config
+from exporter.cli_support.signals import received_signals
 from exporter.config import Config
 from exporter.config.values import Address
 
@@ -54,19 +53,10 @@ def run(
         given = {"listen": listen, "web_config": web_config, "state": state}
         return flags.load().model_copy(update={key: value for key, value in given.items() if value})
 
-    signals: SimpleQueue[int] = SimpleQueue()
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda number, _: signals.put(number))
+    signals = received_signals(signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
     logs.configure(log_level, log_format)
     with exit_on_bad_config():
         sidecar = Sidecar(load())
     with sidecar:
-        while _next_signal(signals) == signal.SIGHUP:
+        while next(signals) == signal.SIGHUP:
             sidecar.reload(load)
-
-
-def _next_signal(signals: SimpleQueue[int]) -> int:
-    """Only the main thread runs handlers, and a signal given to another thread does not wake it."""
-    while True:
-        with suppress(Empty):
-            return signals.get(timeout=1)

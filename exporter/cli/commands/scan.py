@@ -16,6 +16,7 @@ from rich.text import Text
 from exporter import logs
 from exporter.cli_support import options
 from exporter.cli_support.output import CliError, ExitCode, console, exit_on_bad_config, print_json
+from exporter.cli_support.signals import stop_event
 from exporter.config import Config
 from exporter.formats import FORMATS
 from exporter.scan.reading import ScanError, Scanned, read_topics
@@ -80,7 +81,7 @@ def _read(config: Config) -> list[Scanned]:
 
     try:
         with bars:
-            return read_topics(config, show, options.stop_event())
+            return read_topics(config, show, stop_event())
     except ScanError as error:
         raise CliError(str(error)) from None
 

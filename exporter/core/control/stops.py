@@ -1,5 +1,6 @@
 """A receiver's stop, which lasts until a resume, and the state of the brakes that enforce it."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -40,7 +41,7 @@ class StopState(Struct):
     """Its dicts are replaced and never changed, so a shallow copy is a snapshot."""
 
     active: AuditEntry | None = None  # The stop that is in force.
-    brakes: dict[str, BrakeState] = {}
+    brakes: dict[str, BrakeState] = {}  # By id.
     unready: dict[str, str] = {}  # By brake: why it would fail if it were needed now.
     overrun_at: float | None = None  # When the receiver last went on in spite of the stop.
     obeyed_at: float | None = None  # Since when its guards report that they have stopped.
@@ -60,53 +61,59 @@ class StopState(Struct):
             return Enforcement.ENGAGING
         return Enforcement.ENFORCED if brakes or self.obeyed_at else Enforcement.REQUESTED
 
-    def stop(self, entry: AuditEntry, brakes: tuple[str, ...]) -> None:
+    def stop(self, entry: AuditEntry, brakes: Iterable[str]) -> None:
         self.active, self.overrun_at, self.obeyed_at = entry, None, None
-        self.brakes = {name: self._switched(name, wanted=True) for name in brakes}
+        self.brakes = {id: self._switched(id, wanted=True) for id in brakes}
         self.total += 1
 
     def resume(self) -> None:
         self.active = self.overrun_at = self.obeyed_at = None
-        self.brakes = {name: self._switched(name, wanted=False) for name in self.brakes}
+        self.brakes = {id: self._switched(id, wanted=False) for id in self.brakes}
 
-    def configure(self, brakes: tuple[str, ...]) -> None:
-        """Follow a change of the configuration: a stop in force engages new brakes too."""
-        kept = {name: brake for name, brake in self.brakes.items() if name in brakes}
-        self.brakes = {name: BrakeState(wanted=True) for name in brakes if self.active} | kept
-        self.unready = {}
+    def configure(self, names: dict[str, str]) -> None:
+        """Follow the configured brakes, given as names by id. A stop engages new ones too."""
+        old, self.brakes, self.unready = self.brakes, {}, {}
+        # A brake that was corrected because it failed to resume has a new id, and must try again.
+        releasing = {_kind(id): each for id, each in old.items() if id not in names}
+        for id, name in names.items():
+            if known := old.get(id) or old.get(name):  # Format 1 knows brakes by name.
+                self.brakes[id] = known
+            elif self.active:
+                self.brakes[id] = BrakeState(wanted=True)
+            elif _kind(id) in releasing:
+                self.brakes[id] = releasing[_kind(id)]
 
     def merge(self, other: "StopState") -> None:
         """Add another process's stop. Either may have switched a brake last, so switch it again."""
         if not other.total:
             return
         brakes = [*self.brakes.items(), *other.brakes.items()]
-        ours = {name: True for name, brake in brakes if brake.is_ours}
+        ours = {id: True for id, brake in brakes if brake.is_ours}
         self.active = self.active or other.active
         self.brakes = {
-            name: BrakeState(wanted=self.active is not None, is_ours=ours.get(name))
-            for name, _ in brakes
+            id: BrakeState(wanted=self.active is not None, is_ours=ours.get(id)) for id, _ in brakes
         }
         self.total += other.total
         self.brake_failures += other.brake_failures
 
-    def record_owner(self, name: str, is_ours: bool) -> None:
-        if brake := self.brakes.get(name):
-            self.brakes = self.brakes | {name: replace(brake, is_ours=is_ours)}
+    def record_owner(self, id: str, is_ours: bool) -> None:
+        if brake := self.brakes.get(id):
+            self.brakes = self.brakes | {id: replace(brake, is_ours=is_ours)}
 
-    def record_check(self, name: str, problem: str | None) -> None:
-        others = {key: each for key, each in self.unready.items() if key != name}
-        self.unready = others | {name: problem} if problem else others
+    def record_check(self, id: str, problem: str | None) -> None:
+        others = {key: each for key, each in self.unready.items() if key != id}
+        self.unready = others | {id: problem} if problem else others
 
-    def record_result(self, name: str, wanted: bool, error: str | None, at: float) -> None:
-        brake = self.brakes.get(name)
+    def record_result(self, id: str, wanted: bool, error: str | None, at: float) -> None:
+        brake = self.brakes.get(id)
         if brake is None or brake.wanted != wanted:  # The stop changed while the brake worked.
             return
         if error is not None:
             self.brake_failures += 1
         brake = replace(brake, error=error, done_at=None if error else at)
-        self.brakes = self.brakes | {name: brake}
+        self.brakes = self.brakes | {id: brake}
         if not wanted and not error:
-            del self.brakes[name]
+            del self.brakes[id]
 
     def record_guards(self, have_stopped: bool, at: float) -> None:
         self.obeyed_at = (self.obeyed_at or at) if self.active and have_stopped else None
@@ -118,6 +125,10 @@ class StopState(Struct):
             if at > max(done, default=self.active.at) + grace:
                 self.overrun_at = at
 
-    def _switched(self, name: str, wanted: bool) -> BrakeState:
-        known = self.brakes.get(name)
+    def _switched(self, id: str, wanted: bool) -> BrakeState:
+        known = self.brakes.get(id)
         return BrakeState(wanted, is_ours=known.is_ours if known else None)
+
+
+def _kind(brake_id: str) -> str:
+    return brake_id.partition(" ")[0]

@@ -288,6 +288,6 @@ def _receiver_settings(receiver: ReceiverConfig) -> ReceiverSettings:
         grace=receiver.position.grace if receiver.position else DEFAULT_GRACE,
         max_age=receiver.max_age,
         stall_after=receiver.stall_after,
-        brakes=tuple(receiver.named_brakes),
+        brakes=receiver.brake_names,
         quiet=receiver.quiet,
     )

@@ -6,9 +6,10 @@ from structlog.testing import capture_logs
 from exporter.backoff import Backoff
 from exporter.brakes import driver
 from exporter.brakes.base import BrakeError
-from exporter.model.commands import Resume, Stop
+from exporter.model.commands import RecordBrakeOwner, RecordBrakeResult, Resume, Stop
 from tests.support.engine import (
     BRAKE,
+    BRAKE_ID,
     BRAKED,
     EngineWorld,
     FakeBrake,
@@ -53,7 +54,7 @@ def test_the_stop_and_the_brakes_owner_are_on_disk_before_it_engages(world):
     stop_until(world)
 
     (stops,) = saved
-    assert (stops.active.who, stops.brakes[BRAKE].is_ours) == ("ann", True)
+    assert (stops.active.who, stops.brakes[BRAKE_ID].is_ours) == ("ann", True)
 
 
 def test_a_brake_is_engaged_once_for_a_stop_and_released_once_for_a_resume(world):
@@ -141,3 +142,45 @@ def test_an_unexpected_exception_in_the_check_does_not_delay_a_stop(world, monke
     stop_until(world)
 
     assert (unready, brake.is_on) == ({BRAKE: "it failed unexpectedly (KeyError)"}, True)
+
+
+def commands(*programs, **keys):
+    brakes = [{"command": {"stop": [each], "resume": [each], **keys}} for each in programs]
+    return wiring(stream(brakes=brakes))
+
+
+def record(world, index, wanted, error=None):
+    ids = list(world.wiring.streams[0].settings.receivers[0].brakes)
+    world.execute(RecordBrakeOwner("crm", ids[index], True))
+    world.execute(RecordBrakeResult("crm", ids[index], wanted, error))
+
+
+def test_a_failing_brake_does_not_take_the_state_of_one_that_is_removed_before_it(world):
+    world.reconfigure(commands("true", "false"))
+    world.execute(STOP)
+    record(world, 0, wanted=True)
+    record(world, 1, wanted=True, error="it failed")
+    world.reconfigure(commands("false"))
+
+    assert world.receiver().stop.enforcement == "brake failed"
+    assert world.receiver().brakes["command"].error == "it failed"
+
+
+@pytest.mark.parametrize(("program", "enforcement"), [("true", "enforced"), ("other", "engaging")])
+def test_a_brake_is_engaged_again_only_if_it_stops_something_else(world, program, enforcement):
+    world.execute(STOP)
+    record(world, 0, wanted=True)
+    world.reconfigure(commands(program, timeout="5s"))
+
+    assert world.receiver().stop.enforcement == enforcement
+
+
+def test_a_brake_that_is_corrected_after_it_failed_to_resume_tries_again(world):
+    world.execute(STOP)
+    record(world, 0, wanted=True)
+    world.execute(RESUME)
+    record(world, 0, wanted=False, error="it failed")
+    world.reconfigure(commands("corrected"))
+
+    brake = world.receiver().brakes["command"]
+    assert (brake.wanted, brake.done_at, brake.is_ours) == (False, None, True)

@@ -14,7 +14,7 @@ SEEDS = range(30)
 
 
 def with_gap_and_stop():
-    world = with_7_processed(receiver(stop_on_gap=True, brakes=("command",)))
+    world = with_7_processed(receiver(stop_on_gap=True, brakes={"command": "command"}))
     world.send(12, 9)
     world.settle()
     return world

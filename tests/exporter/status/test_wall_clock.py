@@ -30,7 +30,7 @@ def shown_times(world):
 
 
 def test_the_sidecars_own_times_are_shown_by_the_present_wall_clock(step):
-    world = with_7_processed(receiver(brakes=("command",)))
+    world = with_7_processed(receiver(brakes={"command": "command"}))
     world.send(8, 7)
     world.settle()
     world.kafka.recreate()

@@ -12,7 +12,7 @@ from exporter.config import load
 from exporter.runtime.registry import REOPEN_INTERVAL
 from exporter.storage.database import FORMAT_VERSION
 from exporter.storage.parts import Part, Stored
-from exporter.storage.store import Store
+from exporter.storage.store import EncodedStream, Store
 from tests.exporter.storage import cases
 from tests.exporter.storage.cases import FEATURE_PARTS, SteppedSidecar
 from tests.support import state_files
@@ -235,7 +235,8 @@ def write_timer(path, version, value):
     with closing(Store(path, [old])) as store:
         store.open()
         assert state_files.save(store)
-        assert store.save({"orders": {"timer": old.encode(value)}}, state_files.SAVED_AT)
+        encoded = EncodedStream({"timer": old.encode(value)}, [])
+        assert store.save({"orders": encoded}, state_files.SAVED_AT)
 
 
 @pytest.mark.parametrize(("version", "value"), [(1, {"ms": 1500}), (2, {"seconds": 1.5})])

@@ -29,7 +29,7 @@ from exporter.model.clock import Instant
 from exporter.model.records import Record
 from exporter.runtime.discovery import with_discovered
 from exporter.storage.database import FORMAT_VERSION
-from exporter.storage.store import Store
+from exporter.storage.store import EncodedStream, Store
 from tests.exporter.storage import cases
 from tests.exporter.storage.cases import CASES, FEATURE_PARTS, SteppedSidecar
 from tests.support.world import World
@@ -217,7 +217,8 @@ def test_loading_and_saving_keeps_every_field(case, tmp_path):
     # Into another file, since a store does not write the parts that it already has.
     with closing(Store(target, FEATURE_PARTS.values())) as store:
         store.open()
-        assert store.save({name: cases.encode(each) for name, each in streams.items()}, Instant(1))
+        encoded = {name: EncodedStream(cases.encode(each), []) for name, each in streams.items()}
+        assert store.save(encoded, Instant(1))
 
     before, after = cases.stored_parts(source), cases.stored_parts(target)
     assert with_sorted_sets(after) == with_sorted_sets(before)

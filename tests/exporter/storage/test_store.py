@@ -90,7 +90,7 @@ def test_only_the_parts_that_changed_are_written(path):
     state_files.execute(
         path,
         """CREATE TABLE writes (name);
-        CREATE TRIGGER log AFTER INSERT ON parts BEGIN INSERT INTO writes VALUES (new.name); END""",
+        CREATE TRIGGER log AFTER UPDATE ON parts BEGIN INSERT INTO writes VALUES (new.name); END""",
     )
 
     with closing(Store(path)) as store:

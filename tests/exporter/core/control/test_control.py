@@ -175,7 +175,7 @@ def test_an_acknowledged_loss_of_unseen_records_stays_acknowledged(chained):
 
 
 def test_a_receiver_that_commits_while_stopped_is_not_shown_as_safe():
-    world = World(receiver(brakes=("command",)))
+    world = World(receiver(brakes={"command": "command"}))
     world.send_chain([1, 2, 3])
     world.execute(Stop("crm", "tester", "a test"))
     assert world.receiver().stop.enforcement == "engaging"

@@ -61,3 +61,13 @@ def test_a_stop_is_enforced_once_every_guard_has_obeyed():
     world.execute(Stop("crm", "tester", "a test"))
     assert report(world, instance="b", stopped=True).stop.enforcement == "requested, not enforced"
     assert report(world, instance="a", stopped=True).stop.enforcement == "enforced"
+
+
+def test_a_report_for_a_receiver_that_a_reload_has_removed_is_ignored():
+    world = World()
+    world.send(1, -1)
+    world.settle()
+    world.deliver(ReportReceived("removed", Report(instance="a"), world.tick()))
+    world.evaluate()
+
+    assert world.receiver().queue.depth == 1
