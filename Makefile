@@ -39,8 +39,9 @@ campaign: .venv/.dev programs $(KAFKA)/.jars
 soak: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign.soak
 
+# See docs/benchmarks.md. PEERS names the binaries of other lag exporters.
 bench: .venv/.dev programs $(KAFKA)/.jars
-	$(BIN)/python -m benchmarks $(BENCHMARKS)
+	$(BIN)/python -m benchmarks $(BENCHMARKS) $(addprefix --peer ,$(PEERS))
 
 # See docs/limits.md. `make fuzz FUZZ='debezium --seconds 600'` chooses.
 fuzz: .venv/.dev

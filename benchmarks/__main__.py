@@ -1,4 +1,4 @@
-"""python -m benchmarks [NAME ...]"""
+"""python -m benchmarks [NAME ...] [--peer BINARY ...]"""
 
 import os
 import platform
@@ -7,17 +7,31 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import backlog, fleet, reaction, throughput
+import click
+
+from benchmarks import backlog, fleet, flood, reaction, streams, throughput, trickle
+from benchmarks.peers import PEERS
 from tests.support.kafka import Kafka
 
 BENCHMARKS = {
-    each.__name__.rpartition(".")[2]: each for each in (throughput, backlog, reaction, fleet)
+    each.__name__.rpartition(".")[2]: each
+    for each in (throughput, backlog, reaction, trickle, fleet, streams, flood)
 }
 
 
-def main(names):
-    if unknown := set(names) - set(BENCHMARKS):
-        sys.exit(f"There is no {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option(
+    "--peer",
+    "peers",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help=f"The binary of {' or '.join(PEERS)}, to be measured beside the fleet.",
+)
+def main(names, peers):
+    for peer in peers:
+        if not any(name in peer.name for name in PEERS):
+            raise click.UsageError(f"The name of {peer} must contain {' or '.join(PEERS)}.")
     out = sys.stdout
     print(
         f"{os.cpu_count()} cores, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}"
@@ -31,8 +45,9 @@ def main(names):
         ):
             print(f"\n## {name}\n\n| | Measured | Goal |\n|---|---|---|", file=out)
             with Kafka(Path(folder, "kafka")) as kafka:
-                for row in BENCHMARKS[name].measure(kafka, Path(folder)):
+                options = {"peers": peers} if name == "fleet" else {}
+                for row in BENCHMARKS[name].measure(kafka, Path(folder), **options):
                     print(f"| {' | '.join(row)} |", file=out, flush=True)
 
 
-main(sys.argv[1:])
+main()

@@ -1,11 +1,10 @@
-"""Memory, /health latency, restart time and idle CPU, with a receiver that commits nothing."""
+"""Memory, /health latency, and restart time, with a receiver that commits nothing."""
 
 import time
 from http.client import HTTPConnection
 
 from benchmarks.common import (
     changesets,
-    cpu_seconds,
     filled_topic,
     format_latency,
     has_read,
@@ -15,7 +14,6 @@ from benchmarks.common import (
 from tests.support.waiting import wait_for
 
 BACKLOGS = {100_000: 1024, 1_000_000: 1024, 10_000_000: 0}  # Messages: bytes in each.
-IDLE_SECONDS = 60
 
 
 def measure(kafka, folder):
@@ -30,7 +28,6 @@ def measure(kafka, folder):
             if backlog == max(BACKLOGS):
                 yield "/health while catching up with it", format_latency(answers), "50"
                 yield from _restart(sidecar, backlog)
-                yield "Idle, with a scrape each 15 s", f"{_idle(sidecar):.2%} of a core", "1%"
         topic.delete()
 
 
@@ -60,11 +57,3 @@ def _restart(sidecar, backlog):
     sidecar.start()
     _wait_for_exact_depth(sidecar, backlog)
     yield "A restart, until the exact depth", f"{time.perf_counter() - began:.1f} s", "2"
-
-
-def _idle(sidecar):
-    before = cpu_seconds(sidecar.pid)
-    for _ in range(IDLE_SECONDS // 15):
-        sidecar.get("/metrics")
-        time.sleep(15)
-    return (cpu_seconds(sidecar.pid) - before) / IDLE_SECONDS

@@ -1,7 +1,10 @@
 """Filling a topic, and measuring a process's CPU time and memory."""
 
 import itertools
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from confluent_kafka import Producer
@@ -43,7 +46,7 @@ def new_sidecar(folder, group, stream=None, settings=None, **receiver):
     stream = {"name": "orders", "topic": group.topic.name, "receivers": receivers} | (stream or {})
     config = {
         "kafka": group.topic.kafka.client_config(),
-        "poll_interval": "1s",
+        "poll_interval": None,
         "streams": [stream],
     }
     return Sidecar(folder / f"sidecar-{next(_numbers)}", config | (settings or {}))
@@ -56,6 +59,26 @@ def has_read(sidecar, end):
 def wait_until_read(sidecar, end):
     while not has_read(sidecar, end):
         time.sleep(0.25)
+
+
+@contextmanager
+def repeating(action, interval):
+    """Call it at a steady rate, on another thread."""
+    stopping, began = threading.Event(), time.monotonic()
+
+    def repeat():
+        for number in itertools.count():
+            if stopping.wait(began + number * interval - time.monotonic()):
+                return
+            action()
+
+    with ThreadPoolExecutor(1) as thread:
+        done = thread.submit(repeat)
+        try:
+            yield
+        finally:
+            stopping.set()
+    done.result()
 
 
 def with_children(pid):

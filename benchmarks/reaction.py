@@ -18,7 +18,7 @@ CRM = "/api/v1/streams/orders/receivers/crm"
 
 def measure(kafka, folder):
     health, brake = _gaps(kafka, folder, 200, stop_on_gap=True)
-    yield "To a failing /health", format_latency(health), "250"
+    yield "To a failing /health", format_latency(health), "100"
     yield "To the brake, with `stop_on_gap`", format_latency(brake), "500"
     _, brake = _gaps(kafka, folder, 30, stop_on_gap=False)
     yield "To the brake, through Prometheus and Alertmanager at 1 s", format_latency(brake), "3,000"
