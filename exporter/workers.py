@@ -27,6 +27,7 @@ class Snapshot(Struct, frozen=True):
     ledgers: dict[str, LedgerSnapshot]
     # By stream: the discovered receivers of which a commit, a loss or a blind spot is still known.
     remembered: dict[str, list[KnownReceiver]] = {}
+    is_discovering: bool = False  # At the start: not all streams are found and polled yet.
 
 
 @dataclass
@@ -60,7 +61,7 @@ class EngineClient(Protocol):
         """
 
     def wait_for_snapshot(self, after: Snapshot) -> None:
-        """Block until a later snapshot is published, for two seconds at most."""
+        """Block until a later snapshot is published, for three seconds at most."""
 
 
 @dataclass(frozen=True)

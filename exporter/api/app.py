@@ -1,13 +1,11 @@
 """The Flask application, with the routes that only read."""
 
+import gzip
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 from flask import Flask, Response, abort, request
 from msgspec.structs import replace
-from prometheus_client import make_wsgi_app
-from prometheus_client.exposition import choose_encoder
 from pydantic import SecretStr
 from werkzeug.exceptions import HTTPException
 
@@ -17,7 +15,7 @@ from exporter.api.gateway import CommandGateway, json_response
 from exporter.api.health import STUCK_AFTER, health
 from exporter.api.history import History
 from exporter.metrics.model import Metric
-from exporter.metrics.prometheus import registry
+from exporter.metrics.prometheus import Exposition
 from exporter.status.views import Status
 
 CONTENT_SECURITY_POLICY = "; ".join(
@@ -39,10 +37,7 @@ def create_app(
     app, engine = Flask(__name__, static_folder="static"), gateway.engine
     app.before_request(BasicAuth(users, gateway.tokens).require)
     app.register_blueprint(control_routes(gateway))
-    expositions = {
-        is_openmetrics: make_wsgi_app(registry(metrics, lambda: gateway.status, is_openmetrics))
-        for is_openmetrics in (False, True)
-    }
+    exposition = Exposition(metrics)
 
     def status_age() -> float:
         return engine.clock.now() - engine.snapshot.at
@@ -52,9 +47,15 @@ def create_app(
         return app.send_static_file("index.html")
 
     @app.get("/metrics")
-    def get_metrics() -> Any:
-        content_type = choose_encoder(request.headers.get("Accept", ""))[1]
-        return expositions["openmetrics" in content_type]
+    def get_metrics() -> Response:
+        if engine.snapshot.is_discovering:  # Half of a fleet would look as if the rest were gone.
+            abort(503, "The sidecar has yet to discover and poll its streams.", retry_after=5)
+        accept, names = request.headers.get("Accept", ""), request.args.getlist("name[]")
+        body, content_type = exposition.render(gateway.status, accept, names)
+        if not request.accept_encodings["gzip"]:
+            return Response(body, content_type=content_type)
+        packed = gzip.compress(body, compresslevel=1)  # The default takes longer than the rest.
+        return Response(packed, headers={"Content-Encoding": "gzip"}, content_type=content_type)
 
     @app.get("/health")
     def get_health() -> Response:

@@ -9,7 +9,7 @@ from exporter.status.views import ReceiverView, State, Status, StreamView
 
 Level = Literal["pass", "warn", "fail"]
 
-STUCK_AFTER = 30  # Seconds. The engine publishes a status every second, so by then it is stuck.
+STUCK_AFTER = 30  # Seconds. The engine publishes every 1.5 s, so by then it is stuck.
 
 _WORST_FIRST: tuple[Level, ...] = ("fail", "warn", "pass")
 LEVEL_OF: dict[State, Level] = {

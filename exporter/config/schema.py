@@ -39,6 +39,7 @@ DEFAULT_LISTEN = Address("127.0.0.1", 19638)
 DEFAULT_BOOTSTRAP = "localhost:9092"
 DEFAULT_TOPIC = "DATA_CHANGE"
 DEFAULT_GROUP = "kb-consumer-group-1"
+DISCOVERED_POLL_INTERVAL = 15
 DEFAULT_GRACE = 10.0
 
 Scope = Literal["stop", "report", "operate"]
@@ -316,6 +317,14 @@ class Config(Section):
         receivers = {each.name: [r.name for r in each.receivers] for each in self.streams}
         check_jobs(self.jobs, receivers, self.dataworks)
         return self
+
+    def pace_of(self, stream: StreamConfig) -> tuple[float, float]:
+        """Its poll_interval and stale_after. By default, a discovered stream's are longer."""
+        if not stream.discovered or "poll_interval" in self.model_fields_set:
+            return self.poll_interval, self.stale_after
+        is_set = "stale_after" in self.model_fields_set
+        stale_after = self.stale_after if is_set else 4 * DISCOVERED_POLL_INTERVAL
+        return min(DISCOVERED_POLL_INTERVAL, stale_after / 4), stale_after
 
     def kafka_for(self, stream: StreamConfig | DiscoveryRule) -> dict[str, str]:
         return {"bootstrap.servers": DEFAULT_BOOTSTRAP} | self.kafka | stream.kafka

@@ -64,6 +64,8 @@ class Ledger:
             state.stream.is_tailed = settings.tailed
             self._forget_journal()
 
+        # An event may have opened a gap, decided a hole or changed the plan since `evaluate`.
+        self.is_urgent = True
         self._started_at = now
         self._poll: OffsetPoll | None = None
         self._is_poll_recorded = False  # Whether the receivers have the commits of `_poll`.
@@ -94,6 +96,7 @@ class Ledger:
         """
         was_down = self._answered_at is not None and not self._is_up
         has_new_records, counters = False, self._state.log.counters
+        outline = None if self.is_urgent else self._outline()
         match event:
             case Batch():
                 has_new_records = self._apply_batch(event)
@@ -132,6 +135,7 @@ class Ledger:
             self._answered_at = self._poll.ended
             if was_down:
                 counters.reconnects += 1
+        self.is_urgent = outline is None or outline != self._outline()
         return has_new_records
 
     def execute(self, command: Command[Result], now: float) -> Result:
@@ -167,6 +171,7 @@ class Ledger:
             if may_stop and receiver.settings.stop_on_gap:
                 self._control.stop_for_gap(receiver, "stop_on_gap", now)
         self._count_blind_spots(now)
+        self.is_urgent = any(each.pending for own in self._findings.values() for each in own)
         self._tailing.trim([receiver.progress.cursor for receiver in self._receivers.values()])
 
     def snapshot(self) -> LedgerSnapshot:
@@ -209,6 +214,17 @@ class Ledger:
     @property
     def _is_up(self) -> bool:
         return self._poll is not None and self._failure is None and self._tail_problem is None
+
+    def _outline(self) -> object:
+        """What stays the same while records arrive in order and are committed."""
+        chains, logs = self._topic.chains.values(), self._topic.logs.values()
+        return (
+            self._tailing.plan,
+            self._is_up,
+            self._state.log.counters.last_invalid,
+            [(len(chain.runs), len(chain.carried)) for chain in chains],
+            [(log.start, bool(log.caught_up_at)) for log in logs],
+        )
 
     def _can_be_judged(self, receiver: Receiver) -> bool:
         return self._is_poll_recorded and not self._tailing.is_interrupted and receiver.has_cursor

@@ -1,10 +1,12 @@
 """kafka_exporter's series for the watched topics and groups, so its dashboards keep working."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from prometheus_client.core import GaugeMetricFamily
 
-from exporter.status.views import PartitionView, ReceiverView, Status, StreamView
+from exporter.metrics.lines import line_writer
+from exporter.status.views import PartitionView, ReceiverView, StreamView
 
 NO_COMMIT = -1
 
@@ -27,28 +29,42 @@ FAMILIES = {
     "consumergroup_lag_sum": (_GROUP, "The lag, summed over partitions with a commit."),
 }
 
-_Sample = tuple[str, tuple[str, ...], float]
+_Sample = tuple[str, tuple[str, ...], float | dict[int, float]]  # A dict is by partition.
+Lines = dict[str, dict[tuple[str, ...], str]]  # By family, and by all labels but the partition.
 
 
-def families(status: Status) -> Iterator[GaugeMetricFamily]:
-    # These series name no stream or cluster, so of two with equal labels the first is kept.
-    values: dict[str, dict[tuple[str, ...], float]] = {name: {} for name in FAMILIES}
-    for stream in status.streams:
-        for name, labels, value in _stream_samples(stream) if stream.up and stream.brokers else ():
-            values[name].setdefault(labels, value)
-    for name, (keys, help) in FAMILIES.items():
-        family = GaugeMetricFamily(f"kafka_{name}", help, labels=keys)
-        for labels, value in values[name].items():
-            family.add_metric(labels, value)
-        yield family
+def families(streams: list[Lines]) -> Iterator[tuple[GaugeMetricFamily, str]]:
+    """Each family with no samples, and the lines of its series."""
+    for name, (_, help) in FAMILIES.items():
+        # These series name no stream or cluster, so of two with equal labels the first is kept.
+        kept: dict[tuple[str, ...], str] = {}
+        for stream in streams:
+            for key, lines in stream.get(name, {}).items():
+                kept.setdefault(key, lines)
+        yield GaugeMetricFamily(f"kafka_{name}", help), "".join(kept.values())
+
+
+def lines_of(stream: StreamView) -> Lines:
+    found: Lines = {}
+    for name, key, value in _stream_samples(stream) if stream.up and stream.brokers else ():
+        line = line_writer(f"kafka_{name}", FAMILIES[name][0])
+        if isinstance(value, dict):
+            lines = "".join([line((*key, str(p)), each) for p, each in value.items()])
+        else:
+            lines = line(key, value)
+        found.setdefault(name, {}).setdefault(key, lines)
+    return found
 
 
 def _stream_samples(stream: StreamView) -> Iterator[_Sample]:
     yield "brokers", (), stream.brokers or 0
     yield "topic_partitions", (stream.topic,), len(stream.partitions)
+    by_name: defaultdict[str, dict[int, float]] = defaultdict(dict)
     for partition in stream.partitions:
         for name, value in _partition_samples(partition):
-            yield f"topic_partition_{name}", (stream.topic, str(partition.partition)), value
+            by_name[name][partition.partition] = value
+    for name, values in by_name.items():
+        yield f"topic_partition_{name}", (stream.topic,), values
     for receiver in stream.receivers:
         for name, labels, amount in _group_samples(stream, receiver):
             yield f"consumergroup_{name}", labels, amount
@@ -76,10 +92,9 @@ def _group_samples(stream: StreamView, receiver: ReceiverView) -> Iterator[_Samp
         for each in stream.partitions
         if each.has_leader and each.partition in commits
     }
-    for each in stream.partitions:
-        labels = (*group, str(each.partition))
-        yield "current_offset", labels, commits.get(each.partition, NO_COMMIT)
-        if each.has_leader:
-            yield "lag", labels, lags.get(each.partition, NO_COMMIT)
+    partitions = [each.partition for each in stream.partitions]
+    online = [each.partition for each in stream.partitions if each.has_leader]
+    yield "current_offset", group, {each: commits.get(each, NO_COMMIT) for each in partitions}
+    yield "lag", group, {each: lags.get(each, NO_COMMIT) for each in online}
     yield "current_offset_sum", group, sum(commits.values())
     yield "lag_sum", group, sum(lags.values())

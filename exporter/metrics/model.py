@@ -1,6 +1,6 @@
 """What a metric is: a name, its labels, and how to read its samples from a status."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ Kind = Literal["gauge", "counter", "histogram"]
 Value = float | LatencyView
 Sample = tuple[tuple[str, ...], Value]
 # One value, or one for each value of the metric's own labels. None is unknown, and is left out.
-Values = Value | Mapping[Any, Value | None] | None
+Values = Value | dict[Any, Any] | None
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class Metric:
     kind: Kind
     labels: tuple[str, ...]
     help: str
-    samples: Callable[[Status], Iterable[Sample]]
+    samples: Callable[[Status], Iterable[Sample]]  # Stream by stream. Its name is the first label.
+    is_of_process: bool = False  # If not, a stream's samples depend on its view alone.
 
 
 def of_stream(name: str, help: str, read: Callable[[StreamView], Values], *labels: str) -> Metric:
@@ -60,7 +61,7 @@ def of_process(name: str, help: str, read: Callable[[Status], Values], *labels: 
         for stream in [stream.name for stream in status.streams] or [""]:
             yield from _samples((stream,), values)
 
-    return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples)
+    return Metric(PREFIX + name, _kind(name), ("stream", *labels), help, samples, True)
 
 
 def by_origin(revisions: Iterable[tuple[str, str]]) -> dict[str, float]:
@@ -72,7 +73,7 @@ def by_origin(revisions: Iterable[tuple[str, str]]) -> dict[str, float]:
 
 
 def _summed(stream: StreamView, labels: tuple[str, ...], values: Values) -> Values:
-    if not (stream.sums_partitions and "partition" in labels and isinstance(values, Mapping)):
+    if not (stream.sums_partitions and "partition" in labels and isinstance(values, dict)):
         return values
     numbers = [value for value in values.values() if isinstance(value, int | float)]
     return {ALL_PARTITIONS: sum(numbers)} if numbers and labels == ("partition",) else None
@@ -84,8 +85,11 @@ def _kind(name: str) -> Kind:
     return "counter" if name.endswith("_total") else "gauge"
 
 
-def _samples(labels: tuple[str, ...], values: Values) -> Iterator[Sample]:
-    by_key = values if isinstance(values, Mapping) else {(): values}
-    for key, value in by_key.items():
-        if value is not None:
-            yield (*labels, *map(str, key if isinstance(key, tuple) else (key,))), value
+def _samples(labels: tuple[str, ...], values: Values) -> list[Sample]:
+    if not isinstance(values, dict):
+        return [] if values is None else [(labels, values)]
+    return [
+        ((*labels, *map(str, key)) if isinstance(key, tuple) else (*labels, str(key)), value)
+        for key, value in values.items()
+        if value is not None
+    ]

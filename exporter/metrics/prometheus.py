@@ -1,64 +1,125 @@
-"""The catalogue as a prometheus-client collector."""
+"""The answer of /metrics.
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+prometheus-client takes five times as long to format a series, and would format each at every
+scrape. So it writes only the headers and the process's own series, and a stream's lines are kept
+until the stream changes.
+"""
 
-from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    UnknownMetricFamily,
-)
+import re
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from prometheus_client import ProcessCollector
+from prometheus_client.exposition import choose_encoder
 from prometheus_client.metrics_core import Metric as Family
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from exporter.core.progress.statistics import LATENCY_BUCKETS
 from exporter.metrics import kafka_exporter
-from exporter.metrics.model import Metric
-from exporter.status.views import LatencyView, Status
+from exporter.metrics.lines import line_writer
+from exporter.metrics.model import Metric, Sample
+from exporter.status.views import LatencyView, Status, StreamView
 
-_BUCKETS = (*(str(float(bound)) for bound in LATENCY_BUCKETS), "+Inf")
+_BUCKETS = (*map(floatToGoString, LATENCY_BUCKETS), "+Inf")
+_EOF = "# EOF\n"
 
 
-class StatusCollector(Collector):
-    def __init__(
-        self, metrics: Sequence[Metric], status: Callable[[], Status], is_openmetrics: bool = False
-    ) -> None:
-        self._metrics, self._status = metrics, status
-        # OpenMetrics drops _total from a counter's family. Where a gauge has that name, the counter
-        # is served without a type.
-        self._untyped = {f"{each.name}_total" for each in metrics if is_openmetrics}
+class _StreamLines(NamedTuple):
+    view: StreamView
+    own: dict[str, str]  # By metric.
+    kafka_exporter: kafka_exporter.Lines
 
-    def collect(self) -> Iterator[Family]:
-        status = self._status()
-        yield from (_family(each, status, each.name in self._untyped) for each in self._metrics)
+
+class _Families(Collector):
+    def __init__(self, families: Iterable[Family]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Family]:
+        return self._families
+
+
+class Exposition:
+    """Any thread may use it."""
+
+    def __init__(self, metrics: Sequence[Metric]) -> None:
+        self._metrics, self._process = metrics, ProcessCollector(registry=None)
+        self._streams: dict[str, _StreamLines] = {}
+        self._lock = threading.Lock()
+
+    def render(
+        self, status: Status, accept: str = "", names: Collection[str] = ()
+    ) -> tuple[bytes, str]:
+        """The text and its content type. With `names`, it has only the series of those names."""
+        encode, content_type = choose_encoder(accept)
+        is_openmetrics = "openmetrics" in content_type
+        with self._lock:
+            families = list(self._families(status, is_openmetrics))
+        families += [(family, "") for family in self._process.collect()]
+        texts = [
+            encode(_Families([family])).decode().removesuffix(_EOF) + lines
+            for family, lines in families
+        ]
+        if names:
+            texts = [_only(names, text) for text in texts]
+        return "".join([*texts, _EOF if is_openmetrics else ""]).encode(), content_type
+
+    def _families(self, status: Status, is_openmetrics: bool) -> Iterator[tuple[Family, str]]:
+        """Each family with no samples, and the lines of its series."""
+        self._render_changed_streams(status)
+        streams, names = self._streams.values(), {metric.name for metric in self._metrics}
+        for metric in self._metrics:
+            if metric.is_of_process:
+                lines = _lines(metric, metric.samples(status))
+            else:
+                lines = "".join([stream.own.get(metric.name, "") for stream in streams])
+            # OpenMetrics drops _total from a counter's family. Where a gauge has that name, the
+            # counter is served without a type.
+            name = metric.name.removesuffix("_total")
+            if is_openmetrics and metric.kind == "counter" and name in names:
+                yield Family(metric.name, metric.help, "unknown"), lines
+            else:
+                yield Family(name, metric.help, metric.kind), lines
         if status.serves_kafka_exporter:
-            yield from kafka_exporter.families(status)
+            for stream in streams:
+                if not stream.kafka_exporter:
+                    stream.kafka_exporter.update(kafka_exporter.lines_of(stream.view))
+            yield from kafka_exporter.families([stream.kafka_exporter for stream in streams])
+
+    def _render_changed_streams(self, status: Status) -> None:
+        known, streams, changed = self._streams, {}, []
+        for view in status.streams:
+            if view.name in known and known[view.name].view is view:
+                streams[view.name] = known[view.name]
+            else:
+                streams[view.name] = _StreamLines(view, {}, {})
+                changed.append(view)
+        self._streams, status = {}, replace(status, streams=changed)  # Empty, in case this fails.
+        for metric in (each for each in self._metrics if not each.is_of_process):
+            for name, samples in groupby(metric.samples(status), lambda sample: sample[0][0]):
+                streams[name].own[metric.name] = _lines(metric, samples)
+        self._streams = streams
 
 
-def registry(
-    metrics: Sequence[Metric], status: Callable[[], Status], is_openmetrics: bool = False
-) -> CollectorRegistry:
-    collectors = CollectorRegistry()
-    collectors.register(StatusCollector(metrics, status, is_openmetrics))
-    ProcessCollector(registry=collectors)
-    return collectors
+def _lines(metric: Metric, samples: Iterable[Sample]) -> str:
+    if metric.kind != "histogram":
+        line = line_writer(metric.name, metric.labels)
+        return "".join([line(labels, value) for labels, value in samples])
+    bucket = line_writer(f"{metric.name}_bucket", (*metric.labels, "le"))
+    count, total = (line_writer(metric.name + end, metric.labels) for end in ("_count", "_sum"))
+    lines = []
+    for labels, value in samples:
+        assert isinstance(value, LatencyView)
+        counts = zip(_BUCKETS, accumulate(value.counts), strict=True)
+        lines += [bucket((*labels, bound), number) for bound, number in counts]
+        lines += [count(labels, sum(value.counts)), total(labels, value.seconds)]
+    return "".join(lines)
 
 
-def _family(metric: Metric, status: Status, is_untyped: bool) -> Family:
-    if metric.kind == "histogram":
-        histogram = HistogramMetricFamily(metric.name, metric.help, labels=metric.labels)
-        for labels, value in metric.samples(status):
-            assert isinstance(value, LatencyView)
-            buckets = list(zip(_BUCKETS, accumulate(value.counts), strict=True))
-            histogram.add_metric(labels, buckets, value.seconds)
-        return histogram
-    kind = CounterMetricFamily if metric.kind == "counter" else GaugeMetricFamily
-    family = (UnknownMetricFamily if is_untyped else kind)(
-        metric.name, metric.help, labels=metric.labels
-    )
-    for labels, value in metric.samples(status):
-        assert not isinstance(value, LatencyView)
-        family.add_metric(labels, value)
-    return family
+def _only(names: Collection[str], family: str) -> str:
+    lines = re.findall(r"(#|\w+)(.*\n)", family)
+    has_any = any(name in names for name, _ in lines)
+    return "".join(name + rest for name, rest in lines if has_any and name in ("#", *names))

@@ -33,6 +33,7 @@ class StreamSettings(Struct, frozen=True):
     format: str = "tlsync"
     chained: bool = True  # Its changesets name their previous revision.
     receivers: tuple[ReceiverSettings, ...] = ()
+    poll_interval: float = 1
     stale_after: float = 30
     late_after: float = 0  # How long a changeset may be overtaken on another partition.
     sender_grace: float = 10  # How long the sender's checkpoint may be ahead of the topic.

@@ -1,12 +1,12 @@
 """The one thread that owns the ledgers.
 
 It takes events and commands from a queue. Every so often it has a *turn*: it evaluates the streams
-that changed, saves them, publishes a snapshot, and only then answers the commands.
+that are due (schedule.py), saves them, publishes a snapshot, and only then answers the commands.
 """
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import structlog
 
 from exporter import logs
+from exporter.core.snapshot import LedgerSnapshot
 from exporter.model.clock import Clock
 from exporter.model.commands import Command, Result
 from exporter.model.events import Batch, Event
@@ -28,8 +29,8 @@ from exporter.workers import ProcessNotes, Snapshot
 QUEUE_SIZE = 8  # A full queue holds the tails back, which keeps memory flat.
 MAX_UNSAVED_RECORDS = 20_000  # They take memory until they are saved.
 MIN_TURN_INTERVAL = 0.02
-MAX_TURN_INTERVAL = 1.0
-MAX_IDLE = 10.0  # States change with time alone, so a stream with no event is evaluated too.
+MAX_TURN_INTERVAL = 1.5
+MAX_DISCOVERY_WAIT = 60.0  # Then /metrics answers with what there is.
 
 log = structlog.get_logger()
 
@@ -67,7 +68,9 @@ class Engine:
         self._registry = LedgerRegistry(wiring, self._store, self.clock)
         self._failures = wiring.failures
         self._started_at = self.clock.instant().wall
-        self._max_idle = min(MAX_IDLE, max(MAX_TURN_INTERVAL, 2 * wiring.config.poll_interval))
+        self._awaits_discovery = self._is_discovering = bool(wiring.config.discover)
+        self._discovery_deadline = self.clock.now() + MAX_DISCOVERY_WAIT
+        self._is_reconfigured = False
         self._queue: Queue[_Message] = Queue(QUEUE_SIZE)
         self._results: list[tuple[Future[Any], object]] = []  # Held back until the next turn.
         self._unsaved_records = 0
@@ -102,13 +105,12 @@ class Engine:
         earliest = latest = 0.0
         try:
             while not stopping.is_set():
-                due = earliest if self._registry.has_changed or self._results else latest
-                wait = due - time.monotonic()
-                if wait > 0 and self._unsaved_records < MAX_UNSAVED_RECORDS:
+                began, is_full = time.monotonic(), self._unsaved_records >= MAX_UNSAVED_RECORDS
+                due_in = 0 if self._results else self._registry.due_at - self.clock.now()
+                if (wait := max(earliest - began, min(due_in, latest - began))) > 0 and not is_full:
                     self.handle_next(timeout=wait)
                     continue
-                began = time.monotonic()
-                self.turn()
+                self.turn(all_changed=is_full or self._is_reconfigured)
                 ended = time.monotonic()
                 # However long a turn takes, events keep two thirds of the thread's time.
                 earliest = ended + max(MIN_TURN_INTERVAL, 2 * (ended - began))
@@ -129,9 +131,10 @@ class Engine:
             answer.cancel()
         self._store.close()
 
-    def turn(self) -> None:
-        self._registry.evaluate_and_save(self._max_idle)
-        self._unsaved_records = 0
+    def turn(self, all_changed: bool = True) -> None:
+        self._registry.evaluate_and_save(all_changed)
+        if all_changed:
+            self._unsaved_records, self._is_reconfigured = 0, False
         before, self.snapshot = self.snapshot, self._take_snapshot()
         with self._published:
             self._published.notify_all()
@@ -169,6 +172,8 @@ class Engine:
         try:
             if isinstance(message, _QueuedStreams):
                 self._registry.configure(message.specs, message.discovery_has_run)
+                self._awaits_discovery &= not message.discovery_has_run
+                self._is_reconfigured = True
                 self._results.append((message.answer, None))
             elif message.cancelled and message.cancelled.is_set():
                 message.answer.cancel()
@@ -196,7 +201,17 @@ class Engine:
             dropped_log_lines=logs.dropped_lines(),
             discovery_problems=list(notes.discovery_problems.values()),
         )
-        return Snapshot(now.monotonic, status, dict(registry.snapshots), registry.remembered)
+        ledgers = dict(registry.snapshots)
+        self._is_discovering = self._is_discovering and self._lacks_streams(ledgers.values())
+        return Snapshot(now.monotonic, status, ledgers, registry.remembered, self._is_discovering)
+
+    def _lacks_streams(self, ledgers: Iterable[LedgerSnapshot]) -> bool:
+        """A failure ends the wait, since the metrics must then say so."""
+        has_failed = any(self.notes.discovery_problems.values())
+        if has_failed or self.clock.now() > self._discovery_deadline:
+            return False
+        discovered = (each for each in ledgers if each.settings.discovered)
+        return self._awaits_discovery or not all(each.logs or each.problem for each in discovered)
 
     def _warnings(self, unresolved: list[KnownReceiver]) -> Iterator[str]:
         if problem := self.notes.reload_problem:

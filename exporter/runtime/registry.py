@@ -1,5 +1,7 @@
 """The streams of a process, with their store. Only the engine's thread may use it."""
 
+import math
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -20,6 +22,7 @@ from exporter.model.commands import (
 )
 from exporter.model.events import Checkpoint, Event, JournalLost, OffsetPoll
 from exporter.model.settings import REPORTED_FOR
+from exporter.runtime.schedule import Schedule
 from exporter.runtime.stream import Stream, StreamContext
 from exporter.runtime.wiring import StreamSpec, Wiring
 from exporter.status.views import KnownReceiver, StreamView
@@ -44,9 +47,9 @@ class LedgerRegistry:
         self._taken_over_at = 0.0
         self._views: dict[str, StreamView] = {}
         self._known: dict[str, _KnownReceivers] = {}
-        self._evaluated_at: dict[str, float] = {}
-        # What each stream is due for. A change leads to an evaluation, and that to the other two.
-        self._changed: set[str] = set()
+        self._schedules: dict[str, Schedule] = {}
+        self.due_at = 0.0  # The earliest of those.
+        # An evaluation leads to both of these.
         self._undescribed: set[str] = set()
         self._unsaved: dict[str, Stream] = {}
         self._flushed: dict[str, object] = {}  # Each stream's latest gap and action on the disk.
@@ -54,10 +57,6 @@ class LedgerRegistry:
         self._crash: tuple[str, float] | None = None
         self._index_unconfigured()
         self.configure(wiring.streams, discovery_has_run=False)
-
-    @property
-    def has_changed(self) -> bool:
-        return bool(self._changed)
 
     @property
     def unresolved(self) -> list[KnownReceiver]:
@@ -86,9 +85,13 @@ class LedgerRegistry:
         if isinstance(event, OffsetPoll | Checkpoint) and event.began < self._taken_over_at:
             return  # The file may hold later readings, beside which it would look like a loss.
         if name in self.streams:
-            self._changed.add(name)
             with self._restart_on_failure(name):
                 self.streams[name].apply(event)
+            if self.streams[name].is_urgent:
+                self._note_urgent(name)
+            else:
+                self._schedules[name].note_event(event)
+                self.due_at = min(self.due_at, self._schedules[name].due_at)
 
     def execute(self, name: str, command: Command[Result]) -> Result:
         """Evaluate first, so that the command acts on every event before it."""
@@ -96,8 +99,8 @@ class LedgerRegistry:
             raise UnknownStream(name)
         if self.store.is_in_use and _needs_saved_state(command, self.streams[name]):
             raise StateInUse
-        self._changed.add(name)
         self._evaluate(name)
+        self._note_urgent(name)
         return self.streams[name].execute(command, self._clock.instant())
 
     def configure(self, specs: list[StreamSpec], discovery_has_run: bool) -> None:
@@ -118,16 +121,16 @@ class LedgerRegistry:
                 self._unsaved.pop(name, None)
                 self.store.forget(name)
 
-    def evaluate_and_save(self, max_idle: float) -> None:
-        """Evaluate the streams that have changed, or have not been evaluated for `max_idle`."""
+    def evaluate_and_save(self, all_changed: bool = True) -> None:
+        """Evaluate the streams that are due, and with `all_changed` any other that has changed."""
         now = self._clock.now()
         if not self.store.is_open and now - self._opened_at > REOPEN_INTERVAL:
             self._reopen()
-        changed, self._changed = self._changed, set()
-        for name in self.streams:
-            if name in changed or now - self._evaluated_at[name] >= max_idle:
+        for name, schedule in list(self._schedules.items()):
+            if schedule.due_at <= now or (all_changed and schedule.has_changed):
+                began = time.thread_time()
                 self._evaluate(name)
-                self._evaluated_at[name] = now
+                schedule.note_evaluated(now, time.thread_time() - began)
                 self._undescribed.add(name)
                 self._unsaved[name] = self.streams[name]
         if self._unsaved and self.store.is_open:
@@ -138,6 +141,7 @@ class LedgerRegistry:
         due, self._undescribed = self._undescribed & self.streams.keys(), set()
         parents = {self.streams[name].settings.parent for name in due}
         for name in due | (self.streams.keys() & parents):
+            began = time.thread_time()
             # After a crash the stream has started again, so a second try may well succeed.
             if not self._describe(name) and not self._describe(name) and name not in self._views:
                 now = self._clock.instant()
@@ -145,12 +149,18 @@ class LedgerRegistry:
                     self.streams[name].spec, SavedStream(), MemoryBlocks(), self._context, now
                 )
                 self._views[name] = blank.describe(now)
+            self._schedules[name].add_cost(time.thread_time() - began)
+        self.due_at = min((each.due_at for each in self._schedules.values()), default=math.inf)
         return [
             self._views[name] for name, each in self.streams.items() if not each.settings.parent
         ]
 
     def _find_stream(self, name: str) -> Stream | None:
         return self.streams.get(name)
+
+    def _note_urgent(self, name: str) -> None:
+        self._schedules[name].note_urgent()
+        self.due_at = 0
 
     def _evaluate(self, name: str) -> None:
         with self._restart_on_failure(name):
@@ -264,14 +274,14 @@ class LedgerRegistry:
         blocks, previous = self.store.blocks(name), self.streams.get(name)
         self.streams[name] = Stream(spec, saved, blocks, self._context, now, previous, is_reload)
         self._unsaved.pop(name, None)  # It is saved after its next evaluation.
-        self._changed.add(name)
+        self._schedules[name], self.due_at = Schedule(spec.settings), 0
         self._undescribed.add(name)
 
     def _remove(self, name: str) -> None:
         """Stop running a stream. Its state is kept, and saved once more."""
         self._unsaved[name] = stream = self.streams.pop(name)
         self._unconfigured[name] = stream.saved
-        for by_stream in (self.snapshots, self._views, self._evaluated_at, self._flushed):
+        for by_stream in (self.snapshots, self._views, self._schedules, self._flushed):
             by_stream.pop(name, None)
 
 

@@ -84,6 +84,10 @@ class Stream:
     def tail_plan(self) -> TailPlan | None:
         return self._ledger.tail_plan
 
+    @property
+    def is_urgent(self) -> bool:
+        return self._ledger.is_urgent
+
     def state_of(self, feature: AnyFeature) -> Any:
         if feature.part and feature.name not in self.saved.features:
             self.saved.features[feature.name] = feature.part.type()

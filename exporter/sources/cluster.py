@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from exporter.model.events import Event, PartitionLayout
 from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
-from exporter.sources.groups import Commits, GroupClient, GroupDescription
+from exporter.sources.groups import Commits, GroupClient
+from exporter.sources.members import GroupDescription
 
 OffsetAndEpoch = tuple[int, int | None]  # The epoch is that of the partition's leader.
 

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Callable
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaException
 
 from exporter.config import DiscoveryRule
 from exporter.model.events import Problem
 from exporter.sources.clients import Connection
-from exporter.sources.lister import Lister
+from exporter.sources.lister import lister_of
 
 # Each receiver takes about 60 series and 40 KiB. Beyond these limits, one process is not enough.
 MAX_TOPICS = 2_000
@@ -24,14 +24,13 @@ def poll_matches(
     stopping: threading.Event,
 ) -> None:
     """Submits the rule's matches, or a problem, at each interval until `stopping` is set."""
-    lister = Lister(connection)
-    topics_of: dict[str, set[str]] = {}
+    lister = lister_of(connection)
     earlier: list[str] = []  # Keep a missing topic for one more poll: it may be recreated.
     try:
         while not stopping.is_set():
             try:
                 topics, groups = lister.names()
-                topics_of = _topics_of(lister, list(filter(rule.wants_group, groups)), topics_of)
+                topics_of = lister.topics_of(list(filter(rule.wants_group, groups)), rule.interval)
             except KafkaException as error:
                 submit(connection.problem(error.args[0]))
             else:
@@ -40,16 +39,6 @@ def poll_matches(
             stopping.wait(rule.interval)
     finally:
         lister.close()
-
-
-def _topics_of(
-    lister: Lister, groups: list[str], known: dict[str, set[str]]
-) -> dict[str, set[str]]:
-    """Returns the topics of each group. A group that does not answer keeps its known topics."""
-    return {
-        group: known.get(group, set()) if isinstance(found, KafkaError) else {t for t, _ in found}
-        for group, found in lister.commits(dict.fromkeys(groups)).items()
-    }
 
 
 def _matches(topics: list[str], topics_of: dict[str, set[str]]) -> Matches | Problem:

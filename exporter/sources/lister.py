@@ -7,27 +7,33 @@ a broker can crash it (see groups.py). In a child, that costs one poll and not t
 import resource
 import select
 import sys
-from collections.abc import Collection, Mapping
+import threading
+import time
+from collections.abc import Collection
 from concurrent.futures import Future
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE, Popen
-from typing import Any
+from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 import msgspec
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 from msgspec import Struct
 
 from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
+from exporter.sources.members import Describer, GroupDescription
 
 CHILD_TIMEOUT = 4 * TIMEOUT  # Covers the child's start, and two requests in a row.
+MAX_KEPT = 3600  # Seconds for which the topics of a group that is gone are remembered.
 
 Failure = tuple[int, str]
 
 
 class _Request(Struct):
     properties: dict[str, str]
-    commits: dict[str, list[Partition] | None] | None = None  # None: list the names.
+    action: Literal["names", "commits", "describe"]
+    groups: list[str] = []
 
 
 class _Response(Struct):
@@ -36,28 +42,30 @@ class _Response(Struct):
     groups: list[str] = []
     commits: dict[str, list[tuple[str, int, int]]] = {}
     failures: dict[str, Failure] = {}
+    descriptions: dict[str, GroupDescription] = {}
 
 
 class Lister:
-    """Starts the child on first use. Each request blocks for up to CHILD_TIMEOUT."""
+    """Starts the child on first use. Each request blocks for up to CHILD_TIMEOUT, and its turn."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._properties = connection.properties
+    def __init__(self, properties: dict[str, str]) -> None:
+        self._properties, self._lock = properties, threading.RLock()
         self._child: Popen[bytes] | None = None
+        self._topics: dict[str, tuple[float, set[str]]] = {}  # By group, with when they were read.
 
     def names(self) -> tuple[list[str], list[str]]:
         """Lists all topics and all groups. Raises KafkaException unless every broker answers."""
-        response = self._call(_Request(self._properties))
+        response = self._call(_Request(self._properties, "names"))
         if response.failure:
             raise KafkaException(KafkaError(*response.failure))
         return response.topics, response.groups
 
-    def commits(
-        self, groups: Mapping[str, Collection[Partition] | None]
-    ) -> dict[str, dict[Partition, int] | KafkaError]:
-        """Reads the groups' committed offsets. None stands for all of a group's partitions."""
-        wanted = {name: None if each is None else list(each) for name, each in groups.items()}
-        response = self._call(_Request(self._properties, wanted))
+    def commits(self, groups: Collection[str]) -> dict[str, dict[Partition, int] | KafkaError]:
+        """Reads the groups' committed offsets, on all topics."""
+        with self._lock:
+            response = self._call(_Request(self._properties, "commits", list(groups)))
+            for name, commits in response.commits.items():
+                self._topics[name] = time.monotonic(), {topic for topic, _, _ in commits}
         return {
             name: KafkaError(*failure)
             if (failure := response.failure or response.failures.get(name))
@@ -65,13 +73,34 @@ class Lister:
             for name in groups
         }
 
+    def topics_of(self, groups: list[str], max_age: float) -> dict[str, set[str]]:
+        """The topics that each has committed on. One that does not answer keeps those known."""
+        with self._lock:
+            since, known = time.monotonic() - max_age, self._topics
+            if due := [name for name in groups if name not in known or known[name][0] <= since]:
+                self.commits(due)
+            # Another rule may want other groups, and keeps them fresh.
+            recent = {name for name, (at, _) in known.items() if at > since - MAX_KEPT}
+            self._topics = {name: known[name] for name in known.keys() & {*groups, *recent}}
+            return {name: known[name][1] for name in groups if name in known}
+
+    def describe(self, groups: Collection[str]) -> dict[str, GroupDescription]:
+        """Groups that cannot be described are left out."""
+        return self._call(_Request(self._properties, "describe", list(groups))).descriptions
+
     def close(self) -> None:
-        if child := self._child:
-            self._child = None
-            with suppress(OSError), child:
-                child.kill()
+        """End the child. The next request starts another."""
+        with self._lock:
+            if child := self._child:
+                self._child = None
+                with suppress(OSError), child:
+                    child.kill()
 
     def _call(self, request: _Request) -> _Response:
+        with self._lock:
+            return self._ask_child(request)
+
+    def _ask_child(self, request: _Request) -> _Response:
         if self._child is None:
             # A new session keeps Ctrl-C from the child, which exits when its stdin closes.
             command = [sys.executable, "-P", "-m", __name__]
@@ -95,19 +124,31 @@ class Lister:
         return _Response((KafkaError._FAIL, "the client that lists groups crashed or hung"))
 
 
+_listers: WeakValueDictionary[frozenset[tuple[str, str]], Lister] = WeakValueDictionary()
+
+
+def lister_of(connection: Connection) -> Lister:
+    """A cluster has one: a child takes 25 MiB, and discovery can use the commits of the polls."""
+    properties = connection.properties
+    return _listers.setdefault(frozenset(properties.items()), Lister(properties))
+
+
 def _serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    client: tuple[Connection, AdminClient] | None = None
+    client: tuple[Connection, AdminClient, Describer] | None = None
     for line in sys.stdin.buffer:
         request = msgspec.json.decode(line, type=_Request)
         if client is None:
             connection = Connection(request.properties)
-            client = connection, connection.admin()
-        connection, admin = client
+            client = connection, connection.admin(), Describer(connection)
+        connection, admin, describer = client
         try:
-            response = (
-                _names(admin) if request.commits is None else _commits(admin, request.commits)
-            )
+            if request.action == "names":
+                response = _names(admin)
+            elif request.action == "commits":
+                response = _commits(admin, request.groups)
+            else:
+                response = _Response(descriptions=describer.describe_many(request.groups, admin))
         except KafkaException as error:
             admin.poll(0)
             response = _Response(_failure(connection.cause(error.args[0])))
@@ -124,11 +165,10 @@ def _names(admin: AdminClient) -> _Response:
     return _Response(topics=list(topics), groups=[group.group_id for group in listing.valid])
 
 
-def _commits(admin: AdminClient, groups: dict[str, list[Partition] | None]) -> _Response:
+def _commits(admin: AdminClient, groups: list[str]) -> _Response:
     futures: dict[str, Future[Any]] = {}
-    for name, partitions in groups.items():
-        wanted = None if partitions is None else [TopicPartition(*each) for each in partitions]
-        request = ConsumerGroupTopicPartitions(name, wanted)
+    for name in groups:
+        request = ConsumerGroupTopicPartitions(name)
         futures |= admin.list_consumer_group_offsets([request], request_timeout=TIMEOUT)
     response = _Response()
     for name, future in futures.items():

@@ -1,18 +1,24 @@
-"""Reads a topic's records, from the offsets in the ledger's plan."""
+"""Reads topics with one client, each from the offsets in its ledger's plan.
 
+A client has five threads, so streams share one. A topic that fails gets a client of its own, where
+its retries disturb no other.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+
+import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from exporter.backoff import Backoff
-from exporter.core.log.topic import MAX_ORIGINS
-from exporter.formats import Format, detect_format
 from exporter.formats.base import Message
-from exporter.model.events import Batch, Problem, TailInterrupted, TailPlan
-from exporter.model.records import Records
-from exporter.sources.clients import TIMEOUT, Connection
-from exporter.workers import StreamClient
-from tlsync import NOTHING
+from exporter.model.events import Problem
+from exporter.sources.clients import Connection
+from exporter.sources.reader import TopicReader
 
 POLL_TIMEOUT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
+BATCH_WAIT = 0.04  # After a small batch. Each batch costs as much as some fifty records.
 
 _OFFSET_GONE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 # The client retries these by itself, or they concern the group that is never joined.
@@ -23,126 +29,125 @@ _HARMLESS = {
     KafkaError._MAX_POLL_EXCEEDED,
 }
 
+log = structlog.get_logger()
+
 
 class Tail:
     def __init__(
-        self, connection: Connection, topic: str, format: Format, client: StreamClient
+        self, connection: Connection, readers: Iterable[TopicReader], stopping: threading.Event
     ) -> None:
-        self._connection, self._topic, self._format = connection, topic, format
-        self._client = client
+        self._connection, self._stopping = connection, stopping
+        self._readers = {reader.topic: reader for reader in readers}
+        self._batch_size = max(reader.batch_size for reader in self._readers.values())
         self._consumer: Consumer | None = None
-        self._topic_generation: int | None = None
-        self._latest_revisions: dict[str | None, int] = {}  # By origin.
+        self._topic_generations: dict[str, int] = {}  # Those that the client has known.
+        self._separated: list[threading.Thread] = []
         self._backoff = Backoff()
 
     def run(self) -> None:
-        """Blocks until told to stop. Submits each failure, and raises those not Kafka's."""
-        finished, stopping = None, self._client.stopping
+        """Blocks until told to stop. Submits each failure."""
         try:
-            while not stopping.is_set():
-                plan = self._client.plan()
-                if plan is None or plan is finished:
-                    stopping.wait(POLL_TIMEOUT / 4)
-                    continue
+            while not self._stopping.is_set():
                 try:
-                    self._follow(plan)
-                except KafkaException as error:
-                    self._submit_failure(plan, error.args[0])
-                    stopping.wait(self._backoff.next())
+                    self._follow_plans()
+                    self._read()
                 except Exception as error:
-                    # Report the failure. Otherwise /health would pass while nothing is read,
-                    # and the restarted tail would follow the same plan again.
-                    problem = Problem(f"The tail failed ({type(error).__name__}): see the log.")
-                    self._client.submit(TailInterrupted(plan.id, self._client.now(), problem))
-                    raise
-                finished = plan
+                    problem = self._problem(error)
+                    for reader in self._readers.values():
+                        reader.interrupt(problem)
+                    self._close()
+                    self._stopping.wait(self._backoff.next())
         finally:
             self._close()
+            for thread in self._separated:
+                thread.join()
 
-    def _follow(self, plan: TailPlan) -> None:
-        if self._consumer is None or plan.topic_generation != self._topic_generation:
-            self._close()
-            self._consumer = self._connection.consumer()
-            self._topic_generation = plan.topic_generation
+    def _follow_plans(self) -> None:
+        for reader in self._readers.values():
+            plan = reader.wanted_plan()
+            if plan is reader.plan:
+                continue
+            self._unassign(reader)
+            reader.follow(None)
+            if plan is None:
+                continue
+            generation = plan.topic_generation
+            if self._topic_generations.get(reader.topic, generation) != generation:
+                self._close()  # A client may stay silent once a topic has been recreated.
+            if self._consumer is None:
+                self._consumer = self._connection.consumer()
+            self._topic_generations[reader.topic] = generation
+            reader.follow(plan)
+            offsets = plan.read_from.items()
+            self._consumer.incremental_assign([TopicPartition(reader.topic, *o) for o in offsets])
+
+    def _read(self) -> None:
         consumer = self._consumer
-        consumer.assign([TopicPartition(self._topic, *each) for each in plan.read_from.items()])
-        while self._client.plan() is plan and not self._client.stopping.is_set():
-            messages = consumer.consume(self._format.batch_size, 0)
-            if not messages and (first := consumer.poll(POLL_TIMEOUT)) is not None:
-                messages = [first, *consumer.consume(self._format.batch_size, 0)]
-            begin = 0
-            for event in [each for each in messages if each.error() is not None]:
-                end = next(i for i in range(begin, len(messages)) if messages[i] is event)
-                self._submit_records(plan, messages[begin:end])
-                self._handle_event(plan, event)
-                begin = end + 1
-            self._submit_records(plan, messages[begin:])
+        if consumer is None:
+            self._stopping.wait(POLL_TIMEOUT / 4)
+            return
+        messages = consumer.consume(self._batch_size, 0)
+        if not messages and (first := consumer.poll(POLL_TIMEOUT)) is not None:
+            messages = [first, *consumer.consume(self._batch_size, 0)]
+        for topic, own in self._by_topic(messages).items():
+            if topic is None:
+                _raise_for_errors(own)
+            elif (reader := self._readers.get(topic)) and reader.plan:
+                self._submit(reader, own, consumer)
+        if 0 < len(messages) < self._batch_size // 2:
+            self._stopping.wait(BATCH_WAIT)
 
-    def _submit_records(self, plan: TailPlan, messages: list[Message]) -> None:
-        """Submits records that were counted before in a batch apart from the new ones."""
-        for partition, received in _by_partition(messages).items():
-            self._backoff.reset()
-            reread = 0
-            while reread < len(received) and received[reread].offset() < plan.new_from[partition]:
-                reread += 1
-            for part in filter(None, (received[:reread], received[reread:])):
-                records, operations, changes = self._format.read(part)
-                next_offset = records.offsets[-1] + 1
-                stats = operations, changes, detect_format(part, records)
-                count, now = self._count_partitions_if_needed(plan, records), self._client.now()
-                self._client.submit(
-                    Batch(plan.id, partition, records, next_offset, now, *stats, partitions=count)
-                )
+    def _by_topic(self, messages: list[Message]) -> dict[str | None, list[Message]]:
+        if len(self._readers) == 1:
+            return dict.fromkeys(self._readers, messages) if messages else {}
+        found: defaultdict[str | None, list[Message]] = defaultdict(list)
+        for message in messages:
+            found[message.topic()].append(message)
+        return found
 
-    def _count_partitions_if_needed(self, plan: TailPlan, records: Records) -> int:
-        """On one partition a broken link counts at once, so make sure that none was added."""
-        if self._consumer is None or len(plan.read_from) > 1 or not self._breaks_a_link(records):
-            return 0
+    def _submit(self, reader: TopicReader, messages: list[Message], consumer: Consumer) -> None:
         try:
-            metadata = self._consumer.list_topics(self._topic, TIMEOUT)
-        except KafkaException:
-            return 0  # The records must not wait for ever, as they would under a quota.
-        return len(metadata.topics[self._topic].partitions)
+            events = [each for each in messages if each.error() is not None]
+            records = [each for each in messages if each.error() is None] if events else messages
+            if reader.submit(records, events, consumer):
+                self._backoff.reset()
+            _raise_for_errors(events)
+        except Exception as error:
+            is_gone = isinstance(error, KafkaException) and error.args[0].code() in _OFFSET_GONE
+            if len(self._readers) == 1 and not is_gone:
+                raise
+            self._unassign(reader)
+            reader.interrupt(None if is_gone else self._problem(error))
+            if not is_gone:
+                self._separate(reader)
 
-    def _breaks_a_link(self, records: Records) -> bool:
-        latest, is_broken = self._latest_revisions, False
-        if len(latest) > MAX_ORIGINS:
-            latest.clear()
-        for origin, revision, previous in zip(
-            records.origins, records.revisions, records.previous, strict=True
-        ):
-            if previous is not None:
-                is_broken |= previous != latest.get(origin, NOTHING)
-                latest[origin] = revision
-        return is_broken
+    def _separate(self, reader: TopicReader) -> None:
+        tail = Tail(self._connection, [self._readers.pop(reader.topic)], self._stopping)
+        thread = threading.Thread(target=tail.run, name=f"tail {reader.topic}", daemon=True)
+        self._separated.append(thread)
+        thread.start()
 
-    def _handle_event(self, plan: TailPlan, event: Message) -> None:
-        error = event.error()
-        if error.code() == KafkaError._PARTITION_EOF:
-            self._backoff.reset()
-            empty = Batch(plan.id, event.partition(), Records(), event.offset(), self._client.now())
-            self._client.submit(empty)
-        elif error.code() not in _HARMLESS:
-            raise KafkaException(error)
+    def _problem(self, error: Exception) -> Problem:
+        if isinstance(error, KafkaException):
+            return self._connection.problem(error.args[0])
+        log.error("tail failed", exc_info=error)
+        return Problem(f"The tail failed ({type(error).__name__}): see the log.")
 
-    def _submit_failure(self, plan: TailPlan, error: KafkaError) -> None:
-        is_gone = error.code() in _OFFSET_GONE
-        problem = None if is_gone else self._connection.problem(error)
-        self._client.submit(TailInterrupted(plan.id, self._client.now(), problem))
-        if not is_gone:
-            self._close()
+    def _unassign(self, reader: TopicReader) -> None:
+        if self._consumer is not None and reader.plan:
+            partitions = [TopicPartition(reader.topic, each) for each in reader.plan.read_from]
+            self._consumer.incremental_unassign(partitions)
 
     def _close(self) -> None:
+        """Its streams need new plans: a client that is assigned anew detects no truncation."""
+        for reader in self._readers.values():
+            reader.end()
         if self._consumer is not None:
             self._consumer.close()
-            self._consumer = None
+        self._consumer, self._topic_generations = None, {}
 
 
-def _by_partition(messages: list[Message]) -> dict[int, list[Message]]:
-    partitions = {each.partition() for each in messages}
-    if len(partitions) == 1:
-        return {partitions.pop(): messages}
-    found: dict[int, list[Message]] = {partition: [] for partition in partitions}
-    for each in messages:
-        found[each.partition()].append(each)
-    return found
+def _raise_for_errors(events: list[Message]) -> None:
+    for error in (event.error() for event in events):
+        if error.code() != KafkaError._PARTITION_EOF and error.code() not in _HARMLESS:
+            raise KafkaException(error)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 
 from exporter.config import (
     DEFAULT_GRACE,
@@ -15,13 +16,15 @@ from exporter.config import (
     StreamConfig,
 )
 from exporter.formats import FORMATS, Format
-from exporter.model.events import TailEnded
 from exporter.model.settings import ReceiverSettings, StreamSettings
 from exporter.sources.clients import Connection, check_properties
 from exporter.sources.cluster import PollTarget
 from exporter.sources.poller import Poller
+from exporter.sources.reader import TopicReader
 from exporter.sources.tail import Tail
 from exporter.workers import EngineClient, StreamClient, Task
+
+CLIENTS_PER_CLUSTER = 2  # Among which the streams are shared out.
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,15 @@ def by_cluster(topics: Iterable[KafkaTopic]) -> dict[str, list[KafkaTopic]]:
 
 
 def kafka_tasks(config: Config, topics: list[KafkaTopic]) -> list[Task]:
-    """A tail for each topic that is tailed, and a poller for each cluster. Raises ConfigError."""
+    """The tails and the pollers of each cluster. Raises ConfigError."""
     _check_properties(config, "streams", config.streams)
     _check_properties(config, "discover", config.discover)
-    return [*_tails(topics), *_pollers(topics, config.poll_interval)]
+    return [*_tails(topics), *_pollers(topics)]
 
 
 def _topic(config: Config, stream: StreamConfig) -> KafkaTopic:
     format, kafka = FORMATS[stream.format](stream), config.kafka_for(stream)
+    poll_interval, stale_after = config.pace_of(stream)
     settings = StreamSettings(
         name=stream.name,
         topic=stream.topic,
@@ -64,7 +68,8 @@ def _topic(config: Config, stream: StreamConfig) -> KafkaTopic:
         receivers=tuple(
             _receiver_settings(each, stream.topic, format) for each in stream.receivers
         ),
-        stale_after=config.stale_after,
+        poll_interval=poll_interval,
+        stale_after=stale_after,
         late_after=format.late_after if stream.late_after is None else stream.late_after,
         sender_grace=stream.sender.grace if stream.sender else DEFAULT_GRACE,
         journal_limit=stream.journal_limit,
@@ -101,24 +106,37 @@ def _receiver_settings(receiver: ReceiverConfig, topic: str, format: Format) -> 
 
 
 def _tails(topics: list[KafkaTopic]) -> Iterator[Task]:
-    for topic in topics:
-        if topic.settings.tailed:
-            settings = (topic.kafka, topic.settings.topic, topic.format_settings)
-            yield Task(f"tail {topic.settings.name}", settings, partial(_tail, topic))
-
-
-def _pollers(topics: list[KafkaTopic], interval: float) -> Iterator[Task]:
     for cluster, own in by_cluster(topics).items():
-        yield Task(f"poller {cluster}", (own, interval), partial(_poll, own, interval))
+        shares: defaultdict[str, dict[str, KafkaTopic]] = defaultdict(dict)
+        for index, topic in enumerate(each for each in own if each.settings.tailed):
+            # A client has one position in a topic, so two streams of one topic need two.
+            numbers = count(index % CLIENTS_PER_CLUSTER)
+            kind = f"{topic.isolation} {topic.settings.poll_interval}"
+            names = (f"tail {cluster} {kind} {number}" for number in numbers)
+            name = next(each for each in names if topic.settings.topic not in shares[each])
+            shares[name][topic.settings.topic] = topic
+        for name, share in shares.items():
+            settings = [(each.settings.name, each.format_settings) for each in share.values()]
+            yield Task(name, settings, partial(_tail, list(share.values())))
 
 
-def _tail(topic: KafkaTopic, engine: EngineClient, stopping: threading.Event) -> None:
-    client = StreamClient(engine, topic.settings.name, stopping)
-    connection = Connection(topic.kafka | {"isolation.level": topic.isolation})
-    try:
-        Tail(connection, topic.settings.topic, topic.format, client).run()
-    finally:  # Not through `client`, which drops events once its worker is told to stop.
-        engine.submit(client.stream, TailEnded(client.now()))
+def _pollers(topics: list[KafkaTopic]) -> Iterator[Task]:
+    for interval in {topic.settings.poll_interval for topic in topics}:
+        due = (topic for topic in topics if topic.settings.poll_interval == interval)
+        for cluster, own in by_cluster(due).items():
+            yield Task(f"poller {cluster} {interval}", own, partial(_poll, own, interval))
+
+
+def _tail(topics: list[KafkaTopic], engine: EngineClient, stopping: threading.Event) -> None:
+    connection = Connection(topics[0].kafka | {"isolation.level": topics[0].isolation})
+    readers = [
+        TopicReader(t.settings.topic, t.format, StreamClient(engine, t.settings.name, stopping))
+        for t in topics
+    ]
+    for reader in readers:  # An earlier tail may have read a part of the present plan.
+        reader.follow(reader.wanted_plan())
+        reader.end()
+    Tail(connection, readers, stopping).run()
 
 
 def _poll(

@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 
 from msgspec import Struct, json
 from msgspec.structs import replace
-from prometheus_client import generate_latest
 
 from exporter import config
 from exporter.api.health import health
@@ -23,7 +22,7 @@ from exporter.features.dead_letters.feature import DeadLetters
 from exporter.features.registry import CATALOGUE, FEATURES
 from exporter.features.repair.feature import PlanRecovery
 from exporter.formats import detect_format
-from exporter.metrics.prometheus import registry
+from exporter.metrics.prometheus import Exposition
 from exporter.model.clock import Clock, Instant
 from exporter.model.events import Batch, GroupOffsets, OffsetPoll, PartitionOffsets
 from exporter.model.records import Records
@@ -122,7 +121,7 @@ class Rig:
         status = self.snapshot.status
         plan = self.stream.execute(PlanRecovery("crm"), Instant(self.now))
         json.encode([status.as_json(), health(status), plan])
-        return generate_latest(registry(CATALOGUE, lambda: status, False)).decode()
+        return Exposition(CATALOGUE).render(status)[0].decode()
 
     def _open(self, parts=None):
         (spec,) = (each for each in self.wiring.streams if each.settings.name == self.name)

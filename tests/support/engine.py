@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,7 +13,7 @@ from exporter.brakes.driver import BrakeDriver
 from exporter.config import BrakeConfig, Config
 from exporter.features.registry import FEATURES
 from exporter.model.clock import Clock
-from exporter.runtime import engine
+from exporter.runtime import engine, schedule
 from exporter.runtime.supervisor import Supervisor
 from exporter.runtime.wiring import Wiring
 from exporter.storage.store import Store
@@ -38,8 +38,13 @@ def wiring(*streams, features=FEATURES, **keys):
     return Wiring(Config.model_validate(config), features)
 
 
+@contextmanager
 def quick_turns():
-    return patch.multiple(engine, MIN_TURN_INTERVAL=0.001, MAX_TURN_INTERVAL=0.02)
+    with (
+        patch.multiple(engine, MIN_TURN_INTERVAL=0.001, MAX_TURN_INTERVAL=0.02),
+        patch.multiple(schedule, ROUTINE_INTERVAL=0.02),
+    ):
+        yield
 
 
 def on_disk(state_file, features=FEATURES):

@@ -40,7 +40,7 @@ class StoredStreams:
 
     def view(self):
         """Evaluate, save, and describe the stream."""
-        self.registry.evaluate_and_save(max_idle=0)
+        self.registry.evaluate_and_save()
         (view,) = self.registry.describe()
         assert (self.registry.recent_crash, self.registry.store.problem) == (None, None)
         return view

@@ -75,6 +75,7 @@ class DataStreams(Feature[SocketSettings, SocketState]):
                     format=stream.format,
                     chained=False,
                     receivers=tuple(map(_receiver_settings, stream.receivers)),
+                    poll_interval=config.poll_interval,
                     stale_after=config.stale_after,
                     journal_limit=stream.journal_limit,
                     source="GoldenGate",

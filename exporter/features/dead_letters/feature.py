@@ -81,6 +81,7 @@ class DeadLetters(Feature[object, None]):
                         topic=receiver.dead_letter_topic,
                         format="raw",
                         chained=False,
+                        poll_interval=config.poll_interval,
                         stale_after=config.stale_after,
                         journal_limit=stream.journal_limit,
                         read_all=True,

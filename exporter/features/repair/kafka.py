@@ -13,7 +13,7 @@ from confluent_kafka import (
 
 from exporter.features.repair.views import Recovery
 from exporter.sources.clients import Connection, check_properties
-from exporter.sources.groups import MAX_TIMEOUT
+from exporter.sources.members import MAX_TIMEOUT
 
 TIMEOUT = 10.0
 

@@ -7,13 +7,12 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from prometheus_client import generate_latest, openmetrics
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from exporter.features.dead_letters.feature import topic_key
 from exporter.features.registry import CATALOGUE
 from exporter.features.watermarks.feature import WatermarkSettings
-from exporter.metrics.prometheus import StatusCollector
+from exporter.metrics.prometheus import Exposition
 from exporter.model.clock import Instant
 from exporter.model.events import Batch, GroupOffsets, OffsetPoll, PartitionOffsets
 from exporter.model.records import Record, Records
@@ -67,7 +66,8 @@ def status():
 
 
 def scrape():
-    text = generate_latest(StatusCollector(CATALOGUE, status)).decode()
+    text = Exposition(CATALOGUE).render(status())[0].decode()
+    text = re.sub(r"(?m)^(# \w+ )?process_.*\n", "", text)
     return text.replace(f'version="{version("tlsync")}"', 'version="VERSION"')
 
 
@@ -85,8 +85,7 @@ def test_promtool_accepts_it():
 
 
 def test_a_strict_openmetrics_parser_accepts_it():
-    collector = StatusCollector(CATALOGUE, status, is_openmetrics=True)
-    text = openmetrics.exposition.generate_latest(collector).decode()
+    text = Exposition(CATALOGUE).render(status(), "application/openmetrics-text")[0].decode()
 
     names = {each.name for f in text_string_to_metric_families(text) for each in f.samples}
     assert {"tlsync_dead_letters", "tlsync_dead_letters_total"} <= names

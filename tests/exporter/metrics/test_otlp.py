@@ -6,13 +6,12 @@ from contextlib import contextmanager
 
 import pytest
 from msgspec.structs import replace
-from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from exporter.config import ConfigError
 from exporter.features.registry import CATALOGUE
 from exporter.metrics.otel import requested_push
-from exporter.metrics.prometheus import registry
+from exporter.metrics.prometheus import Exposition
 from exporter.status.views import OperationView
 from tests.support.collector import attributes, grpc_collector, http_collector
 from tests.support.ports import free_port
@@ -45,7 +44,7 @@ def scraped(text):
 
 
 def exposed(status):
-    return scraped(generate_latest(registry(CATALOGUE, lambda: status)).decode())
+    return scraped(Exposition(CATALOGUE).render(status)[0].decode())
 
 
 @contextmanager

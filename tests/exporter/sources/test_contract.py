@@ -25,6 +25,7 @@ from exporter.model.events import (
 from exporter.sources.clients import Connection
 from exporter.sources.cluster import PollTarget
 from exporter.sources.poller import Poller
+from exporter.sources.reader import TopicReader
 from exporter.sources.tail import Tail
 from exporter.workers import StreamClient
 from tests.support.kafka import Kafka
@@ -84,7 +85,7 @@ class Real:
             )
             format = FORMATS["tlsync"](StreamConfig(name="orders"))
             client = StreamClient(engine, "orders", stopping)
-            Tail(self._connection(), self.name, format, client).run()
+            Tail(self._connection(), [TopicReader(self.name, format, client)], stopping).run()
 
         return self._events(run)
 

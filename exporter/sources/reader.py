@@ -1,0 +1,104 @@
+"""One stream's share of a tail: it turns a topic's messages into the events of a plan."""
+
+from confluent_kafka import Consumer, KafkaError, KafkaException
+
+from exporter.core.log.topic import MAX_ORIGINS
+from exporter.formats import Format, detect_format
+from exporter.formats.base import Message
+from exporter.model.events import Batch, Problem, TailEnded, TailInterrupted, TailPlan
+from exporter.model.records import Offsets, Records
+from exporter.sources.clients import TIMEOUT
+from exporter.workers import StreamClient
+from tlsync import NOTHING
+
+
+class TopicReader:
+    def __init__(self, topic: str, format: Format, client: StreamClient) -> None:
+        self.topic, self.batch_size = topic, format.batch_size
+        self.plan: TailPlan | None = None  # The one that it follows.
+        self._format, self._client = format, client
+        self._finished: TailPlan | None = None
+        self._submitted_to: Offsets = {}
+        self._latest_revisions: dict[str | None, int] = {}  # By origin.
+
+    def wanted_plan(self) -> TailPlan | None:
+        plan = self._client.plan()
+        return None if plan is self._finished else plan
+
+    def follow(self, plan: TailPlan | None) -> None:
+        self.plan, self._submitted_to = plan, {}
+
+    def interrupt(self, problem: Problem | None) -> None:
+        """Give up the plan. With no problem, an offset of it is no longer in the log."""
+        if plan := self.plan or self.wanted_plan():
+            self._client.submit(TailInterrupted(plan.id, self._client.now(), problem))
+            self._finished, self.plan = plan, None
+
+    def end(self) -> None:
+        """Give up the plan, though nothing is wrong with the topic."""
+        if self.plan:
+            self._client.submit(TailEnded(self._client.now()))
+            self._finished, self.plan = self.plan, None
+
+    def submit(self, records: list[Message], events: list[Message], consumer: Consumer) -> bool:
+        """Returns whether there were records, or the end of a partition."""
+        plan = self.plan
+        assert plan is not None
+        for partition, received in _by_partition(records).items():
+            self._submit_records(plan, partition, received, consumer)
+        ends = {
+            each.partition(): each.offset()
+            for each in events
+            if each.error().code() == KafkaError._PARTITION_EOF
+        }
+        for partition, end in ends.items():
+            if end > self._submitted_to.get(partition, -1):  # Markers lie after the last record.
+                self._submitted_to[partition] = end
+                self._client.submit(Batch(plan.id, partition, Records(), end, self._client.now()))
+        return bool(records or ends)
+
+    def _submit_records(
+        self, plan: TailPlan, partition: int, messages: list[Message], consumer: Consumer
+    ) -> None:
+        """Submits records that were counted before in a batch apart from the new ones."""
+        reread = 0
+        while reread < len(messages) and messages[reread].offset() < plan.new_from[partition]:
+            reread += 1
+        for part in filter(None, (messages[:reread], messages[reread:])):
+            records, operations, changes = self._format.read(part)
+            self._submitted_to[partition] = next_offset = records.offsets[-1] + 1
+            stats = operations, changes, detect_format(part, records)
+            # On one partition a broken link counts at once, so make sure that none was added.
+            is_suspect = len(plan.read_from) == 1 and self._breaks_a_link(records)
+            count, now = self._count_partitions(consumer) if is_suspect else 0, self._client.now()
+            self._client.submit(
+                Batch(plan.id, partition, records, next_offset, now, *stats, partitions=count)
+            )
+
+    def _count_partitions(self, consumer: Consumer) -> int:
+        try:
+            return len(consumer.list_topics(self.topic, TIMEOUT).topics[self.topic].partitions)
+        except KafkaException:
+            return 0  # The records must not wait for ever, as they would under a quota.
+
+    def _breaks_a_link(self, records: Records) -> bool:
+        latest, is_broken = self._latest_revisions, False
+        if len(latest) > MAX_ORIGINS:
+            latest.clear()
+        for origin, revision, previous in zip(
+            records.origins, records.revisions, records.previous, strict=True
+        ):
+            if previous is not None:
+                is_broken |= previous != latest.get(origin, NOTHING)
+                latest[origin] = revision
+        return is_broken
+
+
+def _by_partition(messages: list[Message]) -> dict[int, list[Message]]:
+    partitions = {each.partition() for each in messages}
+    if len(partitions) == 1:
+        return {partitions.pop(): messages}
+    found: dict[int, list[Message]] = {partition: [] for partition in partitions}
+    for each in messages:
+        found[each.partition()].append(each)
+    return found
