@@ -59,6 +59,11 @@ class Hole(Struct, frozen=True):
         return self.cause is Cause.MISSING and not (self.outstanding or self.precedes_restart)
 
     @property
+    def is_removed(self) -> bool:
+        """Whether Kafka took its records from the topic."""
+        return self.cause in (Cause.DELETED, Cause.RESET)
+
+    @property
     def can_be_copied(self) -> bool:
         """False where its origin has gone back, so that these revisions will bring no copies."""
         return self.cause not in (Cause.CONFLICT, Cause.INCONSISTENT) and not self.precedes_restart
@@ -133,7 +138,7 @@ class Gap(Struct):
         """Whether the hole is this gap found again: it overlaps it, or neither has revisions."""
         if origin is None or self.after is None or self.through is None:
             return origin is None and self.origin is None and not hole.uncertainty
-        return origin == self.origin and hole.overlaps(self.after, self.through)
+        return hole.after < self.through and self.after < hole.through and origin == self.origin
 
     def contains(self, origin: str, after: int, through: int) -> bool:
         if self.origin != origin or self.after is None or self.through is None:

@@ -99,7 +99,8 @@ class LedgerRegistry:
             raise UnknownStream(name)
         if self.store.is_in_use and _needs_saved_state(command, self.streams[name]):
             raise StateInUse
-        self._evaluate(name)
+        if self._schedules[name].has_changed:
+            self._evaluate(name)
         self._note_urgent(name)
         return self.streams[name].execute(command, self._clock.instant())
 

@@ -18,7 +18,6 @@ from exporter.model.settings import StreamSettings
 
 ROUTINE_INTERVAL = 1.5  # Longer than the usual poll's, so that the two share an evaluation.
 REST_FACTOR = 50
-MAX_REST = 10.0
 
 
 @dataclass
@@ -49,4 +48,5 @@ class Schedule:
             self.due_at = self._after(max(ROUTINE_INTERVAL, idle))
 
     def _after(self, interval: float) -> float:
-        return self._evaluated_at + max(interval, min(MAX_REST, REST_FACTOR * self._cost))
+        rest = min(REST_FACTOR * self._cost, self.settings.stale_after / 2)
+        return self._evaluated_at + max(interval, rest)

@@ -66,7 +66,7 @@ class Describer:
         described, wanted = dict[str, GroupDescription](), set(groups)
         if self._listed <= MAX_LISTED_PER_WANTED * len(wanted):
             with suppress(KafkaException, struct.error, UnicodeError):
-                listed = admin.list_groups(timeout=TIMEOUT)
+                listed: list[Any] = admin.list_groups(timeout=TIMEOUT)
                 self._listed = len(listed)
                 for group in listed:
                     # A group of the consumer protocol is dead to this request.

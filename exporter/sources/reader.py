@@ -6,7 +6,7 @@ from exporter.core.log.topic import MAX_ORIGINS
 from exporter.formats import Format, detect_format
 from exporter.formats.base import Message
 from exporter.model.events import Batch, Problem, TailEnded, TailInterrupted, TailPlan
-from exporter.model.records import Offsets, Records
+from exporter.model.records import Records
 from exporter.sources.clients import TIMEOUT
 from exporter.workers import StreamClient
 from tlsync import NOTHING
@@ -18,15 +18,11 @@ class TopicReader:
         self.plan: TailPlan | None = None  # The one that it follows.
         self._format, self._client = format, client
         self._finished: TailPlan | None = None
-        self._submitted_to: Offsets = {}
         self._latest_revisions: dict[str | None, int] = {}  # By origin.
 
     def wanted_plan(self) -> TailPlan | None:
         plan = self._client.plan()
         return None if plan is self._finished else plan
-
-    def follow(self, plan: TailPlan | None) -> None:
-        self.plan, self._submitted_to = plan, {}
 
     def interrupt(self, problem: Problem | None) -> None:
         """Give up the plan. With no problem, an offset of it is no longer in the log."""
@@ -52,9 +48,7 @@ class TopicReader:
             if each.error().code() == KafkaError._PARTITION_EOF
         }
         for partition, end in ends.items():
-            if end > self._submitted_to.get(partition, -1):  # Markers lie after the last record.
-                self._submitted_to[partition] = end
-                self._client.submit(Batch(plan.id, partition, Records(), end, self._client.now()))
+            self._client.submit(Batch(plan.id, partition, Records(), end, self._client.now()))
         return bool(records or ends)
 
     def _submit_records(
@@ -66,7 +60,7 @@ class TopicReader:
             reread += 1
         for part in filter(None, (messages[:reread], messages[reread:])):
             records, operations, changes = self._format.read(part)
-            self._submitted_to[partition] = next_offset = records.offsets[-1] + 1
+            next_offset = records.offsets[-1] + 1
             stats = operations, changes, detect_format(part, records)
             # On one partition a broken link counts at once, so make sure that none was added.
             is_suspect = len(plan.read_from) == 1 and self._breaks_a_link(records)

@@ -68,7 +68,7 @@ class Tail:
             if plan is reader.plan:
                 continue
             self._unassign(reader)
-            reader.follow(None)
+            reader.plan = None
             if plan is None:
                 continue
             generation = plan.topic_generation
@@ -77,7 +77,7 @@ class Tail:
             if self._consumer is None:
                 self._consumer = self._connection.consumer()
             self._topic_generations[reader.topic] = generation
-            reader.follow(plan)
+            reader.plan = plan
             offsets = plan.read_from.items()
             self._consumer.incremental_assign([TopicPartition(reader.topic, *o) for o in offsets])
 

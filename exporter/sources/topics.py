@@ -134,7 +134,7 @@ def _tail(topics: list[KafkaTopic], engine: EngineClient, stopping: threading.Ev
         for t in topics
     ]
     for reader in readers:  # An earlier tail may have read a part of the present plan.
-        reader.follow(reader.wanted_plan())
+        reader.plan = reader.wanted_plan()
         reader.end()
     Tail(connection, readers, stopping).run()
 

@@ -1,6 +1,8 @@
 """Gives findings a lasting identity: a gap opens once, may widen, and ends in one of three ways."""
 
+from collections import defaultdict
 from collections.abc import Callable
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -9,6 +11,7 @@ from exporter.model.gaps import Cause, Finding, Gap, GapState, Hole
 
 MAX_ENDED = 50
 
+_T = TypeVar("_T", Gap, Finding)
 _BY_SEVERITY = (GapState.AHEAD, GapState.REACHED, GapState.PASSED)
 
 
@@ -26,11 +29,12 @@ class GapBook(Struct):
     ) -> None:
         """Open or widen a gap for each proven finding, and end each gap that has no finding."""
         self._identify_gaps(findings)
+        gaps_of, findings_of = _by_origin(self.open), _by_origin(findings)
         for finding in findings:
             if finding.is_gap:
-                _widen(self._gap_for(finding, new_id, now), finding)
+                _widen(self._gap_for(finding, gaps_of[finding.origin], new_id, now), finding)
         for gap in list(self.open):
-            own = [finding for finding in findings if gap.matches(finding.origin, finding.hole)]
+            own = [each for each in findings_of[gap.origin] if gap.matches(each.origin, each.hole)]
             if proven := [finding for finding in own if finding.is_gap]:
                 gap.state = max((finding.state for finding in proven), key=_BY_SEVERITY.index)
                 gap.skips_copies = any(finding.skips_copies for finding in proven)
@@ -56,17 +60,26 @@ class GapBook(Struct):
                         _widen(gap, finding)
                         break
 
-    def _gap_for(self, finding: Finding, new_id: Callable[[], str], now: float) -> Gap:
-        for gap in self.open:
+    def _gap_for(
+        self, finding: Finding, same_origin: list[Gap], new_id: Callable[[], str], now: float
+    ) -> Gap:
+        for gap in same_origin:
             if gap.matches(finding.origin, finding.hole):
                 return gap
-        same_origin = [gap for gap in self.open if gap.origin == finding.origin]
         if len(same_origin) >= MAX_HOLES:
             return same_origin[-1]
         cause = finding.hole.cause
         self.totals[cause] = self.totals.get(cause, 0) + 1
         self.open.append(Gap(new_id(), finding.origin, cause, finding.state, now))
+        same_origin.append(self.open[-1])
         return self.open[-1]
+
+
+def _by_origin(items: list[_T]) -> defaultdict[str | None, list[_T]]:
+    found = defaultdict(list)
+    for item in items:
+        found[item.origin].append(item)
+    return found
 
 
 def _widen(gap: Gap, finding: Finding) -> None:

@@ -108,7 +108,7 @@ def _judge_origin(
 def _passed(receiver: Receiver, chain: Chain) -> list[Hole]:
     """Partitions have no common order, so copies on any of them make up for what was deleted."""
     passed = receiver.origin_progress(chain.origin).passed
-    lost = [hole for hole in passed if hole.cause in (Cause.DELETED, Cause.RESET)]
+    lost = [hole for hole in passed if hole.is_removed]
     if not lost or not chain.multi_partition or receiver.checks_order:
         return passed
     return [h for h in passed if h not in lost] + without(lost, find_resent(receiver, chain))
@@ -147,5 +147,5 @@ def _first_copy(hole: Hole, runs: list[Run]) -> Location | None:
         return None
     later = [run for run in runs if run.first.offset > hole.revealed_by.offset]
     copies = next((run for run in later if run.base <= hole.after), None)
-    is_filled = reachable_revision(hole.after, later) >= hole.through
+    is_filled = copies and reachable_revision(hole.after, later) >= hole.through
     return copies.first if copies and is_filled else None

@@ -168,13 +168,14 @@ class JournalReader:
         self._revisions_cache: dict[tuple[int, int], dict[str, int]] = {}
 
     def records(self, partition: int, low: int, high: int) -> Iterator[Record]:
-        if low >= min(high, self.logs[partition].journal_end):
-            return
-        block: Block | None = self._block(partition, low)
-        while block and block.first < high:
+        for block in self._blocks_between(partition, low, high):
             records = block.records
             yield from (records[each] for each in range(records.index(low), records.index(high)))
-            block = self._blocks.after(partition, block.first)
+
+    def columns(self, partition: int, low: int, high: int) -> Iterator[Records]:
+        """The same a block at a time, which is far quicker for a long range."""
+        for block in self._blocks_between(partition, low, high):
+            yield block.records.part(block.records.index(low), block.records.index(high))
 
     def record_from(self, partition: int, offset: int) -> Record | None:
         return next(self.records(partition, offset, self.logs[partition].journal_end), None)
@@ -210,6 +211,14 @@ class JournalReader:
                 origin: revision for origin, revision in pairs if origin is not None
             }
         return cache[partition, offset]
+
+    def _blocks_between(self, partition: int, low: int, high: int) -> Iterator[Block]:
+        if low >= min(high, self.logs[partition].journal_end):
+            return
+        block: Block | None = self._block(partition, low)
+        while block and block.first < high:
+            yield block
+            block = self._blocks.after(partition, block.first)
 
     def _block(self, partition: int, offset: int) -> Block:
         block = self._blocks.at(partition, max(offset, self.logs[partition].journal_start))

@@ -9,7 +9,7 @@ from exporter.core.log.chain import Chain, Run, base_revision
 from exporter.core.log.ranges import RevisionRange
 from exporter.core.progress.receiver import Receiver
 from exporter.model.gaps import Location
-from exporter.model.records import Offsets
+from exporter.model.records import Offsets, Records
 from tlsync import NOTHING, Changeset
 
 NO_OFFSET = -1  # Of a run that stands for revisions from several partitions.
@@ -23,20 +23,39 @@ def backlog(receiver: Receiver, chain: Chain) -> list[Run]:
     return [*_runs_by_revision(receiver, chain, chain.highest), *runs]
 
 
-def backlog_before(receiver: Receiver, chain: Chain, offsets: Offsets) -> list[Run]:
-    runs = _runs_before(receiver, chain, offsets)
-    if not chain.multi_partition:
-        return runs
-    revisions = (each.revision for each in changesets_before(receiver, chain, offsets))
-    return [*_runs_by_revision(receiver, chain, max(revisions, default=NOTHING)), *runs]
+def backlogs_before(receiver: Receiver, offsets: Offsets) -> list[tuple[Chain, list[Run]]]:
+    """Every origin's at once, since the journal may have to be read for them."""
+    chains, highest = receiver.topic.chains.values(), dict[str | None, int]()
+    if any(chain.multi_partition for chain in chains):
+        for records in columns_before(receiver, offsets):
+            for origin, revision in zip(records.origins, records.revisions, strict=True):
+                if revision > highest.get(origin, NOTHING):
+                    highest[origin] = revision
+    found = []
+    for chain in chains:
+        runs = _runs_before(receiver, chain, offsets)
+        if chain.multi_partition:
+            runs[:0] = _runs_by_revision(receiver, chain, highest.get(chain.origin, NOTHING))
+        found.append((chain, runs))
+    return found
 
 
-def changesets_before(receiver: Receiver, chain: Chain, offsets: Offsets) -> Iterator[Changeset]:
+def columns_before(receiver: Receiver, offsets: Offsets) -> Iterator[Records]:
     cursor, journal = receiver.progress.cursor, receiver.topic.journal
     for partition, offset in offsets.items():
-        for record in journal.records(partition, cursor[partition], offset):
-            if record.changeset and record.changeset.origin == chain.origin:
-                yield record.changeset
+        yield from journal.columns(partition, cursor[partition], offset)
+
+
+def revisions_of(
+    records: Records, wanted: dict[str, RevisionRange]
+) -> Iterator[tuple[int, str, RevisionRange]]:
+    """The changesets above `after` and up to `through`, with their offsets and origins."""
+    for index, (origin, revision) in enumerate(
+        zip(records.origins, records.revisions, strict=True)
+    ):
+        if origin in wanted and wanted[origin].after < revision <= wanted[origin].through:
+            changeset = Changeset(origin, revision, records.previous[index])
+            yield records.offsets[index], origin, RevisionRange(base_revision(changeset), revision)
 
 
 def _runs_before(receiver: Receiver, chain: Chain, offsets: Offsets) -> list[Run]:
@@ -70,15 +89,28 @@ def _runs_by_revision(receiver: Receiver, chain: Chain, highest: int) -> Iterato
 
 def find_resent(receiver: Receiver, chain: Chain) -> list[RevisionRange]:
     """Copies of lost revisions in the backlog of a chain that is on several partitions."""
-    origin, topic = receiver.origin_progress(chain.origin), receiver.topic
-    if origin.searched_to is None:
-        origin.searched_to, origin.resent = dict(receiver.progress.cursor), []
-    lost = [*origin.outstanding, *origin.passed]
-    after, through = min(hole.after for hole in lost), max(hole.through for hole in lost)
-    for partition, end in topic.read_to.items():
-        for record in topic.journal.records(partition, origin.searched_to.get(partition, 0), end):
-            found = record.changeset
-            if found and found.origin == chain.origin and after < found.revision <= through:
-                ranges.add(origin.resent, RevisionRange(base_revision(found), found.revision))
-        origin.searched_to[partition] = end
+    origin = receiver.origin_progress(chain.origin)
+    if origin.searched_to != receiver.topic.read_to:
+        _search_for_copies(receiver)
     return origin.resent
+
+
+def _search_for_copies(receiver: Receiver) -> None:
+    """For every origin that has lost some, so that the journal is read once."""
+    topic, origins = receiver.topic, receiver.progress.origins
+    wanted, begins = {}, {}
+    for name, origin in origins.items():
+        is_spread = name in topic.chains and topic.chains[name].multi_partition
+        has_lost = origin.outstanding or any(hole.is_removed for hole in origin.passed)
+        if is_spread and has_lost and origin.searched_to != topic.read_to:
+            if origin.searched_to is None:
+                origin.searched_to, origin.resent = dict(receiver.progress.cursor), []
+            lost = [*origin.outstanding, *origin.passed]
+            wanted[name] = RevisionRange(min(h.after for h in lost), max(h.through for h in lost))
+            begins[name], origin.searched_to = origin.searched_to, topic.read_to
+    for partition, end in topic.read_to.items():
+        low = min((each.get(partition, 0) for each in begins.values()), default=end)
+        for records in topic.journal.columns(partition, low, end):
+            for offset, name, copy in revisions_of(records, wanted):
+                if offset >= begins[name].get(partition, 0):
+                    ranges.add(origins[name].resent, copy)

@@ -125,7 +125,11 @@ def _observe_latency(receiver: Receiver, partition: int, commit: int, wall_time:
         return
     progress = receiver.progress
     low = max(progress.cursor[partition], progress.max_committed.get(partition, 0))
-    for record in receiver.topic.journal.records(partition, low, commit):
-        time_ms = record.changeset.commit_time_ms if record.changeset else record.source_ms
-        if time_ms and record.is_change and not record.repeated:
-            progress.latency.observe(wall_time - time_ms / 1000)
+    for each in receiver.topic.journal.columns(partition, low, commit):
+        columns = each.commit_times_ms, each.source_times_ms, each.are_changes, each.repeated
+        latencies = [
+            wall_time - time_ms / 1000
+            for commit_ms, source_ms, is_change, is_repeated in zip(*columns, strict=True)
+            if (time_ms := commit_ms or source_ms) and is_change and not is_repeated
+        ]
+        progress.latency.observe(latencies)

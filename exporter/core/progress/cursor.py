@@ -6,9 +6,9 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from exporter.core.log import ranges
-from exporter.core.log.chain import Chain, Run, base_revision
+from exporter.core.log.chain import Chain, Run
 from exporter.core.log.ranges import RevisionRange
-from exporter.core.progress.backlog import backlog_before, changesets_before
+from exporter.core.progress.backlog import backlogs_before, columns_before, revisions_of
 from exporter.core.progress.holes import without
 from exporter.core.progress.receiver import Committer, Receiver
 from exporter.core.progress.replay import reachable_revision, replay, take_new_uses
@@ -32,7 +32,7 @@ def advance_cursor(
     }
     if receiver.is_cursor_waiting or target == progress.cursor:
         return
-    consumed = [(chain, backlog_before(receiver, chain, target)) for chain in topic.chains.values()]
+    consumed = backlogs_before(receiver, target)
     if not force and any(_awaits_copies(receiver, chain, runs) for chain, runs in consumed):
         receiver.is_cursor_waiting = True
         return
@@ -44,8 +44,7 @@ def advance_cursor(
                 begin_generation(receiver, chain, own[0])
             receiver.origin_progress(chain.origin).generation = generation
             _apply_runs(receiver, chain, own, target, now)
-        if chain.multi_partition:
-            _apply_late_changesets(receiver, chain, target)
+    _apply_late_changesets(receiver, target)
     for partition, offset in target.items():
         cursor, highest = progress.cursor[partition], progress.max_committed.get(partition, 0)
         if topic.logs[partition].unseen_between(max(cursor, highest), offset):
@@ -177,16 +176,22 @@ def _continues_copies(receiver: Receiver, chain: Chain, run: Run, hole: Hole) ->
     return run.base <= max(reached, hole.missing[0] - 1 if hole.missing else NOTHING)
 
 
-def _apply_late_changesets(receiver: Receiver, chain: Chain, target: Offsets) -> None:
+def _apply_late_changesets(receiver: Receiver, target: Offsets) -> None:
     """Partitions have no common order, so a receiver of such a chain takes a changeset any time."""
-    origin = receiver.origin_progress(chain.origin)
-    has_read = receiver.progress.committer > Committer.PERSON
-    if not origin.passed or receiver.checks_order or not has_read:
+    origins = receiver.progress.origins
+    wanted = {
+        name: RevisionRange(min(hole.after for hole in passed), chain.highest)
+        for name, chain in receiver.topic.chains.items()
+        if chain.multi_partition and (passed := receiver.origin_progress(name).passed)
+    }
+    if not wanted or receiver.checks_order or receiver.progress.committer is Committer.PERSON:
         return
-    read: list[RevisionRange] = []
-    for changeset in changesets_before(receiver, chain, target):
-        ranges.add(read, RevisionRange(base_revision(changeset), changeset.revision))
-    origin.passed = without(origin.passed, read)
+    read: dict[str, list[RevisionRange]] = {name: [] for name in wanted}
+    for records in columns_before(receiver, target):
+        for _, name, revisions in revisions_of(records, wanted):
+            ranges.add(read[name], revisions)
+    for name, own in read.items():
+        origins[name].passed = without(origins[name].passed, own)
 
 
 def _may_be_unread(receiver: Receiver, chain: Chain, revision: int) -> bool:

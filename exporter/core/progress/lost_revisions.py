@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from exporter.core.log.chain import Chain, base_revision
 from exporter.core.progress import holes
-from exporter.core.progress.backlog import backlog, backlog_before
+from exporter.core.progress.backlog import backlog, backlogs_before
 from exporter.core.progress.cursor import begin_generation
 from exporter.core.progress.holes import MAX_LISTED
 from exporter.core.progress.receiver import Receiver
@@ -61,9 +61,9 @@ def _record_holes(receiver: Receiver, lost: LostOffsets) -> bool:
     if not receiver.progress.has_position:
         _note_loss_without_commit(receiver, lost)
     above_applied, unread_below_applied = _lost_revisions(receiver, lost)
-    for name, chain in receiver.topic.chains.items():
-        origin = receiver.origin_progress(name)
-        found = replay(receiver, chain, backlog_before(receiver, chain, lost.high))
+    for chain, runs in backlogs_before(receiver, lost.high):
+        name, origin = chain.origin, receiver.origin_progress(chain.origin)
+        found = replay(receiver, chain, runs)
         certain = [hole for hole in found if not hole.uncertainty and not hole.outstanding]
         broken = origin.unacknowledged(certain)
         for hole in broken:

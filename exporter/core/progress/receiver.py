@@ -77,7 +77,7 @@ class OriginProgress(Struct):
         """A restarted counter uses the lost revisions again, and does not bring them back."""
         for hole in list(self.outstanding):
             is_old = hole.noticed_at <= restart.first.seen_at or hole.after < restart.reuses_through
-            if hole.cause in (Cause.DELETED, Cause.RESET) and is_old:
+            if hole.is_removed and is_old:
                 self.outstanding.remove(hole)
                 holes.add(self.passed, replace(hole, precedes_restart=True, may_be_applied=False))
 

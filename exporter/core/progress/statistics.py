@@ -1,6 +1,7 @@
 """What is counted for a receiver: its latency, and the reports of its instances."""
 
-from bisect import bisect_left
+from bisect import bisect_right
+from itertools import pairwise
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -21,12 +22,13 @@ class Latency(Struct):
     seconds: float = 0
     skewed: int = 0  # Changesets dated in the future, because the source's clock is ahead.
 
-    def observe(self, seconds: float) -> None:
-        if seconds < 0:
-            self.skewed += 1
-        else:
-            self.counts[bisect_left(LATENCY_BUCKETS, seconds)] += 1
-            self.seconds += seconds
+    def observe(self, latencies: list[float]) -> None:
+        rising = sorted(each for each in latencies if each >= 0)
+        ends = [0, *(bisect_right(rising, bound) for bound in LATENCY_BUCKETS), len(rising)]
+        for bucket, (begin, end) in enumerate(pairwise(ends)):
+            self.counts[bucket] += end - begin
+        self.seconds = sum(rising, self.seconds)
+        self.skewed += len(latencies) - len(rising)
 
 
 class Instance(Struct):

@@ -34,6 +34,7 @@ def test_a_state_that_cannot_be_encoded_leaves_the_other_streams_saved(registry,
     assert saved_stop(state_file, "b").who == "ann"
 
     counters.bytes = 1
+    registry.execute("a", Stop("crm", "ann", "a test"))
     registry.evaluate_and_save()
     assert registry.storage_problem is None
 
