@@ -1,6 +1,6 @@
 """The answer of /metrics.
 
-prometheus-client takes five times as long to format a series, and would format each at every
+prometheus-client is slow to format a series, and would format every one of them at every
 scrape. So it writes only the headers and the process's own series, and a stream's lines are kept
 until the stream changes.
 """
@@ -8,7 +8,8 @@ until the stream changes.
 import re
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import accumulate, groupby
+from io import BytesIO
+from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -56,16 +57,15 @@ class Exposition:
         """The text and its content type. With `names`, it has only the series of those names."""
         encode, content_type = choose_encoder(accept)
         is_openmetrics = "openmetrics" in content_type
+        body = BytesIO()  # Family by family, so that a large answer is not held several times.
         with self._lock:
-            families = list(self._families(status, is_openmetrics))
-        families += [(family, "") for family in self._process.collect()]
-        texts = [
-            encode(_Families([family])).decode().removesuffix(_EOF) + lines
-            for family, lines in families
-        ]
-        if names:
-            texts = [_only(names, text) for text in texts]
-        return "".join([*texts, _EOF if is_openmetrics else ""]).encode(), content_type
+            of_process = ((family, "") for family in self._process.collect())
+            for family, lines in chain(self._families(status, is_openmetrics), of_process):
+                text = encode(_Families([family])).decode().removesuffix(_EOF) + lines
+                body.write((_only(names, text) if names else text).encode())
+        if is_openmetrics:
+            body.write(_EOF.encode())
+        return body.getvalue(), content_type
 
     def _families(self, status: Status, is_openmetrics: bool) -> Iterator[tuple[Family, str]]:
         """Each family with no samples, and the lines of its series."""

@@ -1,8 +1,6 @@
 """The whole service: the runtime that watches the streams, and the servers that show the result."""
 
 import dataclasses
-import gc
-import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
@@ -28,6 +26,7 @@ from exporter.metrics.otel import requested_push
 from exporter.runtime.announce import announce, announce_storage
 from exporter.runtime.engine import Engine
 from exporter.runtime.runtime import Runtime
+from exporter.runtime.tuning import return_freed_memory, tune_process
 from exporter.runtime.wiring import Wiring
 from exporter.status.views import Status
 
@@ -53,8 +52,7 @@ class Sidecar:
         self._app = build_app(self.engine, self._wiring, self._tokens, web.basic_auth_users)
 
     def __enter__(self) -> Self:
-        sys.setswitchinterval(0.001)  # With Python's default, a busy tail keeps /health waiting.
-        gc.set_threshold(20_000)  # With the default, every batch of messages sets off collections.
+        tune_process()
         announce_storage(self.engine.snapshot.status)
         with ExitStack() as started:
             started.enter_context(self._runtime)
@@ -93,6 +91,7 @@ class Sidecar:
             return
         self._tokens.configured = config.tokens
         notes.reload_problem, notes.serves_kafka_exporter = None, config.metrics.kafka_exporter
+        return_freed_memory()
         log.info("configuration reloaded")
 
 

@@ -18,6 +18,7 @@ class TopicReader:
         self.plan: TailPlan | None = None  # The one that it follows.
         self._format, self._client = format, client
         self._finished: TailPlan | None = None
+        self._ended_in: dict[int, TailPlan] = {}  # By partition: the last plan to reach its end.
         self._latest_revisions: dict[str | None, int] = {}  # By origin.
 
     def wanted_plan(self) -> TailPlan | None:
@@ -40,15 +41,20 @@ class TopicReader:
         """Returns whether there were records, or the end of a partition."""
         plan = self.plan
         assert plan is not None
+        read_to = {}
         for partition, received in _by_partition(records).items():
             self._submit_records(plan, partition, received, consumer)
+            read_to[partition] = received[-1].offset() + 1
         ends = {
             each.partition(): each.offset()
             for each in events
             if each.error().code() == KafkaError._PARTITION_EOF
         }
         for partition, end in ends.items():
-            self._client.submit(Batch(plan.id, partition, Records(), end, self._client.now()))
+            # Each fetch of a trickle reaches the end, and the records' batch says as much.
+            if self._ended_in.get(partition) is not plan or end > read_to.get(partition, -1):
+                self._ended_in[partition] = plan
+                self._client.submit(Batch(plan.id, partition, Records(), end, self._client.now()))
         return bool(records or ends)
 
     def _submit_records(

@@ -18,7 +18,7 @@ from exporter.sources.clients import Connection
 from exporter.sources.reader import TopicReader
 
 POLL_TIMEOUT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
-BATCH_WAIT = 0.04  # After a small batch. Each batch costs as much as some fifty records.
+BATCH_WAIT = 0.06  # After a small batch. Each batch costs as much as some fifty records.
 
 _OFFSET_GONE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 # The client retries these by itself, or they concern the group that is never joined.

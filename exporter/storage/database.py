@@ -17,6 +17,7 @@ from exporter.storage.schemas import LEDGER_PARTS
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"tlsy")
+PAGE_SIZE = 1024  # Of a new file. A save changes a few bytes in each of several pages.
 MAX_CHECKED_BYTES = 64 << 20  # Checking a larger file would slow the start. Rows have checksums.
 
 _CREATE_BLOCKS = """CREATE TABLE blocks (
@@ -61,6 +62,7 @@ def open_file(path: Path, parts: Mapping[str, Part]) -> tuple[sqlite3.Connection
         with ExitStack() as on_failure:
             connection = on_failure.enter_context(closing(_connect(path, "rwc")))
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            connection.execute(f"PRAGMA page_size = {PAGE_SIZE}")
             contents = _read(connection, parts)
             connection.execute("PRAGMA journal_mode = WAL")
             connection.executescript("BEGIN EXCLUSIVE; COMMIT;")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.inspect import type_info
 
-from exporter.api import auth, bodies
+from exporter.api import auth, bodies, limits
 from exporter.config import SocketConfig, StreamConfig, document, secrets, values
 from exporter.core.control import control
 from exporter.core.gaps import book
@@ -60,6 +60,9 @@ LIMITS = {
     "Instances that report": statistics.MAX_INSTANCES,
     "Its position file": position_file.MAX_BYTES,
     "Its body": bodies.MAX_BODY_BYTES,
+    "Seconds for its headers": limits.REQUEST_TIMEOUT,
+    "Seconds for taking its answer": limits.RESPONSE_TIMEOUT,
+    "Bodies that are being received": limits.MAX_BUFFERED_BYTES,
     "Nesting of its body": PYTHON_RECURSION,
     "A reason": longest(bodies.ReasonBody, "reason"),
     "A hold": bodies.MAX_HOLD,

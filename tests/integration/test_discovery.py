@@ -8,7 +8,9 @@ import pytest
 from confluent_kafka import Consumer
 from prometheus_client.parser import text_string_to_metric_families
 
+from exporter.sources.clients import Connection
 from exporter.sources.groups import MAX_CONSUMERS
+from exporter.sources.members import Describer
 from tests.support.control import run_command
 from tests.support.sidecar import Sidecar
 from tests.support.topic import Topic
@@ -85,6 +87,35 @@ def test_many_groups_are_read_by_one_client(topic, discover):
     sidecar = discover(topic)
     depths = sorted(20.0 - number for number in range(MAX_CONSUMERS + 2))
     wait_for(lambda: sorted(each.value for each in sidecar.samples("queue_depth")), equals=depths)
+
+
+def test_a_scrape_at_the_start_has_every_stream_or_is_refused(kafka, new_topic, discover):
+    topics = [new_topic(kafka) for _ in range(3)]
+    for each in topics:
+        each.group("crm").commit(0)
+    sidecar = discover(*topics)
+    first = wait_for(lambda: (answer := sidecar.get("/metrics")).code != 503 and answer)
+
+    assert (first.code, first.text.count("\ntlsync_queue_depth{")) == (200, 3)
+
+
+def test_listing_all_groups_gives_what_describing_each_does(kafka, topic, crm, cleanup):
+    classic = topic.group("classic")
+    cleanup.enter_context(classic.member())
+    settings = {"group.id": f"new-{topic.name}", "group.protocol": "consumer"}
+    new = cleanup.enter_context(closing(Consumer(kafka.own_client_config() | settings)))
+    new.subscribe([topic.name])
+    connection = Connection(kafka.client_config())
+    names = [crm.name, classic.name, settings["group.id"], "no-such-group"]
+
+    def compare():
+        new.poll(0)
+        each = Describer(connection).describe(names)
+        assert [len(each[name].owners) for name in names] == [0, 1, 1, 0]
+        assert Describer(connection).describe_many(names, connection.admin()) == each
+        return each
+
+    assert [wait_for(compare)[name].protocol for name in names[1:3]] == ["classic", "consumer"]
 
 
 def test_a_burst_gives_the_oldest_records_true_age_and_an_upper_bound(topic, crm, watch):

@@ -183,7 +183,8 @@ def test_every_format_has_a_case():
 
 @pytest.mark.parametrize("moment", ["at the start", "once its sources answer"])
 @pytest.mark.parametrize("case", CASES)
-def test_it_shows_what_the_release_that_wrote_it_showed(case, moment, tmp_path):
+def test_it_shows_what_the_release_that_wrote_it_showed(case, moment, tmp_path, monkeypatch):
+    monkeypatch.setattr("exporter.runtime.engine.MAX_DISCOVERY_WAIT", -1)  # No discovery runs here.
     recording = cases.recording_of(case)
     is_later = moment != "at the start"
     recorded = recording["later"] if is_later else recording
