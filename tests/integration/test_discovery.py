@@ -99,6 +99,7 @@ def test_a_scrape_at_the_start_has_every_stream_or_is_refused(kafka, new_topic, 
     assert (first.code, first.text.count("\ntlsync_queue_depth{")) == (200, 3)
 
 
+@pytest.mark.filterwarnings("ignore:list_groups")
 def test_listing_all_groups_gives_what_describing_each_does(kafka, topic, crm, cleanup):
     classic = topic.group("classic")
     cleanup.enter_context(classic.member())
