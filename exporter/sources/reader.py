@@ -1,15 +1,18 @@
 """One stream's share of a tail: it turns a topic's messages into the events of a plan."""
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
+from collections.abc import Callable
+
+from confluent_kafka import KafkaError
 
 from exporter.core.log.topic import MAX_ORIGINS
 from exporter.formats import Format, detect_format
 from exporter.formats.base import Message
 from exporter.model.events import Batch, Problem, TailEnded, TailInterrupted, TailPlan
 from exporter.model.records import Records
-from exporter.sources.clients import TIMEOUT
 from exporter.workers import StreamClient
 from tlsync import NOTHING
+
+CountPartitions = Callable[[str], int]  # Of a topic. 0 where the broker does not answer.
 
 
 class TopicReader:
@@ -37,13 +40,13 @@ class TopicReader:
             self._client.submit(TailEnded(self._client.now()))
             self._finished, self.plan = self.plan, None
 
-    def submit(self, records: list[Message], events: list[Message], consumer: Consumer) -> bool:
+    def submit(self, records: list[Message], events: list[Message], count: CountPartitions) -> bool:
         """Returns whether there were records, or the end of a partition."""
         plan = self.plan
         assert plan is not None
         read_to = {}
         for partition, received in _by_partition(records).items():
-            self._submit_records(plan, partition, received, consumer)
+            self._submit_records(plan, partition, received, count)
             read_to[partition] = received[-1].offset() + 1
         ends = {
             each.partition(): each.offset()
@@ -58,7 +61,7 @@ class TopicReader:
         return bool(records or ends)
 
     def _submit_records(
-        self, plan: TailPlan, partition: int, messages: list[Message], consumer: Consumer
+        self, plan: TailPlan, partition: int, messages: list[Message], count: CountPartitions
     ) -> None:
         """Submits records that were counted before in a batch apart from the new ones."""
         reread = 0
@@ -70,16 +73,10 @@ class TopicReader:
             stats = operations, changes, detect_format(part, records)
             # On one partition a broken link counts at once, so make sure that none was added.
             is_suspect = len(plan.read_from) == 1 and self._breaks_a_link(records)
-            count, now = self._count_partitions(consumer) if is_suspect else 0, self._client.now()
+            partitions, now = count(self.topic) if is_suspect else 0, self._client.now()
             self._client.submit(
-                Batch(plan.id, partition, records, next_offset, now, *stats, partitions=count)
+                Batch(plan.id, partition, records, next_offset, now, *stats, partitions=partitions)
             )
-
-    def _count_partitions(self, consumer: Consumer) -> int:
-        try:
-            return len(consumer.list_topics(self.topic, TIMEOUT).topics[self.topic].partitions)
-        except KafkaException:
-            return 0  # The records must not wait for ever, as they would under a quota.
 
     def _breaks_a_link(self, records: Records) -> bool:
         latest, is_broken = self._latest_revisions, False

@@ -10,11 +10,12 @@ from collections.abc import Iterable
 
 import structlog
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from exporter.backoff import Backoff
 from exporter.formats.base import Message
 from exporter.model.events import Problem
-from exporter.sources.clients import Connection
+from exporter.sources.clients import TIMEOUT, Connection
 from exporter.sources.reader import TopicReader
 
 POLL_TIMEOUT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
@@ -40,6 +41,7 @@ class Tail:
         self._readers = {reader.topic: reader for reader in readers}
         self._batch_size = max(reader.batch_size for reader in self._readers.values())
         self._consumer: Consumer | None = None
+        self._admin: AdminClient | None = None
         self._topic_generations: dict[str, int] = {}  # Those that the client has known.
         self._separated: list[threading.Thread] = []
         self._backoff = Backoff()
@@ -93,7 +95,7 @@ class Tail:
             if topic is None:
                 _raise_for_errors(own)
             elif (reader := self._readers.get(topic)) and reader.plan:
-                self._submit(reader, own, consumer)
+                self._submit(reader, own)
         if 0 < len(messages) < self._batch_size // 2:
             self._stopping.wait(BATCH_WAIT)
 
@@ -105,11 +107,11 @@ class Tail:
             found[message.topic()].append(message)
         return found
 
-    def _submit(self, reader: TopicReader, messages: list[Message], consumer: Consumer) -> None:
+    def _submit(self, reader: TopicReader, messages: list[Message]) -> None:
         try:
             events = [each for each in messages if each.error() is not None]
             records = [each for each in messages if each.error() is None] if events else messages
-            if reader.submit(records, events, consumer):
+            if reader.submit(records, events, self._count_partitions):
                 self._backoff.reset()
             _raise_for_errors(events)
         except Exception as error:
@@ -120,6 +122,16 @@ class Tail:
             reader.interrupt(None if is_gone else self._problem(error))
             if not is_gone:
                 self._separate(reader)
+
+    def _count_partitions(self, topic: str) -> int:
+        """Not by the consumer, whose request would wait half a second behind its next fetch."""
+        if self._admin is None:
+            self._admin = self._connection.admin()
+        self._admin.poll(0)
+        try:
+            return len(self._admin.list_topics(topic, TIMEOUT).topics[topic].partitions)
+        except KafkaException:
+            return 0  # The records must not wait for ever, as they would under a quota.
 
     def _separate(self, reader: TopicReader) -> None:
         tail = Tail(self._connection, [self._readers.pop(reader.topic)], self._stopping)
@@ -144,7 +156,7 @@ class Tail:
             reader.end()
         if self._consumer is not None:
             self._consumer.close()
-        self._consumer, self._topic_generations = None, {}
+        self._consumer, self._admin, self._topic_generations = None, None, {}
 
 
 def _raise_for_errors(events: list[Message]) -> None:
