@@ -12,6 +12,7 @@ from exporter.model.events import Problem
 from exporter.runtime.discovery import with_discovered
 from exporter.runtime.engine import Engine
 from exporter.runtime.supervisor import Supervisor
+from exporter.runtime.tuning import return_freed_memory
 from exporter.runtime.wiring import Wiring
 from exporter.sources.clients import Connection
 from exporter.sources.discovery import Matches, poll_matches
@@ -57,20 +58,23 @@ class Runtime:
             }
             problems = notes.discovery_problems.items()
             notes.discovery_problems = {i: each for i, each in problems if i in self._matches}
-            self._config, self._wiring = new, wiring
-            self._update()
+            self._config = new
+            self._update(wiring)
 
-    def _update(self) -> None:
+    def _update(self, wiring: Wiring) -> None:
         rules, snapshot = self._config.discover, self.engine.snapshot
         matches = [(rules[index], found) for index, found in sorted(self._matches.items())]
         remembered = list(chain.from_iterable(snapshot.remembered.values()))
         wanted = with_discovered(self._config, matches, remembered, snapshot.status.unfinished)
-        if wanted != self._wiring.config:
-            self._wiring = self._wiring.rewired(wanted)
+        if wanted != wiring.config:
+            wiring = wiring.rewired(wanted)
+        has_changed, self._wiring = wiring is not self._wiring, wiring
         tasks = self._tasks()
         self._supervisor.stop_all_but(tasks)
         self.engine.configure(self._wiring.streams, discovery_has_run=len(matches) == len(rules))
         self._supervisor.start(tasks)
+        if has_changed:
+            return_freed_memory()
 
     def _tasks(self) -> list[Task]:
         return [*self._wiring.tasks, *self._discovery_tasks()]
@@ -97,6 +101,6 @@ class Runtime:
                 engine.notes.discovery_problems = engine.notes.discovery_problems | {index: problem}
                 if not isinstance(found, Problem):
                     self._matches[index] = found
-                    self._update()
+                    self._update(self._wiring)
 
         poll_matches(Connection(kafka), rule, record, stopping)

@@ -26,7 +26,7 @@ from exporter.metrics.otel import requested_push
 from exporter.runtime.announce import announce, announce_storage
 from exporter.runtime.engine import Engine
 from exporter.runtime.runtime import Runtime
-from exporter.runtime.tuning import return_freed_memory, tune_process
+from exporter.runtime.tuning import tune_process
 from exporter.runtime.wiring import Wiring
 from exporter.status.views import Status
 
@@ -91,7 +91,6 @@ class Sidecar:
             return
         self._tokens.configured = config.tokens
         notes.reload_problem, notes.serves_kafka_exporter = None, config.metrics.kafka_exporter
-        return_freed_memory()
         log.info("configuration reloaded")
 
 
