@@ -1,13 +1,16 @@
 """Kafka clients that only observe, and their errors in plain words."""
 
+import ctypes
 import logging
+import sys
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, TopicDescription
 
 from exporter.model.events import Problem
 
@@ -115,6 +118,19 @@ def result_of(future: Future[_T]) -> _T | KafkaError:
     except KafkaException as error:
         cause: KafkaError = error.args[0]
         return cause
+
+
+def description_of(future: Future[TopicDescription]) -> TopicDescription | KafkaError:
+    """As `result_of`, but it drops the reference to the topic's id that confluent-kafka 2.16 leaks.
+
+    That is 100 bytes a topic at every poll. A version without the leak has no reference to spare.
+    """
+    topic, unleaked = result_of(future), SimpleNamespace(topic_id=object())
+    if isinstance(topic, KafkaError):
+        return topic
+    if sys.getrefcount(topic.topic_id) > sys.getrefcount(unleaked.topic_id):
+        ctypes.pythonapi.Py_DecRef(ctypes.py_object(topic.topic_id))
+    return topic
 
 
 def _is_not_retryable(error: KafkaError) -> bool:

@@ -9,7 +9,7 @@ from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 from msgspec import Struct
 
 from exporter.model.events import Event, PartitionLayout
-from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
+from exporter.sources.clients import TIMEOUT, Connection, Partition, description_of, result_of
 from exporter.sources.groups import Commits, GroupClient
 from exporter.sources.members import GroupDescription
 
@@ -63,7 +63,7 @@ class Cluster:
         )
         info: dict[str, TopicInfo | KafkaError] = {}
         for name, future in described.items():
-            topic = result_of(future)
+            topic = description_of(future)
             if isinstance(topic, KafkaError):
                 info[name] = topic
                 continue

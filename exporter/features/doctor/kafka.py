@@ -28,7 +28,7 @@ from exporter.model.events import Problem
 from exporter.model.records import Record
 from exporter.model.settings import StreamSettings
 from exporter.sources.checkpoints import CheckpointReader
-from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
+from exporter.sources.clients import TIMEOUT, Connection, Partition, description_of, result_of
 from exporter.sources.cluster import Cluster
 
 MAX_SAMPLE_BYTES = 64 * 2**20  # Per topic. If its records are large, fewer are read.
@@ -79,7 +79,7 @@ def read_setup(
     of_topics = _get_configs(admin, ResourceType.TOPIC, names)
     # A request may name one broker only.
     of_brokers = {n: _get_configs(admin, ResourceType.BROKER, [str(n)]) for n in metadata.brokers}
-    topics = {name: result_of(future) for name, future in described.items()}
+    topics = {name: description_of(future) for name, future in described.items()}
     replicas = {name: _replicas(topic) for name, topic in topics.items()}
     settings = {name: _settings(result_of(future)) for name, future in of_topics.items()}
     limited = {
