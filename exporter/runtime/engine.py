@@ -110,10 +110,11 @@ class Engine:
                 if (wait := max(earliest - began, min(due_in, latest - began))) > 0 and not is_full:
                     self.handle_next(timeout=wait)
                     continue
+                is_urgent = is_full or bool(self._results) or self._registry.due_at == 0
                 self.turn(all_changed=is_full or self._is_reconfigured)
                 ended = time.monotonic()
-                # However long a turn takes, events keep two thirds of the thread's time.
-                earliest = ended + max(MIN_TURN_INTERVAL, 2 * (ended - began))
+                # Urgent streams do not rest, so this keeps two thirds of the time for events.
+                earliest = ended + max(MIN_TURN_INTERVAL, 2 * (ended - began) if is_urgent else 0)
                 latest = max(earliest, ended + MAX_TURN_INTERVAL)
             self.turn()
         finally:

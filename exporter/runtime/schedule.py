@@ -17,7 +17,7 @@ from exporter.model.events import Event, OffsetPoll, PositionPoll
 from exporter.model.settings import StreamSettings
 
 ROUTINE_INTERVAL = 1.5  # Longer than the usual poll's, so that the two share an evaluation.
-REST_FACTOR = 50
+REST_FACTOR = 100
 
 
 @dataclass

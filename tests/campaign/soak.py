@@ -39,7 +39,8 @@ def usage(pids):
         with suppress(FileNotFoundError, KeyError):  # A child may be ending.
             lines = Path(f"/proc/{pid}/status").read_text().splitlines()
             status = dict(line.split(":", 1) for line in lines)
-            memory += int(status["VmRSS"].split()[0]) / 1024
+            # Without the programs' own pages, which the kernel drops and reads again as it likes.
+            memory += int(status["RssAnon"].split()[0]) / 1024
             threads += int(status["Threads"])
             descriptors += len(list(Path(f"/proc/{pid}/fd").iterdir()))
     return Usage(memory, threads, descriptors)

@@ -16,8 +16,8 @@ POLL, CHECKPOINT = OffsetPoll(0, 0, {}), Checkpoint("crm", 0, 0)
         (POLL, 0, 0),
         (CHECKPOINT, 0, 1.5),
         (None, 0, 2),
-        (POLL, 0.1, 5),
-        (None, 0.1, 5),
+        (POLL, 0.05, 5),
+        (None, 0.05, 5),
         (POLL, 10, 15),
     ],
 )
