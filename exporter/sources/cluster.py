@@ -13,6 +13,8 @@ from exporter.sources.clients import TIMEOUT, Connection, Partition, description
 from exporter.sources.groups import Commits, GroupClient
 from exporter.sources.members import GroupDescription
 
+NO_TOPIC_ID = "A" * 22  # Zero, in base64: the broker gives no ids.
+
 OffsetAndEpoch = tuple[int, int | None]  # The epoch is that of the partition's leader.
 
 
@@ -75,7 +77,7 @@ class Cluster:
                 )
                 for p in topic.partitions
             }
-            has_id = topic.topic_id.get_most_significant_bits()
+            has_id = str(topic.topic_id) != NO_TOPIC_ID
             topic_id = str(topic.topic_id) if has_id else None
             info[name] = TopicInfo(metadata.cluster_id, topic_id, layouts, len(brokers))
         return info
