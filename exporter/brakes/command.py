@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Mapping
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 
 from exporter.brakes.base import Brake, BrakeError
@@ -20,46 +21,50 @@ class CommandBrake(Brake):
         self._config = config
 
     def engage(self) -> None:
-        self._run(self._config.stop)
+        run_program(self._config.stop, self._config.timeout)
 
     def release(self) -> None:
-        self._run(self._config.resume)
+        run_program(self._config.resume, self._config.timeout)
 
     def check(self) -> None:
         for program in (self._config.stop[0], self._config.resume[0]):
             if shutil.which(program) is None:
                 raise BrakeError(f"the program {program} is not found, or is not executable")
 
-    def _run(self, arguments: list[str]) -> None:
-        """The program dies with the sidecar, or it could stop a receiver that is since resumed."""
-        watchdog = Popen(_WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0)
-        with watchdog:
-            try:
-                self._run_in_group(arguments, watchdog.pid)
-            finally:
-                watchdog.kill()  # What the program has started, such as the receiver, runs on.
 
-    def _run_in_group(self, arguments: list[str], group: int) -> None:
-        program, limit = arguments[0], self._config.timeout
-        environment = {name: value for name, value in os.environ.items() if name != "TLSYNC_TOKEN"}
+def run_program(arguments: list[str], timeout: float, variables: Mapping[str, str] = {}) -> None:
+    """The program dies with the sidecar, or it could stop a receiver that is since resumed."""
+    environment = {name: value for name, value in os.environ.items() if name != "TLSYNC_TOKEN"}
+    watchdog = Popen(_WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, process_group=0)
+    with watchdog:
         try:
-            # The program's output is discarded, because it may hold secrets.
-            child = Popen(
-                arguments,
-                stdin=DEVNULL,
-                stdout=DEVNULL,
-                stderr=DEVNULL,
-                env=environment,
-                process_group=group,
-            )
-        except OSError as error:
-            raise BrakeError(f"{program} cannot be run ({error.strerror})") from None
-        try:
-            status = child.wait(limit)
-        except TimeoutExpired:
-            os.killpg(group, signal.SIGKILL)
-            child.kill()  # It may have left the group.
-            child.wait()
-            raise BrakeError(f"{program} did not end within {limit:g}s") from None
-        if status:
-            raise BrakeError(f"{program} exited with status {status} (run it by hand to see why)")
+            _run_in_group(arguments, timeout, {**environment, **variables}, watchdog.pid)
+        finally:
+            watchdog.kill()  # What the program has started, such as the receiver, runs on.
+
+
+def _run_in_group(
+    arguments: list[str], timeout: float, environment: dict[str, str], group: int
+) -> None:
+    program = arguments[0]
+    try:
+        # The program's output is discarded, because it may hold secrets.
+        child = Popen(
+            arguments,
+            stdin=DEVNULL,
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            env=environment,
+            process_group=group,
+        )
+    except OSError as error:
+        raise BrakeError(f"{program} cannot be run ({error.strerror})") from None
+    try:
+        status = child.wait(timeout)
+    except TimeoutExpired:
+        os.killpg(group, signal.SIGKILL)
+        child.kill()  # It may have left the group.
+        child.wait()
+        raise BrakeError(f"{program} did not end within {timeout:g}s") from None
+    if status:
+        raise BrakeError(f"{program} exited with status {status} (run it by hand to see why)")

@@ -5,25 +5,32 @@ from http.client import HTTPException
 from urllib.parse import unquote, urlsplit
 
 from exporter.brakes.base import Brake, BrakeError
+from exporter.config import HookConfig
 from exporter.config.brakes import HttpConfig, RequestConfig
 from exporter.http_client import HttpClient, basic_auth
 
 
 class HttpBrake(Brake):
     def __init__(self, config: HttpConfig) -> None:
+        self._config, self._requester = config, Requester(config)
+
+    def engage(self) -> None:
+        self._requester.send(self._config.stop)
+
+    def release(self) -> None:
+        self._requester.send(self._config.resume)
+
+
+class Requester:
+    def __init__(self, config: HttpConfig | HookConfig) -> None:
         self._config = config
         try:
             self._tls = ssl.create_default_context(cafile=config.ca_file)
         except OSError as error:
             raise ValueError(f"ca_file cannot be used: {error.strerror}") from None
 
-    def engage(self) -> None:
-        self._send(self._config.stop)
-
-    def release(self) -> None:
-        self._send(self._config.resume)
-
-    def _send(self, request: RequestConfig) -> None:
+    def send(self, request: RequestConfig, json: bytes | None = None) -> None:
+        """Blocks, and raises BrakeError."""
         url = urlsplit(request.url.get_secret_value())
         host = url.netloc.rpartition("@")[2]  # The rest of a URL may be secret.
         headers = {name: value.get_secret_value() for name, value in self._config.headers.items()}
@@ -31,7 +38,9 @@ class HttpBrake(Brake):
             login = f"{unquote(url.username)}:{unquote(url.password or '')}"
             headers["Authorization"] = basic_auth(login)
         path = (url.path or "/") + (f"?{url.query}" if url.query else "")
-        body = request.body.get_secret_value().encode() if request.body else None
+        body = request.body.get_secret_value().encode() if request.body else json
+        if json:
+            headers["Content-Type"] = "application/json"
         tls = self._tls if url.scheme == "https" else None
         client = HttpClient(host, tls, self._config.timeout)
         try:

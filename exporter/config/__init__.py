@@ -4,6 +4,7 @@ from exporter.config.brakes import BrakeConfig, CommandConfig
 from exporter.config.datastreams import PositionConfig, SocketConfig
 from exporter.config.document import ConfigError, validate
 from exporter.config.jobs import DataWorks, FullLoadConfig, JobConfig, Nodes, WatermarkConfig
+from exporter.config.repair import HookConfig, RepairConfig, VaultConfig
 from exporter.config.schema import (
     DEFAULT_GRACE,
     CheckpointConfig,
@@ -29,13 +30,16 @@ __all__ = [
     "DiscoveryRule",
     "DoctorConfig",
     "FullLoadConfig",
+    "HookConfig",
     "JobConfig",
     "Nodes",
     "PositionConfig",
     "ReceiverConfig",
+    "RepairConfig",
     "SenderConfig",
     "SocketConfig",
     "StreamConfig",
+    "VaultConfig",
     "WatermarkConfig",
     "load",
     "validate",

@@ -59,6 +59,7 @@ def _arguments(value: object) -> object:
 Url = Annotated[SecretStr, AfterValidator(_url)]
 Principal = Annotated[Name, AfterValidator(_principal)]
 Arguments = Annotated[list[str], BeforeValidator(_arguments), Field(min_length=1, repr=False)]
+Headers = dict[Name, Annotated[SecretStr, AfterValidator(_header)]]
 Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda v: str(v).upper())
 ]
@@ -88,7 +89,7 @@ class RequestConfig(Section):
 class HttpConfig(Section):
     stop: RequestConfig
     resume: RequestConfig
-    headers: dict[Name, Annotated[SecretStr, AfterValidator(_header)]] = Field(default={})
+    headers: Headers = Field(default={})
     ca_file: Path | None = None
     timeout: Duration = 10
 

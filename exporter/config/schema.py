@@ -21,6 +21,7 @@ from exporter.config.datastreams import PositionConfig, SocketConfig, SocketUrl
 from exporter.config.document import read, validate
 from exporter.config.jobs import DataWorks, FullLoadConfig, JobConfig, WatermarkConfig, check_jobs
 from exporter.config.kafka import KafkaProperties
+from exporter.config.repair import RepairConfig, VaultConfig
 from exporter.config.secrets import read_secret
 from exporter.config.times import Zone
 from exporter.config.values import (
@@ -45,6 +46,7 @@ DEFAULT_GRACE = 10.0
 Scope = Literal["stop", "report", "operate"]
 Isolation = Literal["read_committed", "read_uncommitted"]
 
+_KAFKA_ONLY_STREAM_KEYS = {"topic", "sender", "isolation", "late_after", "vault", "repair"}
 _KAFKA_ONLY_RECEIVER_KEYS = {
     "group": "Data Streams has no groups",
     "checkpoint": "say under position where the receiver keeps its pos",
@@ -200,6 +202,8 @@ class StreamConfig(Section):
     journal_limit: int = Field(default=50_000_000, ge=10_000)
     sender: SenderConfig | None = None
     watermark: WatermarkConfig = WatermarkConfig()
+    vault: VaultConfig | None = None
+    repair: RepairConfig = RepairConfig()
     receivers: Annotated[list[ReceiverConfig], Distinct] = Field(default=[])
 
     @model_validator(mode="before")
@@ -222,7 +226,7 @@ def _check_source(stream: StreamConfig) -> None:
         if "socket" in stream.model_fields_set or any(r.position for r in stream.receivers):
             raise ValueError("socket and position need url: they are for GoldenGate Data Streams")
         return
-    if keys := {"topic", "sender", "isolation", "late_after"} & stream.model_fields_set:
+    if keys := _KAFKA_ONLY_STREAM_KEYS & stream.model_fields_set:
         raise ValueError(f"{min(keys)} cannot be used with url")
     if stream.format != "goldengate":
         raise ValueError("with url, the format is goldengate")

@@ -33,6 +33,16 @@ def _duration_or_zero(value: object) -> float:
     return 0 if re.fullmatch(r"0+ *(ms|[smh])?", str(value).strip()) else parse_duration(value)
 
 
+def parse_size(value: object) -> int:
+    match = re.fullmatch(
+        r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *(?:([kmgt])(i?))?b?", str(value).strip().lower()
+    )
+    if match is None:
+        raise ValueError("must be a size, such as 500MB or 10GiB")
+    power = " kmgt".index(match[2] or " ")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
 class Address(NamedTuple):
     host: str
     port: int
@@ -67,6 +77,7 @@ def _lowercase(value: object) -> object:
 
 Duration = Annotated[float, PlainValidator(parse_duration)]
 DurationOrZero = Annotated[float, PlainValidator(_duration_or_zero)]
+Size = Annotated[int, PlainValidator(parse_size)]
 Listen = Annotated[Address, PlainValidator(parse_address)]
 Name = Annotated[str, AfterValidator(_name)]
 TopicName = Annotated[str, AfterValidator(_topic)]

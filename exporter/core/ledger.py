@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from exporter.core.control.stops import AuditEntry
 from exporter.core.gaps import evaluation
-from exporter.core.gaps.moves import plan_moves
+from exporter.core.gaps.moves import check_deletion, plan_moves
 from exporter.core.log.journal import Blocks, JournalReader
 from exporter.core.log.tailing import Tailing
 from exporter.core.log.topic import Topic
@@ -229,6 +229,9 @@ class Ledger:
     def _can_be_judged(self, receiver: Receiver) -> bool:
         return self._is_poll_recorded and not self._tailing.is_interrupted and receiver.has_cursor
 
+    def _current_receivers(self) -> set[str]:
+        return {name for name, each in self._receivers.items() if self._can_be_judged(each)}
+
     def _execute(self, command: LedgerCommand, now: float) -> Any:
         control = self._control
         if isinstance(command, commands.Hold):
@@ -236,6 +239,13 @@ class Ledger:
         if isinstance(command, commands.RecordAction):
             entry = AuditEntry(command.action, command.who, now, command.reason, command.receiver)
             return control.record(entry)
+        if isinstance(command, commands.CheckDeletion):
+            others = {
+                name: each
+                for name, each in self._receivers.items()
+                if each.settings.group not in command.except_groups
+            }
+            return check_deletion(others, self._current_receivers(), command.before)
         if (receiver := self._receivers.get(command.receiver)) is None:
             raise commands.UnknownReceiver(command.receiver)
         stops = control.stops[command.receiver]
@@ -252,8 +262,10 @@ class Ledger:
             case commands.AnnounceMoves():
                 return control.announce_moves(receiver, command, now)
             case commands.PlanMoves():
-                current = {n for n, each in self._receivers.items() if self._can_be_judged(each)}
-                return plan_moves(receiver, self._receivers, current)
+                return plan_moves(receiver, self._receivers, self._current_receivers())
+            case commands.RecordReplay():
+                book = self._state.gaps[command.receiver]
+                return evaluation.record_replay(receiver, book, command.lost, now)
             case commands.RecordBrakeOwner():
                 return stops.record_owner(command.brake, command.is_ours)
             case commands.RecordBrakeResult():

@@ -17,7 +17,7 @@ from exporter.core.progress.queue import QueueSize, SuspectRecord
 from exporter.core.progress.receiver import OriginProgress, Receiver
 from exporter.core.progress.statistics import Latency, Reports
 from exporter.model.events import OffsetPoll, Problem, SourceFailed, TailPlan
-from exporter.model.gaps import BlindSpot, Cause, Finding, Gap
+from exporter.model.gaps import BlindSpot, Cause, Finding, Gap, LostRange
 from exporter.model.records import Offsets
 from exporter.model.settings import ReceiverSettings, StreamSettings
 from tlsync import NOTHING
@@ -76,6 +76,7 @@ class ReceiverSnapshot(Struct, frozen=True):
     blind_spots: list[BlindSpot]
     passed_blind_spots: list[BlindSpot]  # Those of `blind_spots` that are behind its cursor.
     uncertain_losses: list[BlindSpot]  # Those of `blind_spots` that are unidentified losses.
+    lost_ranges: list[LostRange]
     gaps: list[Gap]
     ended_gaps: list[Gap]
     gap_totals: dict[Cause, int]
@@ -180,6 +181,7 @@ def snapshot_receiver(
             for loss in progress.unidentified_losses
             if loss.uncertainty
         ],
+        lost_ranges=list(progress.lost_ranges),
         gaps=[copy(gap) for gap in book.open],
         ended_gaps=book.ended,
         gap_totals=dict(book.totals),

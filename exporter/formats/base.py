@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from exporter.config import StreamConfig
 from exporter.formats.dialects import Dialect
@@ -25,6 +25,17 @@ class Contents(NamedTuple):
     changes: list[Change | ChangeRun | None]  # By record. Empty if the format has none.
 
 
+class SenderSql(Protocol):
+    """The statements that control a sender through its database."""
+
+    def pause(self) -> list[str]: ...
+
+    def resend(self, after: int) -> list[str]:
+        """Run while it is paused. Once unpaused, it sends all that follows this revision."""
+
+    def unpause(self) -> list[str]: ...
+
+
 class Format(ABC):
     """A decoder for one stream. The class attributes tell other packages what it can do."""
 
@@ -41,6 +52,7 @@ class Format(ABC):
     # For a sender of legacy changesets, and what to add if it also sends linked ones.
     legacy_advice = "Have the sender name the previous revision in each record."
     mixed_versions_warning: str | None = None
+    skip_gap_warning = ""  # What follows once a receiver is moved over a gap. Begins with a space.
     has_one_key = False  # Senders give every record the same key, and cannot choose another.
 
     def __init__(self, stream: StreamConfig) -> None:  # noqa: B027
@@ -56,12 +68,9 @@ class Format(ABC):
         return False
 
     @staticmethod
-    def resend_sql(dialect: Dialect, from_nothing: bool) -> list[str]:
-        """The statements that make a sender send everything again, if the format has such.
-
-        `from_nothing` says that a receiver has applied no revision yet.
-        """
-        return []
+    def sender_sql(dialect: Dialect) -> SenderSql | None:
+        """None where the format does not say how its senders keep their state."""
+        return None
 
     @staticmethod
     def skip_gap_sql(dialect: Dialect, origin: str, after: int, through: int) -> str | None:

@@ -2,6 +2,8 @@
 
 from enum import Enum
 
+from pydantic import SecretStr
+
 from exporter.config import DatabaseConfig
 
 
@@ -38,5 +40,9 @@ _BY_SCHEME = {
 
 
 def dialect_of(database: DatabaseConfig | None) -> Dialect:
-    url = database.sql.get_secret_value() if database else ""
-    return _BY_SCHEME.get(url.strip().partition(":")[0].partition("+")[0], Dialect.UNKNOWN)
+    return dialect_of_url(database.sql) if database else Dialect.UNKNOWN
+
+
+def dialect_of_url(url: SecretStr) -> Dialect:
+    scheme = url.get_secret_value().strip().partition(":")[0]
+    return _BY_SCHEME.get(scheme.partition("+")[0], Dialect.UNKNOWN)

@@ -7,12 +7,13 @@ from exporter.formats.base import (
     Contents,
     Format,
     Message,
+    SenderSql,
     can_decode,
     decode_record,
     undecoded_records,
 )
 from exporter.formats.dialects import Dialect
-from exporter.formats.toplogic_sql import LAST_MESSAGE, POSITION, PROCESSED, Statements
+from exporter.formats.toplogic_sql import PROCESSED, Statements
 from exporter.model.records import Records
 from tlsync import NOTHING, Changeset, Unreadable
 from tlsync.toplogic import count_operations, decode, decode_columns
@@ -34,6 +35,10 @@ class TopLogicFormat(Format):
         ' ChangeSetSerializer must have message-version="2.0.0", or none.'
     )
     mixed_versions_warning = "The others are version 2, which an old receiver cannot read."
+    skip_gap_warning = (
+        " Beware: TopLogic then drops every later change to the objects that were lost, with only a"
+        " line in its log."
+    )
     has_one_key = True
 
     def __init__(self, stream: StreamConfig) -> None:
@@ -56,13 +61,8 @@ class TopLogicFormat(Format):
         return can_decode(decode, message.value())
 
     @staticmethod
-    def resend_sql(dialect: Dialect, from_nothing: bool) -> list[str]:
-        keys = [f"{POSITION}%"]  # With its lock.
-        if from_nothing:
-            # Otherwise the first resent changeset links to the sender's last message, and a
-            # receiver that has nothing refuses it.
-            keys.append(LAST_MESSAGE)
-        return [f"{Statements(dialect).delete(key)};" for key in keys]
+    def sender_sql(dialect: Dialect) -> SenderSql:
+        return Statements(dialect)
 
     @staticmethod
     def skip_gap_sql(dialect: Dialect, origin: str, after: int, through: int) -> str | None:

@@ -1,6 +1,7 @@
 """The statements that read and change TL-Sync's state in a TopLogic database."""
 
 from exporter.formats.dialects import Dialect
+from tlsync import NOTHING
 
 # Keys in TL_PROPERTIES.
 PROCESSED = "TLSync.source{}.lastProcessedRev"  # Takes the origin.
@@ -29,7 +30,26 @@ class Statements:
     def delete(self, key: str) -> str:
         return f"DELETE FROM {self._table} {self._where(key)}"
 
-    def insert(self, key: str, value: int) -> str:
+    def replace(self, key: str, value: object) -> list[str]:
+        """The row may not exist, and each kind of database has an upsert of its own."""
+        return [self.delete(key), self.insert(key, value)]
+
+    def pause(self) -> list[str]:
+        return self.replace(PAUSED, "true")
+
+    def unpause(self) -> list[str]:
+        return self.replace(PAUSED, "false")
+
+    def resend(self, after: int) -> list[str]:
+        """With no rows it sends everything, and its first message names no previous revision."""
+        if after == NOTHING:
+            return [self.delete(f"{POSITION}%"), self.delete(LAST_MESSAGE)]
+        return [
+            f"UPDATE {self._table} SET {self._value} = '{value}' {self._where(key)}"
+            for key, value in ((f"{POSITION}%", f"{after}@1"), (LAST_MESSAGE, after))
+        ]
+
+    def insert(self, key: str, value: object) -> str:
         columns = f"{self._node}, {self._key}, {self._value}"
         return f"INSERT INTO {self._table} ({columns}) VALUES ({_NODE}, '{key}', '{value}')"
 

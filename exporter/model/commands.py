@@ -5,6 +5,8 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from exporter.model.gaps import LostRange
+
 Result = TypeVar("Result")
 
 PLACEHOLDER_REASON = "WHY"  # Stands in printed commands, for the person to replace.
@@ -84,6 +86,7 @@ class Resume(Command[bool], frozen=True):
     who: str
     reason: str = ""
     force: bool = False
+    to_apply_copies: bool = False  # Needs no force where `MovePlan.has_copies`.
 
 
 class Acknowledge(Command[list[str]], frozen=True):
@@ -140,12 +143,30 @@ class MovePlan(Struct, frozen=True):
     obstacle: Obstacle | None  # Why there are no moves.
     deletion_obstacle: Obstacle | None  # Why deleting the records before them would not do.
     origins_to_resend: list[str]
+    has_copies: bool = False  # It is idempotent, and reading on repairs all its gaps.
 
 
 class PlanMoves(Command[MovePlan], frozen=True):
     """Work out which moves of its group's offsets would repair a receiver's gaps."""
 
     receiver: str
+
+
+class CheckDeletion(Command[Obstacle | None], frozen=True):
+    """Whether a receiver would lose by the deletion of the records before these offsets."""
+
+    before: dict[int, int]
+    except_groups: list[str] = []
+
+
+class RecordReplay(Command[bool], frozen=True):
+    """Verified copies of these records, and of all that followed, lie ahead of the receiver.
+
+    That repairs a gap which has no revisions. The result is False if it has lost more since.
+    """
+
+    receiver: str
+    lost: list[LostRange]
 
 
 class RecordAction(Command[None], frozen=True):
@@ -184,6 +205,8 @@ LedgerCommand = (
     | Hold
     | AnnounceMoves
     | PlanMoves
+    | CheckDeletion
+    | RecordReplay
     | RecordAction
     | RecordBrakeOwner
     | RecordBrakeResult

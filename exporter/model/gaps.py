@@ -76,6 +76,24 @@ class Hole(Struct, frozen=True):
         return not any(low < revision and self.after < high for low, high in self.never_carried)
 
 
+class RecordId(Struct, frozen=True):
+    """Offsets are used again after a truncation or a reset, so the timestamp belongs to it."""
+
+    offset: int
+    time_ms: int
+
+
+class LostRange(Struct, frozen=True):
+    """Records that left a partition before a receiver had committed them."""
+
+    partition: int
+    # The first that it had yet to read, which a truncation may have left in the topic, and the
+    # last that is gone. None: the sidecar has not read them all.
+    first: RecordId | None
+    last: RecordId | None
+    why_more_may_be_lost: str | None = None  # A blind spot's reason.
+
+
 class BlindSpot(Struct, frozen=True):
     """Changesets that may or may not have reached a receiver. It warns, and stops nothing."""
 

@@ -43,7 +43,7 @@ class Cluster:
     def __init__(self, connection: Connection) -> None:
         self._admin = connection.admin()
         self._groups = GroupClient(connection)
-        self._can_describe = False
+        self.can_describe = False  # Known once `topics` has been called.
 
     def close(self) -> None:
         self._groups.close()
@@ -57,8 +57,8 @@ class Cluster:
         metadata = self._admin.list_topics(min(names), timeout=TIMEOUT)
         brokers = metadata.brokers.keys()
         # Describing waits for a controller, which librdkafka's embedded cluster does not have.
-        self._can_describe = metadata.controller_id in brokers
-        if not self._can_describe:
+        self.can_describe = metadata.controller_id in brokers
+        if not self.can_describe:
             return {name: self._from_metadata(name) for name in names}
         described = self._admin.describe_topics(
             TopicCollection(list(names)), request_timeout=TIMEOUT
@@ -95,11 +95,11 @@ class Cluster:
         return self._groups.commits(groups)
 
     def describe_groups(self, groups: Collection[str]) -> dict[str, GroupDescription]:
-        return self._groups.describe(groups) if self._can_describe else {}
+        return self._groups.describe(groups) if self.can_describe else {}
 
     def topic_settings(self, names: Collection[str]) -> dict[str, dict[str, str]]:
         """Returns each topic's configuration, leaving out those that cannot be read."""
-        if not self._can_describe:
+        if not self.can_describe:
             return {}
         resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
         futures = self._admin.describe_configs(resources, request_timeout=TIMEOUT)

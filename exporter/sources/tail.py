@@ -21,7 +21,7 @@ from exporter.sources.reader import TopicReader
 POLL_TIMEOUT = 0.2  # How soon a new plan or a stop is noticed. A message ends the wait at once.
 BATCH_WAIT = 0.06  # After a small batch. Each batch costs as much as some fifty records.
 
-_OFFSET_GONE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
+OFFSET_GONE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 # The client retries these by itself, or they concern the group that is never joined.
 _HARMLESS = {
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -93,7 +93,7 @@ class Tail:
             messages = [first, *consumer.consume(self._batch_size, 0)]
         for topic, own in self._by_topic(messages).items():
             if topic is None:
-                _raise_for_errors(own)
+                raise_for_errors(own)
             elif (reader := self._readers.get(topic)) and reader.plan:
                 self._submit(reader, own)
         if 0 < len(messages) < self._batch_size // 2:
@@ -113,9 +113,9 @@ class Tail:
             records = [each for each in messages if each.error() is None] if events else messages
             if reader.submit(records, events, self._count_partitions):
                 self._backoff.reset()
-            _raise_for_errors(events)
+            raise_for_errors(events)
         except Exception as error:
-            is_gone = isinstance(error, KafkaException) and error.args[0].code() in _OFFSET_GONE
+            is_gone = isinstance(error, KafkaException) and error.args[0].code() in OFFSET_GONE
             if len(self._readers) == 1 and not is_gone:
                 raise
             self._unassign(reader)
@@ -159,7 +159,7 @@ class Tail:
         self._consumer, self._admin, self._topic_generations = None, None, {}
 
 
-def _raise_for_errors(events: list[Message]) -> None:
+def raise_for_errors(events: list[Message]) -> None:
     for error in (event.error() for event in events):
         if error.code() != KafkaError._PARTITION_EOF and error.code() not in _HARMLESS:
             raise KafkaException(error)

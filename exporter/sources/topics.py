@@ -37,7 +37,7 @@ class KafkaTopic:
 
 
 def stream_topics(config: Config) -> list[KafkaTopic]:
-    return [_topic(config, stream) for stream in config.streams if not stream.url]
+    return [kafka_topic(config, stream) for stream in config.streams if not stream.url]
 
 
 def by_cluster(topics: Iterable[KafkaTopic]) -> dict[str, list[KafkaTopic]]:
@@ -55,7 +55,7 @@ def kafka_tasks(config: Config, topics: list[KafkaTopic]) -> list[Task]:
     return [*_tails(topics), *_pollers(topics)]
 
 
-def _topic(config: Config, stream: StreamConfig) -> KafkaTopic:
+def kafka_topic(config: Config, stream: StreamConfig) -> KafkaTopic:
     format, kafka = FORMATS[stream.format](stream), config.kafka_for(stream)
     poll_interval, stale_after = config.pace_of(stream)
     settings = StreamSettings(
@@ -64,7 +64,8 @@ def _topic(config: Config, stream: StreamConfig) -> KafkaTopic:
         bootstrap=kafka["bootstrap.servers"],
         format=stream.format,
         chained=format.chained,
-        tailed=format.decodes_records or stream.read_all,
+        # Only a tail can tell the vault which records a loss took.
+        tailed=format.decodes_records or stream.read_all or stream.vault is not None,
         receivers=tuple(
             _receiver_settings(each, stream.topic, format) for each in stream.receivers
         ),
@@ -78,7 +79,7 @@ def _topic(config: Config, stream: StreamConfig) -> KafkaTopic:
         quiet=stream.discovered and all(each.quiet for each in stream.receivers),
         sums_partitions=config.metrics.sum_partitions,
     )
-    format_settings = stream.model_dump(exclude={"receivers"})
+    format_settings = stream.model_dump(exclude={"receivers", "vault", "repair"})
     return KafkaTopic(settings, kafka, format, format_settings, config.isolation_for(stream))
 
 

@@ -56,6 +56,7 @@ class GapView(Struct, frozen=True):
     ended_at: float | None
     summary: str = ""
     repair: str = ""
+    in_vault: bool | None = None  # The vault holds all that it needs. None: no vault, or not known.
 
 
 class BlindSpotView(Struct, frozen=True):

@@ -75,7 +75,17 @@ def command(verb: str, names: Sequence[str], *options: str) -> str:
 
 
 def revision_range(after: int | str | None, through: int | str | None) -> str:
-    return f"through {through}" if after == str(NOTHING) else f"after {after} through {through}"
+    return (
+        f"through {through}" if str(after) == str(NOTHING) else f"after {after} through {through}"
+    )
+
+
+def restore_point(after: int | str | None) -> str:
+    return (
+        "before the first revision"
+        if str(after) == str(NOTHING)
+        else f"revision {after} or earlier"
+    )
 
 
 def gap_ids(ids: Sequence[str]) -> str:
@@ -106,26 +116,28 @@ def gap_repair(gap: GapView, skips_copies: bool, is_idempotent: bool) -> str:
         return ""
     if gap.origin is None:
         return "Load the lost data into the receiver again, then acknowledge the gap."
+    since = "its first revision" if gap.after == str(NOTHING) else f"revision {gap.after}"
     if skips_copies and is_idempotent:
         return (
             "It is idempotent and takes the new data, but keeps what the origin has lost since"
-            f" revision {gap.after}. Load its data again, then acknowledge the gap."
+            f" {since}. Load its data again, then acknowledge the gap."
         )
     if skips_copies:
         return (
             "Sending again cannot fix this, as the copies would be skipped. Restore the receiver"
-            f" to revision {gap.after} or earlier, or acknowledge the loss."
+            f" to {restore_point(gap.after)}, or acknowledge the loss."
         )
     if gap.state is GapState.PASSED:
+        what = "everything" if gap.after == str(NOTHING) else f"all after revision {gap.after}"
         return (
-            f"It is idempotent: have the sender send again all after revision {gap.after}."
+            f"It is idempotent: have the sender send again {what}."
             " The gap ends once it has committed those copies."
         )
     if gap.resent_at and gap.blocked_by:
         return (
             f"They have been sent again from offset {gap.resent_at.offset}, but revision"
             f" {gap.blocked_by.revision} at offset {gap.blocked_by.offset} stands in the way."
-            " Move the group's offset to the copies."
+            " The plan says whether the copies are complete and unbroken."
         )
     if gap.cause is Cause.SKIPPED:
         return "Move the group's offset back to them, or have the sender send them again."

@@ -201,6 +201,18 @@ class StoredUnidentifiedLoss(Stored):
     commit_seen_at: float | None
 
 
+class StoredRecordId(Stored):
+    offset: int
+    time_ms: int
+
+
+class StoredLostRange(Stored):
+    partition: int
+    first: StoredRecordId | None
+    last: StoredRecordId | None
+    why_more_may_be_lost: str | None
+
+
 class StoredBlindSpot(Stored):
     reason: str
     since: float
@@ -266,6 +278,7 @@ class StoredProgress(Stored):
     first_seen_at: float | None
     origins: dict[str, StoredOriginProgress]
     unidentified_losses: list[StoredUnidentifiedLoss]
+    lost_ranges: list[StoredLostRange]
     blind_spots: list[StoredBlindSpot]
     waiting_since: dict[int, float]
     moved_at: float
@@ -361,7 +374,12 @@ class StoredBlock(StoredTuple):
 LEDGER_PARTS = (
     Part("stream", StoredStreamState, StreamState),
     Part("log", StoredTopicState, TopicState, (upgrades.log_2,)),
-    Part("progress", dict[str, StoredProgress], dict[str, Progress], (upgrades.progress_2,)),
+    Part(
+        "progress",
+        dict[str, StoredProgress],
+        dict[str, Progress],
+        (upgrades.progress_2, upgrades.progress_3),
+    ),
     Part("gaps", dict[str, StoredGapBook], dict[str, GapBook], (upgrades.gaps_2,)),
     Part("control", StoredControl, Control),
 )

@@ -39,6 +39,14 @@ def progress_2(receivers: Data) -> Data:
     return receivers
 
 
+def progress_3(receivers: Data) -> Data:
+    """Adds where lost records stood. Of an earlier loss that is not known, and no vault has it."""
+    unknown = {"partition": 0, "first": None, "last": None, "why_more_may_be_lost": None}
+    for progress in receivers.values():
+        progress["lost_ranges"] = [unknown] if progress["unidentified_losses"] else []
+    return receivers
+
+
 def gaps_2(books: Data) -> Data:
     """Adds whether the receiver would skip copies."""
     for book in books.values():

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from exporter.core.control.stops import AuditEntry, StopState
 from exporter.core.gaps.book import GapBook
+from exporter.core.gaps.moves import has_copies
 from exporter.core.progress.receiver import Receiver
 from exporter.model.commands import (
     PLACEHOLDER_REASON,
@@ -65,14 +66,14 @@ class Control(Struct):
             raise ReasonRequired
         if not stops.active and all(gap.overridden for gap in gaps):
             return False
-        if gaps and not command.force:
+        if gaps and not command.force and not (command.to_apply_copies and has_copies(receiver)):
             raise GapStillOpen(gaps[0].id)
         for gap in gaps:
             gap.overridden = True
         stops.resume()
         receiver.progress.waiting_since.clear()  # The time that it was stopped is no stall.
         receiver.progress.unblocked_at = now
-        self.record(_entry("resume", command, now, gaps))
+        self.record(_entry("resume", command, now, gaps if command.force else []))
         return True
 
     def acknowledge(

@@ -13,7 +13,7 @@ from exporter.core.progress.queue import measure, record_waiting
 from exporter.core.progress.receiver import Receiver
 from exporter.core.progress.unidentified import identify_losses, reopen_unidentified_parts
 from exporter.model.events import Checkpoint
-from exporter.model.gaps import BlindSpot, Cause, Finding, Gap, GapState, Hole
+from exporter.model.gaps import BlindSpot, Cause, Finding, Gap, GapState, Hole, LostRange
 from exporter.model.settings import REPORTED_FOR
 from tlsync import NOTHING
 
@@ -67,6 +67,21 @@ def update_gaps(
     receiver.disproved.clear()
     if any(gap.state is GapState.REPAIRED for gap in were_open):
         receiver.progress.unblocked_at = now
+    if not book.open and not any(each.pending and not each.hole.is_link for each in findings):
+        receiver.progress.lost_ranges = []
+
+
+def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now: float) -> bool:
+    """In a chain, the judge sees the copies for itself. Elsewhere nothing tells them apart."""
+    progress = receiver.progress
+    if receiver.stream.chained or progress.lost_ranges != lost:
+        return False
+    for reason in sorted({each.why_more_may_be_lost or "" for each in lost} - {""}):
+        receiver.add_blind_spot(BlindSpot(reason, now))
+    progress.unidentified_losses, progress.lost_ranges, progress.unblocked_at = [], [], now
+    for gap in list(book.open):
+        book.end(gap, GapState.REPAIRED, now)
+    return True
 
 
 def blind_spots(receiver: Receiver, findings: list[Finding], now: float) -> list[BlindSpot]:

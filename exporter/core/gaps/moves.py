@@ -21,13 +21,28 @@ def plan_moves(receiver: Receiver, receivers: dict[str, Receiver], current: set[
     is_current = receiver.settings.name in current
     found = _find_moves(receiver, gaps, is_current)
     origins = {gap.origin or "" for gap in gaps}
-    if not isinstance(found, Obstacle):
-        return MovePlan(
-            found, None, _check_deletion(receiver, receivers, current, found), sorted(origins)
-        )
-    if is_current:
-        origins |= _skipped_origins(receiver, gaps)
-    return MovePlan([], found, found, sorted(origins))
+    is_copied = is_current and has_copies(receiver)
+    if isinstance(found, Obstacle):
+        if is_current:
+            origins |= _skipped_origins(receiver, gaps)
+        return MovePlan([], found, found, sorted(origins), is_copied)
+    obstacle = check_deletion(receivers, current, {m.partition: m.to_offset for m in found})
+    if any(move.to_offset < receiver.progress.cursor[move.partition] for move in found):
+        obstacle = Obstacle(ObstacleKind.MOVE_IS_BACKWARDS)
+    return MovePlan(found, None, obstacle, sorted(origins), is_copied)
+
+
+def has_copies(receiver: Receiver) -> bool:
+    """Whether an idempotent receiver's backlog holds what it lacks, and all that came after it."""
+    if not (receiver.settings.idempotent and receiver.open_gaps and receiver.has_cursor):
+        return False
+    for gap in receiver.open_gaps:
+        if not gap.can_be_resent or gap.origin is None or gap.after is None:
+            return False
+        chain = receiver.topic.chains[gap.origin]
+        if reachable_revision(gap.after, backlog(receiver, chain)) < chain.highest:
+            return False
+    return not receiver.is_cursor_waiting
 
 
 def _find_moves(receiver: Receiver, gaps: list[Gap], is_current: bool) -> list[Move] | Obstacle:
@@ -51,18 +66,17 @@ def _find_moves(receiver: Receiver, gaps: list[Gap], is_current: bool) -> list[M
     return Obstacle(ObstacleKind.NO_COMPLETE_OFFSET)
 
 
-def _check_deletion(
-    repaired: Receiver, receivers: dict[str, Receiver], current: set[str], moves: list[Move]
+def check_deletion(
+    receivers: dict[str, Receiver], current: set[str], before: Offsets
 ) -> Obstacle | None:
-    """Deleting the records before the moves moves every receiver, so none may lose by it."""
-    if any(move.to_offset < repaired.progress.cursor[move.partition] for move in moves):
-        return Obstacle(ObstacleKind.MOVE_IS_BACKWARDS)
+    """Deleting the records before these offsets moves every receiver, so none may lose by it."""
     for name, receiver in receivers.items():
         cursor = receiver.progress.cursor
-        if name not in current or receiver.progress.group_problem:
+        if name not in current or receiver.progress.group_problem or before.keys() - cursor.keys():
             return Obstacle(ObstacleKind.POSITION_UNKNOWN, receiver=name)
-        moved = cursor | {m.partition: max(m.to_offset, cursor[m.partition]) for m in moves}
-        if dropped := _dropped(receiver, moved):
+        moved = cursor | {p: max(offset, cursor[p]) for p, offset in before.items()}
+        dropped = _dropped(receiver, moved)
+        if dropped or (moved != cursor and not receiver.stream.chained):
             return Obstacle(ObstacleKind.DELETION_DROPS_CHANGESETS, dropped, receiver=name)
     return None
 

@@ -180,6 +180,10 @@ class JournalReader:
     def record_from(self, partition: int, offset: int) -> Record | None:
         return next(self.records(partition, offset, self.logs[partition].journal_end), None)
 
+    def record_before(self, partition: int, offset: int) -> Record | None:
+        records = self._block(partition, offset - 1).records
+        return records[index - 1] if (index := records.index(offset)) else None
+
     def last_offset(self, partition: int) -> int | None:
         records = self._block(partition, self.logs[partition].journal_end).records
         return records.offsets[-1] if records else None

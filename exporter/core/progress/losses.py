@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from exporter.core.progress.cursor import advance_cursor
 from exporter.core.progress.evidence import is_confirmed_by_topic, is_possibly_marker, unproven
+from exporter.core.progress.lost_ranges import record_lost_range
 from exporter.core.progress.lost_revisions import LostOffsets, record_lost_revisions
 from exporter.core.progress.receiver import Receiver, UnidentifiedLoss
 from exporter.model.events import OffsetPoll
@@ -144,11 +145,12 @@ def _record_loss(receiver: Receiver, lost: LostOffsets) -> None:
     for partition, high in lost.high.items():
         log, commit = topic.logs[partition], receiver.effective_commit(partition) or 0
         low = max(lost.low[partition], progress.max_committed.get(partition, 0), commit)
-        if is_possibly_marker(receiver, partition, low, high):
+        if is_marker := is_possibly_marker(receiver, partition, low, high):
             markers += 1
             has_read_before &= not log.unseen_between(log.journal_start, low)
         else:
             unidentified += log.unseen_between(low, high)
+        record_lost_range(receiver, partition, low + is_marker, high, lost.why_more_may_be_lost)
         if is_chained:
             unreadable += sum(r.is_unreadable for r in topic.journal.records(partition, low, high))
         elif low < high:

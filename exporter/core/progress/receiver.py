@@ -18,7 +18,7 @@ from exporter.core.progress import holes
 from exporter.core.progress.holes import MAX_HOLES
 from exporter.core.progress.statistics import Latency, Reports
 from exporter.model.events import ANY_ORIGIN, Checkpoint, GroupOffsets, Problem, QueueHead
-from exporter.model.gaps import BlindSpot, Cause, Gap, Hole
+from exporter.model.gaps import BlindSpot, Cause, Gap, Hole, LostRange
 from exporter.model.records import Offsets
 from exporter.model.settings import ReceiverSettings, StreamSettings
 from tlsync import NOTHING
@@ -155,6 +155,7 @@ class Progress(Struct):
 
     origins: dict[str, OriginProgress] = {}
     unidentified_losses: list[UnidentifiedLoss] = []
+    lost_ranges: list[LostRange] = []  # Oldest first, until it has no hole left. For the vault.
     blind_spots: list[BlindSpot] = []  # Those behind its cursor that nothing has decided.
 
     waiting_since: dict[int, float] = {}  # By partition: records have waited with no progress.

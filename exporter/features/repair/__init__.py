@@ -1,1 +1,1 @@
-"""Repairs a receiver's gap by moving its group's offset or by deleting records."""
+"""Repairs gaps: by a replay from the vault or a resend, and by moving offsets to the copies."""

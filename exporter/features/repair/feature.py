@@ -1,49 +1,283 @@
-"""Serves each receiver's repair plan, and records the moves that a person is about to make."""
+"""Plans each receiver's repair, and starts repairs: when a person asks, or by itself."""
 
-from flask import Blueprint, Response
+from collections.abc import Callable, Iterator
 
-from exporter.api.bodies import ListSteps, Step
-from exporter.api.gateway import RECEIVER, CommandGateway, json_response, read_body, reason_of
+from flask import Blueprint
+from msgspec.structs import replace
+
+from exporter.api.bodies import ListSteps
+from exporter.api.gateway import CommandGateway
 from exporter.config import Config, StreamConfig
+from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.base import Feature
-from exporter.features.repair.plan import Planner
-from exporter.features.repair.views import RecoverBody, Recovery
-from exporter.formats.dialects import Dialect, dialect_of
+from exporter.features.repair.plan import Planner, PlanRecovery, can_resume
+from exporter.features.repair.routes import add_routes
+from exporter.features.repair.settings import RepairSettings
+from exporter.features.repair.state import (
+    PART,
+    Outcome,
+    ReadRepair,
+    RepairRequest,
+    RepairRun,
+    RepairState,
+    SaveRepair,
+    StartRepair,
+)
+from exporter.features.repair.views import REPAIRING, REPAIRS, RepairRunView, RepairsView
+from exporter.features.repair.worker import can_repair, repair_tasks
+from exporter.features.vault.views import VAULT
+from exporter.formats.dialects import Dialect, dialect_of, dialect_of_url
+from exporter.metrics.model import Metric, Values, of_receiver, of_stream
 from exporter.model.clock import Instant
-from exporter.model.commands import AnnounceMoves, Command, PlanMoves
+from exporter.model.commands import CommandRefused, InvalidCommand, PlanMoves, RecordAction
+from exporter.status import wording
+from exporter.status.views import StreamView
+from exporter.workers import Task
 
-Dialects = tuple[tuple[str | None, Dialect], ...]  # By receiver. None is the sender.
+AUTOMATIC = "automatic repair"  # Who it is, in the audit log.
+PAGE_AFTER = 300  # Seconds for which an automatic repair keeps the alerts of its gaps back.
+AUTOMATIC_WAIT = 3600  # For a step that a person must take.
+MAX_AUTOMATIC_PER_HOUR = 5  # A cause that is still there needs a person.
 
 
-class PlanRecovery(Command[Recovery], frozen=True):
-    receiver: str
+def _metric(name: str, help: str, read: Callable[[RepairsView], Values], *labels: str) -> Metric:
+    return of_stream(name, help, lambda s: read(own) if (own := REPAIRS.of(s)) else None, *labels)
 
 
-class Repair(Feature[Dialects, None]):
-    name, commands = "repair", (PlanRecovery, ListSteps)
+_METRICS = (
+    _metric(
+        "repairs_total",
+        "Repairs that have ended: `repaired`, `copied` to another topic, `refused` or `failed`.",
+        lambda repairs: repairs.totals,
+        "outcome",
+    ),
+    _metric(
+        "replayed_records_total", "Copies written from the vault.", lambda r: r.replayed_records
+    ),
+    _metric(
+        "repair_failed",
+        "1 while an automatic repair has left a gap or a stop behind.",
+        lambda repairs: repairs.has_failed if repairs.automatic else None,
+    ),
+    of_receiver(
+        "receiver_repairing",
+        "1 while an automatic repair has its gaps in hand, for 5 minutes at most.",
+        REPAIRING.of,
+    ),
+)
+
+
+class Repair(Feature[RepairSettings, RepairState]):
+    name, title = "repair", "Repairs"
+    commands = (PlanRecovery, ListSteps, StartRepair, ReadRepair, SaveRepair)
+    part, sections, metrics = PART, (REPAIRS, REPAIRING), _METRICS
 
     @staticmethod
-    def settings_for(config: Config, stream: StreamConfig) -> Dialects:
-        of_receivers = ((each.name, dialect_of(each.checkpoint)) for each in stream.receivers)
-        return (None, dialect_of(stream.sender)), *of_receivers
+    def settings_for(config: Config, stream: StreamConfig) -> RepairSettings:
+        dialects: dict[str | None, Dialect] = {None: dialect_of(stream.sender)}
+        dialects |= {each.name: dialect_of(each.checkpoint) for each in stream.receivers}
+        if (hook := stream.repair.resend) and hook.sql:
+            dialects[None] = dialect_of_url(hook.sql)
+        return RepairSettings(
+            dialects,
+            can_repair(stream),
+            has_vault=stream.vault is not None,
+            has_resend_hook=hook is not None,
+            automatic=stream.repair.automatic and can_repair(stream),
+            delete_records=stream.repair.delete_records,
+        )
+
+    @staticmethod
+    def tasks(config: Config) -> Iterator[Task]:
+        return repair_tasks(config)
 
     @staticmethod
     def add_routes(routes: Blueprint, gateway: CommandGateway) -> None:
-        @routes.get(f"{RECEIVER}/recovery")
-        def recovery(stream: str, name: str) -> Response:
-            gateway.receiver(stream, name)
-            return json_response(gateway.execute(stream, PlanRecovery(name)))
+        add_routes(routes, gateway)
 
-        @routes.post(f"{RECEIVER}/recover")
-        def recover(stream: str, name: str) -> Response:
-            who, body = gateway.tokens.require("operate"), read_body(RecoverBody)
-            gateway.receiver(stream, name)
-            gateway.execute(stream, AnnounceMoves(name, body.moves, who, reason_of(body)))
-            return gateway.answer("The move is on record.")
+    def start(self, now: Instant) -> None:
+        run = self._running
+        is_withdrawn = run and run.request.is_automatic and not self.settings.automatic
+        if run and (not self.settings.can_repair or (is_withdrawn and not run.has_written)):
+            message = "The configuration no longer allows it."
+            self._save(replace(run, outcome=Outcome.FAILED, message=message), now)
 
-    def execute(self, command: PlanRecovery | ListSteps, now: Instant) -> Recovery | list[Step]:
-        planner = Planner(self.stream.snapshot, command.receiver, dict(self.settings))
+    def evaluate(self, now: Instant) -> None:
+        """In the evaluation that opens a gap, so that no scrape shows it without its repair."""
+        if not self.settings.automatic:
+            return
+        receivers = self.stream.snapshot.receivers
+        self.state.tried_gaps &= {gap.id for each in receivers.values() for gap in each.gaps}
+        due = [name for name, each in receivers.items() if self._is_due(each, now)]
+        if due and not self._running:
+            starts = self.state.automatic_starts
+            self.state.automatic_starts = [*starts[1 - MAX_AUTOMATIC_PER_HOUR :], now.monotonic]
+            request = RepairRequest(AUTOMATIC, is_automatic=True, resume=True, wait=AUTOMATIC_WAIT)
+            self._begin(request, due, now)
+
+    def execute(self, command: object, now: Instant) -> object:
+        match command:
+            case StartRepair():
+                return self._start_on_request(command, now)
+            case ReadRepair():
+                return self.state.run
+            case SaveRepair():
+                return self._save(command.run, now)
+        assert isinstance(command, PlanRecovery | ListSteps)
+        planner = Planner(self.stream.snapshot, command.receiver, self.settings)
         if isinstance(command, ListSteps) and command.only_acknowledged:
             return list(planner.pass_acknowledged())
-        recovery = planner.recovery(self.stream.execute(PlanMoves(command.receiver), now))
+        view = self.stream.describe(now).receivers
+        gaps = next(each.gaps for each in view if each.name == command.receiver)
+        is_in_vault = bool(gaps) and all(gap.in_vault for gap in gaps)
+        plan = self.stream.execute(PlanMoves(command.receiver), now)
+        recovery = planner.recovery(plan, is_in_vault)
         return recovery.steps if isinstance(command, ListSteps) else recovery
+
+    def describe(self, view: StreamView, now: Instant) -> StreamView:
+        if not self.settings.can_repair:
+            return view
+        state, run, warnings = self.state, self.state.run, list(view.warnings)
+        has_failed = run is not None and self._has_failed(run)
+        if run and has_failed:
+            warnings.append(f"The automatic repair did not finish. {run.message}")
+        if (vault := VAULT.of(view)) and vault.has_unfinished_replay and not self._running:
+            warnings.append(
+                "A replay was cut short, so idempotent groups may hold old values. Finish it with:"
+                f" {wording.command('recover', [view.name], '--apply')}"
+            )
+        receivers = view.receivers
+        if self.settings.automatic:
+            receivers = [REPAIRING.added_to(r, self._is_in_hand(r.name, now)) for r in receivers]
+        totals = {outcome.value: state.totals.get(outcome, 0) for outcome in Outcome}
+        latest = _run_view(run, now) if run else None
+        own = RepairsView(
+            self.settings.automatic, latest, totals, state.replayed_records, has_failed
+        )
+        return REPAIRS.added_to(replace(view, receivers=receivers, warnings=warnings), own)
+
+    @property
+    def _running(self) -> RepairRun | None:
+        run = self.state.run
+        return run if run and run.outcome is None else None
+
+    def _start_on_request(self, command: StartRepair, now: Instant) -> int:
+        request, ledger = command.request, self.stream.snapshot
+        if not self.settings.can_repair or (request.to_topic and not self.settings.has_vault):
+            raise CommandRefused("This stream has no vault, so there is nothing to replay from.")
+        if request.to_topic == ledger.settings.topic:
+            raise InvalidCommand("to_topic is the stream's own topic.")
+        if (run := self._running) and not run.needs_person:
+            return run.id
+        asked = {n: r for n, r in ledger.receivers.items() if command.receiver in (None, n)}
+        names = [
+            name
+            for name, each in asked.items()
+            if self._can_be_repaired(each, request) or (request.resume and can_resume(each))
+        ]
+        vault = VAULT.of(self.stream.describe(now))
+        if not names and not (vault and vault.has_unfinished_replay and not request.to_topic):
+            raise CommandRefused(_why_nothing(ledger.settings.name, list(asked.values())))
+        return self._begin(request, names, now)
+
+    def _begin(self, request: RepairRequest, receivers: list[str], now: Instant) -> int:
+        state, ledger, earlier = self.state, self.stream.snapshot, self.state.run
+        request = replace(
+            request, delete_records=request.delete_records or self.settings.delete_records
+        )
+        state.run = RepairRun(earlier.id + 1 if earlier else 1, request, receivers, now.monotonic)
+        if (
+            earlier
+        ):  # What it has paused must be unpaused, and what it has copied need not be again.
+            state.run = replace(
+                state.run,
+                paused_origins=earlier.paused_origins if earlier.outcome is None else [],
+                first_copies=earlier.first_copies if self._awaits_moves(earlier) else {},
+                replayed_for=earlier.replayed_for if self._awaits_moves(earlier) else {},
+            )
+        state.tried_gaps |= {gap.id for name in receivers for gap in ledger.receivers[name].gaps}
+        detail = ": ".join(filter(None, (wording.listed(receivers), request.reason)))
+        forced = " (forced)" if request.force else ""
+        self.stream.execute(RecordAction("repair", None, request.who, detail + forced), now)
+        return state.run.id
+
+    def _awaits_moves(self, run: RepairRun) -> bool:
+        receivers = self.stream.snapshot.receivers
+        return any(
+            lost and name in receivers and receivers[name].lost_ranges == lost
+            for name, lost in run.replayed_for.items()
+        )
+
+    def _save(self, run: RepairRun, now: Instant) -> bool:
+        state, saved = self.state, self._running
+        if saved is None or saved.id != run.id:
+            return False
+        state.replayed_records += run.replayed_records - saved.replayed_records
+        state.run = replace(run, ended_at=now.monotonic) if run.outcome else run
+        if run.outcome:
+            state.totals[run.outcome] = state.totals.get(run.outcome, 0) + 1
+            if now.monotonic < self.stream.snapshot.held_until:
+                state.tried_gaps.clear()  # It gets another try after the hold.
+            ended = RecordAction(f"repair {run.outcome}", None, run.request.who, run.message)
+            self.stream.execute(ended, now)
+        return True
+
+    def _can_be_repaired(self, receiver: ReceiverSnapshot, request: RepairRequest) -> bool:
+        return bool(receiver.gaps) and (
+            request.to_topic is not None or not any(gap.skips_copies for gap in receiver.gaps)
+        )
+
+    def _is_due(self, receiver: ReceiverSnapshot, now: Instant) -> bool:
+        """Whether an automatic repair should take it on."""
+        gaps, starts = receiver.gaps, self.state.automatic_starts
+        is_frequent = len(starts) == MAX_AUTOMATIC_PER_HOUR and now.monotonic - starts[0] < 3600
+        return (
+            any(gap.id not in self.state.tried_gaps for gap in gaps)
+            and not any(gap.skips_copies or gap.overridden for gap in gaps)
+            and not (receiver.settings.quiet or is_frequent)
+            and now.monotonic >= self.stream.snapshot.held_until
+        )
+
+    def _is_in_hand(self, name: str, now: Instant) -> bool:
+        run, receiver = self._running, self.stream.snapshot.receivers[name]
+        if run is None or not run.request.is_automatic or run.needs_person:
+            return False
+        is_covered = name in run.receivers or self._is_due(receiver, now)
+        return is_covered and now.monotonic - run.started_at < PAGE_AFTER
+
+    def _has_failed(self, run: RepairRun) -> bool:
+        if not run.request.is_automatic or run.outcome not in (Outcome.REFUSED, Outcome.FAILED):
+            return False
+        receivers = self.stream.snapshot.receivers
+        own = (receivers[name] for name in run.receivers if name in receivers)
+        ended_at = run.ended_at or 0
+        return any(
+            any(gap.opened_at <= ended_at for gap in each.gaps)
+            or (each.stops.active is not None and each.stops.active.at <= ended_at)
+            for each in own
+        )
+
+
+def _why_nothing(stream: str, receivers: list[ReceiverSnapshot]) -> str:
+    if names := [each.settings.name for each in receivers if each.gaps]:
+        return (
+            f"No copy can repair {wording.listed(names)}, which would skip it. See the plan:"
+            f" {wording.command('recover', [stream])}"
+        )
+    return "There is no open gap."
+
+
+def _run_view(run: RepairRun, now: Instant) -> RepairRunView:
+    return RepairRunView(
+        id=run.id,
+        who=run.request.who,
+        automatic=run.request.is_automatic,
+        receivers=run.receivers,
+        started_at=now.to_wall(run.started_at),
+        ended_at=now.to_wall(run.ended_at),
+        steps=run.steps,
+        needs_person=run.needs_person,
+        replayed_records=run.replayed_records,
+        outcome=run.outcome,
+        message=run.message,
+    )

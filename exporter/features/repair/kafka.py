@@ -1,6 +1,7 @@
-"""The Kafka side of a recovery. Only `recover --apply` runs it, with its own credentials."""
+"""The moves that `recover --apply` makes with its own credentials, and a topic's groups."""
 
 from concurrent.futures import Future, wait
+from contextlib import closing
 from typing import Any
 
 from confluent_kafka import (
@@ -12,7 +13,9 @@ from confluent_kafka import (
 )
 
 from exporter.features.repair.views import Recovery
+from exporter.model.records import Offsets
 from exporter.sources.clients import Connection, check_properties
+from exporter.sources.lister import Lister
 from exporter.sources.members import MAX_TIMEOUT
 
 TIMEOUT = 10.0
@@ -27,7 +30,28 @@ _ERROR_HINTS = {
 
 
 class RepairError(Exception):
-    """Kafka refused or did not answer, or the topic is not the one in the plan."""
+    """A repair cannot go on. The message is a sentence for people, and holds no payload."""
+
+
+def groups_on_topic(connection: Connection, topic: str) -> dict[str, Offsets]:
+    """The commits of each group that has any on the topic, or members that read it. It blocks."""
+    with closing(Lister(connection.properties)) as lister:
+        try:
+            _, names = lister.names()
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._UNSUPPORTED_FEATURE:
+                return {}  # librdkafka's embedded broker, on which the demo runs.
+            why = error.args[0].str()
+            raise RepairError(f"The groups on the topic cannot be listed: {why}.") from None
+        commits, described = lister.commits(names), lister.describe(names)
+    found = {}
+    for group, own in commits.items():
+        if isinstance(own, KafkaError):
+            raise RepairError(f"The commits of the group {group} cannot be read: {own.str()}.")
+        offsets = {partition: offset for (name, partition), offset in own.items() if name == topic}
+        if offsets or (group in described and topic in described[group].owners):
+            found[group] = offsets
+    return found
 
 
 class KafkaRepair:
@@ -54,6 +78,10 @@ class KafkaRepair:
         return sorted(
             f"{m.client_id} at {m.host.lstrip('/')}" for m in self._result(future).members
         )
+
+    def groups(self) -> dict[str, Offsets]:
+        self._verify_topic()
+        return groups_on_topic(self._connection, self._plan.topic)
 
     def move_offsets(self) -> None:
         self._verify_topic()

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from exporter.api.bodies import Step
 from exporter.core.control.stops import Enforcement
-from exporter.core.snapshot import LedgerSnapshot
+from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
+from exporter.features.repair.settings import RepairSettings
 from exporter.features.repair.views import Recovery, reset_offset
 from exporter.formats import FORMATS
 from exporter.formats.dialects import Dialect
-from exporter.model.commands import PLACEHOLDER_REASON, MovePlan, Obstacle, ObstacleKind
+from exporter.model.commands import PLACEHOLDER_REASON, Command, MovePlan, Obstacle, ObstacleKind
 from exporter.model.gaps import Cause, Gap, GapState
 from exporter.status import wording
 from exporter.status.wording import listed
@@ -29,54 +30,49 @@ _IF_IT_ASSIGNS = (
     " If it assigns its partitions, as Flink does, end it first,"
     " and start it from the group's offsets."
 )
-_NOT_ENFORCED = " Nothing holds it yet, so end it by hand."
+_NO_BRAKE = (
+    "It has no brake, so `stop` only puts that on record. End its process by hand: pausing it is"
+    " not enough, as Kafka moves no group that has members, and a jammed receiver stays in its own."
+)
+_UNSEEN = " The sidecar cannot see this step, and ticks it once the copies have arrived."
+_COPIES, _MOVE = "Get copies of what was lost", "Move the group {} to the copies"
+
+
+class PlanRecovery(Command[Recovery], frozen=True):
+    receiver: str
 
 
 class Planner:
-    def __init__(
-        self, ledger: LedgerSnapshot, receiver: str, dialects: Mapping[str | None, Dialect]
-    ) -> None:
-        """`dialects` are those of the receivers' databases by name, and the sender's under None."""
+    def __init__(self, ledger: LedgerSnapshot, receiver: str, settings: RepairSettings) -> None:
         self._ledger, self._receiver = ledger, ledger.receivers[receiver]
-        self._format = FORMATS[ledger.settings.format]
-        self._dialect = dialects.get(receiver, Dialect.UNKNOWN)
-        self._sender_dialect = dialects.get(None, Dialect.UNKNOWN)
+        self._format, self._settings = FORMATS[ledger.settings.format], settings
+        self._dialect = settings.dialects.get(receiver, Dialect.UNKNOWN)
 
-    def recovery(self, plan: MovePlan) -> Recovery:
-        ledger, receiver = self._ledger, self._receiver
-        steps = [self._give_up(gap) for gap in receiver.gaps if not gap.can_be_resent]
-        resendable = [gap for gap in receiver.gaps if gap.can_be_resent]
-        passed = [gap for gap in resendable if gap.state is GapState.PASSED]
-        if len(passed) < len(resendable):
-            steps += self._resend_and_move(plan)
-        if passed:
-            steps += self._resend_to_idempotent(passed)
+    def recovery(self, plan: MovePlan, is_in_vault: bool) -> Recovery:
+        ledger, receiver, settings = self._ledger, self._receiver, self._settings
+        gaps = receiver.gaps
+        hopeless = [g for g in gaps if g.skips_copies or not (g.can_be_resent or is_in_vault)]
+        steps = [*self._steps_taken(), *map(self._give_up, hopeless)]
+        if len(hopeless) < len(gaps):
+            steps += self._get_copies(plan, is_in_vault)
+            steps += self._go_to_copies(plan)
         steps += self.pass_acknowledged()
-        if receiver.gaps or receiver.stops.active:
-            stop = Step(
-                "Stop the receiver",
-                "It then reads nothing while the stream is being repaired."
-                + (
-                    ""
-                    if receiver.stops.enforcement in (None, Enforcement.ENFORCED)
-                    else _NOT_ENFORCED
-                ),
-                [self._command("stop", "--reason", "repairing a gap")],
-                done=receiver.stops.active is not None,
-            )
+        if gaps or receiver.stops.active:
             resume = Step("Resume the receiver", "", [self._command("resume")])
-            steps = [stop, *self._ended_since_stop(), *steps, resume]
+            steps = [self._stop(), *steps, resume]
         return Recovery(
             bootstrap=ledger.settings.bootstrap,
             cluster_id=ledger.identity.cluster_id,
             topic=ledger.settings.topic,
             topic_id=ledger.identity.topic_id,
             group=receiver.settings.group,
-            gaps=[gap.id for gap in receiver.gaps],
+            gaps=[gap.id for gap in gaps],
             steps=steps,
             moves=plan.moves,
-            refusal=_explain(plan.obstacle),
-            deletion_refusal=_explain(plan.deletion_obstacle),
+            refusal=explain_obstacle(plan.obstacle),
+            deletion_refusal=explain_obstacle(plan.deletion_obstacle),
+            has_means=settings.has_vault or settings.has_resend_hook,
+            can_resume=can_resume(receiver),
         )
 
     def pass_acknowledged(self) -> Iterator[Step]:
@@ -84,16 +80,17 @@ class Planner:
         if not self._receiver.checks_order:
             return
         for name, origin in self._receiver.origins.items():
-            applied = NOTHING if origin.applied_revision is None else origin.applied_revision
+            applied = _revision(origin.applied_revision)
             for loss in origin.acknowledged:
                 if applied >= loss.through or self._ledger.chains[name].legacy:
                     continue
                 title = f"Set its checkpoint for origin {name} to {loss.through}"
-                detail = f"It checks order, so it halts after revision {loss.after} until then."
+                where = "at its start" if loss.after == NOTHING else f"after revision {loss.after}"
+                detail = f"It checks order, so it halts {where} until then."
                 if sql := self._format.skip_gap_sql(self._dialect, name, loss.after, loss.through):
                     detail += " Once it stands there, run this in its database while it is down."
                     detail += self._dialect.note
-                yield Step(title, detail, [sql] if sql else [])
+                yield Step(title, detail + self._format.skip_gap_warning, [sql] if sql else [])
 
     def _command(self, verb: str, *options: str) -> str:
         names = self._ledger.settings.name, self._receiver.settings.name
@@ -106,7 +103,7 @@ class Planner:
             return Step(f"Load the data of gap {gap.id} afresh, then acknowledge it", detail, [ack])
         detail = (
             "Copies would be skipped as duplicates. Either restore the receiver's data and"
-            f" checkpoint to revision {gap.after} of origin {gap.origin} or earlier, and ask for"
+            f" checkpoint to {wording.restore_point(gap.after)} of origin {gap.origin}, and ask for"
             " this plan again; or fix its data by other means, and acknowledge the gap."
         )
         if not self._receiver.settings.has_checkpoint and self._receiver.checkpoint_read_at is None:
@@ -115,19 +112,87 @@ class Planner:
             )
         return Step(f"Restore the receiver, or acknowledge gap {gap.id}", detail, [ack])
 
-    def _resend_and_move(self, plan: MovePlan) -> Iterator[Step]:
+    def _stop(self) -> Step:
+        """A stop that is only on record holds nothing, unless the receiver has gone anyway."""
+        receiver, enforcement = self._receiver, self._receiver.stops.enforcement
+        has_means = receiver.settings.brakes or receiver.reports.is_guarded
+        is_gone = receiver.members == 0 and enforcement is Enforcement.REQUESTED
+        detail = "It then reads nothing while the stream is being repaired."
+        if enforcement not in (None, Enforcement.ENFORCED):
+            detail += f" Its stop is on record, but does not hold it ({enforcement})."
+        if not has_means:
+            detail += f" {_NO_BRAKE}"
+        command = self._command("stop", "--reason", "repairing a gap")
+        is_done = enforcement is Enforcement.ENFORCED or is_gone or not receiver.gaps
+        return Step("Stop the receiver", detail, [] if enforcement else [command], is_done)
+
+    def _steps_taken(self) -> Iterator[Step]:
+        """For the gaps of this incident that have ended."""
+        receiver, name = self._receiver, self._receiver.settings.name
+        ended = ended_since_stop(receiver)
+        repaired = [gap for gap in ended if gap.state is GapState.REPAIRED]
+        if repaired and not receiver.gaps:
+            since = min(gap.opened_at for gap in repaired)
+            entries = [each for each in self._ledger.audit_log if each.at >= since]
+            if any(each.action in ("replay", "resend") for each in entries):
+                yield Step(_COPIES, "", done=True)
+            elif any(gap.cause is not Cause.SKIPPED for gap in repaired):
+                points = {gap.origin or "": _revision(gap.after) for gap in repaired}
+                yield from self._resend_by_hand(points, is_done=True)
+            if any((each.action, each.receiver) == ("recover", name) for each in entries):
+                yield Step(_MOVE.format(receiver.settings.group), "", done=True)
+        for gap in ended:
+            yield Step(f"Gap {gap.id} is {gap.state}", "", done=True)
+
+    def _get_copies(self, plan: MovePlan, is_in_vault: bool) -> Iterator[Step]:
+        receiver, moves = self._receiver, plan.moves
+        # Moves that only go back need no copies: the topic still holds what was skipped.
+        if moves and all(move.to_offset <= receiver.cursor[move.partition] for move in moves):
+            return
+        is_done = bool(moves) or plan.has_copies
+        if not (is_in_vault or self._settings.has_resend_hook):
+            yield from self._resend_by_hand(resend_points(receiver, plan), is_done)
+            return
+        source = "The vault holds all of it" if is_in_vault else "The sender's hook sends it again"
+        detail = f"{source}. This command takes every step of the plan that it has the means for."
+        yield Step(_COPIES, detail, [self._command("recover", "--apply", "--resume")], is_done)
+
+    def _resend_by_hand(self, points: Mapping[str, int], is_done: bool) -> Iterator[Step]:
+        # Only one sender's database is configured, and another's may be of another kind.
+        is_configured = len(self._ledger.chains) == 1 or all(
+            origin in (self._ledger.sender_revisions or ()) for origin in points
+        )
+        dialect = self._settings.dialects.get(None) if is_configured else None
+        dialect = dialect or Dialect.UNKNOWN
+        sql, senders = self._format.sender_sql(dialect), "senders" if len(points) > 1 else "sender"
+        detail = "Nothing new may come between the copies. Pause all before any sends again."
+        if sql:
+            detail += f" Run this in the database of each.{dialect.note}"
+        yield Step(
+            f"Pause the {senders} of origin {listed(list(points))}",
+            detail + _UNSEEN,
+            _statements(sql.pause()) if sql else [],
+            is_done,
+        )
+        if not sql:
+            detail = (
+                f"In order, with their first links and commit times: {describe_resend(points)}."
+            )
+            yield Step("Send the changesets again", detail, done=is_done)
+            return
+        for origin, after in points.items():
+            what = "everything" if after == NOTHING else f"all after revision {after}"
+            detail = f"Once its task has finished its round, run this in its database.{_UNSEEN}"
+            title = f"Have origin {origin} send {what} again"
+            yield Step(title, detail, _statements(sql.resend(after)), is_done)
+        detail = "Only then does it send the copies."
+        yield Step(f"Unpause the {senders}", detail, _statements(sql.unpause()), is_done)
+
+    def _go_to_copies(self, plan: MovePlan) -> Iterator[Step]:
         stream, receiver, moves = self._ledger.settings, self._receiver, plan.moves
         group, apply = receiver.settings.group, self._command("recover", "--apply")
-        # Moves that only go back need no copies: the topic still holds what was skipped.
-        if not moves or any(move.to_offset > receiver.cursor[move.partition] for move in moves):
-            applied = {n: receiver.origins[n].applied_revision for n in plan.origins_to_resend}
-            for gap in receiver.gaps:  # A restore may show in its checkpoint before its commits.
-                if gap.origin in applied and gap.cause is Cause.CONFLICT:
-                    applied[gap.origin] = receiver.origins[gap.origin].checkpoint
-            yield from self._resend(applied, is_done=bool(moves))
-        chains = [
-            self._ledger.chains[gap.origin or ""] for gap in receiver.gaps if gap.can_be_resent
-        ]
+        gaps = [gap for gap in receiver.gaps if gap.can_be_resent]
+        ahead = [gap for gap in gaps if gap.state is not GapState.PASSED]
         if moves:
             offsets = listed([f"{move.to_offset} of partition {move.partition}" for move in moves])
             by_hand = [
@@ -140,64 +205,67 @@ class Planner:
                 f" members. Use either command.{'' if receiver.has_subscribed else _IF_IT_ASSIGNS}",
                 [apply, *by_hand],
             )
-        elif not all(chain.multi_partition for chain in chains):
+        elif not all(self._ledger.chains[gap.origin or ""].multi_partition for gap in ahead):
             yield Step(
-                f"Move the group {group} to the copies",
+                _MOVE.format(group),
                 "This finds the offset, once the copies have all arrived. If nothing too new stands"
                 " before them, the gap ends by itself.",
                 [apply],
             )
-
-    def _resend_to_idempotent(self, gaps: list[Gap]) -> Iterator[Step]:
-        lowest_last = sorted(gaps, key=lambda gap: gap.after or 0, reverse=True)
-        yield from self._resend({gap.origin or "": gap.after for gap in lowest_last}, is_done=False)
-        yield Step(
-            "Let it apply the copies",
-            "It is idempotent, so its offset need not move. The gap ends once it commits them.",
-            [self._command("resume", "--force", "--reason", "applying the copies")],
-        )
-
-    def _resend(self, applied: dict[str, int | None], is_done: bool) -> Iterator[Step]:
-        """`applied` has the revision of each origin after which the copies must begin."""
-        origins = list(applied)
-        yield Step(
-            f"Pause the sender{'s' if origins[1:] else ''} of origin {listed(origins)}",
-            "Nothing new may come between the copies. Pause all before any sends again.",
-            done=is_done,
-        )
-        from_nothing = any(last in (None, NOTHING) for last in applied.values())
-        # Only one sender's database is configured, and another's may be of another kind.
-        is_configured = len(self._ledger.chains) == 1 or all(
-            origin in (self._ledger.sender_revisions or ()) for origin in origins
-        )
-        dialect = self._sender_dialect if is_configured else Dialect.UNKNOWN
-        if sql := self._format.resend_sql(dialect, from_nothing):
-            detail = "Run this in each sender's database, then let its task run."
-            detail += f" It sends everything again.{dialect.note}"
-            if from_nothing:
-                detail += (
-                    " Without the second statement, a receiver with nothing refuses the first copy."
-                )
-            yield Step("Send everything again", detail, sql, is_done)
-            return
-        wanted = [
-            f"origin {name} " + ("from its first" if last in (None, NOTHING) else f"after {last}")
-            for name, last in applied.items()
-        ]
-        detail = f"In order, with their first links and commit times: {listed(wanted)}."
-        yield Step("Send the changesets again", detail, done=is_done)
-
-    def _ended_since_stop(self) -> Iterator[Step]:
-        stop = self._receiver.stops.active
-        for gap in self._receiver.ended_gaps:
-            if stop and (gap.ended_at or 0) >= stop.at:
-                yield Step(f"Gap {gap.id} is {gap.state}", "", done=True)
+        if len(ahead) < len(gaps):
+            yield Step(
+                "Let it apply the copies",
+                "It is idempotent, so its offset need not move. The gap ends once it commits them.",
+                [self._command("resume", "--force", "--reason", "applying the copies")],
+            )
 
 
-def _explain(obstacle: Obstacle | None) -> str | None:
+def ended_since_stop(receiver: ReceiverSnapshot) -> list[Gap]:
+    stop = receiver.stops.active
+    return [gap for gap in receiver.ended_gaps if stop and (gap.ended_at or 0) >= stop.at]
+
+
+def can_resume(receiver: ReceiverSnapshot) -> bool:
+    states = {gap.state for gap in ended_since_stop(receiver)}
+    return not receiver.gaps and states == {GapState.REPAIRED}
+
+
+def resend_points(receiver: ReceiverSnapshot, plan: MovePlan) -> dict[str, int]:
+    """By origin, the revision after which the receiver needs copies."""
+    points = {name: receiver.origins[name].applied_revision for name in plan.origins_to_resend}
+    for gap in receiver.gaps:
+        if gap.origin is None or not gap.can_be_resent:
+            continue
+        if gap.state is GapState.PASSED:
+            known = points.get(gap.origin, gap.after)
+            points[gap.origin] = min(_revision(known), _revision(gap.after))
+        elif (
+            gap.cause is Cause.CONFLICT
+        ):  # A restore may show in its checkpoint before its commits.
+            points[gap.origin] = receiver.origins[gap.origin].checkpoint
+    return {name: _revision(after) for name, after in points.items()}
+
+
+def _revision(known: int | None) -> int:
+    return NOTHING if known is None else known
+
+
+def describe_resend(points: Mapping[str, int]) -> str:
+    wanted = (
+        f"origin {name} " + ("from its first" if after == NOTHING else f"after {after}")
+        for name, after in points.items()
+    )
+    return listed(list(wanted))
+
+
+def _statements(sql: list[str]) -> list[str]:
+    return [f"{each};" for each in sql]
+
+
+def explain_obstacle(obstacle: Obstacle | None) -> str | None:
     if obstacle is None:
         return None
-    what = "records that the sidecar has not read"
+    what = "records that the sidecar has not read" if obstacle.origins else "its queue"
     if names := [origin for origin in obstacle.origins if origin is not None]:
         what = f"changesets of origin {listed(names)} that have no later copy"
     template = _OBSTACLES[obstacle.kind]

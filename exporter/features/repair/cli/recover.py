@@ -1,25 +1,27 @@
-import time
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
-from exporter.api.bodies import Answer
-from exporter.cli_support.client import Client, StateError, receiver_options, route
+from exporter.cli_support.client import Client, control_options
+from exporter.cli_support.options import json_option
 from exporter.cli_support.output import CliError, ExitCode, print_json, print_steps, printable
-from exporter.config import ConfigError
-from exporter.config.kafka import read_properties
 from exporter.config.values import parse_duration
-from exporter.features.repair.kafka import KafkaRepair, RepairError
-from exporter.features.repair.views import RecoverBody, Recovery, reset_offset
+from exporter.features.repair.follow import ask_and_follow
+from exporter.features.repair.own_move import MoveOptions, confirm, echo, move, read_plan
+from exporter.features.repair.state import Outcome
+from exporter.features.repair.views import Recovery, RepairBody
+from exporter.features.vault.client import read_vaults
 from exporter.status.wording import listed
-
-POLL_INTERVAL = 0.25
-NEW_PLAN_TIMEOUT = 30
 
 
 @click.command()
-@click.option("--apply", is_flag=True, help="Do the Kafka side of the plan, after asking.")
+@click.argument("stream")
+@click.argument("receiver", required=False)
+@click.option("--apply", is_flag=True, help="Carry out the plan, after asking.")
+@click.option("--resume", is_flag=True, help="Then resume each receiver that is whole.")
+@click.option("--to-topic", metavar="TOPIC", help="Only copy the lost records to this topic.")
+@click.option("--force", is_flag=True, help="Go on though another group on the topic is harmed.")
 @click.option("--delete-records", is_flag=True, help="Delete blocking records, for every group.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--bootstrap", metavar="HOST:PORT", help="Kafka.", show_default="the sidecar's")
@@ -31,152 +33,121 @@ NEW_PLAN_TIMEOUT = 30
     type=parse_duration,
     default="5m",
     metavar="DURATION",
-    help="For the group's members to leave.",
+    help="For each step, such as for a group's members to leave.",
 )
-@receiver_options
+@control_options
+@json_option
 def recover(
     client: Client,
     stream: str,
-    receiver: str,
+    receiver: str | None,
     apply: bool,
-    delete_records: bool,
-    yes: bool,
-    bootstrap: str | None,
-    kafka_config: Path | None,
-    wait: float,
+    resume: bool,
+    to_topic: str | None,
     as_json: bool,
+    **given: Any,
 ) -> None:
-    """Print the plan that repairs a receiver's gap, or carry out its Kafka side.
+    """Print the plan that repairs a stream's gaps, or carry it out.
 
-    Exits 1 while a gap is open.
+    Without RECEIVER it is for all that have a gap. Exits 1 while a gap is open.
 
     \b
     Example:
-      tlsync recover orders crm
+      tlsync recover orders
+      tlsync recover orders --apply --resume
       tlsync recover orders crm --apply --kafka-config admin.properties
     """
-    if delete_records and not apply:
-        raise click.UsageError("--delete-records needs --apply.")
+    options = MoveOptions(**given)
+    flags = {"--delete-records": options.delete_records, "--force": options.force}
+    for flag, is_given in (flags | {"--resume": resume, "--to-topic": to_topic}).items():
+        if is_given and not apply:
+            raise click.UsageError(f"{flag} needs --apply.")
+    if to_topic and (resume or options.delete_records):
+        raise click.UsageError("--to-topic repairs no receiver, so it goes with no other step.")
+    has_own_kafka = bool(options.bootstrap or options.kafka_config)
+    is_one_move = receiver is not None and not (resume or to_topic)
+    if apply and has_own_kafka and not is_one_move:
+        raise click.UsageError(
+            "--bootstrap and --kafka-config are for moving one RECEIVER. For anything more the"
+            " sidecar acts, with the stream's repair.kafka."
+        )
 
-    def current() -> Recovery:
-        return client.get(route(stream, receiver, "recovery"), Recovery)
-
-    plan = current()
-    undo: list[str] = []
-    if apply and plan.gaps:
-        _require_allowed(plan, delete_records)
-        client.token()  # Fail now if there is no token, and not after the wait.
-        try:
-            properties = read_properties(kafka_config) if kafka_config else {}
-            if bootstrap:
-                properties["bootstrap.servers"] = bootstrap
-            repair = KafkaRepair(plan, properties)
-            _describe(plan, delete_records)
-            if not yes:
-                _confirm()
-            if not delete_records:
-                _await_empty_group(repair, wait)
-            confirmed, plan = plan, current()
-            _require_unchanged(confirmed, plan, delete_records)
-            how = "by deleting records" if delete_records else "by moving the offset"
-            client.post(
-                route(stream, receiver, "recover"), RecoverBody(plan.moves, reason=how), Answer
-            )
-            undo = _apply(repair, plan, delete_records)
-        except (ConfigError, RepairError) as error:
-            raise CliError(str(error)) from None
-        plan = _await_new_plan(plan, current)
+    plans, result = _plans(client, stream, receiver), dict[str, object](undo=[])
+    has_failed = False
+    if apply and receiver and is_one_move and _moves_itself(plans[receiver], has_own_kafka):
+        if plans[receiver].gaps:
+            result["undo"] = move(client, stream, receiver, options)
+    elif apply and _has_work(client, stream, plans, resume):
+        client.token()  # Fail now if there is no token, and not after the question.
+        if not options.yes:
+            _describe(plans, resume, to_topic, options.delete_records)
+            confirm()
+        body = RepairBody(
+            receiver, resume, options.force, options.delete_records, to_topic, options.wait
+        )
+        result["repair"] = run = ask_and_follow(client, stream, body)
+        has_failed = run.outcome in (Outcome.REFUSED, Outcome.FAILED)
+        echo(run.message)
+    if apply:
+        plans = _plans(client, stream, receiver)
 
     if as_json:
-        print_json({"plan": plan, "undo": undo})
+        print_json(({"plan": plans[receiver]} if receiver else {"plans": plans}) | result)
+    elif not has_failed and not to_topic:
+        _print(client, stream, plans)
+    is_open = any(plan.gaps for plan in plans.values()) and not to_topic
+    raise SystemExit(ExitCode.PROBLEM if has_failed or is_open else ExitCode.OK)
+
+
+def _plans(client: Client, stream: str, receiver: str | None) -> dict[str, Recovery]:
+    """Of this receiver, or else of each that has a gap or a stop."""
+    if receiver is not None:
+        return {receiver: read_plan(client, stream, receiver)}
+    if (view := client.status().stream(stream)) is None:
+        raise CliError(f"There is no stream {stream!r}.")
+    return {r.name: read_plan(client, stream, r.name) for r in view.receivers if r.gaps or r.stop}
+
+
+def _moves_itself(plan: Recovery, has_own_kafka: bool) -> bool:
+    """The sidecar is asked only where it has copies to give."""
+    return has_own_kafka or bool(plan.moves) or not plan.has_means
+
+
+def _has_work(client: Client, stream: str, plans: dict[str, Recovery], resume: bool) -> bool:
+    if any(plan.gaps or (resume and plan.can_resume) for plan in plans.values()):
+        return True
+    vault = read_vaults(client).get(stream)
+    return vault is not None and vault.has_unfinished_replay
+
+
+def _describe(
+    plans: dict[str, Recovery], resume: bool, to_topic: str | None, deletes: bool
+) -> None:
+    names = listed([name for name, plan in plans.items() if plan.gaps or plan.can_resume])
+    if to_topic:
+        echo(f"The sidecar will copy the records that {names} lost to the topic {to_topic}.")
+    elif not names:
+        echo("The sidecar will finish the replay that was cut short.")
     else:
-        _print(client, stream, receiver, plan)
-    raise SystemExit(ExitCode.PROBLEM if plan.gaps else ExitCode.OK)
-
-
-def _print(client: Client, stream: str, receiver: str, plan: Recovery) -> None:
-    view = client.status().receiver(stream, receiver)
-    for gap in view.gaps if view else ():
-        click.echo(printable(gap.summary.replace("Gap", f"Gap {gap.id}", 1)))
-    if not plan.gaps:
-        click.echo(f"{receiver} has no open gap.")
-    print_steps(plan.steps)
-
-
-def _require_allowed(plan: Recovery, is_deleting: bool) -> None:
-    if refusal := plan.deletion_refusal if is_deleting else plan.refusal:
-        raise StateError(
-            f"{printable(refusal)} Nothing was changed. Run this without --apply to see the plan."
+        how = (
+            "move offsets or delete the records before them" if deletes else "move offsets to them"
+        )
+        echo(
+            f"The sidecar will stop {names}, have copies written to the topic, and {how}."
+            + (" It then resumes each receiver that is whole." if resume else "")
         )
 
 
-def _describe(plan: Recovery, is_deleting: bool) -> None:
-    for move in plan.moves:
-        where = f"partition {move.partition} of {plan.topic}"
-        if is_deleting:
-            _echo(f"This deletes the records before offset {move.to_offset} in {where}.")
-        else:
-            start = "no commit" if move.from_offset is None else f"offset {move.from_offset}"
-            _echo(f"This moves the group {plan.group} from {start} to {move.to_offset} in {where}.")
-    if is_deleting:
-        _echo("That cannot be undone, and groups that this sidecar does not watch lose them too.")
-
-
-def _confirm() -> None:
-    try:
-        click.confirm("Go on?", abort=True, err=True)
-    except click.Abort:
-        raise StateError("Nothing was changed. To go on without being asked, give --yes.") from None
-
-
-def _await_empty_group(repair: KafkaRepair, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    printed: list[str] = []
-    while members := repair.members():
-        if members != printed:
-            _echo(f"Kafka moves only an empty group. Waiting for {listed(members)} to leave.")
-        if time.monotonic() > deadline:
-            raise StateError("The group still has members. Nothing was changed: stop them first.")
-        printed = members
-        time.sleep(POLL_INTERVAL)
-
-
-def _require_unchanged(confirmed: Recovery, plan: Recovery, is_deleting: bool) -> None:
-    _require_allowed(plan, is_deleting)
-    if _targets(plan) != _targets(confirmed):
-        raise StateError("The plan has changed meanwhile. Nothing was changed: run this again.")
-
-
-def _apply(repair: KafkaRepair, plan: Recovery, is_deleting: bool) -> list[str]:
-    """Deletes the records or moves the offsets. Returns the commands that undo it, if any."""
-    if is_deleting:
-        repair.delete_records()
-        _echo("Done.")
-        return []
-    repair.move_offsets()
-    undo = [
-        reset_offset(
-            repair.bootstrap, plan.group, plan.topic, move.partition, move.from_offset or 0
-        )
-        for move in plan.moves
-    ]
-    _echo("Done. To undo it:")
-    for command in undo:
-        _echo(f"  {command}")
-    return undo
-
-
-def _await_new_plan(applied: Recovery, current: Callable[[], Recovery]) -> Recovery:
-    """Blocks until the sidecar has seen the repair, or NEW_PLAN_TIMEOUT has passed."""
-    deadline = time.monotonic() + NEW_PLAN_TIMEOUT
-    while (plan := current()).gaps == applied.gaps and time.monotonic() < deadline:
-        time.sleep(POLL_INTERVAL)
-    return plan
-
-
-def _targets(plan: Recovery) -> dict[int, int]:
-    return {move.partition: move.to_offset for move in plan.moves}
-
-
-def _echo(text: str) -> None:
-    click.echo(printable(text), err=True)
+def _print(client: Client, stream: str, plans: dict[str, Recovery]) -> None:
+    status = client.status()
+    for index, (name, plan) in enumerate(plans.items()):
+        if len(plans) > 1:
+            click.echo("\n" * bool(index) + f"== {printable(name)} ==")
+        view = status.receiver(stream, name)
+        for gap in view.gaps if view else ():
+            click.echo(printable(gap.summary.replace("Gap", f"Gap {gap.id}", 1)))
+        if not plan.gaps:
+            click.echo(f"{name} has no open gap.")
+        print_steps(plan.steps)
+    if not plans:
+        click.echo(f"No receiver of {printable(stream)} has an open gap.")

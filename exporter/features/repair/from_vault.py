@@ -1,0 +1,169 @@
+"""The replay of a repair, from the checks before it to the record of what was verified."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from exporter.core.snapshot import ReceiverSnapshot
+from exporter.features.repair.copies import Copies, Size, check_copies
+from exporter.features.repair.groups import on_same_topic, why_copies_harm
+from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.means import Means
+from exporter.features.repair.progress import Progress
+from exporter.features.repair.replay import Replay
+from exporter.features.repair.senders import Senders
+from exporter.features.repair.writer import TopicLimits, TopicWriter
+from exporter.features.vault.coverage import covered_spans
+from exporter.features.vault.generations import is_current
+from exporter.features.vault.history import Spans, merged, read_history
+from exporter.features.vault.records import KafkaRecord, Position, VaultError
+from exporter.features.vault.store import VaultStore
+from exporter.model.gaps import Cause, GapState
+from exporter.status.wording import counted
+
+MAX_PAUSES = 3
+SAVE_DELAY = 3.0  # Seconds for which the vault may yet be saving the last of the lost records.
+
+_CHECK, _REPLAY = "Check the vault, the topic and its groups", "Replay from the vault"
+
+
+class NotCovered(RepairError):
+    """The vault lacks what a gap needs. Nothing was written."""
+
+
+class VaultReplay:
+    """Raises RepairError or VaultError."""
+
+    def __init__(self, progress: Progress, means: Means, store: VaultStore, senders: Senders):
+        self._progress, self._means, self._store, self._senders = progress, means, store, senders
+        self._written = 0
+
+    def to_own_topic(self, receivers: dict[str, ReceiverSnapshot]) -> None:
+        """It also finishes any replay that was cut short."""
+        progress, store, ledger = self._progress, self._store, self._progress.ledger
+        spans = self._spans(receivers)
+        starts = store.unfinished_replay
+        for partition, (start, _) in merged(spans.values()).items():
+            starts[partition] = min(start, starts.get(partition, start))
+        topic = ledger.settings.topic
+        with self._means.log(topic) as log, self._means.writer(topic) as writer:
+            limits = _checked_limits(writer, max(starts))
+            progress.wait_until(
+                lambda: all(is_current(store, log, p, log.topic_id()) for p in starts),
+                "the vault to read the topic",
+            )
+            self._weigh_groups(writer, receivers, spans, starts)
+            copies = {p: Copies(store, log, p, start) for p, start in sorted(starts.items())}
+            sizes = {p: self._check(each.all(), p, limits) for p, each in copies.items()}
+            self._finish_checks(writer, limits, list(sizes.values()))
+
+            store.set_unfinished_replay(starts)
+            replay, first_copies = Replay(log, writer, self._count), {}
+            needs_unbroken = any(not each.settings.idempotent for each in receivers.values())
+            by_key = not ledger.settings.chained  # The judge wants every revision after the gap.
+            with ExitStack() as pauses:
+                for p, own in copies.items():
+                    for _ in range(MAX_PAUSES + 1):
+                        first = replay.write(own, sizes[p], needs_unbroken, by_key)
+                        if first is not None:
+                            break
+                        pauses.enter_context(self._senders.paused(ledger.chains or [""]))
+                    else:
+                        raise RepairError("A sender keeps writing between the copies. Pause it.")
+                    first_copies[p] = first
+            store.set_unfinished_replay({})
+        lost = progress.run.replayed_for | {name: r.lost_ranges for name, r in receivers.items()}
+        first_copies = progress.run.first_copies | first_copies
+        self._finish_replay(topic, first_copies=first_copies, replayed_for=lost)
+
+    def to_other_topic(self, receivers: dict[str, ReceiverSnapshot], topic: str) -> None:
+        """Only the lost records, since the others are still in their own topic."""
+        spans = merged(self._spans(receivers).values())
+
+        def lost(partition: int) -> Iterator[KafkaRecord]:
+            for position, record in read_history(self._store, partition, *spans[partition]):
+                yield record.as_copy(position.generation)
+
+        with self._means.log(topic) as log, self._means.writer(topic) as writer:
+            limits = _checked_limits(writer, max(spans))
+            self._finish_checks(writer, limits, [self._check(lost(p), p, limits) for p in spans])
+            replay = Replay(log, writer, self._count)
+            for partition in spans:
+                written = replay.append(partition, lost(partition))
+                generations = [each.number for each in self._store.generations(partition)]
+                replay.verify(partition, written, written.offsets.start, generations)
+        self._finish_replay(topic)
+
+    def _spans(self, receivers: dict[str, ReceiverSnapshot]) -> dict[str, Spans]:
+        progress, ledger = self._progress, self._progress.ledger
+        progress.begin(_CHECK)
+        for receiver in ledger.receivers.values():
+            for gap in (each for each in receiver.gaps if each.cause is Cause.CONFLICT):
+                raise NotCovered(
+                    f"The sender has gone back (gap {gap.id} of {receiver.settings.name}), so a"
+                    " replay would bring back data that it has rolled back."
+                )
+        found = {}
+        for name, receiver in receivers.items():
+            while name not in found:
+                try:
+                    found[name] = covered_spans(self._store, self._means.format, ledger, receiver)
+                except VaultError as error:
+                    opened_at = max(gap.opened_at for gap in receiver.gaps)
+                    if progress.client.now() - opened_at > SAVE_DELAY:
+                        raise NotCovered(f"For {name}: {error}") from None
+                    progress.wait("the vault")
+        return found
+
+    def _weigh_groups(
+        self,
+        writer: TopicWriter,
+        receivers: dict[str, ReceiverSnapshot],
+        spans: dict[str, Spans],
+        starts: dict[int, Position],
+    ) -> None:
+        progress = self._progress
+        if progress.request.force:
+            return
+        moved_to_copies = {
+            each.settings.group
+            for name, each in receivers.items()
+            if {partition: start for partition, (start, _) in spans[name].items()} == starts
+            if all(gap.state is not GapState.PASSED for gap in progress.receivers[name].gaps)
+        }
+        ledgers = on_same_topic(progress.ledger, progress.client.engine.snapshot.ledgers)
+        if why := why_copies_harm(ledgers, writer.groups(), moved_to_copies):
+            raise RepairError(why)
+
+    def _check(self, records: Iterator[KafkaRecord], partition: int, limits: TopicLimits) -> Size:
+        return check_copies(records, partition, self._means.format, self._progress.ledger, limits)
+
+    def _finish_checks(self, writer: TopicWriter, limits: TopicLimits, sizes: list[Size]) -> None:
+        progress, records = self._progress, counted(sum(each.records for each in sizes), "record")
+        writer.connect(limits)
+        progress.require_permission()
+        progress.finish(_CHECK, f"{records} will be copied.", has_written=True)
+        progress.begin(_REPLAY)
+
+    def _count(self, records: int) -> None:
+        progress, self._written = self._progress, self._written + records
+        progress.save(replayed_records=progress.run.replayed_records + records)
+
+    def _finish_replay(self, topic: str, **changes: object) -> None:
+        progress, copies = self._progress, counted(self._written, "record")
+        progress.audit("replay", f"{copies} to {topic}")
+        progress.finish(_REPLAY, f"{copies} written to {topic}, and read back.", **changes)
+
+
+def _checked_limits(writer: TopicWriter, last_partition: int) -> TopicLimits:
+    limits = writer.limits()
+    if last_partition >= limits.partitions:
+        raise RepairError(
+            f"The lost records belong in partition {last_partition}, and {writer.topic} has"
+            f" {counted(limits.partitions, 'partition')}. Give it as many as the topic had."
+        )
+    if not limits.may_write:
+        raise RepairError(
+            f"The sidecar may not write to {writer.topic}. Grant it Write, or give a principal"
+            " that has it under repair.kafka."
+        )
+    return limits

@@ -1,0 +1,86 @@
+"""Brings a group to its copies, by moving its offsets or by deleting the records before them."""
+
+from exporter.core.control.stops import Enforcement
+from exporter.core.snapshot import ReceiverSnapshot
+from exporter.features.repair import groups
+from exporter.features.repair.means import Means
+from exporter.features.repair.plan import explain_obstacle
+from exporter.features.repair.progress import Progress
+from exporter.features.repair.writer import TopicWriter
+from exporter.model.commands import AnnounceMoves, Move, MovePlan
+from exporter.status.wording import listed
+
+LEAVE_WITHIN = 60.0  # Seconds after a brake, in which a killed member's session times out.
+
+
+def moves_due(progress: Progress, receiver: ReceiverSnapshot, plan: MovePlan) -> list[Move]:
+    ledger, copies, commits = progress.ledger, progress.run.first_copies, receiver.commits
+    if plan.moves and not (plan.has_copies and receiver.members):
+        return plan.moves
+    is_exact = not groups.takes_copies(ledger, receiver) and not ledger.settings.chained
+    lost_in, moves = {each.partition for each in receiver.lost_ranges}, []
+    for partition in sorted(copies.keys() & receiver.cursor.keys()):
+        first_copy, cursor = copies[partition], receiver.cursor[partition]
+        commit = commits.get(partition)
+        if is_exact and partition in lost_in and cursor < first_copy:
+            moves.append(Move(partition, commit, first_copy))
+        # With no commit, or one from before a truncation, it might begin beyond the copies. One
+        # that checks order would then halt, so it need not leave its group for this.
+        elif receiver.checks_every_link and receiver.members:
+            continue
+        elif commit is None or (receiver.is_commit_truncated and commit > cursor):
+            moves.append(Move(partition, commit, cursor))
+    return moves
+
+
+def try_moves(
+    progress: Progress, means: Means, receiver: ReceiverSnapshot, plan: MovePlan, moves: list[Move]
+) -> bool:
+    """Returns whether they were made. If not, its step says what is awaited."""
+    name, group = receiver.settings.name, receiver.settings.group
+    title = f"Move {name} to the copies"
+    where = listed([f"offset {move.to_offset} of partition {move.partition}" for move in moves])
+    is_leaving, why_not = is_being_stopped(progress, receiver), ""
+    may_delete = progress.request.delete_records and moves == plan.moves and receiver.members
+    with means.writer(progress.ledger.settings.topic) as writer:
+        progress.require_permission()
+        if not receiver.members and receiver.stops.enforcement is not Enforcement.ENGAGING:
+            reason = "by moving the offset"
+            progress.client.execute(AnnounceMoves(name, moves, progress.request.who, reason))
+            if writer.move(group, moves):
+                progress.finish(title, f"Its group {group} is at {where}.", has_written=True)
+                return True
+        elif may_delete and not (why_not := _why_not_delete(progress, writer, plan)):
+            reason = "by deleting records"
+            progress.client.execute(AnnounceMoves(name, moves, progress.request.who, reason))
+            writer.delete_records(moves)
+            progress.finish(title, f"The records before {where} are deleted.", has_written=True)
+            return True
+    detail = f"Kafka moves only an empty group. Waiting for the members of {group} to leave."
+    if not is_leaving:
+        can_delete = moves == plan.moves and not progress.request.delete_records
+        detail += " End the receiver's process, and start it again after this step."
+        detail += " Or allow the deletion of the records before the copies." if can_delete else ""
+    progress.begin(title, f"{detail} {why_not}".strip(), needs_person=not is_leaving)
+    return False
+
+
+def is_being_stopped(progress: Progress, receiver: ReceiverSnapshot) -> bool:
+    """Whether a brake or a guard may yet make it leave its group, with no help from a person."""
+    stop = receiver.stops.active
+    has_means = receiver.settings.brakes or receiver.reports.is_guarded
+    return bool(stop and has_means and progress.client.now() - stop.at < LEAVE_WITHIN)
+
+
+def _why_not_delete(progress: Progress, writer: TopicWriter, plan: MovePlan) -> str:
+    engine, stopping = progress.client.engine, progress.client.stopping
+    ledgers = groups.on_same_topic(progress.ledger, engine.snapshot.ledgers)
+    others = groups.deletion_obstacles(
+        ledgers, plan.moves, lambda *asked: engine.execute(*asked, stopping).result()
+    )
+    if why := explain_obstacle(plan.deletion_obstacle or next(others, None)):
+        return why
+    if progress.request.force:
+        return ""
+    watched = groups.watched_groups(ledgers)
+    return groups.why_deletion_harms(writer.groups(), watched, plan.moves) or ""

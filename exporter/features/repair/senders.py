@@ -1,0 +1,74 @@
+"""The senders' side of a repair: pausing them, and having them send again."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+
+from exporter.features.repair.hooks import Hooks
+from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.plan import describe_resend
+from exporter.features.repair.progress import Progress
+
+QUIET_FOR = 2.0  # Seconds with no new record, after which a sender counts as paused.
+
+_PAUSE, _UNPAUSE = "Pause the senders", "Unpause the senders"
+
+
+class Senders:
+    def __init__(self, progress: Progress, hooks: Hooks) -> None:
+        self._progress, self._hooks = progress, hooks
+
+    @contextmanager
+    def paused(self, origins: Iterable[str]) -> Iterator[None]:
+        """By the hook, or else by a person. After an exception, the caller must `unpause`."""
+        progress, is_by_hand = self._progress, "pause" not in self._hooks
+        if is_by_hand:
+            detail = "They write between the copies. Pause them by hand until the replay is done."
+            progress.begin(_PAUSE, detail, needs_person=True)
+        else:
+            progress.begin(_PAUSE)
+            for origin in origins:
+                progress.save(paused_origins=sorted({*progress.run.paused_origins, origin}))
+                self._hooks.call("pause", origin)
+        self._wait_until_quiet()
+        progress.finish(_PAUSE, "They may go on once the replay is done." if is_by_hand else "")
+        yield
+        self.unpause()
+
+    def unpause(self) -> None:
+        progress = self._progress
+        for origin in progress.run.paused_origins:
+            progress.begin(_UNPAUSE, "They are still paused.")
+            if "unpause" not in self._hooks:
+                raise RepairError("The senders are paused, and the hook unpause is gone.")
+            self._hooks.call("unpause", origin)
+        if progress.run.paused_origins:
+            progress.finish(_UNPAUSE, paused_origins=[])
+
+    def resend(self, points: Mapping[str, int]) -> None:
+        progress, title = self._progress, "Tell the senders to send again"
+        with self.paused(points) if "pause" in self._hooks else nullcontext():
+            progress.require_permission()
+            progress.begin(title)
+            progress.save(has_written=True)
+            for origin, after in points.items():
+                self._hooks.call("resend", origin, after)
+            progress.audit("resend", describe_resend(points))
+            progress.finish(title, f"By the hook: {describe_resend(points)}.")
+
+    def _wait_until_quiet(self) -> None:
+        """A paused task may finish its round, and would then overwrite what it is told."""
+        progress, ends, since = self._progress, None, 0.0
+        while True:
+            ledger = progress.ledger
+
+            # The hook pauses only the origins that must send again, and others may go on.
+            paused = set(progress.run.paused_origins) - {""}
+            latest = [
+                [log.revisions.get(name) for name in sorted(paused)] if paused else log.end
+                for log in ledger.logs.values()
+            ]
+            if latest != ends:
+                ends, since = latest, progress.client.now()
+            elif ledger.caught_up_at - since >= QUIET_FOR:
+                return
+            progress.wait("the senders to pause")

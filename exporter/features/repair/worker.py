@@ -1,0 +1,66 @@
+"""Runs each repair that the engine has started, in a thread of its own."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+
+import structlog
+
+from exporter.config import Config, StreamConfig
+from exporter.features.repair.means import Means
+from exporter.features.repair.procedure import Procedure
+from exporter.features.repair.progress import Interrupted, Progress
+from exporter.features.repair.state import Outcome, ReadRepair
+from exporter.features.repair.views import running_id_in
+from exporter.formats import FORMATS
+from exporter.workers import EngineClient, StreamClient, Task
+
+log = structlog.get_logger()
+
+
+def can_repair(stream: StreamConfig) -> bool:
+    """It takes revisions or a vault. `tlsync scan`, which reads all, changes nothing."""
+    has_means = FORMATS[stream.format].chained or stream.vault is not None
+    return has_means and not stream.read_all
+
+
+def repair_tasks(config: Config) -> Iterator[Task]:
+    """Raises ConfigError. Discovery's changes must not interrupt a configured stream's repair."""
+    for is_discovered in (False, True):
+        streams = (each for each in config.streams if each.discovered == is_discovered)
+        if means := {each.name: Means(config, each) for each in streams if can_repair(each)}:
+            settings = [each.settings for each in means.values()]
+            yield Task(f"repairs {is_discovered:d}", settings, partial(_watch, means))
+
+
+def run_repair(client: StreamClient, means: Means) -> None:
+    with suppress(Interrupted, CancelledError):
+        if (run := client.execute(ReadRepair())) is None or run.outcome:
+            return
+        progress = Progress(client, run)
+        try:
+            Procedure(progress, means).run()
+        except (Interrupted, CancelledError):
+            raise
+        except Exception as error:
+            log.exception("repair crashed", stream=client.stream)
+            message = f"It failed unexpectedly ({type(error).__name__}): report this, with the log."
+            progress.save(outcome=Outcome.FAILED, message=message)
+
+
+def _watch(means: dict[str, Means], engine: EngineClient, stopping: threading.Event) -> None:
+    threads: dict[str, threading.Thread] = {}
+    while not stopping.is_set():
+        snapshot = engine.snapshot
+        for view in snapshot.status.streams if snapshot.status.state_loaded else ():
+            name = view.name
+            is_due = name in means and running_id_in(view) is not None
+            if is_due and not (name in threads and threads[name].is_alive()):
+                run = partial(run_repair, StreamClient(engine, name, stopping), means[name])
+                threads[name] = threading.Thread(target=run, name=f"repair {name}", daemon=True)
+                threads[name].start()
+        engine.wait_for_snapshot(snapshot)
+    for thread in threads.values():  # Its successor must not write at the same time.
+        thread.join()

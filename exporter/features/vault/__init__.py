@@ -1,0 +1,1 @@
+"""Keeps the records that receivers have yet to commit, so that a loss can be undone."""

@@ -1,0 +1,118 @@
+"""Reads whole records from a topic, with a client of its own, so that no tail waits for it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from exporter.features.vault.records import KafkaRecord, VaultError, records_of
+from exporter.formats.base import Message
+from exporter.model.records import Offsets
+from exporter.sources.clients import TIMEOUT, Connection
+from exporter.sources.cluster import Cluster
+from exporter.sources.tail import OFFSET_GONE, raise_for_errors
+
+BATCH_SIZE = 1_000
+READ_TIMEOUT = 30.0  # Seconds with no record, before the end that was asked for.
+
+
+class LogChanged(VaultError):
+    """The offset that was to be read next has been deleted or truncated."""
+
+
+class TopicLog:
+    """Every method blocks, and raises VaultError."""
+
+    def __init__(self, topic: str, properties: dict[str, str]) -> None:
+        self.topic, self.connection = topic, Connection(properties)
+        self._isolation = properties["isolation.level"]
+        self._cluster, self._consumer = Cluster(self.connection), self.connection.consumer()
+        self.positions: Offsets = {}  # By partition: the next offset to be read.
+        self._unread: list[KafkaRecord] = []  # Fetched by `read` beyond its end.
+
+    def close(self) -> None:
+        self._consumer.close()
+        self._cluster.close()
+
+    def topic_id(self) -> str | None:
+        with self.explaining():
+            info = self._cluster.topics([self.topic])[self.topic]
+            if isinstance(info, KafkaError):
+                raise KafkaException(info)
+        return info.topic_id
+
+    def start(self, partition: int) -> int:
+        return self._only(self._cluster.starts([(self.topic, partition)]), partition)
+
+    def end(self, partition: int) -> int:
+        ends = self._cluster.ends([(self.topic, partition)], self._isolation)
+        return self._only({key: end for key, (end, _) in ends.items()}, partition)
+
+    def assign(self, offsets: Offsets) -> None:
+        self.positions, self._unread = dict(offsets), []
+        self._consumer.assign([TopicPartition(self.topic, *each) for each in offsets.items()])
+
+    def poll(self, timeout: float) -> dict[int, list[KafkaRecord]]:
+        """The next records of each assigned partition. Moves `positions`, over markers too."""
+        messages: list[Message] = self._consumer.consume(BATCH_SIZE, 0)
+        if not messages and (first := self._consumer.poll(timeout)) is not None:
+            messages = [first, *self._consumer.consume(BATCH_SIZE, 0)]
+        found: defaultdict[int, list[Message]] = defaultdict(list)
+        for message in messages:
+            if (error := message.error()) is None:
+                found[message.partition()].append(message)
+            elif error.code() == KafkaError._PARTITION_EOF:
+                self._advance(message.partition(), message.offset())
+            elif found:
+                # Hand over what came before it. Reading from there meets the error again.
+                self._advance_past(found)
+                self.assign(self.positions)
+                break
+            else:
+                with self.explaining():
+                    raise_for_errors([message])
+        self._advance_past(found)
+        return {partition: records_of(own) for partition, own in found.items()}
+
+    def read(self, partition: int, start: int, end: int) -> Iterator[KafkaRecord]:
+        """It replaces any assignment. Going on from where the last one ended is quick."""
+        position = self._unread[0].offset if self._unread else self.positions.get(partition)
+        if start < end and (self.positions.keys() != {partition} or position != start):
+            self.assign({partition: start})
+        answered_at = time.monotonic()
+        while start < end:
+            records = [each for each in self._unread if each.offset < end]
+            self._unread, start = self._unread[len(records) :], self.positions[partition]
+            yield from records
+            if records:
+                answered_at = time.monotonic()
+            elif start < end and time.monotonic() - answered_at > READ_TIMEOUT:
+                raise VaultError(
+                    f"Partition {partition} gives nothing from offset {start} on. A transaction"
+                    " may be open there."
+                )
+            if start < end:
+                self._unread = self.poll(TIMEOUT).get(partition, [])
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            if error.args[0].code() in OFFSET_GONE:
+                raise LogChanged("Kafka deleted records while they were being read.") from None
+            raise VaultError(self.connection.problem(error.args[0]).message) from None
+
+    def _advance_past(self, found: dict[int, list[Message]]) -> None:
+        for partition, messages in found.items():
+            self._advance(partition, messages[-1].offset() + 1)
+
+    def _advance(self, partition: int, offset: int) -> None:
+        self.positions[partition] = max(self.positions[partition], offset)
+
+    def _only(self, answer: dict[tuple[str, int], int], partition: int) -> int:
+        if not answer:
+            raise VaultError(f"Partition {partition} of {self.topic} does not answer.")
+        return answer[self.topic, partition]

@@ -1,0 +1,1 @@
+"""Seeded histories of losses and repairs, with the real vault, ledger and procedure."""

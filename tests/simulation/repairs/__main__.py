@@ -1,0 +1,32 @@
+"""python -m tests.simulation.repairs [--histories N] [--first SEED]"""
+
+import sys
+import traceback
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from tests.simulation.repairs.oracle import check
+
+
+@click.command()
+@click.option("--histories", default=5_000, show_default=True)
+@click.option("--first", default=0, help="The first seed.")
+def main(histories, first):
+    """Exit 1 if a repair harms a group, or leaves one running over a hole."""
+    counts = Counter()
+    for seed in range(first, first + histories):
+        with TemporaryDirectory() as folder:
+            try:
+                counts += check(seed, Path(folder))
+            except Exception:
+                counts["WRONG"] += 1
+                click.echo(f"Seed {seed}: {traceback.format_exc(limit=-2)}")
+    for name, count in sorted(counts.items()):
+        click.echo(f"{count:8,} {name}")
+    sys.exit(bool(counts["WRONG"]))
+
+
+main()

@@ -1,0 +1,93 @@
+"""The three kinds of group that a replay must leave right. Each knows what it holds."""
+
+from tests.support.world import receiver
+
+
+class Consumer:
+    """Applies every record that it reads, so a copy that it did not need harms it."""
+
+    def __init__(self, name, scene, has_brake):
+        self.name, self._scene, self.has_brake = name, scene, has_brake
+        self.group = None
+        self.is_away = self.is_braked = False
+        self.applied = []
+        self.has_skipped = False  # It began at a commit from before a truncation.
+        self._stale = {}  # By partition: such a commit.
+
+    def settings(self):
+        brakes = {"brake": "brake"} if self.has_brake else {}
+        return receiver(self.name, brakes=brakes, **self.kind)
+
+    kind = {"checks_order": False}  # noqa: RUF012
+
+    @property
+    def is_running(self):
+        return not (self.is_away or self.is_braked)
+
+    def step(self, most):
+        self.group.members = int(self.is_running)
+        for partition, log in enumerate(self._scene.kafka.partitions if self.is_running else ()):
+            commit = self.group.commits.get(partition, 0)
+            if self._stale.pop(partition, None) == commit:
+                self.has_skipped |= commit <= log.end
+            position = commit if log.start <= commit <= log.end else log.start
+            for record in self._scene.records(partition, position)[:most]:
+                if not self.apply(record):
+                    break
+                self.group.commits[partition] = record.offset + 1
+
+    def notice_truncation(self, partition, offset):
+        commit = self.group.commits.get(partition, 0)
+        if commit > offset:
+            self._stale[partition] = commit
+
+    def apply(self, record):
+        self.applied.append(record.value)
+        return True
+
+    def is_whole(self, sent):
+        return self.is_unharmed(sent) and len(self.applied) == len(sent)
+
+    def is_unharmed(self, sent):
+        """It may lack records, but has none twice, and none out of its partition's order."""
+        by_value = {each.value: each for each in sent}
+        for partition in {each.partition for each in sent}:
+            own = [by_value[v].number for v in self.applied if by_value[v].partition == partition]
+            if own != sorted(set(own)):
+                return False
+        return True
+
+
+class Upserting(Consumer):
+    kind = {"checks_order": False, "idempotent": True}  # noqa: RUF012
+
+    def is_whole(self, sent):
+        keys = {each.value: each.key for each in sent}
+        return {keys[v]: v for v in self.applied} == {each.key: each.value for each in sent}
+
+    def is_unharmed(self, sent):
+        """Of each key, it has last applied the newest record that it has ever read."""
+        by_value = {each.value: each for each in sent}
+        newest = sorted(self.applied, key=lambda value: by_value[value].number)
+        return {by_value[v].key: v for v in self.applied} == {by_value[v].key: v for v in newest}
+
+
+class Ordered(Consumer):
+    kind = {"checks_order": True}  # noqa: RUF012
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._processed = {}
+
+    def apply(self, record):
+        changeset = self._scene.changeset_of(record.headers)
+        last = self._processed.get(changeset.origin, -1)
+        if changeset.revision <= last:
+            return True
+        if changeset.previous != last:
+            return False
+        self._processed[changeset.origin] = changeset.revision
+        return super().apply(record)
+
+    def is_unharmed(self, sent):
+        return len(self.applied) == len(set(self.applied))

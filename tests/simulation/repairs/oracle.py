@@ -1,0 +1,23 @@
+"""What must hold at the end of every history."""
+
+from tests.simulation.repairs.scene import Scene
+
+
+def check(seed, folder):
+    """Returns the counts of what happened. Raises AssertionError."""
+    scene = Scene(seed, folder)
+    scene.play()
+    for consumer in scene.consumers:
+        view, about = scene.world.receiver(consumer.name), (seed, consumer.name, scene.trace)
+        # Its own client has skipped records after a truncation, which the ledger calls a blind spot.
+        if consumer.has_skipped:
+            scene.counts["skipped by their client"] += 1
+            continue
+        assert consumer.is_unharmed(scene.sent), ("harmed", *about)
+        if view.gaps or view.stop:
+            scene.counts["left with a gap or a stop"] += 1
+        else:
+            assert consumer.is_whole(scene.sent), ("running over a hole", *about)
+            scene.counts["whole after a gap" if view.ended_gaps else "whole throughout"] += 1
+    assert not scene.is_paused, ("the sender is left paused", seed, scene.trace)
+    return scene.counts
