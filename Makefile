@@ -13,7 +13,7 @@ FLINK := .cache/flink
 JARS := $(addsuffix /.jars,$(KAFKA) $(DEBEZIUM) $(STREAMS) $(FLINK))
 DEPLOY := .cache/deploy
 
-.PHONY: demo check test test-no-servers lint bench campaign soak fuzz simulation generate constraints programs servers
+.PHONY: demo check test test-no-servers lint bench campaign repair-campaign soak fuzz simulation generate constraints programs servers
 .DELETE_ON_ERROR:
 
 # The tests start the program hundreds of times, and need not compile it each time.
@@ -32,9 +32,12 @@ test-no-servers: .venv/.dev
 test: .venv/.dev servers
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-# These two are too long for `make test`. See docs/faults.md.
+# These three are too long for `make test`. See docs/faults.md.
 campaign: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign $(FAULTS)
+
+repair-campaign: .venv/.dev programs $(KAFKA)/.jars $(DEBEZIUM)/.jars
+	$(BIN)/python -m tests.campaign.repairs
 
 soak: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign.soak
@@ -52,6 +55,7 @@ fuzz: .venv/.dev
 # See docs/verification.md. `make simulation SIMULATION='--histories 5000'` chooses.
 simulation: .venv/.dev
 	$(BIN)/python -m tests.simulation --histories 100000 --jobs 0 $(SIMULATION)
+	$(BIN)/python -m tests.simulation.repairs
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -34,7 +34,7 @@ def filled_topic(kafka, values):
     producer = Producer(kafka.own_client_config() | settings)
     for number, value in enumerate(values):
         producer.produce(topic.name, value, partition=0)
-        if number % 50_000 == 0:
+        if number % 10_000 == 0:
             producer.flush()
     producer.flush()
     return topic

@@ -15,7 +15,7 @@ ROUNDS = 3
 
 def measure(kafka, folder):
     def compared(topic, stream):
-        rates = [(_bare_rate(topic), _sidecar_rate(folder, topic, stream)) for _ in range(ROUNDS)]
+        rates = [(_bare_rate(topic), sidecar_rate(folder, topic, stream)) for _ in range(ROUNDS)]
         bare, own = zip(*rates, strict=True)
         return f"{median(own) / median(bare):.2f}: {median(own):,.0f} against {median(bare):,.0f}"
 
@@ -39,7 +39,7 @@ def _bare_rate(topic):
         return count / (time.process_time() - began)
 
 
-def _sidecar_rate(folder, topic, stream):
+def sidecar_rate(folder, topic, stream):
     """Return the sidecar's messages a CPU-second, less the cost of a start with nothing to read."""
 
     def cost(commit):
@@ -47,6 +47,8 @@ def _sidecar_rate(folder, topic, stream):
         group.commit(commit)
         with new_sidecar(folder, group, stream) as sidecar:
             wait_until_read(sidecar, MESSAGES)
+            while "vault" in stream and (sidecar.metric("vault_records") or 0) < MESSAGES - commit:
+                time.sleep(0.25)
             return cpu_seconds(sidecar.pid), sidecar.stream()["changesets"]
 
     (busy, many), (idle, few) = cost(0), cost(MESSAGES)

@@ -21,6 +21,7 @@ from dashboards.sections import (
     prevention,
     progress,
     rejects,
+    repairs,
     reports,
     sidecar,
     volume,
@@ -37,6 +38,7 @@ def generate() -> dict[Path, str]:
     stream: Sections = {
         "Now": glance.panels(one, table_height=5),
         "Gaps and stops": gaps.panels(),
+        "Vault and repairs": repairs.panels(),
         "Progress": progress.panels(),
         "Before anything is lost": prevention.panels(),
         "Latency": latency.panels(),

@@ -32,8 +32,7 @@ _QUIET = {"logger": logging.getLogger("librdkafka"), "log_level": 2}
 class DemoBroker:
     """librdkafka's embedded broker, which lives as long as the client that created it.
 
-    It drops a partition's oldest records beyond about 5 MiB, as retention would. That is no loss
-    while the receiver's backlog stays far smaller, which the scenario ensures.
+    It drops a partition's oldest records beyond about 5 MiB, as retention would.
     """
 
     def __init__(self) -> None:
@@ -142,10 +141,10 @@ class DemoSender:
         self._broker, self._random = broker, random
         self._history: deque[tuple[int, bytes]] = deque(maxlen=MAX_HISTORY)
 
-    def send(self) -> None:
-        message = self._commit()
+    def send(self, padding: int = 0) -> None:
+        message = self._commit(padding)
         self._broker.send(message)
-        if self._random.random() < RETRY_CHANCE:
+        if self._random.random() < RETRY_CHANCE and not padding:
             self._broker.send(message)
 
     def lose(self, count: int) -> list[int]:
@@ -162,13 +161,13 @@ class DemoSender:
             self._broker.send(message)
         return len(copies)
 
-    def _commit(self) -> bytes:
+    def _commit(self, padding: int = 0) -> bytes:
         # Skip some revisions, as a real sender does for commits that concern no receiver.
         previous = self.revision
         self.revision = max(previous, 100) + self._random.randint(1, 3)
         changeset = Changeset(ORIGIN, self.revision, previous, int(time.time() * 1000))
         body = b"".join(map(_xml, self.shop.transact()))
-        message = toplogic.encode(changeset, body, author="shop")
+        message = toplogic.encode(changeset, body, author="shop", message=" " * padding or None)
         self._history.append((self.revision, message))
         return message
 

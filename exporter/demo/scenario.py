@@ -1,4 +1,4 @@
-"""Starts the demo, and plays a loss and its repair repeatedly."""
+"""Starts the demo, and plays two losses in turn: one that heals itself, and one that cannot."""
 
 import secrets
 import sqlite3
@@ -11,9 +11,6 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import TypeVar
-from urllib.request import ProxyHandler, Request, build_opener
-
-import msgspec
 
 import tlsync
 from exporter import config
@@ -21,16 +18,18 @@ from exporter.config.document import Document
 from exporter.config.values import Address
 from exporter.core.control.stops import Enforcement
 from exporter.demo.pipeline import GROUP, ORIGIN, TOPIC, DemoBroker, DemoReceiver, DemoSender
-from exporter.features.repair.views import Recovery
-from exporter.model.commands import Move
+from exporter.features.repair.state import Outcome
+from exporter.features.repair.views import REPAIRS, RepairRunView
+from exporter.features.vault.views import VAULT
 from exporter.runtime.sidecar import Sidecar
-from exporter.status.views import ReceiverView
+from exporter.status.views import ReceiverView, StreamView
 from exporter.status.wording import counted, listed
 
-TIMEOUT = 30
 STREAM, RECEIVER = "orders", "crm"
 
 _SCOPES = {"demo-receiver": "report", "demo-operator": "operate"}
+# The broker keeps 5 MiB. With its last changeset, the import is a little more than that.
+IMPORT_CHANGESETS, IMPORT_BYTES, LAST_PADDING = 25, 4_800_000, 800_000
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
 # Time is counted in ticks of one changeset each. So no --pace and no pause of the process can
@@ -40,37 +39,12 @@ TICKS_PER_SECOND = round(1 / TICK)
 MAX_WAIT_TICKS = 480
 
 # Long enough to find each stage on the monitor page.
-FIRST_HEALTHY_SECONDS, HEALTHY_SECONDS = 7, 45
-STOPPED_SECONDS, STAGE_SECONDS = 15, 8
+FIRST_HEALTHY_SECONDS, HEALTHY_SECONDS = 7, 30
+STOPPED_SECONDS, STAGE_SECONDS = 15, 4
 
 _T = TypeVar("_T")
 
 ShowStage = Callable[[str, str], None]  # A stage, and what happens in it.
-
-
-class DemoOperator:
-    """Calls the routes of `tlsync recover` and `tlsync resume`, as a person would."""
-
-    def __init__(self, receiver_url: str, token: str) -> None:
-        self._url = receiver_url
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._opener = build_opener(ProxyHandler({}))
-
-    def moves(self) -> list[Move]:
-        return msgspec.json.decode(self._request("recovery"), type=Recovery).moves
-
-    def report_recovery(self, moves: list[Move]) -> None:
-        self._request("recover", {"reason": "the sender has sent again", "moves": moves})
-
-    def resume(self) -> None:
-        self._request("resume", {"reason": "the gap is repaired"})
-
-    def _request(self, route: str, body: object = None) -> bytes:
-        data = None if body is None else msgspec.json.encode(body)
-        request = Request(f"{self._url}/{route}", data, self._headers)
-        with self._opener.open(request, timeout=TIMEOUT) as response:
-            content: bytes = response.read()
-            return content
 
 
 @dataclass(frozen=True)
@@ -80,7 +54,6 @@ class DemoStack:
     sidecar: Sidecar
     sender: DemoSender
     receiver: DemoReceiver
-    operator: DemoOperator
 
 
 @contextmanager
@@ -101,13 +74,19 @@ def start_stack(listen: Address) -> Iterator[DemoStack]:
             tlsync.Sidecar(url, STREAM, RECEIVER, token=tokens["demo-receiver"]),
         )
         cleanup.enter_context(receiver.guard)
-        receiver_url = f"{url}/api/v1/streams/{STREAM}/receivers/{RECEIVER}"
-        operator = DemoOperator(receiver_url, tokens["demo-operator"])
-        yield DemoStack(url, broker, sidecar, DemoSender(broker, Random()), receiver, operator)
+        yield DemoStack(url, broker, sidecar, DemoSender(broker, Random()), receiver)
 
 
 def _config(listen: Address, folder: Path, broker: DemoBroker) -> config.Config:
     receiver = {"name": RECEIVER, "group": GROUP, "stop_on_gap": "true"}
+    stream = {
+        "name": STREAM,
+        "topic": TOPIC,
+        "vault": {"max_bytes": "64MiB", "keep": "1m"},
+        # Uncompressed, the copies would not fit into the small partition either.
+        "repair": {"automatic": "true", "kafka": {"compression.type": "zstd"}},
+        "receivers": [receiver],
+    }
     settings = {
         "listen": str(listen),
         "state": str(folder / "tlsync.db"),
@@ -117,7 +96,7 @@ def _config(listen: Address, folder: Path, broker: DemoBroker) -> config.Config:
             for name, scope in _SCOPES.items()
         ],
         "kafka": {"bootstrap.servers": broker.address, "fetch.wait.max.ms": "50"},
-        "streams": [{"name": STREAM, "topic": TOPIC, "receivers": [receiver]}],
+        "streams": [stream],
     }
     return config.validate(Document("the demo", settings), config.Config)
 
@@ -141,6 +120,7 @@ class Scenario:
         self, stack: DemoStack, show: ShowStage, pace: float, stopping: threading.Event
     ) -> None:
         self._stack, self._show, self._pace, self._stopping = stack, show, pace, stopping
+        self._is_receiver_up, self._repairs = True, 0
 
     def run(self) -> None:
         """Blocks until `stopping` is set. Raises DemoError if a stage is not reached."""
@@ -149,19 +129,43 @@ class Scenario:
             self._show("flowing", f"A shop sends its changes, and {RECEIVER} keeps a copy.")
             self._run_for(FIRST_HEALTHY_SECONDS)
             for count in cycle((2, 3, 1)):
+                self._outrun_retention()
+                self._compare_and_flow()
                 self._lose(count)
-                self._repair()
-                self._compare()
-                self._show(
-                    "flowing", f"The next loss comes in {HEALTHY_SECONDS / self._pace:.0f} s."
-                )
-                self._run_for(HEALTHY_SECONDS)
+                self._resend()
+                self._compare_and_flow()
+
+    @property
+    def _stream(self) -> StreamView:
+        return self._stack.sidecar.engine.snapshot.status.streams[0]
 
     @property
     def _view(self) -> ReceiverView:
-        view = self._stack.sidecar.engine.snapshot.status.receiver(STREAM, RECEIVER)
-        assert view, "start_stack configures the receiver"
-        return view
+        return self._stream.receivers[0]
+
+    def _outrun_retention(self) -> None:
+        self._is_receiver_up = False
+        self._show("down", f"{RECEIVER} goes down, and the shop begins a large import.")
+        self._run_for(STAGE_SECONDS)
+        for _ in range(IMPORT_CHANGESETS - 1):
+            self._stack.sender.send(padding=IMPORT_BYTES // IMPORT_CHANGESETS)
+        # The vault must have read the oldest records before the broker drops them.
+        self._wait_until("read the import", self._is_in_vault, sending=False)
+        self._stack.sender.send(padding=LAST_PADDING)
+        run = self._wait_for_repair()
+        gap, copies = self._view.ended_gaps[-1], counted(run.replayed_records, "record")
+        self._show("deleted", gap.summary.rpartition(". ")[0] + ".")
+        self._show(
+            "healed",
+            f"The sidecar has stopped {RECEIVER}, replayed {copies}"
+            " from its vault, moved the group to them and resumed it. No one was asked.",
+        )
+        self._is_receiver_up = True
+
+    def _is_in_vault(self) -> bool:
+        vault, depth = VAULT.of(self._stream), self._view.queue.depth or 0
+        is_read = self._stream.origins[0].received == str(self._stack.sender.revision)
+        return is_read and vault is not None and (vault.records or 0) >= depth
 
     def _lose(self, count: int) -> None:
         lost = self._stack.sender.lose(count)
@@ -173,7 +177,7 @@ class Scenario:
         self._show(
             "stopped",
             f"The sidecar has closed the gate, and {RECEIVER} obeys. Its guard let nothing pass."
-            " /health now fails, and the queue grows.",
+            " /health now fails. No vault can hold what never arrived, so the sender must act.",
         )
         self._run_for(STOPPED_SECONDS)
 
@@ -181,36 +185,34 @@ class Scenario:
         stop = self._view.stop
         return stop is not None and stop.enforcement is Enforcement.ENFORCED
 
-    def _repair(self) -> None:
-        stack = self._stack
+    def _resend(self) -> None:
         # Resend from the committed revision, not from the gap. The gate may have closed before the
         # receiver reached the gap, and moving the offset skips the changesets in between too.
         after = int(self._view.committed_revisions[ORIGIN])
-        copies = counted(stack.sender.resend(after), "changeset")
-        self._wait_until("see the copies", stack.operator.moves)
+        copies = counted(self._stack.sender.resend(after), "changeset")
         self._show(
-            "resent",
-            f"The sender sends everything after {after} again: {copies}. The gap stays open, as"
-            " newer ones stand before the copies. The repair plan now names an offset.",
+            "resent", f"The sender is told to send everything after {after} again: {copies}."
         )
-        self._run_for(STAGE_SECONDS)
-
-        (move,) = self._wait_until("plan the move", stack.operator.moves)
-        stack.operator.report_recovery([move])
-        stack.broker.move_group(move.to_offset)
-        self._wait_until("see the repair", lambda: not self._view.gaps)
+        self._wait_for_repair()
         self._show(
-            "moved",
-            f"The group's offset moves from {move.from_offset} to {move.to_offset}, where the"
-            " copies begin. The gap is repaired, but only a resume lifts a stop.",
+            "resumed",
+            f"The sidecar has checked the copies, moved the group to them and resumed {RECEIVER}.",
         )
-        self._run_for(STAGE_SECONDS)
 
-        stack.operator.resume()
-        self._wait_until("lift the stop", lambda: self._view.stop is None)
-        self._show("resumed", f"The gate opens, and {RECEIVER} drains its queue.")
+    def _wait_for_repair(self) -> RepairRunView:
+        def ended() -> RepairRunView | None:
+            repairs = REPAIRS.of(self._stream)
+            run = repairs.latest if repairs else None
+            return run if run and run.outcome and run.id > self._repairs else None
 
-    def _compare(self) -> None:
+        run = self._wait_until("finish the repair", ended, sending=False)
+        assert run is not None
+        if run.outcome != Outcome.REPAIRED:
+            raise DemoError(f"The repair did not finish. {run.message}")
+        self._repairs = run.id
+        return run
+
+    def _compare_and_flow(self) -> None:
         sender, receiver = self._stack.sender, self._stack.receiver
 
         def has_caught_up() -> bool:
@@ -223,6 +225,8 @@ class Scenario:
         self._show(
             "equal", f"At revision {sender.revision}, all {rows} of the copy are the shop's."
         )
+        self._show("flowing", f"The next loss comes in {HEALTHY_SECONDS / self._pace:.0f} s.")
+        self._run_for(HEALTHY_SECONDS)
 
     def _run_for(self, seconds: int) -> None:
         for _ in range(seconds * TICKS_PER_SECOND):
@@ -243,4 +247,5 @@ class Scenario:
             self._stack.sender.send()
         if self._stopping.wait(seconds):
             raise _Interrupted
-        self._stack.receiver.process_batch()
+        if self._is_receiver_up:
+            self._stack.receiver.process_batch()

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import NewPartitions
 
-from tests.campaign.scene import PATIENCE
 from tests.campaign.senders import Extract, transactional_producer
+from tests.support import losses
 from tests.support.data_streams import DataStreams
 from tests.support.kafka import result
 from tests.support.waiting import wait_for
@@ -55,7 +55,7 @@ def unclean_election(scene):
     """An unclean election truncates records that wait"""
     with _lagging_replica(scene), scene.without(scene.receivers):
         scene.wait_for_sidecar(SPELL)  # In `raw`, a loss of records that no poll saw cannot show.
-        _elect_lagging_replica(scene)
+        losses.unclean_election(*scene.topics)
 
 
 @fault(replicas=(1, 2), counts_all=False)
@@ -64,7 +64,7 @@ def unclean_election_read(scene):
     with _lagging_replica(scene):
         time.sleep(SPELL)
         with _all_read(scene):
-            _elect_lagging_replica(scene)
+            losses.unclean_election(*scene.topics)
 
 
 @fault(replicas=(1, 2), counts_all=False)
@@ -73,7 +73,7 @@ def unclean_election_unseen(scene):
     with _lagging_replica(scene), scene.without(scene.receivers):
         scene.wait_for_sidecar(SPELL)
         scene.sidecar.kill()
-        _elect_lagging_replica(scene)
+        losses.unclean_election(*scene.topics)
         time.sleep(3 * SPELL)  # The log grows back past its old end.
         scene.sidecar.start()
 
@@ -94,7 +94,7 @@ def partitions_added(scene):
 def topic_recreated(scene):
     """Topics recreated, with nothing waiting"""
     with _all_read(scene), scene.without(scene.receivers):
-        _recreate(scene)
+        losses.recreated_topic(*scene.topics)
 
 
 @fault(counts_all=False)
@@ -103,7 +103,7 @@ def topic_recreated_waiting(scene):
     with scene.without(scene.receivers):
         time.sleep(SPELL)
         with scene.without(scene.senders):
-            _recreate(scene)
+            losses.recreated_topic(*scene.topics)
 
 
 @fault()
@@ -215,12 +215,7 @@ def socket_dropped(scene):
 
 
 def _heal(scene):
-    def is_in_sync():
-        topics = scene.kafka.admin.list_topics(timeout=5).topics.values()
-        return all(len(p.isrs) == len(p.replicas) for t in topics for p in t.partitions.values())
-
-    scene.kafka.start()
-    wait_for(is_in_sync, timeout=PATIENCE, ignoring=[KafkaException])
+    losses.wait_until_in_sync(scene.kafka)
     time.sleep(SPELL)
 
 
@@ -238,23 +233,6 @@ def _lagging_replica(scene):
     scene.kafka.brokers[2].stop()
     yield
     _heal(scene)
-
-
-def _elect_lagging_replica(scene):
-    """Broker 3 keeps the groups' commits, and has no copy of the topics."""
-    kafka = scene.kafka
-    kafka.brokers[1].kill()
-    wait_for(kafka.live_brokers, equals={3}, timeout=PATIENCE, ignoring=[KafkaException])
-    kafka.brokers[2].start()
-    wait_for(kafka.live_brokers, equals={2, 3}, timeout=PATIENCE, ignoring=[KafkaException])
-    kafka.leader_election_tool("--election-type", "unclean", "--all-topic-partitions")
-    for topic in scene.topics:
-        wait_for(topic.leader, equals=2, ignoring=[KafkaException])
-
-
-def _recreate(scene):
-    for topic in scene.topics:
-        topic.recreate()
 
 
 def _delete_past(scene, absent, before_return=lambda: None):

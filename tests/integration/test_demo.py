@@ -3,21 +3,19 @@ import re
 import signal
 import socket
 import subprocess
-from functools import partial
 from threading import Event
 
 import pytest
 
 from exporter.config.values import Address
-from exporter.demo.pipeline import ORIGIN
-from exporter.demo.scenario import RECEIVER, STREAM, DemoError, Scenario, start_stack
+from exporter.demo.scenario import DemoError, Scenario, start_stack
 from tests.support.process import Process
 from tests.support.sidecar import TLSYNC
 from tests.support.waiting import wait_for
 from tests.support.web import request
-from tlsync import toplogic
 
-STAGES = ["FLOWING", "LOST", "GAP", "STOPPED", "RESENT", "MOVED", "RESUMED", "EQUAL"]
+HEALING = ["FLOWING", "DOWN", "DELETED", "HEALED", "EQUAL"]
+RESENDING = ["FLOWING", "LOST", "GAP", "STOPPED", "RESENT", "RESUMED", "EQUAL"]
 
 
 def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
@@ -27,13 +25,16 @@ def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
     demo = start(Process, command, env=os.environ | {"TMPDIR": str(temporary)})
     demo.stop_signal = signal.SIGINT
 
-    wait_for(lambda: demo.log.count(" EQUAL ") >= 2 or not demo.running, timeout=120)
+    wait_for(lambda: demo.log.count(" EQUAL ") >= 3 or not demo.running, timeout=120)
 
-    assert re.findall(r"(?m)^[\d:]{8}  (\w+)", demo.log)[:16] == 2 * STAGES
+    assert re.findall(r"(?m)^[\d:]{8}  (\w+)", demo.log)[:17] == HEALING + RESENDING + HEALING
     url = re.search(r"Monitor page +(\S+)/", demo.log)[1]
     gaps = sorted(request(f"{url}/api/v1/gaps").json()["gaps"], key=lambda gap: gap["opened_at"])
-    assert [(gap["cause"], gap["state"]) for gap in gaps[:2]] == 2 * [("missing", "repaired")]
-    assert re.search(rf"commits revisions \d+ and {gaps[0]['through']},", demo.log)
+    assert [(gap["cause"], gap["state"]) for gap in gaps[:2]] == [
+        ("deleted", "repaired"),
+        ("missing", "repaired"),
+    ]
+    assert re.search(rf"commits revisions \d+ and {gaps[1]['through']},", demo.log)
     assert 'table="OrderLine"' in request(f"{url}/metrics").text
     assert list(temporary.iterdir())
     assert demo.stop() == 0
@@ -42,31 +43,11 @@ def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
 
 
 def run_scenario(until, prepare):
-    """Runs the scenario in this process, and gives the sidecar's last view of the stream."""
+    """Runs the scenario in this process."""
     stopping = Event()
     with start_stack(Address("127.0.0.1", 0)) as stack:
         prepare(stack)
         Scenario(stack, lambda stage, _: stage == until and stopping.set(), 200, stopping).run()
-        return stack.sidecar.engine.snapshot.status.streams[0]
-
-
-def test_records_that_the_small_partition_drops_are_no_gap(monkeypatch):
-    def fill_the_partition(stack):
-        def has_arrived():
-            stack.receiver.process_batch()
-            view = stack.sidecar.engine.snapshot.status.receiver(STREAM, RECEIVER)
-            return view.committed_revisions.get(ORIGIN) == str(stack.sender.revision)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(toplogic, "encode", partial(toplogic.encode, message="x" * 200_000))
-            for _ in range(6):
-                for _ in range(5):
-                    stack.sender.send()
-                wait_for(has_arrived)
-
-    stream = run_scenario("equal", fill_the_partition)
-    assert stream.partitions[0].start > 0
-    assert stream.receivers[0].gap_totals == {"missing": 1}
 
 
 def test_a_copy_that_differs_is_noticed():

@@ -3,6 +3,7 @@ import io.debezium.engine.DebeziumEngine;
 import java.io.FileReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Properties;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -12,16 +13,19 @@ import org.apache.kafka.connect.json.JsonConverter;
 import org.apache.kafka.connect.source.SourceRecord;
 
 /**
- * Runs Debezium's engine, and writes each event through Kafka Connect's converter to two topics:
- * one with schemas and one without. While the file "forgetful" exists, it saves no offsets.
+ * Runs Debezium's engine, and writes each event through Kafka Connect's converter to a topic without
+ * schemas, and to any second topic with them. While the file "forgetful" exists, it saves no offsets.
  *
- * <p>Arguments: the engine's properties, the producer's, and the two topics.
+ * <p>Arguments: the engine's properties, the producer's, and the topics.
  */
 public class Connector {
     public static void main(String[] arguments) throws Exception {
         var bytes = new ByteArraySerializer();
         var producer = new KafkaProducer<>(load(arguments[1]), bytes, bytes);
-        var converters = Map.of(arguments[2], converter(true), arguments[3], converter(false));
+        var converters = new HashMap<>(Map.of(arguments[2], converter(false)));
+        if (arguments.length > 3) {
+            converters.put(arguments[3], converter(true));
+        }
         var engine = DebeziumEngine.create(Connect.class)
             .using(load(arguments[0]))
             .notifying((events, committer) -> {

@@ -9,14 +9,19 @@ DEBEZIUM_JARS = JARS.with_name("debezium")
 
 
 class Debezium(Process):
-    """Writes everything, heartbeats and transaction marks too, to each of the two topics."""
+    """Writes everything, heartbeats and transaction marks too, with and without schemas.
 
-    def __init__(self, folder, postgres, database, *, with_schemas, without_schemas):
+    Or, to the topic `rows`, only the changes of rows, without schemas.
+    """
+
+    def __init__(
+        self, folder, postgres, database, *, with_schemas=None, without_schemas=None, rows=None
+    ):
         assert DEBEZIUM_JARS.is_dir(), "Debezium's jars are missing. `make test` fetches them."
         classpath = f"{DEBEZIUM_JARS / '*'}:{folder}"
         java = ["java", *QUICK_START, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-        arguments = ["engine.properties", "kafka.properties"]
-        arguments += [with_schemas.name, without_schemas.name]
+        topics = [rows] if rows else [without_schemas, with_schemas]
+        arguments = ["engine.properties", "kafka.properties", *(each.name for each in topics)]
         super().__init__(folder, [*java, "-cp", classpath, "Connector", *arguments])
         source = Path(__file__).with_name("Connector.java")
         run("javac", "-proc:none", "-cp", classpath, "-d", folder, source)
@@ -35,12 +40,12 @@ class Debezium(Process):
             "slot.retry.delay.ms": 200,  # A killed connector's slot stays taken for a moment.
             "slot.max.retries": 300,
             "poll.interval.ms": 50,
-            "heartbeat.interval.ms": 500,
-            "provide.transaction.metadata": "true",
+            "heartbeat.interval.ms": 0 if rows else 500,
+            "provide.transaction.metadata": "false" if rows else "true",
             "skipped.operations": "none",
         }
         write_properties(folder / "engine.properties", engine)
-        write_properties(folder / "kafka.properties", with_schemas.kafka.java_config())
+        write_properties(folder / "kafka.properties", topics[0].kafka.java_config())
 
     def save_offsets(self, saves):
         """Whatever it sends without saving, it sends again after a restart."""

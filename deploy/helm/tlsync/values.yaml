@@ -21,6 +21,10 @@ defaults:
     size: 5Gi
     storageClass: "" # The cluster's default.
     accessMode: ReadWriteOnce
+  # A volume for the streams' vaults: their max_bytes together, and 100Mi more.
+  vault:
+    size: "" # None: the vaults share the state's volume.
+    storageClass: "" # The cluster's default.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
   scheme: http # https, where config.web_config turns TLS on.

@@ -7,11 +7,12 @@ import { events } from "./sections/events.js";
 import { merges } from "./sections/merges.js";
 import { notices } from "./sections/notices.js";
 import { receivers } from "./sections/receivers.js";
+import { repairs, vaults } from "./sections/repairs.js";
 import { risks } from "./sections/risks.js";
 import { streams } from "./sections/streams.js";
 import { freshness, judge, verdict } from "./sections/verdict.js";
 
-const SECTIONS = [notices, receivers, merges, risks, streams, datastreams, events];
+const SECTIONS = [notices, receivers, repairs, merges, risks, streams, vaults, datastreams, events];
 
 follow(() => {
   const judged = judge(model);

@@ -15,14 +15,15 @@ from exporter.config.values import Address
 
 MIN_PACE, MAX_PACE = 0.1, 1_000
 
-_COLOURS = {"lost": "red", "gap": "red", "stopped": "red", "resent": "yellow", "moved": "yellow"}
+_COLOURS = dict.fromkeys(("deleted", "lost", "gap", "stopped"), "red")
+_COLOURS |= dict.fromkeys(("down", "resent"), "yellow")
 
 
 @click.command()
 @listen_option
 @click.option("--pace", default=1.0, metavar="FACTOR", help="How much faster the demo runs.")
 def demo(listen: Address | None, pace: float) -> None:
-    """Watch changesets get lost, the receiver stop, and the loss be repaired.
+    """Watch a loss heal itself, and another stop the receiver until it is repaired.
 
     It runs a sender, a receiver and the real sidecar on an embedded broker, until Ctrl-C.
 
@@ -59,6 +60,7 @@ def _welcome(url: str, bootstrap: str, names: str) -> None:
         ("Metrics", f"curl {url}/metrics"),
         ("Status", f"{program} status{flag}"),
         ("Repair plan", f"{program} recover {names}{flag}"),
+        ("Vault", f"{program} vault status{flag}"),
         ("Scan", f"{program} scan --bootstrap {bootstrap}"),
     ):
         screen.print(Text.assemble((f"  {title:14}", "bold"), where), soft_wrap=True)

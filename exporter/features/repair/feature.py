@@ -37,7 +37,7 @@ from exporter.workers import Task
 AUTOMATIC = "automatic repair"  # Who it is, in the audit log.
 PAGE_AFTER = 300  # Seconds for which an automatic repair keeps the alerts of its gaps back.
 AUTOMATIC_WAIT = 3600  # For a step that a person must take.
-MAX_AUTOMATIC_PER_HOUR = 5  # A cause that is still there needs a person.
+MAX_IN_A_ROW = 3  # Automatic repairs with no commit between them. Then the cause needs a person.
 
 
 def _metric(name: str, help: str, read: Callable[[RepairsView], Values], *labels: str) -> Metric:
@@ -108,10 +108,13 @@ class Repair(Feature[RepairSettings, RepairState]):
             return
         receivers = self.stream.snapshot.receivers
         self.state.tried_gaps &= {gap.id for each in receivers.values() for gap in each.gaps}
+        if (run := self.state.run) and run.ended_at:
+            own = (receivers[name] for name in run.receivers if name in receivers)
+            if any(each.moved_at > run.ended_at for each in own):
+                self.state.in_a_row = 0
         due = [name for name, each in receivers.items() if self._is_due(each, now)]
         if due and not self._running:
-            starts = self.state.automatic_starts
-            self.state.automatic_starts = [*starts[1 - MAX_AUTOMATIC_PER_HOUR :], now.monotonic]
+            self.state.in_a_row += 1
             request = RepairRequest(AUTOMATIC, is_automatic=True, resume=True, wait=AUTOMATIC_WAIT)
             self._begin(request, due, now)
 
@@ -229,12 +232,12 @@ class Repair(Feature[RepairSettings, RepairState]):
 
     def _is_due(self, receiver: ReceiverSnapshot, now: Instant) -> bool:
         """Whether an automatic repair should take it on."""
-        gaps, starts = receiver.gaps, self.state.automatic_starts
-        is_frequent = len(starts) == MAX_AUTOMATIC_PER_HOUR and now.monotonic - starts[0] < 3600
+        gaps = receiver.gaps
         return (
             any(gap.id not in self.state.tried_gaps for gap in gaps)
             and not any(gap.skips_copies or gap.overridden for gap in gaps)
-            and not (receiver.settings.quiet or is_frequent)
+            and not receiver.settings.quiet
+            and self.state.in_a_row < MAX_IN_A_ROW
             and now.monotonic >= self.stream.snapshot.held_until
         )
 

@@ -44,7 +44,7 @@ def try_moves(
     may_delete = progress.request.delete_records and moves == plan.moves and receiver.members
     with means.writer(progress.ledger.settings.topic) as writer:
         progress.require_permission()
-        if not receiver.members and receiver.stops.enforcement is not Enforcement.ENGAGING:
+        if not receiver.members and has_halted(progress, receiver):
             reason = "by moving the offset"
             progress.client.execute(AnnounceMoves(name, moves, progress.request.who, reason))
             if writer.move(group, moves):
@@ -63,6 +63,14 @@ def try_moves(
         detail += " Or allow the deletion of the records before the copies." if can_delete else ""
     progress.begin(title, f"{detail} {why_not}".strip(), needs_person=not is_leaving)
     return False
+
+
+def has_halted(progress: Progress, receiver: ReceiverSnapshot) -> bool:
+    """One that assigns its partitions has no members, so only its brake or its guard can tell."""
+    if receiver.stops.enforcement is Enforcement.ENFORCED:
+        return True
+    is_gone = receiver.has_subscribed and receiver.members == 0
+    return is_gone or not (receiver.members or is_being_stopped(progress, receiver))
 
 
 def is_being_stopped(progress: Progress, receiver: ReceiverSnapshot) -> bool:

@@ -6,13 +6,12 @@ runs again. A receiver is resumed only once the ledger says that it misses nothi
 
 from contextlib import ExitStack, suppress
 
-from exporter.core.control.stops import Enforcement
 from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.repair import groups
 from exporter.features.repair.from_vault import NotCovered, VaultReplay
 from exporter.features.repair.kafka import RepairError
 from exporter.features.repair.means import Means
-from exporter.features.repair.offsets import is_being_stopped, moves_due, try_moves
+from exporter.features.repair.offsets import has_halted, is_being_stopped, moves_due, try_moves
 from exporter.features.repair.plan import describe_resend, ended_since_stop, resend_points
 from exporter.features.repair.progress import Progress, is_decided
 from exporter.features.repair.senders import Senders
@@ -138,7 +137,7 @@ class Procedure:
         """One that neither skips nor absorbs copies must not read on before it is moved to them."""
         progress, title = self._progress, f"Wait until {name} has stopped"
         has_waited = False
-        while not _has_halted(receiver := progress.receivers[name]):
+        while not has_halted(progress, receiver := progress.receivers[name]):
             if groups.takes_copies(progress.ledger, receiver) or self._request.force:
                 return
             if any(gap.state is GapState.PASSED for gap in receiver.gaps):
@@ -239,10 +238,3 @@ class Procedure:
                 command = wording.command(verb, [stream, name], *options)
                 text += f" {name} is still stopped: run `{command}`."
         return text
-
-
-def _has_halted(receiver: ReceiverSnapshot) -> bool:
-    enforcement = receiver.stops.enforcement
-    if enforcement in (Enforcement.ENGAGING, Enforcement.OVERRUN):
-        return False
-    return enforcement is Enforcement.ENFORCED or not receiver.members

@@ -51,7 +51,7 @@ class RepairState(Struct):
     totals: dict[Outcome, int] = {}
     replayed_records: int = 0
     tried_gaps: set[str] = set()  # Open gaps for which no further repair starts by itself.
-    automatic_starts: list[float] = []  # The latest few.
+    in_a_row: int = 0  # Automatic repairs since a receiver that was repaired has last committed.
 
 
 class StartRepair(Command[int], frozen=True):
@@ -111,7 +111,7 @@ class StoredRepairState(Stored):
     totals: dict[str, int]
     replayed_records: int
     tried_gaps: set[str]
-    automatic_starts: list[float]
+    in_a_row: int
 
 
 PART = Part("repair", StoredRepairState, RepairState)

@@ -71,6 +71,7 @@ class VaultStore:
             if create:
                 path.parent.mkdir(mode=0o700, exist_ok=True)
                 path.touch(mode=0o600)
+                path.chmod(0o600)  # Kubernetes opens a volume's files to the pod's group.
             self._inode = path.stat().st_ino
             uri = f"{path.absolute().as_uri()}?mode=rw"
             self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None)

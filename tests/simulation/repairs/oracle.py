@@ -9,7 +9,7 @@ def check(seed, folder):
     scene.play()
     for consumer in scene.consumers:
         view, about = scene.world.receiver(consumer.name), (seed, consumer.name, scene.trace)
-        # Its own client has skipped records after a truncation, which the ledger calls a blind spot.
+        # Its own client has skipped records after a truncation. That is a blind spot.
         if consumer.has_skipped:
             scene.counts["skipped by their client"] += 1
             continue

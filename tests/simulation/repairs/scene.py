@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from random import Random
 from typing import NamedTuple
@@ -68,7 +69,7 @@ class Scene:
         for each in self.consumers:
             each.group = self.kafka.groups[each.name]
         self.sent, self.is_paused, self.trace = [], False, []
-        self._payloads, self._revisions = {}, {}
+        self._payloads, self._revisions, self._is_ending = {}, {}, False
         self._rate = random.choice([0, 0.02, 0.1, 0.5])  # Of live records between copies.
         self._kills_left = self._losses_left = 0
         self._client = StreamClient(self, "orders", threading.Event())
@@ -85,7 +86,7 @@ class Scene:
             self._pass_time(self.random.randint(2, 4))
             if self.random.random() < 0.8:
                 self._repair()
-        self._rate, self.is_quiet = 0, True
+        self._rate, self._is_ending = 0, True
         for _ in range(2):
             self._pass_time(3, sends=False)
             self._repair(may_kill=False)
@@ -187,7 +188,7 @@ class Scene:
 
     @property
     def _is_sending(self):
-        return not self.is_paused and not getattr(self, "is_quiet", False)
+        return not self.is_paused and not self._is_ending
 
     def _read(self, with_vault=True):
         self.world.settle(rounds=1)
@@ -215,7 +216,7 @@ class Scene:
     # Faults and their repair.
 
     def _lose(self):
-        """The ledger has read what goes, so that no loss is only a blind spot. The vault may not."""
+        """The ledger has read what goes, so no loss is only a blind spot. The vault may not."""
         kills, self._kills_left = self._kills_left, 0
         self._pass_time(2, sends=False)
         self.send()
@@ -245,10 +246,8 @@ class Scene:
     def _repair(self, may_kill=True):
         self._kills_left, self._losses_left = MAX_KILLS * may_kill, int(may_kill)
         if not self.is_automatic or not may_kill:
-            try:
+            with suppress(CommandRefused):
                 self.world.execute(StartRepair(RepairRequest("ana", resume=True), None))
-            except CommandRefused:
-                pass
             self._publish()
         while (run := self.world.execute(ReadRepair())) and run.outcome is None:
             before = [log.end for log in self.kafka.partitions], len(self.sent)

@@ -60,6 +60,9 @@ The sets, as JSON, each merged with the defaults and checked. Each gains `name`,
       {{- fail (printf "sets.%s: the stream %v is another topic in another set, and alerts would mix them up: rename one" $key $stream.name) }}
     {{- end }}
     {{- $_ := set $topics (toString $stream.name) $topic }}
+    {{- if and (or $stream.vault $set.vault.size) (not $set.persistence.enabled) }}
+      {{- fail (printf "sets.%s: a vault needs persistence to be enabled: a new pod would forget which records were lost" $key) }}
+    {{- end }}
     {{- range $receiver := $stream.receivers }}
       {{- $who := printf "%v/%v" $stream.name $receiver.name }}
       {{- if and (or $receiver.brakes $receiver.stop_on_gap) (not $set.persistence.enabled) }}

@@ -63,6 +63,9 @@ spec:
           volumeMounts:
             - {name: tlsync-config, mountPath: /etc/tlsync, readOnly: true}
             - {name: tlsync-state, mountPath: /var/lib/tlsync}
+            {{- if .vault.size }}
+            - {name: tlsync-vault, mountPath: /var/lib/tlsync/tlsync.db-vault}
+            {{- end }}
             - {name: tlsync-tmp, mountPath: /tmp}
             {{- if .secret }}
             - {name: tlsync-secret, mountPath: /run/secrets/tlsync, readOnly: true}
@@ -95,5 +98,15 @@ spec:
         {{- end }}
         resources:
           requests: {storage: {{ quote .persistence.size }}}
+    {{- if .vault.size }}
+    - metadata: {name: tlsync-vault}
+      spec:
+        accessModes: [{{ .persistence.accessMode }}]
+        {{- with .vault.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ quote .vault.size }}}
+    {{- end }}
   {{- end }}
 {{- end }}

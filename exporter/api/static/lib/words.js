@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 const INTEGER = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: "UTC" });
+const SIZES = ["B", "KiB", "MiB", "GiB", "TiB"];
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 
 export const NOTHING = "-1"; // The revision before an origin's first.
@@ -13,6 +14,11 @@ export const number = (value) => INTEGER.format(value);
 export const roughly = (value) => COMPACT.format(value);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const unknown = () => h("span", { class: "quiet" }, "unknown");
+
+export function bytes(count) {
+  const power = Math.min(Math.floor(Math.log2(count || 1) / 10), SIZES.length - 1);
+  return `${Number((count / 1024 ** power).toPrecision(3))}\u00a0${SIZES[power]}`;
+}
 
 export function duration(seconds) {
   const [unit, size] = UNITS.find(([, size]) => seconds >= 2 * size) ?? ["s", 1];

@@ -34,7 +34,7 @@ export function steps({ stream, name, gaps, stop, accepted }) {
   );
 }
 
-const step = ({ title, detail, commands, done }, isNext) =>
+export const step = ({ title, detail, commands, done }, isNext) =>
   h(
     "li",
     { key: title, class: done ? "done" : null, "aria-current": isNext && "step" },

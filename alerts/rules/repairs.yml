@@ -1,0 +1,26 @@
+groups:
+  - name: tlsync-repairs
+    rules:
+      # A vault that has just been turned on needs some time to read the queue.
+      - alert: TLSyncVaultNotCovering
+        expr: tlsync_vault_up == 0 or tlsync_vault_uncovered_records > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A vault no longer holds all that is uncommitted
+          description: >-
+            If Kafka lost records of {{ $labels.stream }} now, the vault could not give all of them
+            back. `tlsync vault status` says why.
+          runbook: docs/runbook.md#tlsyncvaultnotcovering
+
+      - alert: TLSyncRepairFailed
+        expr: tlsync_repair_failed == 1 unless tlsync_held == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: An automatic repair could not finish
+          description: >-
+            A receiver of {{ $labels.stream }} still has its gap or its stop. `tlsync status` says
+            why the repair ended.
+          runbook: docs/runbook.md#tlsyncrepairfailed
