@@ -43,7 +43,7 @@ class HookRequestConfig(RequestConfig):
 
 
 class HookConfig(Section):
-    command: Arguments | None = None
+    command: Arguments = Field(default=[])
     http: HookRequestConfig | None = None
     sql: SecretStr | None = None
     headers: Headers = Field(default={})
@@ -52,7 +52,7 @@ class HookConfig(Section):
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        if [self.command, self.http, self.sql].count(None) != 2:
+        if [self.command or None, self.http, self.sql].count(None) != 2:
             raise ValueError("must have exactly one of command, http, sql")
         if (self.headers or self.ca_file) and not self.http:
             raise ValueError("headers and ca_file need http")

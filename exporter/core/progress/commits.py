@@ -31,7 +31,11 @@ def record_commits(
     for partition in partitions:
         log = receiver.topic.logs[partition]
         old, new = progress.commits.get(partition), group.commits.get(partition)
-        if new == old:
+        # A move to the very offset of a commit from before a truncation changes no number.
+        is_renewed = partition in progress.truncated_at and new == progress.announced_moves.get(
+            partition, -1
+        )
+        if new == old and not is_renewed:
             continue
         progress.waiting_since.pop(partition, None)
         if (bounds := poll.partitions.get(partition)) is None:

@@ -21,8 +21,8 @@ def record_lost_range(
             return  # They were all markers of transactions.
         cursor = max(receiver.progress.cursor[partition], log.journal_start)
         first = journal.record_from(partition, min(cursor, low)) or last
-        ids = (RecordId(each.offset, each.time_ms) for each in (first, last))
-        lost = LostRange(partition, *ids, why_more_may_be_lost)
+        first_id, last_id = (RecordId(each.offset, each.time_ms) for each in (first, last))
+        lost = replace(lost, first=first_id, last=last_id)
     _add(receiver.progress.lost_ranges, lost)
 
 

@@ -328,7 +328,7 @@ def sender_ahead(facts: StreamFacts) -> Risk | str | None:
         raise CannotCheck("The sender's database names no revision that it has sent.")
     if ANY_ORIGIN in sent and len(arrived) > 1:
         raise CannotCheck("The topic has several origins. Name the sender's in sender.origin.")
-    resend = FORMATS[facts.stream.format].resend_sql(facts.sender_dialect, from_nothing=False)
+    sql = FORMATS[facts.stream.format].sender_sql(facts.sender_dialect)
     unseen = None
     for origin, revision in sent.items():
         highest = (
@@ -340,6 +340,8 @@ def sender_ahead(facts: StreamFacts) -> Risk | str | None:
             unseen = revision
             continue
         has = "has never held a record" if highest is None else f"ends at revision {highest}"
+        after = NOTHING if highest is None else highest
+        resend = [f"{each};" for each in sql.resend(after)] if sql else []
         return Risk(
             f"The sender has sent revision {revision}, but the topic {has}. It will not send the"
             " rest again, and a receiver that lacks it notices only at the next changeset.",

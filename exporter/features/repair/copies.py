@@ -12,7 +12,7 @@ from exporter.features.repair.kafka import RepairError
 from exporter.features.repair.writer import TopicLimits
 from exporter.features.vault.coverage import changesets_of
 from exporter.features.vault.history import Positioned, read_history, unbroken_end
-from exporter.features.vault.kafka import TopicLog
+from exporter.features.vault.kafka import LogChanged, TopicLog
 from exporter.features.vault.records import KafkaRecord, Position
 from exporter.features.vault.store import VaultStore
 from exporter.formats import Format
@@ -48,7 +48,7 @@ class Copies:
         yield from read_history(self._store, self.partition, start, end)
         self.read_to = end.offset
         if end.generation != self.generation:
-            raise RepairError("The topic was truncated or recreated during the replay.")
+            raise LogChanged("The topic was truncated or recreated during the replay.")
         if self.read_to < (log_start := self._log.start(self.partition)):
             raise RepairError(
                 f"The vault lacks offsets {self.read_to} to {log_start - 1} of partition"

@@ -1,5 +1,6 @@
 """Plans each receiver's repair, and starts repairs: when a person asks, or by itself."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from flask import Blueprint
@@ -189,14 +190,14 @@ class Repair(Feature[RepairSettings, RepairState]):
             request, delete_records=request.delete_records or self.settings.delete_records
         )
         state.run = RepairRun(earlier.id + 1 if earlier else 1, request, receivers, now.monotonic)
-        if (
-            earlier
-        ):  # What it has paused must be unpaused, and what it has copied need not be again.
+        if earlier and earlier.outcome is None:
+            state.run = replace(state.run, paused_origins=earlier.paused_origins)
+        if earlier and self._is_still_stopped(earlier):  # Its copies need not be written again.
             state.run = replace(
                 state.run,
-                paused_origins=earlier.paused_origins if earlier.outcome is None else [],
-                first_copies=earlier.first_copies if self._awaits_moves(earlier) else {},
-                replayed_for=earlier.replayed_for if self._awaits_moves(earlier) else {},
+                first_copies=earlier.first_copies,
+                replayed_for=earlier.replayed_for,
+                needs_each_once=earlier.needs_each_once,
             )
         state.tried_gaps |= {gap.id for name in receivers for gap in ledger.receivers[name].gaps}
         detail = ": ".join(filter(None, (wording.listed(receivers), request.reason)))
@@ -204,12 +205,11 @@ class Repair(Feature[RepairSettings, RepairState]):
         self.stream.execute(RecordAction("repair", None, request.who, detail + forced), now)
         return state.run.id
 
-    def _awaits_moves(self, run: RepairRun) -> bool:
-        receivers = self.stream.snapshot.receivers
-        return any(
-            lost and name in receivers and receivers[name].lost_ranges == lost
-            for name, lost in run.replayed_for.items()
-        )
+    def _is_still_stopped(self, run: RepairRun) -> bool:
+        """Whether it is unfinished, and none of its receivers has been resumed since."""
+        receivers, ended_at = self.stream.snapshot.receivers, run.ended_at or math.inf
+        stops = (receivers[name].stops.active for name in run.receivers if name in receivers)
+        return run.outcome is not Outcome.REPAIRED and all(s and s.at <= ended_at for s in stops)
 
     def _save(self, run: RepairRun, now: Instant) -> bool:
         state, saved = self.state, self._running

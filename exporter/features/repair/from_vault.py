@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.repair.copies import Copies, Size, check_copies
-from exporter.features.repair.groups import on_same_topic, why_copies_harm
+from exporter.features.repair.groups import on_same_topic, takes_copies, why_copies_harm
 from exporter.features.repair.kafka import RepairError
 from exporter.features.repair.means import Means
 from exporter.features.repair.progress import Progress
@@ -51,14 +51,17 @@ class VaultReplay:
                 lambda: all(is_current(store, log, p, log.topic_id()) for p in starts),
                 "the vault to read the topic",
             )
-            self._weigh_groups(writer, receivers, spans, starts)
+            each_once = self._weigh_groups(writer, spans, starts)
             copies = {p: Copies(store, log, p, start) for p, start in sorted(starts.items())}
             sizes = {p: self._check(each.all(), p, limits) for p, each in copies.items()}
             self._finish_checks(writer, limits, list(sizes.values()))
 
+            progress.save(needs_each_once=each_once)
             store.set_unfinished_replay(starts)
             replay, first_copies = Replay(log, writer, self._count), {}
-            needs_unbroken = any(not each.settings.idempotent for each in receivers.values())
+            needs_unbroken = bool(each_once) or not all(
+                each.settings.idempotent for each in receivers.values()
+            )
             by_key = not ledger.settings.chained  # The judge wants every revision after the gap.
             with ExitStack() as pauses:
                 for p, own in copies.items():
@@ -70,10 +73,10 @@ class VaultReplay:
                     else:
                         raise RepairError("A sender keeps writing between the copies. Pause it.")
                     first_copies[p] = first
-            store.set_unfinished_replay({})
         lost = progress.run.replayed_for | {name: r.lost_ranges for name, r in receivers.items()}
         first_copies = progress.run.first_copies | first_copies
         self._finish_replay(topic, first_copies=first_copies, replayed_for=lost)
+        store.set_unfinished_replay({})
 
     def to_other_topic(self, receivers: dict[str, ReceiverSnapshot], topic: str) -> None:
         """Only the lost records, since the others are still in their own topic."""
@@ -115,24 +118,25 @@ class VaultReplay:
         return found
 
     def _weigh_groups(
-        self,
-        writer: TopicWriter,
-        receivers: dict[str, ReceiverSnapshot],
-        spans: dict[str, Spans],
-        starts: dict[int, Position],
-    ) -> None:
-        progress = self._progress
-        if progress.request.force:
-            return
-        moved_to_copies = {
-            each.settings.group
-            for name, each in receivers.items()
-            if {partition: start for partition, (start, _) in spans[name].items()} == starts
-            if all(gap.state is not GapState.PASSED for gap in progress.receivers[name].gaps)
-        }
-        ledgers = on_same_topic(progress.ledger, progress.client.engine.snapshot.ledgers)
-        if why := why_copies_harm(ledgers, writer.groups(), moved_to_copies):
+        self, writer: TopicWriter, spans: dict[str, Spans], starts: dict[int, Position]
+    ) -> list[str]:
+        """Returns the receivers that neither skip nor absorb a copy, and need just these."""
+        progress, ledger, each_once = self._progress, self._progress.ledger, {}
+        for name, receiver in progress.receivers.items():
+            if name in spans:
+                has_passed = any(gap.state is GapState.PASSED for gap in receiver.gaps)
+                needs_these = not has_passed and {p: s for p, (s, _) in spans[name].items()} == starts
+            else:  # The replay that it needed was cut short, and is done again.
+                is_waiting = name in progress.run.needs_each_once and receiver.stops.active
+                needs_these = bool(is_waiting) and starts == self._store.unfinished_replay
+            if needs_these and not takes_copies(ledger, receiver):
+                each_once[name] = receiver.settings.group
+        ledgers = on_same_topic(ledger, progress.client.engine.snapshot.ledgers)
+        if not progress.request.force and (
+            why := why_copies_harm(ledgers, writer.groups(), set(each_once.values()))
+        ):
             raise RepairError(why)
+        return list(each_once)
 
     def _check(self, records: Iterator[KafkaRecord], partition: int, limits: TopicLimits) -> Size:
         return check_copies(records, partition, self._means.format, self._progress.ledger, limits)

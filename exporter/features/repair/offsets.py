@@ -14,21 +14,19 @@ LEAVE_WITHIN = 60.0  # Seconds after a brake, in which a killed member's session
 
 
 def moves_due(progress: Progress, receiver: ReceiverSnapshot, plan: MovePlan) -> list[Move]:
-    ledger, copies, commits = progress.ledger, progress.run.first_copies, receiver.commits
-    if plan.moves and not (plan.has_copies and receiver.members):
+    # The ledger's own moves go to the lowest offset that will do, which may be a broken run's.
+    needs_each_once = receiver.settings.name in progress.run.needs_each_once
+    if plan.moves and not needs_each_once and not (plan.has_copies and receiver.members):
         return plan.moves
-    is_exact = not groups.takes_copies(ledger, receiver) and not ledger.settings.chained
-    lost_in, moves = {each.partition for each in receiver.lost_ranges}, []
+    moves, copies = [], progress.run.first_copies
     for partition in sorted(copies.keys() & receiver.cursor.keys()):
-        first_copy, cursor = copies[partition], receiver.cursor[partition]
-        commit = commits.get(partition)
-        if is_exact and partition in lost_in and cursor < first_copy:
-            moves.append(Move(partition, commit, first_copy))
+        cursor, commit = receiver.cursor[partition], receiver.commits.get(partition)
         # With no commit, or one from before a truncation, it might begin beyond the copies. One
         # that checks order would then halt, so it need not leave its group for this.
-        elif receiver.checks_every_link and receiver.members:
-            continue
-        elif commit is None or (receiver.is_commit_truncated and commit > cursor):
+        is_unplaced = commit is None or (receiver.is_commit_truncated and commit > cursor)
+        if needs_each_once and cursor < copies[partition]:
+            moves.append(Move(partition, commit, copies[partition]))
+        elif is_unplaced and not (receiver.checks_every_link and receiver.members):
             moves.append(Move(partition, commit, cursor))
     return moves
 
@@ -84,7 +82,7 @@ def _why_not_delete(progress: Progress, writer: TopicWriter, plan: MovePlan) -> 
     engine, stopping = progress.client.engine, progress.client.stopping
     ledgers = groups.on_same_topic(progress.ledger, engine.snapshot.ledgers)
     others = groups.deletion_obstacles(
-        ledgers, plan.moves, lambda *asked: engine.execute(*asked, stopping).result()
+        ledgers, plan.moves, lambda name, check: engine.execute(name, check, stopping).result()
     )
     if why := explain_obstacle(plan.deletion_obstacle or next(others, None)):
         return why

@@ -17,6 +17,7 @@ from exporter.features.repair.progress import Progress, is_decided
 from exporter.features.repair.senders import Senders
 from exporter.features.repair.state import Outcome
 from exporter.features.vault.coverage import why_never_held
+from exporter.features.vault.kafka import LogChanged
 from exporter.features.vault.records import VaultError
 from exporter.model.commands import GapStillOpen, MovePlan, RecordReplay, Resume, Stop
 from exporter.model.gaps import GapState
@@ -59,9 +60,10 @@ class Procedure:
         for _ in range(MAX_PASSES):
             self._stop_receivers()
             progress.wait_for_ledger()
-            self._get_copies()
-            if self._finish_receivers():
-                return Outcome.REPAIRED, self._conclusion()
+            with suppress(LogChanged):
+                self._get_copies()
+                if self._finish_receivers():
+                    return Outcome.REPAIRED, self._conclusion()
         raise RepairError("The copies do not make up for the loss, or more keeps being lost.")
 
     def _stop_receivers(self) -> None:
@@ -158,10 +160,12 @@ class Procedure:
         return {n: receivers[n] for n in names if self._lacks_copies(receivers[n], plans[n])}
 
     def _lacks_copies(self, receiver: ReceiverSnapshot, plan: MovePlan) -> bool:
-        if not receiver.gaps or plan.moves or plan.has_copies:
+        run, name = self._progress.run, receiver.settings.name
+        if not receiver.gaps:
             return False
-        replayed_for = self._progress.run.replayed_for.get(receiver.settings.name)
-        return self._progress.ledger.settings.chained or replayed_for != receiver.lost_ranges
+        if self._progress.ledger.settings.chained and name not in run.needs_each_once:
+            return not (plan.moves or plan.has_copies)
+        return run.replayed_for.get(name) != receiver.lost_ranges
 
     def _finish_receivers(self) -> bool:
         """Take each as far as it can go, in turn. Returns False if one lacks copies again."""

@@ -19,6 +19,7 @@ from exporter.features.vault.records import KafkaRecord, Position
 
 MIN_TRIES, MAX_TRIES = 2, 10  # For an unbroken run: as many as fit into RETRY_BYTES.
 RETRY_BYTES = 32 << 20
+MAX_LIVE = 5  # With more records of the sender in one try, no other try would be luckier.
 MAX_ROUNDS = 20  # Of copying the live records again.
 CHUNK_BYTES, CHUNK_RECORDS = 16 << 20, 50_000  # Read first and then written at once.
 
@@ -33,7 +34,8 @@ class Run(NamedTuple):
     """What the log shows of one round of copies."""
 
     first_copy: int
-    first_live: int | None  # Of the records that broke it.
+    live: int  # The records that broke it.
+    first_live: int | None
     is_stale: bool  # A copy follows a newer record of its key.
 
 
@@ -53,6 +55,8 @@ class Replay:
             first = run = self._round(copies, copies.all())
             if run.first_live is None:
                 return run.first_copy
+            if run.live > MAX_LIVE:
+                break
         # Even where the replay has failed, no idempotent group may be left with old values.
         for _ in range(MAX_ROUNDS):
             if run.first_live is None or (by_key and not run.is_stale):
@@ -71,12 +75,13 @@ class Replay:
     def verify(self, partition: int, written: Written, start: int, generations: list[int]) -> Run:
         """Any record from `start` on that is no copy is a live one."""
         first_live, live_keys, is_stale = None, set[int | None](), False
-        count = checksum = 0
+        count = checksum = live = 0
         for record in self._log.read(partition, start, written.offsets.stop):
             key = None if record.key is None else hash(record.key)
             if record.original(generations) is None:
                 first_live = record.offset if first_live is None else first_live
                 live_keys.add(key)
+                live += 1
             elif record.offset in written.offsets:
                 count, checksum = count + 1, _checksum([record], checksum)
                 # A record with no key, such as a table's truncation, may concern every key.
@@ -86,7 +91,7 @@ class Replay:
                 f"The copies in partition {partition} are not what was written. Compaction or"
                 " another replay may have come between."
             )
-        return Run(written.offsets.start, first_live, is_stale)
+        return Run(written.offsets.start, live, first_live, is_stale)
 
     def _round(self, copies: Copies, records: Iterable[KafkaRecord]) -> Run:
         written = self.append(copies.partition, records)

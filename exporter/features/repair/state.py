@@ -40,6 +40,7 @@ class RepairRun(Struct, frozen=True):
     paused_origins: list[str] = []
     first_copies: dict[int, int] = {}  # By partition: where the verified copies begin.
     replayed_for: dict[str, list[LostRange]] = {}  # By receiver: the losses that they make up for.
+    needs_each_once: list[str] = []  # The receivers that must be moved to just the first copy.
     replayed_records: int = 0
     outcome: Outcome | None = None
     message: str = ""
@@ -100,6 +101,7 @@ class StoredRepairRun(Stored):
     paused_origins: list[str]
     first_copies: dict[int, int]
     replayed_for: dict[str, list[StoredLostRange]]
+    needs_each_once: list[str]
     replayed_records: int
     outcome: str | None
     message: str

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollection, TopicPartition
 from confluent_kafka.admin import AclOperation
@@ -99,8 +99,9 @@ class TopicWriter:
 
         with self._explaining():
             for each in records:
+                headers: Any = each.headers  # The client's stubs allow only a list of another type.
                 producer.produce(
-                    self.topic, each.value, each.key, partition, on_delivery, headers=each.headers
+                    self.topic, each.value, each.key, partition, on_delivery, headers=headers
                 )
             if producer.flush(2 * DELIVERY_TIMEOUT):
                 errors.append(KafkaError(KafkaError._MSG_TIMED_OUT))

@@ -30,14 +30,13 @@ class Capture:
         # A receiver that has lost records needs all that follows them, committed or not.
         keeps_all = store.unfinished_replay or any(r.lost_ranges for r in ledger.receivers.values())
         for partition in ledger.logs.keys() - set(ledger.leaderless):
-            generation, offset = reconcile(store, log, partition, topic_id, now.wall)
+            generation = reconcile(store, log, partition, topic_id, now.wall)
+            offset = max(generation.read_to, log.start(partition))
             # Right after a change of the log, the ledger's cursors may still be of the old one.
-            has_changed = store.generations(partition)[1:] and not store.last_range(
-                partition, generation
-            )
+            has_changed = store.generations(partition)[1:] and generation.read_to == generation.start
             if not keeps_all and not has_changed:
                 offset = max(offset, min(cursors[partition], log.end(partition)))
-            self._saved_to[partition] = Position(generation, max(offset, log.start(partition)))
+            self._saved_to[partition] = Position(generation.number, offset)
         self._unsaved: dict[int, list[KafkaRecord]] = {each: [] for each in self._saved_to}
         self._unsaved_bytes = 0
         log.assign({partition: each.offset for partition, each in self._saved_to.items()})

@@ -4,18 +4,21 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from exporter.features.vault.records import KafkaRecord, VaultError, records_of
 from exporter.formats.base import Message
 from exporter.model.records import Offsets
-from exporter.sources.clients import TIMEOUT, Connection
-from exporter.sources.cluster import Cluster
+from exporter.sources.clients import TIMEOUT, Connection, Partition
+from exporter.sources.cluster import Cluster, OffsetAndEpoch
 from exporter.sources.tail import OFFSET_GONE, raise_for_errors
 
 BATCH_SIZE = 1_000
 READ_TIMEOUT = 30.0  # Seconds with no record, before the end that was asked for.
+
+_T = TypeVar("_T")
 
 
 class LogChanged(VaultError):
@@ -47,8 +50,10 @@ class TopicLog:
         return self._only(self._cluster.starts([(self.topic, partition)]), partition)
 
     def end(self, partition: int) -> int:
-        ends = self._cluster.ends([(self.topic, partition)], self._isolation)
-        return self._only({key: end for key, (end, _) in ends.items()}, partition)
+        return self._end_and_epoch(partition)[0]
+
+    def leader_epoch(self, partition: int) -> int | None:
+        return self._end_and_epoch(partition)[1]
 
     def assign(self, offsets: Offsets) -> None:
         self.positions, self._unread = dict(offsets), []
@@ -112,7 +117,10 @@ class TopicLog:
     def _advance(self, partition: int, offset: int) -> None:
         self.positions[partition] = max(self.positions[partition], offset)
 
-    def _only(self, answer: dict[tuple[str, int], int], partition: int) -> int:
+    def _end_and_epoch(self, partition: int) -> OffsetAndEpoch:
+        return self._only(self._cluster.ends([(self.topic, partition)], self._isolation), partition)
+
+    def _only(self, answer: dict[Partition, _T], partition: int) -> _T:
         if not answer:
             raise VaultError(f"Partition {partition} of {self.topic} does not answer.")
         return answer[self.topic, partition]

@@ -31,6 +31,7 @@ class KafkaRecord(Struct, array_like=True, gc=False):
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes | None]] | None  # None: the client cannot read their names.
+    leader_epoch: int | None = None
 
     def __repr__(self) -> str:
         return f"KafkaRecord(offset={self.offset})"  # Keeps the payload out of any log.
@@ -62,8 +63,8 @@ class KafkaRecord(Struct, array_like=True, gc=False):
 
 def records_of(messages: Sequence[Message]) -> list[KafkaRecord]:
     return [
-        KafkaRecord(each.offset(), each.timestamp()[1], each.key(), each.value(), _headers(each))
-        for each in messages
+        KafkaRecord(m.offset(), m.timestamp()[1], m.key(), m.value(), _headers(m), m.leader_epoch())
+        for m in messages
     ]
 
 

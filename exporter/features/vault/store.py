@@ -26,7 +26,8 @@ BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS totals (key_id TEXT, records INTEGER);
 INSERT INTO totals SELECT '', 0 WHERE NOT EXISTS (SELECT * FROM totals);
 CREATE TABLE IF NOT EXISTS generations (
-  part, generation, topic_id, start, finish, PRIMARY KEY (part, generation)) WITHOUT ROWID;
+  part, generation, topic_id, start, finish, read_to, leader_epoch,
+  PRIMARY KEY (part, generation)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS blocks (
   part, generation, start, finish, records, committed_at, payload,
   PRIMARY KEY (part, generation, start)) WITHOUT ROWID;
@@ -57,6 +58,8 @@ class Generation(NamedTuple):
     topic_id: str | None
     start: int
     end: int  # What its blocks hold from here on was read from the next generation by mistake.
+    read_to: int
+    leader_epoch: int | None  # Of the last record that was read.
 
 
 class Block(NamedTuple):
@@ -106,8 +109,8 @@ class VaultStore:
 
     def generations(self, partition: int) -> list[Generation]:
         """Oldest first."""
-        query = "SELECT generation, topic_id, start, finish FROM generations WHERE part = ?"
-        return [Generation(*row) for row in self._query(f"{query} ORDER BY 1", partition)]
+        rows = self._query("SELECT * FROM generations WHERE part = ? ORDER BY 2", partition)
+        return [Generation(*row[1:]) for row in rows]
 
     def begin_generation(self, partition: int, new: Generation, previous_end: int) -> None:
         with self._transaction():
@@ -116,7 +119,7 @@ class VaultStore:
                 " (SELECT max(generation) FROM generations WHERE part = ?1)",
                 *(partition, previous_end),
             )
-            self._query("INSERT INTO generations VALUES (?, ?, ?, ?, ?)", partition, *new)
+            self._query("INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?)", partition, *new)
 
     def ranges(self, partition: int, generation: int, offset: int) -> Iterator[BlockRange]:
         """Of the blocks of one generation that end after the offset."""
@@ -164,6 +167,12 @@ class VaultStore:
                 self._query(
                     "INSERT INTO blocks VALUES (?, ?, ?, ?, ?, NULL, last_insert_rowid())",
                     *(where.partition, where.generation, where.start, where.end, len(records)),
+                )
+                self._query(
+                    "UPDATE generations SET read_to = ?, leader_epoch = coalesce(?, leader_epoch)"
+                    " WHERE part = ? AND generation = ?",
+                    *(where.end, records[-1].leader_epoch if records else None),
+                    *(where.partition, where.generation),
                 )
 
     def make_room(self, size: int) -> None:

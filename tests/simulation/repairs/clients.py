@@ -29,6 +29,9 @@ class MemoryLog:
     def end(self, partition):
         return self._kafka.partitions[partition].end
 
+    def leader_epoch(self, partition):
+        return self._kafka.partitions[partition].epoch
+
     def assign(self, offsets):
         self.positions = dict(offsets)
         self._seen = {p: len(self._kafka.partitions[p].truncations) for p in offsets}
@@ -47,7 +50,7 @@ class MemoryLog:
     def read(self, partition, start, end):
         if start < min(end, self.start(partition)):
             raise LogChanged("The offset is gone.")
-        return [each for each in self._scene.records(partition, start) if each.offset < end]
+        return iter([each for each in self._scene.records(partition, start) if each.offset < end])
 
 
 class MemoryWriter:

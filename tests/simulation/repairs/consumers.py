@@ -12,7 +12,7 @@ class Consumer:
         self.is_away = self.is_braked = False
         self.applied = []
         self.has_skipped = False  # It began at a commit from before a truncation.
-        self._stale = {}  # By partition: such a commit.
+        self._stale = {}  # By partition: such a commit, the truncation, and whether it knows.
 
     def settings(self):
         brakes = {"brake": "brake"} if self.has_brake else {}
@@ -28,18 +28,25 @@ class Consumer:
         self.group.members = int(self.is_running)
         for partition, log in enumerate(self._scene.kafka.partitions if self.is_running else ()):
             commit = self.group.commits.get(partition, 0)
-            if self._stale.pop(partition, None) == commit:
-                self.has_skipped |= commit <= log.end
-            position = commit if log.start <= commit <= log.end else log.start
-            for record in self._scene.records(partition, position)[:most]:
+            stale, truncated_at, has_noticed = self._stale.get(partition, (None, 0, False))
+            if commit != stale:
+                self._stale.pop(partition, None)
+            elif has_noticed or commit > log.end:
+                self._stale[partition], commit = (stale, truncated_at, True), truncated_at
+            else:
+                self.has_skipped = True
+            for record in self._scene.records(partition, commit)[:most]:
                 if not self.apply(record):
                     break
                 self.group.commits[partition] = record.offset + 1
+                self._stale.pop(partition, None)
 
     def notice_truncation(self, partition, offset):
+        """A client that runs goes back to it. One that starts later may skip from its commit."""
         commit = self.group.commits.get(partition, 0)
+        stale, earlier, _ = self._stale.get(partition, (None, 0, False))
         if commit > offset:
-            self._stale[partition] = commit
+            self._stale[partition] = commit, min(offset, earlier if stale == commit else offset), self.is_running
 
     def apply(self, record):
         self.applied.append(record.value)

@@ -19,5 +19,7 @@ def check(seed, folder):
         else:
             assert consumer.is_whole(scene.sent), ("running over a hole", *about)
             scene.counts["whole after a gap" if view.ended_gaps else "whole throughout"] += 1
+    lacks = [each for each in scene.trace if "vault lacks" in str(each)]
+    assert scene.vault_was_behind or not lacks, ("the vault let go too soon", seed, scene.trace)
     assert not scene.is_paused, ("the sender is left paused", seed, scene.trace)
     return scene.counts

@@ -1,5 +1,6 @@
 """One history: traffic, losses and repairs, with the sidecar killed at any step of a repair."""
 
+import re
 import threading
 from collections import Counter
 from concurrent.futures import Future
@@ -25,7 +26,9 @@ from tests.simulation.repairs.consumers import Consumer, Ordered, Upserting
 from tests.support.world import World
 from tlsync import HeadersFormat
 
+BUSY_UNTIL = 80  # Records sent, so that a history stays short.
 MAX_KILLS = 4
+MAX_WAITS = 200  # In one repair.
 
 
 class Killed(Exception):
@@ -68,9 +71,10 @@ class Scene:
         self.kafka, self.clock, self.counts = self.world.kafka, self, Counter()
         for each in self.consumers:
             each.group = self.kafka.groups[each.name]
-        self.sent, self.is_paused, self.trace = [], False, []
+        self.sent, self.trace = [], []
+        self.is_paused = self.vault_was_behind = False
         self._payloads, self._revisions, self._is_ending = {}, {}, False
-        self._rate = random.choice([0, 0.02, 0.1, 0.5])  # Of live records between copies.
+        self._rate = random.choice([0, 0.01, 0.03, 0.1])  # Of live records between copies.
         self._kills_left = self._losses_left = 0
         self._client = StreamClient(self, "orders", threading.Event())
         self._open_vault()
@@ -102,8 +106,10 @@ class Scene:
     def append(self, partition, key, value, headers):
         changeset = self.changeset_of(headers) if self.is_chained else None
         offset = self.kafka.append(partition, self.world.tick(0.002), changeset)
-        time_ms = self.kafka.partitions[partition].records[offset].time_ms
-        self._payloads[partition, offset] = KafkaRecord(offset, time_ms, key, value, headers)
+        log = self.kafka.partitions[partition]
+        time_ms = log.records[offset].time_ms
+        record = KafkaRecord(offset, time_ms, key, value, headers, log.epoch)
+        self._payloads[partition, offset] = record
         return offset
 
     def records(self, partition, start):
@@ -137,7 +143,7 @@ class Scene:
 
     def between_copies(self):
         self.maybe_kill(0.01)
-        if not self.is_paused and self.random.random() < self._rate:
+        if not self.is_paused and len(self.sent) < BUSY_UNTIL and self.random.random() < self._rate:
             self.send()
 
     # The engine, as a worker sees it.
@@ -164,7 +170,11 @@ class Scene:
         if self._losses_left and self.random.random() < 0.1:
             self._losses_left -= 1
             self._lose()
-        self._step(seconds=600 if run.needs_person and self.random.random() < 0.3 else 1)
+        self._waits += 1
+        assert self._waits < MAX_WAITS, ("The repair is stuck.", run, self.trace)
+        if self._waits % 20 == 0:  # A receiver that is down comes back, or no person comes.
+            self.random.choice(self.consumers).is_away = False
+        self._step(seconds=1_000 if run.needs_person and self._waits > 15 else self._waits // 10 + 1)
 
     def maybe_kill(self, chance=0.04):
         if self._kills_left and self.random.random() < chance:
@@ -178,7 +188,8 @@ class Scene:
             self._step(sends)
 
     def _step(self, sends=True, seconds=1, most=None):
-        for _ in range(self.random.randint(0, 4) if sends and self._is_sending else 0):
+        most_sent = 3 if len(self.sent) < BUSY_UNTIL else 0
+        for _ in range(self.random.randint(0, most_sent) if sends and self._is_sending else 0):
             self.send()
         self._work_brakes()
         for each in self.consumers:
@@ -221,7 +232,9 @@ class Scene:
         self._pass_time(2, sends=False)
         self.send()
         self.world.tick(1)
-        self._read(with_vault=self.random.random() < 0.9)
+        is_behind = self.random.random() < 0.05
+        self.vault_was_behind |= is_behind
+        self._read(with_vault=not is_behind)
         self._kills_left = kills
         partition = self.random.randrange(len(self.kafka.partitions))
         log, kind = self.kafka.partitions[partition], self.random.choice("ddttr")
@@ -235,7 +248,7 @@ class Scene:
                 each.notice_truncation(partition, offset)
         else:
             self.kafka.recreate()
-        for _ in range(self.random.choice([0, 0, 30]) if self._is_sending else 0):
+        for _ in range(self.random.choice([0, 0, 12]) if self._is_sending else 0):
             self.send()
         self.world.tick(1)
         if self.random.random() < 0.5:  # The vault may meet the changed log before the ledger does.
@@ -250,7 +263,7 @@ class Scene:
                 self.world.execute(StartRepair(RepairRequest("ana", resume=True), None))
             self._publish()
         while (run := self.world.execute(ReadRepair())) and run.outcome is None:
-            before = [log.end for log in self.kafka.partitions], len(self.sent)
+            self._waits = 0
             try:
                 progress = Progress(self._client, run)
                 Procedure(progress, self.means).run()
@@ -265,5 +278,6 @@ class Scene:
                 self._kills_left = kills
             else:
                 self.counts[progress.run.outcome.value] += 1
-                self.trace.append((progress.run.outcome.value, progress.run.message, before))
+                self.trace.append((progress.run.outcome.value, progress.run.message))
+                self.counts[re.sub(r"r?\d[\w,]*", "N", progress.run.message)[:70]] += 1
         self._kills_left = self._losses_left = 0
