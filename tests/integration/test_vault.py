@@ -7,6 +7,7 @@ import resource
 import signal
 import sqlite3
 import stat
+import time
 from contextlib import closing
 
 import pytest
@@ -76,8 +77,9 @@ def test_copies_are_the_originals_byte_for_byte(kafka, new_topic, keeping, key_f
     sidecar = keeping(crm, vault={"key_file": str(key_file)})
     headers = [("twice", b"1"), ("twice", None), ("empty", b"")]
     records = [(b"", b"", headers), (None, None, None), (b"\xff\0", SECRET * 20_000, None)]
+    sent_at = int(time.time() - 3600) * 1000
     for key, value, own in records:
-        topic.send_bytes(value, key=key, headers=own, partition=1, timestamp=1_900_000_000)
+        topic.send_bytes(value, key=key, headers=own, partition=1, timestamp=sent_at)
     wait_until_held(sidecar, topic)
     sidecar.kill()
     topic.delete_records(before=2, partition=1)
@@ -88,15 +90,15 @@ def test_copies_are_the_originals_byte_for_byte(kafka, new_topic, keeping, key_f
 
     exported = run_command(sidecar, "vault", "export", "orders", "--config", sidecar.config_file)
     first, second = map(json.loads, exported.splitlines())
-    assert (first["key"], first["headers"][0], first["timestamp"]) == ("", ["twice", "MQ=="], 19e8)
+    assert (first["key"], first["headers"][0], first["timestamp"]) == ("", ["twice", "MQ=="], sent_at)
     assert (second["partition"], second["offset"], second["value"]) == (1, 1, None)
 
     assert "still stopped" in recover(sidecar)
     _, *copies = read_all(topic, 1)
     assert [(c.key(), c.value(), c.headers()[:-1] or None) for c in copies] == records
     name, value = copies[2].headers()[-1]
-    assert name == "tlsync-copy-of" and value.startswith(b"offset=2 timestamp=1900000000 ")
-    assert copies[0].timestamp()[1] > 19e8
+    assert name == "tlsync-copy-of" and value.startswith(b"offset=2 timestamp=%d " % sent_at)
+    assert copies[0].timestamp()[1] > sent_at
     assert (topic.end(0), sidecar.metric("replayed_records_total")) == (0, 3)
     assert "[done] Resume crm" in recover(sidecar, "--resume")
 

@@ -1,6 +1,7 @@
 """Records a group's commits: who made them, and whether they rewound or lie beyond the log."""
 
 from exporter.core.progress import evidence
+from exporter.core.progress.cursor import skip_to_copies
 from exporter.core.progress.receiver import Committer, Receiver
 from exporter.model.events import GroupOffsets, OffsetPoll
 from exporter.model.gaps import BlindSpot
@@ -40,7 +41,11 @@ def record_commits(
         progress.waiting_since.pop(partition, None)
         if (bounds := poll.partitions.get(partition)) is None:
             continue  # With no leader, the log start is unknown, so the commit cannot be judged.
-        is_as_announced &= progress.announced_moves.pop(partition, None) == new
+        is_announced = progress.announced_moves.pop(partition, None) == new
+        is_as_announced &= is_announced
+        is_followed = progress.cursor[partition] >= (receiver.effective_commit(partition) or 0)
+        if is_announced and new is not None and is_followed and not progress.baseline_commit:
+            skip_to_copies(receiver, partition, new)
         _leave_commit_beyond_end(receiver, partition, poll.ended)
         if new is None:
             del progress.commits[partition]

@@ -58,6 +58,29 @@ def advance_cursor(
         progress.committer = Committer.PERSON
 
 
+def skip_to_copies(receiver: Receiver, partition: int, offset: int) -> None:
+    """Follow an announced move, if all that it passes over has copies ahead.
+
+    The receiver has read none of that, so it still needs those copies.
+    """
+    progress, topic = receiver.progress, receiver.topic
+    cursor, moved = progress.cursor[partition], progress.cursor | {partition: offset}
+    if not receiver.stream.chained or topic.logs[partition].unseen_between(cursor, offset):
+        return
+    for chain in topic.chains.values():
+        if skipped := topic.runs(chain, progress.cursor, moved):
+            rest = topic.runs(chain, moved, topic.read_to)
+            applied = receiver.origin_progress(chain.origin).applied_revision
+            has_gone_back = chain.restart or any(
+                r.reuses_through is not None for r in skipped + rest
+            )
+            if applied is None or chain.multi_partition or has_gone_back:
+                return
+            if reachable_revision(applied, rest) < max(run.highest for run in skipped):
+                return
+    progress.cursor[partition] = max(cursor, offset)
+
+
 def begin_generation(receiver: Receiver, chain: Chain, run: Run) -> None:
     origin = receiver.origin_progress(chain.origin)
     has_baseline = origin.applied_revision is not None

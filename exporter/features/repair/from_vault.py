@@ -48,8 +48,7 @@ class VaultReplay:
         with self._means.log(topic) as log, self._means.writer(topic) as writer:
             limits = _checked_limits(writer, max(starts))
             progress.wait_until(
-                lambda: all(is_current(store, log, p, log.topic_id()) for p in starts),
-                "the vault to read the topic",
+                lambda: all(is_current(store, log, p, log.topic_id()) for p in starts)
             )
             each_once = self._weigh_groups(writer, spans, starts)
             copies = {p: Copies(store, log, p, start) for p, start in sorted(starts.items())}
@@ -114,7 +113,7 @@ class VaultReplay:
                     opened_at = max(gap.opened_at for gap in receiver.gaps)
                     if progress.client.now() - opened_at > SAVE_DELAY:
                         raise NotCovered(f"For {name}: {error}") from None
-                    progress.wait("the vault")
+                    progress.wait()
         return found
 
     def _weigh_groups(
@@ -125,7 +124,9 @@ class VaultReplay:
         for name, receiver in progress.receivers.items():
             if name in spans:
                 has_passed = any(gap.state is GapState.PASSED for gap in receiver.gaps)
-                needs_these = not has_passed and {p: s for p, (s, _) in spans[name].items()} == starts
+                needs_these = (
+                    not has_passed and {p: s for p, (s, _) in spans[name].items()} == starts
+                )
             else:  # The replay that it needed was cut short, and is done again.
                 is_waiting = name in progress.run.needs_each_once and receiver.stops.active
                 needs_these = bool(is_waiting) and starts == self._store.unfinished_replay

@@ -123,7 +123,7 @@ class Procedure:
             detail = f"Have the senders send again: {describe_resend(points)}. `{plan}` says how."
         progress.begin(title, detail, needs_person=by_hand)
         while self._lacking():
-            progress.wait("the senders to send again")
+            progress.wait()
             progress.wait_for_ledger()
         progress.finish(title)
 
@@ -146,7 +146,7 @@ class Procedure:
                 break
             is_by_hand = not is_being_stopped(progress, receiver)
             progress.begin(title, "Nothing holds it: end its process." * is_by_hand, is_by_hand)
-            progress.wait(f"{name} to stop")
+            progress.wait()
             has_waited = True
         if has_waited:
             progress.wait_for_ledger()
@@ -181,8 +181,7 @@ class Procedure:
                     left.remove(name)
             if not left:
                 return True
-            waiting = [step.title.lower() for step in progress.run.steps if not step.done]
-            progress.wait(f"this step: {waiting[-1]}" if waiting else listed(left))
+            progress.wait()
             progress.wait_for_ledger()
 
     def _finish(self, receiver: ReceiverSnapshot, plan: MovePlan) -> bool:

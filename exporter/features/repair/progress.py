@@ -70,19 +70,23 @@ class Progress:
         if self.request.is_automatic and self.client.now() < self.ledger.held_until:
             raise RepairError("The stream is on hold, so the repair has ended here.")
 
-    def wait(self, what: str) -> None:
+    def wait(self) -> None:
         """For the next snapshot. Raises RepairError once no step has ended for too long."""
         if (waited := self.client.now() - self._progressed_at) > self.request.wait:
-            raise RepairError(f"The repair has waited {duration(waited)} for {what}.")
+            steps = [step for step in self.run.steps if not step.done]
+            where = (
+                f'at the step "{steps[-1].title}"' if steps else "for the sidecar to read the topic"
+            )
+            raise RepairError(f"The repair has waited {duration(waited)} {where}.")
         engine = self.client.engine
         engine.wait_for_snapshot(engine.snapshot)
         self.require_permission()
         if running_id(engine.snapshot.status, self.client.stream) != self.run.id:
             raise Interrupted
 
-    def wait_until(self, is_done: Callable[[], object], what: str) -> None:
+    def wait_until(self, is_done: Callable[[], object]) -> None:
         while not is_done():
-            self.wait(what)
+            self.wait()
 
     def wait_for_ledger(self) -> None:
         """Until it has judged all that the topic and the groups hold now."""
@@ -94,7 +98,7 @@ class Progress:
                 for each in self.receivers.values()
             )
 
-        self.wait_until(has_judged, "the sidecar to read the topic and the receivers' positions")
+        self.wait_until(has_judged)
 
     def _with(self, step: Step) -> list[Step]:
         steps = {each.title: each for each in self.run.steps} | {step.title: step}

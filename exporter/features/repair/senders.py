@@ -71,4 +71,4 @@ class Senders:
                 ends, since = latest, progress.client.now()
             elif ledger.caught_up_at - since >= QUIET_FOR:
                 return
-            progress.wait("the senders to pause")
+            progress.wait()

@@ -33,7 +33,9 @@ class Capture:
             generation = reconcile(store, log, partition, topic_id, now.wall)
             offset = max(generation.read_to, log.start(partition))
             # Right after a change of the log, the ledger's cursors may still be of the old one.
-            has_changed = store.generations(partition)[1:] and generation.read_to == generation.start
+            has_changed = (
+                store.generations(partition)[1:] and generation.read_to == generation.start
+            )
             if not keeps_all and not has_changed:
                 offset = max(offset, min(cursors[partition], log.end(partition)))
             self._saved_to[partition] = Position(generation.number, offset)

@@ -23,7 +23,9 @@ def main(histories, first):
                 counts += check(seed, Path(folder))
             except Exception as error:
                 counts["WRONG"] += 1
-                click.echo(f"Seed {seed}: {error if isinstance(error, AssertionError) else traceback.format_exc()}")
+                click.echo(
+                    f"Seed {seed}: {error if isinstance(error, AssertionError) else traceback.format_exc()}"
+                )
     for name, count in sorted(counts.items()):
         click.echo(f"{count:8,} {name}")
     sys.exit(bool(counts["WRONG"]))

@@ -46,7 +46,11 @@ class Consumer:
         commit = self.group.commits.get(partition, 0)
         stale, earlier, _ = self._stale.get(partition, (None, 0, False))
         if commit > offset:
-            self._stale[partition] = commit, min(offset, earlier if stale == commit else offset), self.is_running
+            self._stale[partition] = (
+                commit,
+                min(offset, earlier if stale == commit else offset),
+                self.is_running,
+            )
 
     def apply(self, record):
         self.applied.append(record.value)

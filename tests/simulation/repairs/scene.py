@@ -49,7 +49,7 @@ class Scene:
     def __init__(self, seed, folder):
         self.random = random = Random(seed)
         self.is_chained = random.random() < 0.5
-        kinds = [Upserting, Upserting, Consumer, *[Ordered] * 3 * self.is_chained]
+        kinds = [*[Upserting] * 5, Consumer, *[Ordered] * 5 * self.is_chained]
         self.consumers = [
             random.choice(kinds)(f"r{number}", self, random.random() < 0.8)
             for number in range(random.randint(1, 3))
@@ -72,7 +72,7 @@ class Scene:
         for each in self.consumers:
             each.group = self.kafka.groups[each.name]
         self.sent, self.trace = [], []
-        self.is_paused = self.vault_was_behind = False
+        self.is_paused = self.vault_may_lack = False
         self._payloads, self._revisions, self._is_ending = {}, {}, False
         self._rate = random.choice([0, 0.01, 0.03, 0.1])  # Of live records between copies.
         self._kills_left = self._losses_left = 0
@@ -174,7 +174,9 @@ class Scene:
         assert self._waits < MAX_WAITS, ("The repair is stuck.", run, self.trace)
         if self._waits % 20 == 0:  # A receiver that is down comes back, or no person comes.
             self.random.choice(self.consumers).is_away = False
-        self._step(seconds=1_000 if run.needs_person and self._waits > 15 else self._waits // 10 + 1)
+        self._step(
+            seconds=1_000 if run.needs_person and self._waits > 15 else self._waits // 10 + 1
+        )
 
     def maybe_kill(self, chance=0.04):
         if self._kills_left and self.random.random() < chance:
@@ -233,7 +235,7 @@ class Scene:
         self.send()
         self.world.tick(1)
         is_behind = self.random.random() < 0.05
-        self.vault_was_behind |= is_behind
+        self.vault_may_lack |= is_behind
         self._read(with_vault=not is_behind)
         self._kills_left = kills
         partition = self.random.randrange(len(self.kafka.partitions))
@@ -243,6 +245,8 @@ class Scene:
         if kind == "d":
             self.kafka.delete_records(offset, partition)
         elif kind == "t":
+            # The vault cannot tell this from new records that were deleted before it read them.
+            self.vault_may_lack |= offset == log.start > 0
             self.kafka.truncate(offset, partition)
             for each in self.consumers:
                 each.notice_truncation(partition, offset)
