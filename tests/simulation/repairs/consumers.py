@@ -60,12 +60,12 @@ class Consumer:
         return self.is_unharmed(sent) and len(self.applied) == len(sent)
 
     def is_unharmed(self, sent):
-        """It may lack records, but has none twice, and none out of its partition's order."""
-        by_value = {each.value: each for each in sent}
-        for partition in {each.partition for each in sent}:
-            own = [by_value[v].number for v in self.applied if by_value[v].partition == partition]
-            if own != sorted(set(own)):
+        """It may lack records, but has none twice, and none out of its origin's order."""
+        origins, latest = {each.value: each.key.split()[0] for each in sent}, {}
+        for value in self.applied:
+            if int(value) <= latest.get(origins[value], 0):
                 return False
+            latest[origins[value]] = int(value)
         return True
 
 
