@@ -198,3 +198,17 @@ def test_refuses_values_that_would_not_work(helm, cause):
     )
     assert done.returncode == 1
     assert cause in done.stderr
+
+
+def test_a_vault_gets_a_volume_of_its_own_beside_the_state(helm):
+    values = example("standalone")
+    own = values["sets"]["prices"]
+    own["config"]["streams"][0]["vault"], own["vault"] = {"max_bytes": "10GiB"}, {"size": "11Gi"}
+    objects = render(helm, values)
+    claims = objects["StatefulSet"]["shop-tlsync-prices"]["spec"]["volumeClaimTemplates"]
+    assert claims[1]["spec"]["resources"]["requests"] == {"storage": "11Gi"}
+    sidecar = pod(objects, "prices")["spec"]["containers"][0]
+    mounts = {each["name"]: each["mountPath"] for each in sidecar["volumeMounts"]}
+    assert (
+        f"--state={mounts[claims[1]['metadata']['name']].removesuffix('-vault')}" in sidecar["args"]
+    )

@@ -60,14 +60,13 @@ def test_the_whole_drill(topic, crm, java_receiver, alerted, cleanup):
 
     plan = run_command(sidecar, "recover", "orders", "crm", status=1)
     assert "[done] Stop the receiver" in plan
-    assert "[to do] Send everything again" in plan
+    assert "[to do] Have origin -5 send all after revision 7 again" in plan
     assert "TLSync.lastSentRevisionAtDate%" in plan
-    assert "lastSendMessageRevision" not in plan
 
     topic.send_chain([3, 7, 8, 9, 12], previous=12)
     wait_for(lambda: sidecar.gaps()[0]["resent_at"])
     plan = run_command(sidecar, "recover", "orders", "crm", status=1)
-    assert "[done] Send everything again" in plan
+    assert "[done] Have origin -5 send" in plan
     assert "give --yes" in run_command(
         sidecar, "recover", "orders", "crm", "--apply", typed="n\n", status=1
     )
@@ -188,7 +187,7 @@ def test_a_skipped_gap_moves_the_offset_back(topic, crm, watch, tl_properties):
     sidecar.wait_for_metric("received_offset", 4)
     crm.commit(3)
     sidecar.wait_for_only_gap(cause="skipped", after="3")
-    assert "Send everything" not in run_command(sidecar, "recover", "orders", "crm", status=1)
+    assert "Pause the sender" not in run_command(sidecar, "recover", "orders", "crm", status=1)
     run_command(sidecar, "recover", "orders", "crm", "--apply", "-y")
     assert crm.committed() == 1
 

@@ -90,7 +90,11 @@ def test_copies_are_the_originals_byte_for_byte(kafka, new_topic, keeping, key_f
 
     exported = run_command(sidecar, "vault", "export", "orders", "--config", sidecar.config_file)
     first, second = map(json.loads, exported.splitlines())
-    assert (first["key"], first["headers"][0], first["timestamp"]) == ("", ["twice", "MQ=="], sent_at)
+    assert (first["key"], first["headers"][0], first["timestamp"]) == (
+        "",
+        ["twice", "MQ=="],
+        sent_at,
+    )
     assert (second["partition"], second["offset"], second["value"]) == (1, 1, None)
 
     assert "still stopped" in recover(sidecar)

@@ -11,6 +11,7 @@ from werkzeug.serving import make_server
 
 from exporter.api.auth import Tokens
 from exporter.config import Config
+from exporter.features.repair.settings import RepairSettings
 from exporter.features.watermarks.feature import WatermarkSettings
 from exporter.model.clock import Clock, Instant
 from exporter.runtime.sidecar import build_app
@@ -21,7 +22,12 @@ from tests.support.world import RaisingFailures, World, receiver
 
 PREFIX = "/behind/a/proxy"
 # The settings of the features that apply to every Kafka stream.
-FEATURES = {"changes": (), "doctor": (), "watermarks": WatermarkSettings(), "repair": ()}
+FEATURES = {
+    "changes": (),
+    "doctor": (),
+    "watermarks": WatermarkSettings(),
+    "repair": RepairSettings(),
+}
 
 
 class Monitor:
@@ -30,7 +36,7 @@ class Monitor:
     def __init__(self):
         self.clock, self.listeners, self.worlds = Clock(), [], {}
         self.frozen_at = None
-        self._status = status_of()
+        self._status, self._ledgers = status_of(), {}
         wiring = Wiring(Config.model_construct(), failures=RaisingFailures())
         app = DispatcherMiddleware(NotFound(), {PREFIX: build_app(self, wiring, Tokens([]))})
         self._server = make_server("127.0.0.1", 0, app, threaded=True)
@@ -53,6 +59,7 @@ class Monitor:
         for world in self.worlds.values():
             world.settle()
         views = [world.view() for world in self.worlds.values()]
+        self._ledgers = {name: world.stream.snapshot for name, world in self.worlds.items()}
         at = max(world.now for world in self.worlds.values())
         before, self._status = self._status, replace(status_of(*views, at=at), **changes)
         for listener in self.listeners:
@@ -61,7 +68,7 @@ class Monitor:
     @property
     def snapshot(self):
         at = self.frozen_at or time.time()
-        return Snapshot(at, replace(self._status, at=at), ledgers={})
+        return Snapshot(at, replace(self._status, at=at), self._ledgers)
 
     def execute(self, stream, command):
         world, answer = self.worlds[stream], Future()

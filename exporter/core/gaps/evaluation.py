@@ -78,6 +78,7 @@ def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now:
         return False
     for reason in sorted({each.why_more_may_be_lost or "" for each in lost} - {""}):
         receiver.add_blind_spot(BlindSpot(reason, now))
+    progress.copies_end = receiver.topic.read_to
     progress.unidentified_losses, progress.lost_ranges, progress.unblocked_at = [], [], now
     for gap in list(book.open):
         book.end(gap, GapState.REPAIRED, now)

@@ -156,6 +156,7 @@ class Progress(Struct):
     origins: dict[str, OriginProgress] = {}
     unidentified_losses: list[UnidentifiedLoss] = []
     lost_ranges: list[LostRange] = []  # Oldest first, until it has no hole left. For the vault.
+    copies_end: Offsets = {}  # Of a replay that has repaired a loss with no revisions.
     blind_spots: list[BlindSpot] = []  # Those behind its cursor that nothing has decided.
 
     waiting_since: dict[int, float] = {}  # By partition: records have waited with no progress.
@@ -177,7 +178,7 @@ class Progress(Struct):
     def forget_offsets(self) -> None:
         self.cursor, self.commits, self.baseline_commit, self.max_committed = {}, {}, {}, {}
         self.truncated_at, self.waiting_since, self.announced_moves = {}, {}, {}
-        self.first_seen_ends = {}
+        self.first_seen_ends, self.copies_end = {}, {}
         for origin in self.origins.values():
             origin.searched_to = None
 

@@ -246,6 +246,8 @@ class Watermarks(Feature[WatermarkSettings, WatermarksState]):
         if receiver.gaps:
             repair = wording.command("recover", (self.stream.settings.name, name))
             held_by = f"Gap {receiver.gaps[0].id} is open. `{repair}` shows the repair."
+        elif receiver.has_copies_to_apply and not unknown:
+            held_by = "It has yet to apply the copies of a replay."
         else:
             held_by = unknown or self._why_held(name, watermark, now)
         return Completeness(

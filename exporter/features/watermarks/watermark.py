@@ -117,6 +117,7 @@ class Watermark(Struct):
         unidentified = [each for each in receiver.findings if each.origin is None]
         self.is_frozen = (
             receiver.is_cursor_waiting
+            or receiver.has_copies_to_apply
             or bool(self.blind_spots.holding)
             or any(each.pending or not each.hole.uncertainty for each in unidentified)
             or now - ledger.caught_up_at > ledger.settings.stale_after

@@ -1,7 +1,6 @@
 """python -m tests.simulation.repairs [--histories N] [--first SEED]"""
 
 import sys
-import traceback
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,11 +20,9 @@ def main(histories, first):
         with TemporaryDirectory() as folder:
             try:
                 counts += check(seed, Path(folder))
-            except Exception as error:
+            except AssertionError as error:
                 counts["WRONG"] += 1
-                click.echo(
-                    f"Seed {seed}: {error if isinstance(error, AssertionError) else traceback.format_exc()}"
-                )
+                click.echo(f"Seed {seed}: {error}")
     for name, count in sorted(counts.items()):
         click.echo(f"{count:8,} {name}")
     sys.exit(bool(counts["WRONG"]))

@@ -2,14 +2,15 @@ import shlex
 
 import pytest
 
-from exporter.features.repair.feature import PlanRecovery
+from exporter.features.repair.plan import PlanRecovery
+from exporter.features.repair.settings import RepairSettings
 from exporter.formats.dialects import Dialect
-from exporter.model.commands import Acknowledge, AnnounceMoves, Stop
+from exporter.model.commands import Acknowledge, AnnounceMoves, Move, Stop
 from tests.support.world import World, receiver
 
 
 def world_with(*receivers, dialects=(), **stream):
-    return World(*receivers, features={"repair": dialects}, **stream)
+    return World(*receivers, features={"repair": RepairSettings(dict(dialects))}, **stream)
 
 
 def plan(world):
@@ -87,7 +88,8 @@ def test_a_receiver_that_has_committed_nothing_of_the_origin_is_moved_too():
 def test_a_receiver_with_nothing_needs_the_sender_to_forget_its_last_message():
     world = world_with(receiver(has_checkpoint=True))
     world.send(12, 9)
-    assert "TLSync.lastSendMessageRevision" in to_do(world)
+    assert "Have origin 1 send everything again" in to_do(world)
+    assert "UPDATE" not in to_do(world)
     world.send_chain([7, 8, 9, 12], previous=12)
     assert offsets(world) == []
     world.send_chain([7, 8, 9, 12])
@@ -99,7 +101,7 @@ def test_a_gap_that_was_passed_is_not_repaired_by_sending_again():
     world.settle()
     world.commit(2)
     assert "Restore the receiver" in to_do(world)
-    assert "Send everything" not in to_do(world)
+    assert "Pause the sender" not in to_do(world)
 
 
 def test_each_statement_is_for_the_database_that_runs_it():
@@ -135,3 +137,77 @@ def test_names_stay_text_in_the_commands():
     world.execute(Stop(name, "ana"))
     (command,) = world.execute(PlanRecovery(name)).steps[-1].commands
     assert shlex.split(command) == ["tlsync", "resume", "--", "orders", name]
+
+
+def titles(world):
+    return [(step.title.split(" to ")[0], step.done) for step in plan(world).steps]
+
+
+def test_the_steps_stay_for_the_whole_incident_and_are_ticked():
+    world = stuck(receiver(stop_on_gap=True))
+    world.kafka.groups["crm"].members = 0
+    before = titles(world)
+    assert [done for _, done in before] == [True, False, False, False, False, False]
+    assert "The sidecar cannot see this step" in to_do(world)
+
+    world.send_chain([8, 9, 12], previous=7)
+    assert [done for _, done in titles(world)] == [True, True, True, True, False, False]
+    world.execute(AnnounceMoves("crm", plan(world).moves, "ana"))
+    world.commit(2)
+    *taken, _, resume = titles(world)
+    assert taken == [(title, True) for title, _ in before[:-1]]
+    assert resume == ("Resume the receiver", False)
+
+
+def test_a_stop_that_holds_nothing_is_not_done():
+    world = stuck(receiver(stop_on_gap=True))
+    assert titles(world)[0] == ("Stop the receiver", False)
+    assert "End its process by hand" in to_do(world)
+
+
+@pytest.mark.parametrize("restored_to", [12, 7])
+def test_a_restored_receiver_of_a_conflict_gets_the_resend(restored_to):
+    world = world_with(receiver(has_checkpoint=True))
+    world.send_chain([7, 12, 13, 14])
+    world.commit(4)
+    world.set_checkpoint(14)
+    world.settle()
+    world.send(13, 12, committed_at=world.now)
+    assert "to revision 12 or earlier of origin 1" in to_do(world)
+    world.commit(5)
+    world.settle()
+    world.set_checkpoint(restored_to)
+    world.wait(30)
+    assert "Restore the receiver" not in to_do(world)
+
+
+def test_the_status_offers_no_move_that_the_plan_refuses():
+    world = stuck()
+    world.send_chain([8, 9], previous=7)
+    world.send(13, 12)
+    world.send(12, 9)
+    assert offsets(world) == []
+    assert "Move the group" not in world.receiver().detail
+
+
+def test_an_acknowledgement_warns_of_later_changes_and_names_no_revision_before_the_first():
+    world = world_with(receiver(has_checkpoint=True))
+    world.send(12, 9)
+    world.settle()
+    world.execute(Acknowledge("crm", "ana", "entered by hand"))
+    assert "drops every later change to the objects that were lost" in to_do(world)
+    assert "-1" not in to_do(world) + world.receiver().detail
+
+
+def test_copies_that_a_move_passed_over_were_not_read():
+    world = stuck()
+    world.send_chain([8, 9, 12], previous=7)
+    first = world.send(8, 7)
+    world.send_chain([9, 12], previous=8)
+    world.settle()
+    world.execute(AnnounceMoves("crm", [Move(0, 1, first)], "ana"))
+    world.commit(first)
+    world.settle()
+    world.kafka.delete_records(first + 1)
+    world.settle()
+    assert world.outlines() == ["missing (7, 9] repaired", "deleted (7, 8] reached"]

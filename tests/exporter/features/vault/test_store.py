@@ -1,0 +1,100 @@
+import os
+import sqlite3
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from exporter.features.vault import store as module
+from exporter.features.vault.blocks import BlockCodec, BlockRange
+from exporter.features.vault.history import read_history
+from exporter.features.vault.records import KafkaRecord, Position, VaultError
+from exporter.features.vault.settings import VaultSettings
+from exporter.features.vault.store import LAST_OFFSET, Block, Generation, VaultFull, opened
+
+KEY = "k" * 32
+
+
+def block(start, end, size=10):
+    records = [KafkaRecord(n, n, None, os.urandom(size), []) for n in range(start, end)]
+    return Block(BlockRange(0, 1, start, end), records)
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return VaultSettings(tmp_path / "vault" / "orders.db", max_bytes=200_000, keep=60)
+
+
+@pytest.fixture
+def store(settings):
+    with opened(settings, create=True) as store:
+        store.begin_generation(0, Generation(1, "topic", 0, LAST_OFFSET, 0, None), LAST_OFFSET)
+        yield store
+
+
+def offsets(store, start, end):
+    return [each.offset for _, each in read_history(store, 0, Position(1, start), Position(1, end))]
+
+
+@pytest.mark.parametrize("key", [None, KEY])
+def test_no_changed_byte_of_a_block_gives_other_records(key):
+    codec, (where, records) = BlockCodec(key), block(0, 3)
+    data, refused = codec.encode(where, records), 0
+    for index in range(len(data)):
+        try:
+            damaged = data[:index] + bytes([data[index] ^ 4]) + data[index + 1 :]
+            assert codec.decode(where, damaged) == records
+        except VaultError:
+            refused += 1
+    assert refused >= len(data) - 2  # The compressor's header has bits that mean nothing.
+    with pytest.raises(VaultError, match="damaged"):
+        codec.decode(BlockRange(1, 1, 0, 3), data)
+
+
+def test_a_hole_is_named_and_never_skipped(store):
+    store.append([block(0, 5), block(8, 10)])
+    assert offsets(store, 2, 5) == [2, 3, 4]
+    with pytest.raises(VaultError, match="offsets 5 to 7 of partition 0"):
+        offsets(store, 2, 10)
+    with pytest.raises(VaultError, match="offsets 10 to 11"):
+        offsets(store, 8, 12)
+
+
+def test_what_is_committed_is_kept_for_a_while_and_again_after_a_rewind(store):
+    store.append([block(0, 5), block(5, 10), block(10, 15)])
+    store.mark_needed({0: Position(1, 12)}, now=100)
+    store.expire(now=159)
+    assert store.records == 15
+    store.mark_needed({0: Position(1, 7)}, now=159)
+    store.expire(now=1_000)
+    assert (store.records, offsets(store, 5, 15)) == (10, list(range(5, 15)))
+
+
+def test_when_full_it_drops_what_is_committed_and_then_keeps_the_oldest(store):
+    store.append([block(0, 1, 60_000), block(1, 2, 60_000)])
+    store.mark_needed({0: Position(1, 1)}, now=100)
+    store.append([block(2, 3, 60_000)])
+    with pytest.raises(VaultFull, match=r"raise vault\.max_bytes"):
+        store.append([block(3, 4, 60_000)])
+    assert offsets(store, 1, 3) == [1, 2]
+
+
+def test_it_leaves_room_on_the_disk_for_the_state(store, monkeypatch):
+    usage = SimpleNamespace(free=module.DISK_RESERVE)
+    monkeypatch.setattr(module.shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(VaultFull, match="disk is full"):
+        store.append([block(0, 1)])
+
+
+def test_a_file_that_it_cannot_read_is_left_as_it_is(store, settings):
+    store.close()
+    with closing(sqlite3.connect(settings.path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    for content, why in (
+        (settings.path.read_bytes(), "A later release"),
+        (b"x" * 9_999, "damaged"),
+    ):
+        settings.path.write_bytes(content)
+        with pytest.raises(VaultError, match=why):
+            opened(settings, create=True)
+        assert settings.path.read_bytes() == content
