@@ -33,7 +33,11 @@ class Topic:
 
     def create(self):
         topic = NewTopic(self.name, self.partitions, config=self._config, **self._layout)
-        result(self.kafka.admin.create_topics([topic]))
+        try:
+            result(self.kafka.admin.create_topics([topic]))
+        except KafkaException as error:  # A Java producer creates a topic that it has lost.
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
         self._wait_until_ready(range(self.partitions))
         return self
 
