@@ -37,6 +37,7 @@ from exporter.workers import Task
 
 AUTOMATIC = "automatic repair"  # Who it is, in the audit log.
 PAGE_AFTER = 300  # Seconds for which an automatic repair keeps the alerts of its gaps back.
+FIRST_STEP_WITHIN = 5  # It takes none while the state file cannot be used.
 AUTOMATIC_WAIT = 3600  # For a step that a person must take.
 MAX_IN_A_ROW = 3  # Automatic repairs with no commit between them. Then the cause needs a person.
 
@@ -99,7 +100,8 @@ class Repair(Feature[RepairSettings, RepairState]):
     def start(self, now: Instant) -> None:
         run = self._running
         is_withdrawn = run and run.request.is_automatic and not self.settings.automatic
-        if run and (not self.settings.can_repair or (is_withdrawn and not run.has_written)):
+        must_finish = run and (run.has_written or run.paused_origins)
+        if run and (not self.settings.can_repair or (is_withdrawn and not must_finish)):
             message = "The configuration no longer allows it."
             self._save(replace(run, outcome=Outcome.FAILED, message=message), now)
 
@@ -246,7 +248,8 @@ class Repair(Feature[RepairSettings, RepairState]):
         if run is None or not run.request.is_automatic or run.needs_person:
             return False
         is_covered = name in run.receivers or self._is_due(receiver, now)
-        return is_covered and now.monotonic - run.started_at < PAGE_AFTER
+        limit = PAGE_AFTER if run.steps else FIRST_STEP_WITHIN
+        return is_covered and now.monotonic - run.started_at < limit
 
     def _has_failed(self, run: RepairRun) -> bool:
         if not run.request.is_automatic or run.outcome not in (Outcome.REFUSED, Outcome.FAILED):

@@ -85,7 +85,7 @@ class Procedure:
             try:
                 self._replay(lacking)
             except NotCovered:
-                if "resend" not in means.hooks or not is_chained:
+                if "resend" not in means.hooks:
                     raise
                 self._resend()
         elif lacking:

@@ -8,7 +8,7 @@ from functools import partial
 
 import structlog
 
-from exporter.config import Config, StreamConfig
+from exporter.config import Config, ConfigError, StreamConfig
 from exporter.features.repair.means import Means
 from exporter.features.repair.procedure import Procedure
 from exporter.features.repair.progress import Interrupted, Progress
@@ -28,6 +28,8 @@ def can_repair(stream: StreamConfig) -> bool:
 
 def repair_tasks(config: Config) -> Iterator[Task]:
     """Raises ConfigError. Discovery's changes must not interrupt a configured stream's repair."""
+    for stream in config.streams:
+        _check_settings(stream)
     for is_discovered in (False, True):
         streams = (each for each in config.streams if each.discovered == is_discovered)
         if means := {each.name: Means(config, each) for each in streams if can_repair(each)}:
@@ -48,6 +50,16 @@ def run_repair(client: StreamClient, means: Means) -> None:
             log.exception("repair crashed", stream=client.stream)
             message = f"It failed unexpectedly ({type(error).__name__}): report this, with the log."
             progress.save(outcome=Outcome.FAILED, message=message)
+
+
+def _check_settings(stream: StreamConfig) -> None:
+    if FORMATS[stream.format].chained:
+        return
+    why = f"the format {stream.format} has no revisions"
+    if stream.repair.resend:
+        raise ConfigError(f"repair.resend of {stream.name}: cannot be used, as {why}")
+    if stream.repair.automatic and stream.vault is None:
+        raise ConfigError(f"repair.automatic of {stream.name}: needs a vault, as {why}")
 
 
 def _watch(means: dict[str, Means], engine: EngineClient, stopping: threading.Event) -> None:

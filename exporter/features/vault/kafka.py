@@ -34,6 +34,7 @@ class TopicLog:
         self._cluster, self._consumer = Cluster(self.connection), self.connection.consumer()
         self.positions: Offsets = {}  # By partition: the next offset to be read.
         self._unread: list[KafkaRecord] = []  # Fetched by `read` beyond its end.
+        self._errors: list[Message] = []
 
     def close(self) -> None:
         self._consumer.close()
@@ -56,29 +57,27 @@ class TopicLog:
         return self._end_and_epoch(partition)[1]
 
     def assign(self, offsets: Offsets) -> None:
-        self.positions, self._unread = dict(offsets), []
+        self.positions, self._unread, self._errors = dict(offsets), [], []
         self._consumer.assign([TopicPartition(self.topic, *each) for each in offsets.items()])
 
     def poll(self, timeout: float) -> dict[int, list[KafkaRecord]]:
         """The next records of each assigned partition. Moves `positions`, over markers too."""
+        with self.explaining():
+            raise_for_errors(self._errors)
         messages: list[Message] = self._consumer.consume(BATCH_SIZE, 0)
         if not messages and (first := self._consumer.poll(timeout)) is not None:
             messages = [first, *self._consumer.consume(BATCH_SIZE, 0)]
         found: defaultdict[int, list[Message]] = defaultdict(list)
+        self._errors = []  # The next call raises them, so that no record before them is dropped.
         for message in messages:
             if (error := message.error()) is None:
                 found[message.partition()].append(message)
             elif error.code() == KafkaError._PARTITION_EOF:
                 self._advance(message.partition(), message.offset())
-            elif found:
-                # Hand over what came before it. Reading from there meets the error again.
-                self._advance_past(found)
-                self.assign(self.positions)
-                break
             else:
-                with self.explaining():
-                    raise_for_errors([message])
-        self._advance_past(found)
+                self._errors.append(message)
+        for partition, own in found.items():
+            self._advance(partition, own[-1].offset() + 1)
         return {partition: records_of(own) for partition, own in found.items()}
 
     def read(self, partition: int, start: int, end: int) -> Iterator[KafkaRecord]:
@@ -109,10 +108,6 @@ class TopicLog:
             if error.args[0].code() in OFFSET_GONE:
                 raise LogChanged("Kafka deleted records while they were being read.") from None
             raise VaultError(self.connection.problem(error.args[0]).message) from None
-
-    def _advance_past(self, found: dict[int, list[Message]]) -> None:
-        for partition, messages in found.items():
-            self._advance(partition, messages[-1].offset() + 1)
 
     def _advance(self, partition: int, offset: int) -> None:
         self.positions[partition] = max(self.positions[partition], offset)

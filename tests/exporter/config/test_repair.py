@@ -37,6 +37,8 @@ def test_sizes_as_people_write_them(text, size):
         ({"repair": {"resend": {"command": "resend orders"}}}, "no shell runs it"),
         ({"repair": {"pause": {"command": ["pause"]}}}, "must be given together"),
         ({"repair": {"kafka": {"no.such": "1"}}}, "repair.kafka of s"),
+        ({"format": "raw", "repair": {"automatic": True}}, "needs a vault"),
+        ({"format": "raw", "repair": {"resend": {"command": ["a"]}}}, "has no revisions"),
         ({"format": "headers", "repair": {"resend": {"sql": "sqlite:///a"}}}, "only for TopLogic"),
     ],
 )

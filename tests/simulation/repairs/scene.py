@@ -56,6 +56,7 @@ class Scene:
         ]
         self.is_automatic = random.random() < 0.5
         hooks = random.choice([(), ("pause", "unpause"), ("pause", "unpause", "resend")])
+        hooks = hooks if self.is_chained else hooks[:2]
         self.vault = VaultSettings(folder / f"{seed}.db", 1 << 30, keep=random.choice([0, 60]))
         self.means = MemoryMeans(self, "headers" if self.is_chained else "raw", hooks)
         repair = RepairSettings(

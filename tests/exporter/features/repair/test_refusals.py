@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from exporter.api.bodies import Step
 from exporter.config import StreamConfig
 from exporter.features.repair.copies import check_copies
 from exporter.features.repair.kafka import RepairError
@@ -55,7 +56,11 @@ def test_an_automatic_repair_keeps_the_alert_back_from_the_start_and_not_for_lon
     world.send(12, 9)
     world.settle(rounds=1)
     assert world.receiver().gaps and REPAIRING.of(world.receiver())
-    world.wait(301, every=100)
+    world.wait(6)
+    assert not REPAIRING.of(world.receiver()), "No worker has taken it up."
+    world.execute(SaveRepair(replace(world.execute(ReadRepair()), steps=[Step("Stop", "")])))
+    assert REPAIRING.of(world.receiver())
+    world.wait(300, every=100)
     assert not REPAIRING.of(world.receiver())
 
 
