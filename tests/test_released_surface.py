@@ -320,7 +320,11 @@ def test_nothing_that_was_released_is_removed_or_changed(tmp_path):
     sections, current = released(), surface(tmp_path)
     assert sections.keys() == current.keys()
     gone = [
-        line for title, lines in sections.items() for line in lines if line not in current[title]
+        line
+        for title, lines in sections.items()
+        for line in lines
+        # What was required may become optional.
+        if not {line, line.replace(" (required)", " = null")} & set(current[title])
     ]
     assert not gone, "No longer true:\n" + "\n".join(gone)
 

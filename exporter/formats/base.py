@@ -30,8 +30,11 @@ class SenderSql(Protocol):
 
     def pause(self) -> list[str]: ...
 
+    def check_idle(self) -> str:
+        """A query whose values are all equal once the paused sender has finished its round."""
+
     def resend(self, after: int) -> list[str]:
-        """Run while it is paused. Once unpaused, it sends all that follows this revision."""
+        """Run while it is paused and idle. It then sends all that follows this revision."""
 
     def unpause(self) -> list[str]: ...
 

@@ -7,6 +7,7 @@ from tlsync import NOTHING
 PROCESSED = "TLSync.source{}.lastProcessedRev"  # Takes the origin.
 LAST_MESSAGE = "TLSync.lastSendMessageRevision"
 POSITION = "TLSync.lastSentRevisionAtDate"  # It also moves over revisions that give no message.
+LOCK = f"{POSITION}.lock"  # It differs from the position while the sender's task has a round.
 SYSTEM_ID = "system_id"
 PAUSED = "com.top_logic.util.sched.Scheduler.KafkaProducerTask"
 
@@ -39,6 +40,15 @@ class Statements:
 
     def unpause(self) -> list[str]:
         return self.replace(PAUSED, "false")
+
+    def check_idle(self) -> str:
+        return self.select(POSITION, LOCK)
+
+    def lock_position(self) -> str:
+        """Changes nothing, and keeps a round from beginning until the transaction ends."""
+        return (
+            f"UPDATE {self._table} SET {self._value} = {self._value} {self._where(POSITION, LOCK)}"
+        )
 
     def resend(self, after: int) -> list[str]:
         """With no rows it sends everything, and its first message names no previous revision."""

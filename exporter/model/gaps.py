@@ -59,6 +59,12 @@ class Hole(Struct, frozen=True):
         return self.cause is Cause.MISSING and not (self.outstanding or self.precedes_restart)
 
     @property
+    def is_false_link(self) -> bool:
+        """Whether a receiver that checks order takes the changeset which revealed it."""
+        link = self.revealed_by
+        return self.cause is Cause.INCONSISTENT and link is not None and link.previous == self.after
+
+    @property
     def is_removed(self) -> bool:
         """Whether Kafka took its records from the topic."""
         return self.cause in (Cause.DELETED, Cause.RESET)

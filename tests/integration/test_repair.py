@@ -56,7 +56,13 @@ def test_the_sql_hook_asks_toplogic_only_for_what_is_missing(topic, crm, watch, 
     assert properties(tl_properties) == before
 
     tl_properties.set("system_id", ORIGIN)
+    tl_properties.set(f"{POSITION}.lock", "15@100")  # Its task is in a round.
     sidecar.post("/api/v1/streams/orders/repair", {"resume": True})
+    wait_for(lambda: "Tell the senders" in latest_repair(sidecar)["steps"][-1]["title"])
+    sidecar.settle(1)
+    assert (properties(tl_properties)[LAST], properties(tl_properties)[PAUSED]) == ("12", "true")
+
+    tl_properties.set(POSITION, "15@100")
     told = {POSITION: "7@1", f"{POSITION}.lock": "7@1", LAST: "7", PAUSED: "false"}
     wait_for(lambda: properties(tl_properties), equals=told | {"system_id": ORIGIN})
     topic.send_chain([8, 9, 12], previous=7)
@@ -70,11 +76,11 @@ def test_the_printed_sql_does_what_the_hook_does(topic, crm, watch, tl_propertie
     with_a_missing_changeset(topic, crm, sidecar := watch(crm))
     plan = json.loads(run_command(sidecar, "recover", "orders", "--json", status=1))["plans"]["crm"]
     states = []
-    for step in plan["steps"][1:4]:
+    for step in plan["steps"][1:5]:
         for statement in step["commands"]:
             tl_properties.execute(statement)
         states.append([properties(tl_properties)[key] for key in (PAUSED, POSITION, LAST)])
-    assert states == [["true", "12", "12"], ["true", "7@1", "7"], ["false", "7@1", "7"]]
+    assert states == [*[["true", "12", "12"]] * 2, ["true", "7@1", "7"], ["false", "7@1", "7"]]
 
 
 def test_command_and_http_hooks_get_the_origin_as_data(topic, crm, watch, cleanup, tmp_path):

@@ -258,7 +258,11 @@ class Chain(Struct):
         if self.multi_partition and following.reuses_through is None:
             return False
         if first.revision > run.highest:
-            return first.previous in (None, run.highest)
+            # Copies that jump to a new revision leave some out, which the judge must see.
+            is_jump = run.linked and run.highest < self.highest < first.revision
+            return first.previous in (None, run.highest) and not (
+                is_jump and run.reuses_through is None
+            )
         # A retry right behind its original joins the run, or many retries would make many runs.
         is_retry = first.revision == run.highest and first.offset == run.last_offset + 1
         return is_retry and following.reuses_through is None

@@ -147,7 +147,8 @@ def _apply_runs(
     checks_links = _checks_links(receiver, chain, runs)
     certain = [hole for hole in holes if not hole.uncertainty]
     has_conflict = any(hole.cause is Cause.CONFLICT and not hole.outstanding for hole in certain)
-    if certain and _may_be_moved(receiver, chain, runs) and not has_conflict:
+    would_halt = not has_conflict and not any(hole.is_false_link for hole in certain[:1])
+    if certain and _may_be_moved(receiver, chain, runs) and would_halt:
         # The receiver did not apply what follows the hole: its offset was moved over that. If
         # copies fill the hole, it can still come out right.
         reached = reachable_revision(certain[0].after, runs) if checks_links else certain[0].after

@@ -14,6 +14,8 @@ from exporter.core.progress.receiver import Receiver
 from exporter.model.gaps import Cause, Hole, Location
 from tlsync import NOTHING, Verdict, verdict
 
+_GONE_BACK = (Cause.CONFLICT, Cause.INCONSISTENT)
+
 
 def replay(receiver: Receiver, chain: Chain, runs: list[Run]) -> list[Hole]:
     """The holes that the receiver meets if it reads these runs, from its applied revision on."""
@@ -76,6 +78,7 @@ def _replay(receiver: Receiver, chain: Chain, runs: list[Run]) -> _Replay:
             state.reached = run.base if run.begins_generation else NOTHING
             state.generation, state.outstanding = run.generation, []
         holes = _holes_before(receiver, chain, run, state.reached, state.outstanding)
+        holes = holes or _false_link(receiver, chain, run, state.reached)
         if _is_conflict(receiver, chain, run, state.reached):
             location = receiver.topic.first_above(chain, run, run.first.revision - 1)
             through = max([run.reuses_through or NOTHING, *(hole.through for hole in holes)])
@@ -90,6 +93,26 @@ def _replay(receiver: Receiver, chain: Chain, runs: list[Run]) -> _Replay:
                 state.holes.append(hole)
         state.reached = max(state.reached, run.highest)
     return state
+
+
+def _false_link(receiver: Receiver, chain: Chain, run: Run, reached: int) -> list[Hole]:
+    """A link that fits the receiver, but passes over changesets that were sent. It repairs no gap.
+
+    TopLogic sends one if it is told to send again in the middle of a round.
+    """
+    first = run.first
+    gaps = [gap for gap in receiver.open_gaps if gap.origin == chain.origin]
+    if not gaps or first.previous != reached or run.last_offset == NO_OFFSET or chain.restart:
+        return []
+    if run.reuses_through is not None or any(gap.cause in _GONE_BACK for gap in gaps[:1]):
+        return []
+    sent = [gap.through for gap in gaps if gap.opened_at < first.seen_at and gap.through]
+    if not sent:
+        return []
+    sent += [each.highest for each in chain.runs if each.first.offset < first.offset]
+    if not any(reached < revision < first.revision for revision in sent):
+        return []
+    return [Hole(Cause.INCONSISTENT, reached, first.revision, revealed_by=first)]
 
 
 def _is_conflict(receiver: Receiver, chain: Chain, run: Run, reached: int) -> bool:

@@ -318,6 +318,9 @@ def versions(facts: StreamFacts) -> Risk | str | None:
     return Risk(reason, format.legacy_advice)
 
 
+_ONCE_IDLE = " Change nothing until the query gives two equal values: its round has then ended."
+
+
 def sender_ahead(facts: StreamFacts) -> Risk | str | None:
     traffic = facts.traffic
     if traffic.sent is None:
@@ -341,12 +344,12 @@ def sender_ahead(facts: StreamFacts) -> Risk | str | None:
             continue
         has = "has never held a record" if highest is None else f"ends at revision {highest}"
         after = NOTHING if highest is None else highest
-        resend = [f"{each};" for each in sql.resend(after)] if sql else []
+        resend = [f"{each};" for each in (sql.check_idle(), *sql.resend(after))] if sql else []
         return Risk(
             f"The sender has sent revision {revision}, but the topic {has}. It will not send the"
             " rest again, and a receiver that lacks it notices only at the next changeset.",
             "Pause the sender before it sends more, and have it send again."
-            + (facts.sender_dialect.note if resend else ""),
+            + (_ONCE_IDLE + facts.sender_dialect.note if resend else ""),
             resend,
         )
     if unseen is not None:

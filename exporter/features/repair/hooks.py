@@ -48,12 +48,13 @@ def _call_for(name: str, config: HookConfig, stream: StreamConfig) -> Call:
         requester = Requester(config)
         return lambda *told: requester.send(request, msgspec.json.encode(_data(stream.name, *told)))
     assert config.sql is not None
-    if (sql := FORMATS[stream.format].sender_sql(dialect_of_url(config.sql))) is None:
+    if FORMATS[stream.format].sender_sql(dialect_of_url(config.sql)) is None:
         raise ValueError("sql is only for TopLogic's senders: give a command or http")
     # Only now, as SQLAlchemy takes 20 MiB.
     from exporter.features.repair.sql_hook import SqlHook
 
-    return partial(SqlHook(config.sql, sql).call, name)
+    hook = SqlHook(config.sql, config.timeout)
+    return {"pause": hook.pause, "resend": hook.resend, "unpause": hook.unpause}[name]
 
 
 def _data(stream: str, origin: str, after: int | None) -> dict[str, str]:

@@ -180,9 +180,16 @@ class Planner:
             )
             yield Step("Send the changesets again", detail, done=is_done)
             return
+        detail = (
+            "Repeat this query until both values are equal. If it is told to send again in the"
+            " middle of a round, it skips the lost changesets, and the receiver does not notice."
+        )
+        yield Step(
+            "Wait until its round has ended", detail, _statements([sql.check_idle()]), is_done
+        )
         for origin, after in points.items():
             what = "everything" if after == NOTHING else f"all after revision {after}"
-            detail = f"Once its task has finished its round, run this in its database.{_UNSEEN}"
+            detail = f"Run this in its database.{_UNSEEN}"
             title = f"Have origin {origin} send {what} again"
             yield Step(title, detail, _statements(sql.resend(after)), is_done)
         detail = "Only then does it send the copies."

@@ -109,6 +109,9 @@ def test_a_gap_from_its_opening_to_its_repair(page, monitor):
     expect(page.locator(".receiver .badge")).to_have_text("Told to stop")
     assert "stopped" not in page.locator("body").inner_text().lower()
     expect(page.locator(".standing")).to_contain_text("Nothing enforces the stop")
+    expect(page.locator("[aria-current]")).to_contain_text("End its process by hand")
+    world.kafka.groups["crm"].members = 0
+    monitor.publish()
     expect(page.locator(".done h5")).to_have_text("Stop the receiver Done")
 
     world.send_chain([BIG + each for each in (7, 9, 12, 13)], previous=BIG + 5)
@@ -263,6 +266,7 @@ def test_among_200_receivers_a_refresh_keeps_focus_selection_and_scroll(page, mo
     reading = names.nth(100)
     reading.evaluate("row => row.scrollIntoView()")
     world.execute(Stop("zulu", "ann", "because"))
+    world.kafka.groups["zulu"].members = 0
     monitor.publish()
     expect(page.locator(".done")).to_have_count(1)
     assert abs(reading.bounding_box()["y"]) < 2

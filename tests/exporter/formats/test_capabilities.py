@@ -13,5 +13,5 @@ def test_the_configuration_accepts_exactly_the_registered_formats():
 
 @pytest.mark.parametrize("name", sorted(FORMATS.keys() - {"tlsync"}))
 def test_only_toplogic_has_sql_remedies(name):
-    assert FORMATS[name].resend_sql(Dialect.QUOTED, from_nothing=True) == []
+    assert FORMATS[name].sender_sql(Dialect.QUOTED) is None
     assert FORMATS[name].skip_gap_sql(Dialect.QUOTED, "7", 3, 5) is None

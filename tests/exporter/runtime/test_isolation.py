@@ -130,6 +130,7 @@ def wiring_with(features):
     """Every real feature applies to one of its streams."""
     orders = stream(stop_on_gap=True, dead_letter_topic="dead", **BRAKED)
     orders["sender"] = {"sql": "sqlite:///shop.db"}
+    orders["vault"] = {"max_bytes": "1MB"}
     socket = {"name": "socket", "url": f"ws://127.0.0.1:{free_port()}/services/v2/stream/a"}
     job = {"name": "j", "stream": "orders", "receiver": "crm", "zone": "UTC", "deadline": "06:00"}
     return wiring(orders, socket, jobs=[job], features=features)

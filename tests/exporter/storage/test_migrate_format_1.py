@@ -88,7 +88,7 @@ def drop(data, **added):
 
 
 def undo_upgrades(parts):
-    """Take out what version 2 of the parts adds, and check each value of that."""
+    """Take out what later versions of the parts add, and check each value of that."""
     for log in parts["log"]["logs"].values():
         drop(log, unstable=0, unstable_since=None, to_high_watermark=log["to_end"])
     for chain in parts["log"]["chains"].values():
@@ -102,6 +102,8 @@ def undo_upgrades(parts):
         committer = progress.pop("committer")
         progress["by"] = [committer == Committer.MEMBER, committer == Committer.PERSON]
         drop(progress, has_subscribed=bool(progress["by"][0] or progress["members"]))
+        assert [each["first"] for each in progress.pop("lost_ranges")] in ([], [None])
+        drop(progress, copies_end={})
         drop(progress, first_seen_ends={}, commits_moved_at=progress["commits_read_at"])
         for origin in progress["origins"].values():
             drop(origin, generation=0)

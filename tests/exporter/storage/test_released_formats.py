@@ -24,7 +24,6 @@ from contextlib import closing
 import pytest
 
 from exporter.config import load
-from exporter.formats.dialects import Dialect
 from exporter.model.clock import Instant
 from exporter.model.records import Record
 from exporter.runtime.discovery import with_discovered
@@ -46,10 +45,10 @@ REWORDED = {
     "between two readings": "between two polls",
     "can jam a receiver": "can block a receiver",
     "Retrying cannot cure this": "Retrying will not help",
+    "revision -1 or earlier": "before the first revision",
     "Stopped by": "Told to stop by",
-    "It sends everything again.": f"It sends everything again.{Dialect.UNKNOWN.note}",
-    "while it is down.": f"while it is down.{Dialect.UNKNOWN.note}",
-    'AND "propValue" = ': 'AND "propValue" LIKE ',
+    "Move the group's offset to the copies.": "The plan says whether the copies are complete and"
+    " unbroken.",
 }
 # Once its sources answer, this receiver's checkpoint shows that it lacks the old uses of a
 # conflict. That release still asked for a restore, where sending again repairs the gap.
@@ -58,9 +57,7 @@ CORRECTED = re.compile(r"\S*history-291-40(/crm|\]\.receivers\[crm)")
 ADDED_BLIND_SPOT = re.compile(r'590-53\]\.blind_spots |blind_spots_open{stream="history-590-53"')
 # That release let these watermarks lie 27 s in the future, after one date that was ahead.
 FUTURE_WATERMARK = re.compile(r"(?<=watermark).*1\.?780000(039\.?889|012\.?999)")
-ADDED_ADVICE = re.compile(
-    r" (If it (runs and )?assigns its partitions|Nothing holds it yet),[^.]*\."
-)
+ADDED_ADVICE = re.compile(r" If it runs and assigns its partitions,[^.]*\.")
 SETS = {
     *("recent", "older", "discovered_receivers"),
     *("explained_origins", "origins_without_baseline", "legacy_origins"),
@@ -149,7 +146,7 @@ def differences(recorded, actual, path=""):
         for index, (old, new) in enumerate(zip(recorded, actual, strict=True)):
             label = old.get("name", index) if isinstance(old, dict) else index
             yield from differences(old, new, f"{path}[{label}]")
-    elif without_added_advice(actual) not in (recorded, reworded(recorded)):
+    elif reworded(without_added_advice(actual)) != reworded(recorded):
         yield f"{path} was {recorded!r}, and is {actual!r}"
 
 
@@ -195,6 +192,8 @@ def test_it_shows_what_the_release_that_wrote_it_showed(case, moment, tmp_path, 
     found = [line for part in parts for line in differences(recorded[part], actual[part], part)]
     found = [line for line in found if not (is_later and CORRECTED.match(line))]
     found = [line for line in found if not (is_later and ADDED_BLIND_SPOT.search(line))]
+    # The steps are advice, which test_plan.py checks. The gaps, moves and refusals are compared.
+    found = [line for line in found if not re.match(r"recovery\.\S+\.steps\b", line)]
     found = [line for line in found if not FUTURE_WATERMARK.search(line)]
     assert not found, "\n".join(found)
     names = set(map(metric_name, recorded["metrics"]))

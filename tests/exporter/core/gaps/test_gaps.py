@@ -3,7 +3,7 @@
 import pytest
 
 from exporter.core.log.journal import BLOCK_RECORDS
-from exporter.model.commands import Acknowledge
+from exporter.model.commands import Acknowledge, PlanMoves
 from exporter.model.events import Problem
 from exporter.model.settings import REPORTED_FOR
 from tests.support.world import ORIGIN, World, receiver, with_7_processed
@@ -526,3 +526,33 @@ def test_a_gap_is_not_reached_by_a_receiver_that_is_behind_the_trimmed_journal(i
         world.settle()
 
     assert world.outlines() == ["missing (7, 9] ahead"]
+
+
+@pytest.mark.parametrize("copies", [(), (8,), (8, 9)])
+def test_a_link_that_passes_over_sent_changesets_repairs_nothing(copies):
+    world = with_7_processed()
+    world.send_chain([8, 9, 12], previous=7)
+    world.settle()
+    world.kafka.delete_records(3)
+    world.settle()
+    world.send_chain([*copies, 15], previous=7)
+    world.settle()
+    assert world.execute(PlanMoves("crm")).moves == []
+    first = world.send(8, 7)
+    world.send_chain([9, 12, 15], previous=8)
+    world.settle()
+    assert [move.to_offset for move in world.execute(PlanMoves("crm")).moves] == [first]
+
+
+@pytest.mark.parametrize("has_checkpoint", [False, True])
+def test_a_receiver_that_takes_such_a_link_has_passed_its_gap(has_checkpoint):
+    world = with_7_processed(receiver(has_checkpoint=has_checkpoint))
+    world.send_chain([8, 9], previous=7)
+    world.settle()
+    world.kafka.delete_records(3)
+    world.settle()
+    world.commit(world.send(15, 7) + 1)
+    if has_checkpoint:
+        world.set_checkpoint(15)
+    world.wait(30)
+    assert world.gap().state == "passed"

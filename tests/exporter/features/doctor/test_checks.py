@@ -167,8 +167,8 @@ def test_a_sender_is_ahead_only_on_evidence(facts, verdict):
 
 def test_only_a_toplogic_sender_that_is_ahead_gets_the_sql_to_send_again():
     facts = {"sent": {"*": 9}, "is_unused": True}
-    (sql,) = result("sender_ahead", **facts).commands
-    assert sql.startswith('DELETE FROM "TL_PROPERTIES"')
+    commands = result("sender_ahead", **facts).commands
+    assert [each.split()[0] for each in commands] == ["SELECT", "DELETE", "DELETE"]
     assert result("sender_ahead", format="headers", **facts).commands == ()
 
 

@@ -147,11 +147,11 @@ def test_the_steps_stay_for_the_whole_incident_and_are_ticked():
     world = stuck(receiver(stop_on_gap=True))
     world.kafka.groups["crm"].members = 0
     before = titles(world)
-    assert [done for _, done in before] == [True, False, False, False, False, False]
+    assert [done for _, done in before] == [True] + [False] * 6
     assert "The sidecar cannot see this step" in to_do(world)
 
     world.send_chain([8, 9, 12], previous=7)
-    assert [done for _, done in titles(world)] == [True, True, True, True, False, False]
+    assert [done for _, done in titles(world)] == [True] * 5 + [False] * 2
     world.execute(AnnounceMoves("crm", plan(world).moves, "ana"))
     world.commit(2)
     *taken, _, resume = titles(world)
