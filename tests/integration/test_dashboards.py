@@ -42,6 +42,7 @@ def test_the_dashboards_follow_a_run_with_a_gap(kafka, topic, crm, new_topic, st
     letters = new_topic(kafka)
     receiver = {"name": "crm", "group": crm.name, "dead_letter_topic": letters.name}
     stream = {"name": "orders", "topic": topic.name, "receivers": [receiver]}
+    stream["vault"] = {"max_bytes": "10MiB"}
     receiver["full_load"] = {"tables": ["Order"]}
     job = {"name": "nightly", "stream": "orders", "receiver": "crm", "zone": "UTC"}
     config = {"kafka": kafka.client_config(), "streams": [stream]}

@@ -233,7 +233,8 @@ class Procedure:
 
     def _conclusion(self) -> str:
         receivers, stream = self._progress.receivers, self._progress.client.stream
-        text = f"Repaired: {listed(list(receivers))}." if receivers else "The replay is finished."
+        text = f"Nothing is missing for {listed(list(receivers))} any more."
+        text = text if receivers else "The replay is finished."
         for name, receiver in receivers.items():
             if receiver.stops.active:
                 options = ["--apply", "--resume"] if receiver.gaps else []

@@ -4,12 +4,14 @@ import datetime
 import re
 import shutil
 import time
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
+from exporter.api.bodies import Step
 from exporter.features.datastreams.state import POSITION, SOCKET
 from exporter.features.doctor import feature as doctor
 from exporter.features.doctor.views import CheckReport, CheckResult, Retention, Verdict
@@ -17,7 +19,12 @@ from exporter.features.merges import days
 from exporter.features.merges.clues import Clue, ClueKind
 from exporter.features.merges.commands import ReportRun
 from exporter.features.merges.runs import JobSettings, MergeRun, RunStatus
+from exporter.features.repair.settings import RepairSettings
+from exporter.features.repair.state import ReadRepair, SaveRepair
 from exporter.features.senders.feature import SENDER, SenderView
+from exporter.features.vault.keeper import RecordVault
+from exporter.features.vault.settings import VaultSettings
+from exporter.features.vault.views import VaultView
 from exporter.features.watermarks.feature import WatermarkSettings
 from exporter.features.watermarks.loads import LoadSettings
 from exporter.model.commands import AnnounceMoves, PlanMoves, Stop
@@ -353,3 +360,20 @@ def test_a_blocked_merge_shows_its_root_cause_and_names_stay_text(page, monitor)
     expect(page.locator(".merges li")).to_contain_text(
         f"Begin with {day}. Lower the node's concurrency"
     )
+
+
+def test_a_vault_and_a_repair_that_needs_a_person(page, monitor):
+    world = monitor.stream()
+    vault = VaultSettings(Path("unused"), max_bytes=10 << 30, keep=0)
+    world.features |= {"vault": vault, "repair": RepairSettings(can_repair=True, automatic=True)}
+    world.restart()
+    world.execute(RecordVault(VaultView(vault.max_bytes, False, 1_200, 3 << 20, 7, "It is full.")))
+    lose(world)
+    world.settle()
+    run = replace(world.execute(ReadRepair()), steps=[Step("Wait", MARKUP)], needs_person=True)
+    world.execute(SaveRepair(run))
+    show(page, monitor)
+    expect(page.locator(".vaults .badge")).to_have_text("Not covering")
+    expect(page.locator(".vaults .row").last).to_contain_text("10\u00a0GiB")
+    expect(page.locator(".repair .badge")).to_have_text("Needs you")
+    expect(page.locator(".repair .steps p")).to_have_text(MARKUP)

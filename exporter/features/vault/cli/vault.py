@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 import msgspec
-from rich.filesize import decimal
 
 from exporter import config
 from exporter.cli_support.client import Client, StateError, route, url_option
@@ -154,7 +153,7 @@ def _lines(name: str, vault: VaultView, gaps: list[GapView]) -> Iterator[str]:
     if vault.records is None or vault.bytes is None:
         yield f"{name}: {vault.problem or 'The vault has not been opened yet.'}"
     else:
-        size = f"{decimal(vault.bytes)} of {decimal(vault.max_bytes)}"
+        size = f"{vault.bytes / 2**20:,.1f} of {vault.max_bytes / 2**20:,.1f} MiB"
         kind = "encrypted" if vault.encrypted else "not encrypted"
         yield f"{name}: {counted(vault.records, 'record')} in {size}, {kind}."
         if lacking := vault.uncovered_records:
