@@ -1,6 +1,7 @@
 """What a vault costs, and how long it takes from a loss to a receiver that is whole again."""
 
 import os
+import threading
 import time
 from statistics import median
 
@@ -15,14 +16,16 @@ from tests.support.waiting import wait_for
 
 VAULT = {"max_bytes": "6GiB"}
 LOST = 10_000
+SENDERS = {"slow sender": 2, "busy sender": 0.1}  # The seconds between its changesets.
 BODY = b'<add type="Order" id="1"><prop name="note" value="%b"/></add>' % (b"x" * 850)
 HELD_GIB, RECORD_BYTES = 5, 10_240
 
 
 def measure(kafka, folder):
-    seconds = [_loss_to_whole(kafka, folder / f"loss-{number}") for number in range(5)]
-    measured = f"{median(seconds):.1f} s median, {max(seconds):.1f} s the slowest of five"
-    yield f"From the loss of {LOST:,} records to a whole receiver", measured, "10"
+    for sender, interval in SENDERS.items():
+        seconds = [_loss_to_whole(kafka, folder / f"{sender}-{n}", interval) for n in range(5)]
+        measured = f"{median(seconds):.1f} s median, {max(seconds):.1f} s the slowest of five"
+        yield f"From the loss of {LOST:,} records to a whole receiver, {sender}", measured, "10"
 
     topic = filled_topic(kafka, changesets(MESSAGES))
     (folder / "key").write_text(os.urandom(32).hex())
@@ -42,16 +45,26 @@ def measure(kafka, folder):
     yield from _memory(kafka, folder)
 
 
-def _loss_to_whole(kafka, folder):
+class PausableSender(LiveSender):
+    def __init__(self, topic, interval):
+        super().__init__(topic, BODY)
+        self.pause, self.paused = interval, threading.Event()
+
+    def step(self):
+        if not self.paused.is_set():
+            super().step()
+
+
+def _loss_to_whole(kafka, folder, interval):
     """The receiver is down, and the sender goes on. Its brake's resume starts its JVM."""
     topic = Topic(kafka).create()
-    group, sender = topic.group("crm"), LiveSender(topic, BODY)
-    receiver, stream = JavaReceiver(folder, group), {"vault": VAULT, "repair": {"automatic": True}}
+    group, sender = topic.group("crm"), PausableSender(topic, interval)
+    receiver, paused = JavaReceiver(folder, group), sender.paused
+    service = Connect({"/resume": receiver.start, "/pause": paused.set, "/unpause": paused.clear})
+    hooks = {name: {"http": f"http://{service.address}/{name}"} for name in ("pause", "unpause")}
+    stream = {"vault": VAULT, "repair": {"automatic": True, **hooks}}
     group.commit(0)
-    with (
-        Connect({"/resume": receiver.start}) as service,
-        new_sidecar(folder, group, stream, brakes=[service.brake]) as sidecar,
-    ):
+    with service, new_sidecar(folder, group, stream, brakes=[service.brake]) as sidecar:
         try:
             sidecar.settle()
             sender.send(LOST)

@@ -7,6 +7,8 @@ import uuid
 from contextlib import contextmanager
 from functools import partial
 
+from confluent_kafka import KafkaException
+
 from tests.campaign.worker import Worker
 from tests.support import losses
 from tests.support.control import Connect
@@ -116,6 +118,8 @@ class Scene:
         self.hold(self.sink, True)
         if fault is losses.unclean_election:
             self.topics[0].kafka.brokers[2].stop()
+            for topic in self.topics:  # After an earlier election, broker 2 was the leader.
+                wait_for(topic.leader, equals=1, ignoring=[KafkaException])
         self.send()
         self.wait_until_equal(down=[self.crm, self.sink])
         self.wait_for_queues("erp", "lake")
