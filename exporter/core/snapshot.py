@@ -77,6 +77,7 @@ class ReceiverSnapshot(Struct, frozen=True):
     passed_blind_spots: list[BlindSpot]  # Those of `blind_spots` that are behind its cursor.
     uncertain_losses: list[BlindSpot]  # Those of `blind_spots` that are unidentified losses.
     lost_ranges: list[LostRange]
+    has_read_past_loss: bool
     has_copies_to_apply: bool  # Its gap is repaired, but it does not have the records yet.
     gaps: list[Gap]
     ended_gaps: list[Gap]
@@ -183,6 +184,7 @@ def snapshot_receiver(
             if loss.uncertainty
         ],
         lost_ranges=list(progress.lost_ranges),
+        has_read_past_loss=bool(progress.read_past_loss),
         has_copies_to_apply=any(
             progress.cursor.get(p, 0) < n for p, n in progress.copies_end.items()
         ),

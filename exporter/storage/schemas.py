@@ -279,6 +279,7 @@ class StoredProgress(Stored):
     origins: dict[str, StoredOriginProgress]
     unidentified_losses: list[StoredUnidentifiedLoss]
     lost_ranges: list[StoredLostRange]
+    read_past_loss: set[int]
     copies_end: Offsets
     blind_spots: list[StoredBlindSpot]
     waiting_since: dict[int, float]

@@ -44,7 +44,7 @@ def progress_3(receivers: Data) -> Data:
     unknown = {"partition": 0, "first": None, "last": None, "why_more_may_be_lost": None}
     for progress in receivers.values():
         progress["lost_ranges"] = [unknown] if progress["unidentified_losses"] else []
-        progress["copies_end"] = {}
+        progress.update(read_past_loss=[], copies_end={})
     return receivers
 
 

@@ -68,7 +68,7 @@ def update_gaps(
     if any(gap.state is GapState.REPAIRED for gap in were_open):
         receiver.progress.unblocked_at = now
     if not book.open and not any(each.pending and not each.hole.is_link for each in findings):
-        receiver.progress.lost_ranges = []
+        receiver.progress.forget_lost_ranges()
 
 
 def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now: float) -> bool:
@@ -79,7 +79,8 @@ def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now:
     for reason in sorted({each.why_more_may_be_lost or "" for each in lost} - {""}):
         receiver.add_blind_spot(BlindSpot(reason, now))
     progress.copies_end = receiver.topic.read_to
-    progress.unidentified_losses, progress.lost_ranges, progress.unblocked_at = [], [], now
+    progress.unidentified_losses, progress.unblocked_at = [], now
+    progress.forget_lost_ranges()
     for gap in list(book.open):
         book.end(gap, GapState.REPAIRED, now)
     return True

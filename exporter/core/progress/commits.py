@@ -36,6 +36,8 @@ def record_commits(
         is_renewed = partition in progress.truncated_at and new == progress.announced_moves.get(
             partition, -1
         )
+        if partition in progress.truncated_at and group.members and log.end >= (new or 0):
+            progress.note_read_on(partition)  # It may have come to the very same offset again.
         if new == old and not is_renewed:
             continue
         progress.waiting_since.pop(partition, None)

@@ -51,6 +51,7 @@ def advance_cursor(
             receiver.add_blind_spot(BlindSpot("unseen", now))
         if offset > cursor:
             progress.max_committed[partition] = max(highest, offset)
+            progress.note_read_on(partition)
             for loss in progress.unidentified_losses:
                 loss.passed |= offset > loss.resume_offsets.get(partition, offset)
     progress.cursor = target
@@ -74,7 +75,9 @@ def skip_to_copies(receiver: Receiver, partition: int, offset: int) -> None:
             has_gone_back = chain.restart or any(
                 r.reuses_through is not None for r in skipped + rest
             )
-            if applied is None or chain.multi_partition or has_gone_back:
+            if applied is None:  # It has not begun this chain.
+                applied = skipped[0].base
+            if chain.multi_partition or has_gone_back:
                 return
             if reachable_revision(applied, rest) < max(run.highest for run in skipped):
                 return

@@ -156,6 +156,7 @@ class Progress(Struct):
     origins: dict[str, OriginProgress] = {}
     unidentified_losses: list[UnidentifiedLoss] = []
     lost_ranges: list[LostRange] = []  # Oldest first, until it has no hole left. For the vault.
+    read_past_loss: set[int] = set()  # The partitions where it may have gone on after those.
     copies_end: Offsets = {}  # Of a replay that has repaired a loss with no revisions.
     blind_spots: list[BlindSpot] = []  # Those behind its cursor that nothing has decided.
 
@@ -174,6 +175,13 @@ class Progress(Struct):
     def has_position(self) -> bool:
         """Whether a commit or a checkpoint has shown where it stands."""
         return self.has_committed or self.checkpoint is not None
+
+    def note_read_on(self, partition: int) -> None:
+        if any(each.partition == partition for each in self.lost_ranges):
+            self.read_past_loss.add(partition)
+
+    def forget_lost_ranges(self) -> None:
+        self.lost_ranges, self.read_past_loss = [], set()
 
     def forget_offsets(self) -> None:
         self.cursor, self.commits, self.baseline_commit, self.max_committed = {}, {}, {}, {}

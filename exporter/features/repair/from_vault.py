@@ -123,7 +123,9 @@ class VaultReplay:
         progress, ledger, each_once = self._progress, self._progress.ledger, {}
         for name, receiver in progress.receivers.items():
             if name in spans:
-                has_passed = any(gap.state is GapState.PASSED for gap in receiver.gaps)
+                # It may have read another origin's records, which would be copied too.
+                has_passed = receiver.has_read_past_loss
+                has_passed |= any(gap.state is GapState.PASSED for gap in receiver.gaps)
                 needs_these = (
                     not has_passed and {p: s for p, (s, _) in spans[name].items()} == starts
                 )

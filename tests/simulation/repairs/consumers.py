@@ -26,14 +26,14 @@ class Consumer:
 
     def step(self, most):
         self.group.members = int(self.is_running)
+        commits = self.group.commits
+        self._stale = {p: each for p, each in self._stale.items() if commits.get(p) == each[0]}
         for partition, log in enumerate(self._scene.kafka.partitions if self.is_running else ()):
             commit = self.group.commits.get(partition, 0)
             stale, truncated_at, has_noticed = self._stale.get(partition, (None, 0, False))
-            if commit != stale:
-                self._stale.pop(partition, None)
-            elif has_noticed or commit > log.end:
+            if commit == stale and (has_noticed or commit > log.end):
                 self._stale[partition], commit = (stale, truncated_at, True), truncated_at
-            else:
+            elif commit == stale:
                 self.has_skipped = True
             for record in self._scene.records(partition, commit)[:most]:
                 if not self.apply(record):
