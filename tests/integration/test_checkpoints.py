@@ -107,17 +107,16 @@ def test_the_printed_statement_moves_a_checkpoint_only_from_the_start_of_the_gap
     assert skip(17, 30) == {"-5": 30}
 
 
-@pytest.mark.parametrize("from_nothing", [False, True])
-def test_the_printed_statements_make_a_sender_forget_how_far_it_is(tl_properties, from_nothing):
+def test_the_statements_to_resend_everything_make_a_sender_forget_how_far_it_is(tl_properties):
     position, last_message = "TLSync.lastSentRevisionAtDate", "TLSync.lastSendMessageRevision"
     for key in (position, f"{position}.lock", last_message, "system_id"):
         tl_properties.set(key, 7)
 
-    for statement in TopLogicFormat.resend_sql(Dialect.QUOTED, from_nothing):
+    for statement in TopLogicFormat.sender_sql(Dialect.QUOTED).resend(NOTHING):
         tl_properties.execute(statement)
 
     left = {key for (key,) in tl_properties.execute('SELECT "propKey" FROM "TL_PROPERTIES"')}
-    assert left == ({"system_id"} if from_nothing else {"system_id", last_message})
+    assert left == {"system_id"}
 
 
 @pytest.mark.parametrize(

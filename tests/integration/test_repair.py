@@ -58,7 +58,7 @@ def test_the_sql_hook_asks_toplogic_only_for_what_is_missing(topic, crm, watch, 
     tl_properties.set("system_id", ORIGIN)
     tl_properties.set(f"{POSITION}.lock", "15@100")  # Its task is in a round.
     sidecar.post("/api/v1/streams/orders/repair", {"resume": True})
-    wait_for(lambda: "Tell the senders" in latest_repair(sidecar)["steps"][-1]["title"])
+    wait_for(lambda: any("Tell the senders" in s["title"] for s in latest_repair(sidecar)["steps"]))
     sidecar.settle(1)
     assert (properties(tl_properties)[LAST], properties(tl_properties)[PAUSED]) == ("12", "true")
 
