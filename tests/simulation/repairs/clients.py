@@ -81,6 +81,8 @@ class MemoryWriter:
         if self._kafka.groups[group].members:
             return False
         self._kafka.groups[group].commits |= {move.partition: move.to_offset for move in moves}
+        for consumer in (each for each in self._scene.consumers if each.name == group):
+            consumer.notice_move([move.partition for move in moves])
         return True
 
     def delete_records(self, moves):

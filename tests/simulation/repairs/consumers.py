@@ -52,6 +52,10 @@ class Consumer:
                 self.is_running,
             )
 
+    def notice_move(self, partitions):
+        """Even to the very offset of a commit from before a truncation."""
+        self._stale = {p: each for p, each in self._stale.items() if p not in partitions}
+
     def apply(self, record):
         self.applied.append(record.value)
         return True
