@@ -31,17 +31,25 @@ class Copies:
 
     def all(self) -> Iterator[KafkaRecord]:
         """An earlier replay's copies count only in place of originals from before the start."""
-        latest = Position(0, 0)
-        for _, record in self._since(self._start):
-            if (original := record.original(self.generations)) and latest < original < self._start:
-                latest = original
-                yield record
+        yield from self._earlier_copies()
         yield from self.originals(self._start)
 
     def originals(self, start: Position) -> Iterator[KafkaRecord]:
         for position, record in self._since(start):
             if record.original(self.generations) is None:
                 yield record.as_copy(position.generation)
+
+    def _earlier_copies(self) -> Iterator[KafkaRecord]:
+        """In the order of their originals: a later replay may have begun further back."""
+        originals = (record.original(self.generations) for _, record in self._since(self._start))
+        due = sorted({each for each in originals if each and each < self._start}, reverse=True)
+        while count := len(due):
+            for _, record in self._since(self._start):
+                if due and record.original(self.generations) == due[-1]:
+                    due.pop()
+                    yield record
+            if len(due) == count:
+                raise LogChanged("The copies of an earlier replay were lost during this one.")
 
     def _since(self, start: Position) -> Iterator[Positioned]:
         end = unbroken_end(self._store, self.partition, start)
