@@ -42,6 +42,7 @@ _WHY_BLIND = {
     "restarted": "a chain began again, and its new changesets cannot be told from copies",
     "reused": "revisions were used again, and it may have applied their first use",
     "unsent": "the sender says that it has sent more than the sidecar has seen",
+    "copies": "copies were lost that it may have begun to apply, and would leave it old values",
     "raced": "records were committed and deleted between two polls, in an unknown order",
 }
 

@@ -35,7 +35,35 @@ def record_lost_revisions(receiver: Receiver, lost: LostOffsets) -> bool:
     has_recorded_hole = False
     for part in _by_generation(receiver, lost):
         has_recorded_hole |= _record_holes(receiver, part)
+    if receiver.settings.idempotent:
+        has_recorded_hole |= _record_lost_copies(receiver, lost)
     return has_recorded_hole
+
+
+def _record_lost_copies(receiver: Receiver, lost: LostOffsets) -> bool:
+    """An idempotent receiver holds old values from its first copy until it has applied the last."""
+    topic, needed, is_uncertain = receiver.topic, dict[str, _LostRevisions](), False
+    for partition, high in lost.high.items():
+        low = lost.low[partition]
+        is_at_cursor = low <= receiver.progress.cursor[partition]
+        is_at_commit = is_at_cursor and low == receiver.effective_commit(partition)
+        copies = (each for each in topic.journal.records(partition, low, high) if each.repeated)
+        for changeset in (each.changeset for each in copies if each.changeset):
+            name, chain = changeset.origin, topic.chains[changeset.origin]
+            applied = receiver.origin_progress(name).applied_revision or NOTHING
+            if chain.multi_partition or (is_at_cursor and changeset.revision > applied):
+                continue
+            last = topic.journal.revisions_before(partition, low).get(name, applied)
+            if is_at_commit and last < changeset.revision and not chain.restart:
+                needed.setdefault(name, _LostRevisions(last, last)).add(changeset)
+            else:  # It may have read copies beyond its commit, or may yet read those that are left.
+                is_uncertain = True
+    for name, revisions in needed.items():
+        hole = replace(revisions.as_hole(receiver, lost), may_be_applied=False)
+        holes.add(receiver.origin_progress(name).passed, hole)
+    if is_uncertain and not needed:
+        receiver.add_blind_spot(BlindSpot("copies", lost.at))
+    return bool(needed)
 
 
 def _by_generation(receiver: Receiver, lost: LostOffsets) -> Iterator[LostOffsets]:

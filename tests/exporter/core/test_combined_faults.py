@@ -215,3 +215,34 @@ def test_the_senders_checkpoint_names_a_truncated_changeset_of_an_origin_not_yet
     world.wait(30)
 
     assert {(gap.origin, gap.through) for gap in world.receiver().gaps} == {("a", "2"), ("b", "1")}
+
+
+def with_copies_deleted(idempotent, commit):
+    world = World(unchecked(idempotent=idempotent))
+    world.send_chain([1, 2, 3])
+    world.send_chain([1, 2, 3])
+    world.commit(commit)
+    world.settle()
+    world.kafka.delete_records(before=6)
+    world.settle()
+    return world
+
+
+def test_an_idempotent_receiver_that_has_begun_with_copies_needs_the_rest_of_them():
+    world = with_copies_deleted(idempotent=True, commit=4)
+    assert world.outlines() == ["deleted (1, 3] passed"]
+
+    world.send_chain([2, 3], previous=1)
+    world.commit(8)
+    world.settle()
+    assert world.outlines() == ["deleted (1, 3] repaired"]
+
+
+def test_copies_that_an_idempotent_receiver_may_have_begun_with_are_a_blind_spot():
+    world = with_copies_deleted(idempotent=True, commit=3)
+    assert (world.gaps(), world.blind_spots()) == ([], ["copies"])
+
+
+def test_a_receiver_that_skips_copies_loses_nothing_with_them():
+    world = with_copies_deleted(idempotent=False, commit=4)
+    assert (world.gaps(), world.blind_spots()) == ([], [])
