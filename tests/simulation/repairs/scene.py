@@ -28,7 +28,7 @@ from tlsync import HeadersFormat
 
 BUSY_UNTIL = 80  # Records sent, so that a history stays short.
 MAX_KILLS = 4
-MAX_WAITS = 200  # In one repair.
+MAX_WAITS = 300  # In one repair. They add up to more than the hour that a step may take.
 
 
 class Killed(Exception):
