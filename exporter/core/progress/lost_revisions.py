@@ -45,17 +45,16 @@ def _record_lost_copies(receiver: Receiver, lost: LostOffsets) -> bool:
     topic, needed, is_uncertain = receiver.topic, dict[str, _LostRevisions](), False
     for partition, high in lost.high.items():
         low = lost.low[partition]
-        is_at_cursor = low <= receiver.progress.cursor[partition]
-        is_at_commit = is_at_cursor and low == receiver.effective_commit(partition)
+        is_next = low <= receiver.progress.cursor[partition]
+        begun = _last_committed_copies(receiver, partition, low) if low < high else {}
         copies = (each for each in topic.journal.records(partition, low, high) if each.repeated)
         for changeset in (each.changeset for each in copies if each.changeset):
             name, chain = changeset.origin, topic.chains[changeset.origin]
             applied = receiver.origin_progress(name).applied_revision or NOTHING
-            if chain.multi_partition or (is_at_cursor and changeset.revision > applied):
+            if chain.multi_partition or (is_next and changeset.revision > applied):
                 continue
-            last = topic.journal.revisions_before(partition, low).get(name, applied)
-            if is_at_commit and last < changeset.revision and not chain.restart:
-                needed.setdefault(name, _LostRevisions(last, last)).add(changeset)
+            if name in begun and begun[name] < changeset.revision and not chain.restart:
+                needed.setdefault(name, _LostRevisions(begun[name], NOTHING)).add(changeset)
             else:  # It may have read copies beyond its commit, or may yet read those that are left.
                 is_uncertain = True
     for name, revisions in needed.items():
@@ -64,6 +63,19 @@ def _record_lost_copies(receiver: Receiver, lost: LostOffsets) -> bool:
     if is_uncertain and not needed:
         receiver.add_blind_spot(BlindSpot("copies", lost.at))
     return bool(needed)
+
+
+def _last_committed_copies(receiver: Receiver, partition: int, offset: int) -> dict[str, int]:
+    """By origin, the last revision that it has read before the offset, if that was a copy."""
+    progress = receiver.progress
+    # A checkpoint, or a truncated commit, may show that it has read further.
+    if progress.checkpoint or partition in progress.truncated_at:
+        return {}
+    if progress.commits.get(partition) != offset:
+        return {}
+    records = receiver.topic.journal.records(partition, offset - RETRY_WINDOW, offset)
+    last = {r.changeset.origin: (r.changeset.revision, r.repeated) for r in records if r.changeset}
+    return {name: revision for name, (revision, is_copy) in last.items() if is_copy}
 
 
 def _by_generation(receiver: Receiver, lost: LostOffsets) -> Iterator[LostOffsets]:

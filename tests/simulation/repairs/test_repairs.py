@@ -7,7 +7,7 @@ from exporter.features.vault import capture
 from tests.simulation.repairs.oracle import check
 
 SEEDS = range(100)
-ONCE_WRONG = [113, 173, 183, 255, 469, 502, 700, 986, 1005, 1125, 1408, 1416, 2275, 5694]
+ONCE_WRONG = [113, 173, 183, 255, 469, 502, 700, 986, 1005, 1125, 1408, 1416, 2275, 5694, 6109]
 
 
 def test_no_repair_harms_a_group_or_resumes_one_over_a_hole(tmp_path, sample):
