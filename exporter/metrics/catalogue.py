@@ -43,7 +43,7 @@ _SIDECAR = (
     of_stream("up", "1 while the stream's source answers.", lambda s: s.up),
     of_stream(
         "source_refused",
-        "1 while the source refuses the sidecar for a reason that retrying cannot cure.",
+        "1 while the source refuses the sidecar for a reason that is not retryable.",
         lambda s: bool(s.problem and s.problem.incurable),
     ),
     of_stream(

@@ -16,7 +16,7 @@ from exporter.model.gaps import BlindSpot, Cause, Hole
 from exporter.model.records import Offsets
 from tlsync import NOTHING, Changeset
 
-RETRY_WINDOW = 10 * MAX_LISTED  # Offsets behind a commit in which retries are sought.
+RETRY_WINDOW = 10 * MAX_LISTED  # Offsets behind a commit in which retries and copies are sought.
 
 
 class LostOffsets(Struct, frozen=True):
@@ -45,13 +45,13 @@ def _record_lost_copies(receiver: Receiver, lost: LostOffsets) -> bool:
     topic, needed, is_uncertain = receiver.topic, dict[str, _LostRevisions](), False
     for partition, high in lost.high.items():
         low = lost.low[partition]
-        is_next = low <= receiver.progress.cursor[partition]
+        is_at_cursor = low <= receiver.progress.cursor[partition]
         begun = _last_committed_copies(receiver, partition, low) if low < high else {}
         copies = (each for each in topic.journal.records(partition, low, high) if each.repeated)
         for changeset in (each.changeset for each in copies if each.changeset):
             name, chain = changeset.origin, topic.chains[changeset.origin]
             applied = receiver.origin_progress(name).applied_revision or NOTHING
-            if chain.multi_partition or (is_next and changeset.revision > applied):
+            if chain.multi_partition or (is_at_cursor and changeset.revision > applied):
                 continue
             if name in begun and begun[name] < changeset.revision and not chain.restart:
                 needed.setdefault(name, _LostRevisions(begun[name], NOTHING)).add(changeset)

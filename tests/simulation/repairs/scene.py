@@ -191,8 +191,8 @@ class Scene:
             self._step(sends)
 
     def _step(self, sends=True, seconds=1, most=None):
-        most_sent = 3 if len(self.sent) < BUSY_UNTIL else 0
-        for _ in range(self.random.randint(0, most_sent) if sends and self._is_sending else 0):
+        max_sent = 3 if len(self.sent) < BUSY_UNTIL else 0
+        for _ in range(self.random.randint(0, max_sent) if sends and self._is_sending else 0):
             self.send()
         self._work_brakes()
         for each in self.consumers:
