@@ -1,4 +1,4 @@
-"""Changesets, their wire formats, the rule that tells when one is missing, and its guard."""
+"""Changesets and their wire formats, a sender that links them, and a guard that checks them."""
 
 from tlsync import dataworks, debezium, goldengate, headers, toplogic
 from tlsync.change import Change, Op
@@ -16,23 +16,29 @@ from tlsync.guard import (
 )
 from tlsync.headers import HeadersFormat
 from tlsync.order import Verdict, verdict
+from tlsync.outbox import Outbox, Relay
 from tlsync.report import Gate, Report
+from tlsync.sender import FailedRecord, Sender
 
 __all__ = [
     "NOTHING",
     "Change",
     "Changeset",
     "Checkpoints",
+    "FailedRecord",
     "Gap",
     "Gate",
     "Guard",
     "HeadersFormat",
     "Op",
+    "Outbox",
     "Position",
     "Raced",
     "Reason",
     "Refused",
+    "Relay",
     "Report",
+    "Sender",
     "Sidecar",
     "SqlCheckpoints",
     "Stopped",

@@ -7,7 +7,11 @@ from typing import Final
 
 from tlsync.changeset import MAX_REVISION, NOTHING, Changeset, Reason, Unreadable
 
-__all__ = ["MAX_ORIGIN_LENGTH", "HeadersFormat"]
+__all__ = ["MAX_ORIGIN_LENGTH", "REPLACES", "HeadersFormat", "replaced_revisions"]
+
+REPLACES: Final = "tlsync-replaces"
+"""Lists the revisions under which an origin has failed to deliver this very record."""
+MAX_REPLACED: Final = 100
 
 MAX_ORIGIN_LENGTH: Final = 255
 """In characters. Origins become metric labels and saved state; any host name fits."""
@@ -63,6 +67,17 @@ class HeadersFormat:
             self.time: changeset.commit_time_ms,
         }
         return [(name, str(value).encode()) for name, value in values.items() if value is not None]
+
+
+def replaced_revisions(value: bytes | str | None, revision: int) -> list[int]:
+    """Decode the header REPLACES of the record with this revision, or raise Unreadable."""
+    listed = _text(REPLACES, value).split(",", MAX_REPLACED)
+    if len(listed) > MAX_REPLACED:
+        raise _bad_header(REPLACES, f"lists more than {MAX_REPLACED} revisions")
+    replaced = [_number(REPLACES, each, minimum=0) for each in listed]
+    if max(replaced) >= revision:
+        raise _bad_header(REPLACES, "lists a revision that is not before the record's own")
+    return replaced
 
 
 def _origin(name: str, value: bytes | str | None) -> str:

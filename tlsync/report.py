@@ -1,10 +1,11 @@
-"""The JSON bodies of a receiver's report to the sidecar, and of the sidecar's gate."""
+"""The JSON bodies of what receivers and senders report to the sidecar, and of its answers."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from tlsync.changeset import MAX_REVISION, NOTHING
+from tlsync.origins import INSTANCE_PATTERN
 
 MAX_POSITION_LENGTH = 4_096  # A Data Streams position must fit into a URL.
 LONGEST_POSITION = MAX_POSITION_LENGTH  # The released name, kept for programs that import it.
@@ -58,3 +59,36 @@ class Gate(Struct, frozen=True):
     stopped: bool
     reason: str | None = None
     accepted: list[Accepted] = []
+
+
+class ChainEnd(Struct, frozen=True, forbid_unknown_fields=True):
+    """Kafka has acknowledged each record up to this revision, or refused it for good."""
+
+    origin: _Text
+    partition: Annotated[int, Meta(ge=0, le=2**31)]
+    revision: _Revision
+
+
+class SenderReport(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What one instance has sent to one topic."""
+
+    topic: _Text
+    instance: Annotated[str, Meta(max_length=255, pattern=rf"^{INSTANCE_PATTERN}\Z")]
+    chains: Annotated[list[ChainEnd], Meta(max_length=1000)]
+    cluster_id: _Text | None = None
+    age_seconds: _Seconds | None = None  # Since before its first record.
+    through_ms: _Count | None = None  # `chains` covers every record with a commit time up to this.
+    stalled_seconds: _Seconds = 0  # For which some partition has had work and taken none.
+    closed: bool = False  # It will send nothing more.
+    resent: _Text | None = None  # The id of the last `Resend` that it has carried out,
+    refusal: Annotated[str, Meta(max_length=1000)] | None = None  # or could not, for this reason.
+
+
+class Resend(Struct, frozen=True):
+    id: str
+    after: dict[str, str]  # By origin, the revision after which the copies must begin.
+
+
+class SenderAnswer(Struct, frozen=True):
+    committed: dict[str, str] = {}  # By origin: every receiver has all up to this revision.
+    resend: Resend | None = None

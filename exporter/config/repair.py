@@ -46,14 +46,15 @@ class HookConfig(Section):
     command: Arguments = Field(default=[])
     http: HookRequestConfig | None = None
     sql: SecretStr | None = None
+    outbox: bool = False
     headers: Headers = Field(default={})
     ca_file: Path | None = None
     timeout: Duration = 60
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
-        if [self.command or None, self.http, self.sql].count(None) != 2:
-            raise ValueError("must have exactly one of command, http, sql")
+        if [self.command or None, self.http, self.sql, self.outbox or None].count(None) != 3:
+            raise ValueError("must have exactly one of command, http, sql, outbox")
         if (self.headers or self.ca_file) and not self.http:
             raise ValueError("headers and ca_file need http")
         if self.http and self.http.body:
@@ -73,6 +74,8 @@ class RepairConfig(Section):
     def _unpauses_what_it_pauses(self) -> Self:
         if (self.pause is None) != (self.unpause is None):
             raise ValueError("pause and unpause must be given together")
+        if any(hook and hook.outbox for hook in (self.pause, self.unpause)):
+            raise ValueError("outbox is only for resend: a relay need not be paused")
         return self
 
     @property

@@ -20,8 +20,14 @@ from exporter.core.progress.checkpoints import record_checkpoint, record_report
 from exporter.core.progress.commits import place_cursor, record_commits, record_queue_heads
 from exporter.core.progress.losses import LossRecorder, record_deletion
 from exporter.core.progress.receiver import Receiver
+from exporter.core.progress.retirement import retire_instances
 from exporter.core.progress.sender import SenderCheckpoints, record_unsent
-from exporter.core.snapshot import LedgerSnapshot, snapshot_chain, snapshot_receiver
+from exporter.core.snapshot import (
+    LedgerSnapshot,
+    snapshot_chain,
+    snapshot_instance,
+    snapshot_receiver,
+)
 from exporter.core.state import LedgerState
 from exporter.model import commands, events
 from exporter.model.commands import Command, LedgerCommand, Result
@@ -66,7 +72,7 @@ class Ledger:
 
         # An event may have opened a gap, decided a hole or changed the plan since `evaluate`.
         self.is_urgent = True
-        self._started_at = now
+        self._started_at = self._running_since = now  # Only the first outlasts a reload.
         self._poll: OffsetPoll | None = None
         self._is_poll_recorded = False  # Whether the receivers have the commits of `_poll`.
         self._failure: events.SourceFailed | None = None
@@ -129,6 +135,8 @@ class Ledger:
                 self._apply_checkpoint(event)
             case events.ReportReceived():
                 self._apply_report(event)
+            case events.SenderReported():
+                self._topic.record_report(event.report, event.at)
             case _:
                 assert_never(event)
         if self._is_up and self._poll:
@@ -152,7 +160,9 @@ class Ledger:
         topic = self._topic
         topic.close_unobserved_ranges()
         self._sender.confirm(topic, self._settings.sender_grace)
-        sent = self._sender.confirmed
+        grace = max(self._settings.sender_grace, self._settings.late_after)
+        topic.update_instances(self._running_since, grace)
+        sent, under_replicated = self._sender.confirmed, self._under_replicated()
         for name, receiver in self._receivers.items():
             if not receiver.has_cursor:
                 self._blind_spots[name] = list(receiver.progress.blind_spots)
@@ -160,7 +170,7 @@ class Ledger:
             if self._can_be_judged(receiver):
                 receiver.unread_partitions = set(self._commits_to_read_back(receiver))
                 evaluation.update_progress(receiver, sent, now)
-                unsent = record_unsent(receiver, sent)
+                unsent = record_unsent(receiver, sent, under_replicated)
                 findings = self._findings[name] = evaluation.settle_and_judge(receiver, now)
                 book = self._state.gaps[name]
                 evaluation.update_gaps(receiver, book, findings, lambda: self._new_gap_id(now), now)
@@ -171,6 +181,7 @@ class Ledger:
             if may_stop and receiver.settings.stop_on_gap:
                 self._control.stop_for_gap(receiver, "stop_on_gap", now)
         self._count_blind_spots(now)
+        self._retire_instances(under_replicated)
         self.is_urgent = any(each.pending for own in self._findings.values() for each in own)
         self._tailing.trim([receiver.progress.cursor for receiver in self._receivers.values()])
 
@@ -198,6 +209,7 @@ class Ledger:
             caught_up_at=topic.caught_up_at,
             logs={partition: copy(log) for partition, log in topic.logs.items()},
             chains={origin: snapshot_chain(chain) for origin, chain in topic.chains.items()},
+            instances={n: snapshot_instance(n, each) for n, each in state.log.instances.items()},
             too_many_origins=state.log.too_many_origins,
             counters=replace(
                 counters, invalid=dict(counters.invalid), operations=dict(counters.operations)
@@ -274,10 +286,18 @@ class Ledger:
                 return stops.record_check(command.brake, command.problem)
 
     def _apply_batch(self, batch: Batch) -> bool:
-        tailing, plan = self._tailing, self._tailing.plan
+        plan = self._tailing.plan
         if plan is None or batch.plan_id != plan.id:
             return False
         self._tail_problem = None
+        has_new_records = self._add_to_journal(batch, plan)
+        for origin, revision in batch.replaced:
+            if instance := self._topic.instance(origin):
+                instance.record_replaced(origin, revision)
+        return has_new_records
+
+    def _add_to_journal(self, batch: Batch, plan: events.TailPlan) -> bool:
+        tailing = self._tailing
         if tailing.read_back and tailing.read_back.partition == batch.partition:
             tailing.prepend(batch)
             return False
@@ -382,6 +402,21 @@ class Ledger:
         self._control.stops[event.receiver].record_guards(have_stopped, event.at)
         if checkpoint:
             self._apply_checkpoint(checkpoint)
+
+    def _under_replicated(self) -> set[int]:
+        layouts = self._poll.layouts if self._poll else {}
+        return {p for p, each in layouts.items() if each.in_sync < len(each.replicas)}
+
+    def _retire_instances(self, under_replicated: set[int]) -> None:
+        state, receivers = self._state, self._receivers.values()
+        is_current = self._is_poll_recorded and all(map(self._can_be_judged, receivers))
+        if not (state.log.instances and is_current) or self._settings.read_all:
+            return
+        doubted = {each.origin for own in self._findings.values() for each in own}
+        doubted |= {gap.origin for book in state.gaps.values() for gap in book.open}
+        if under_replicated:  # What these were sent may be hidden, or lost.
+            doubted |= {spot.origin for own in self._blind_spots.values() for spot in own}
+        retire_instances(self._topic, receivers, state.progress.values(), doubted)
 
     def _forget_journal(self) -> None:
         self._topic.clear()

@@ -9,12 +9,14 @@ from exporter.core.control.stops import AuditEntry, StopState
 from exporter.core.gaps.book import GapBook
 from exporter.core.log.chain import Chain, Restart
 from exporter.core.log.counters import Counters
+from exporter.core.log.instances import SenderInstance, Sent
 from exporter.core.log.journal import PartitionLog
 from exporter.core.log.ranges import RevisionRange
 from exporter.core.log.topic import Identity
 from exporter.core.progress import queue
 from exporter.core.progress.queue import QueueSize, SuspectRecord
 from exporter.core.progress.receiver import OriginProgress, Receiver
+from exporter.core.progress.retirement import has_ended
 from exporter.core.progress.statistics import Latency, Reports
 from exporter.model.events import OffsetPoll, Problem, SourceFailed, TailPlan
 from exporter.model.gaps import BlindSpot, Cause, Finding, Gap, LostRange
@@ -31,6 +33,13 @@ class ChainSnapshot(Struct, frozen=True):
     multi_partition: bool
     unobserved_through: int | None  # Its revisions from the very first up to here are unobserved.
     restart: Restart | None
+
+
+class InstanceSnapshot(Struct, frozen=True):
+    heard_at: float
+    has_ended: bool
+    latest: Sent | None
+    confirmed: Sent | None
 
 
 class OriginSnapshot(Struct, frozen=True):
@@ -96,6 +105,7 @@ class LedgerSnapshot(Struct, frozen=True):
     caught_up_at: float
     logs: dict[int, PartitionLog]
     chains: dict[str, ChainSnapshot]
+    instances: dict[str, InstanceSnapshot]
     too_many_origins: bool
     counters: Counters
     sender_revisions: dict[str, int] | None
@@ -134,6 +144,11 @@ def snapshot_chain(chain: Chain) -> ChainSnapshot:
         through,
         chain.restart,
     )
+
+
+def snapshot_instance(name: str, instance: SenderInstance) -> InstanceSnapshot:
+    ended = has_ended(name, instance)
+    return InstanceSnapshot(instance.heard_at, ended, instance.latest, instance.confirmed)
 
 
 def snapshot_receiver(

@@ -8,6 +8,7 @@ from exporter.features.doctor.feature import Doctor
 from exporter.features.merges.feature import Merges
 from exporter.features.repair.feature import Repair
 from exporter.features.senders.feature import Senders
+from exporter.features.senders.reports import SenderReports
 from exporter.features.vault.feature import Vault
 from exporter.features.watermarks.feature import Watermarks
 from exporter.metrics.catalogue import CORE_METRICS
@@ -19,6 +20,7 @@ FEATURES: tuple[AnyFeature, ...] = (
     Merges,
     DeadLetters,
     Senders,
+    SenderReports,
     DataStreams,
     Vault,
     Repair,

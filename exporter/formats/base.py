@@ -23,6 +23,7 @@ class Contents(NamedTuple):
     records: Records  # One for each message.
     operations: OperationCounts
     changes: list[Change | ChangeRun | None]  # By record. Empty if the format has none.
+    replaced: Sequence[tuple[str, int]] = ()  # As in a Batch.
 
 
 class SenderSql(Protocol):
@@ -56,6 +57,7 @@ class Format(ABC):
     legacy_advice = "Have the sender name the previous revision in each record."
     mixed_versions_warning: str | None = None
     skip_gap_warning = ""  # What follows once a receiver is moved over a gap. Begins with a space.
+    has_sender_library = False  # tlsync.Sender writes it, and may report what it has sent.
     has_one_key = False  # Senders give every record the same key, and cannot choose another.
 
     def __init__(self, stream: StreamConfig) -> None:  # noqa: B027

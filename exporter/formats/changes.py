@@ -93,7 +93,7 @@ def _read_in_runs(
         else:
             unusual += indexes
 
-    _, tally, changes = read_changes(decode, records, values, unusual)
+    _, tally, changes, _ = read_changes(decode, records, values, unusual)
     interrupted = {(other.source, other.table) for other in filter(None, changes)}
 
     for table, kinds in by_table.items():

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from exporter.model.records import ChangeRun, Offsets, OperationCounts, Records
 from tlsync.change import Change
-from tlsync.report import Report
+from tlsync.report import Report, SenderReport
 
 ANY_ORIGIN = "*"  # The key of a checkpoint that names no origin, for a stream that has only one.
 ARRIVAL_ORDER = 0  # The partition in which the records of a source without offsets are numbered.
@@ -49,6 +49,7 @@ class Batch(Struct, frozen=True):
     detected_format: str | None = None  # Of its last record, if that is unreadable.
     resume: ResumePoint | None = None
     partitions: int = 0  # How many the topic had after these records, if the tail has asked.
+    replaced: list[tuple[str, int]] = []  # Origins and revisions that its records stand in for.
 
 
 class DuplicatesFound(Struct, frozen=True):
@@ -193,6 +194,11 @@ class ReportReceived(Struct, frozen=True):
     at: float
 
 
+class SenderReported(Struct, frozen=True):
+    report: SenderReport
+    at: float
+
+
 Event = (
     Batch
     | DuplicatesFound
@@ -206,4 +212,5 @@ Event = (
     | RecordsSkipped
     | Checkpoint
     | ReportReceived
+    | SenderReported
 )

@@ -68,15 +68,14 @@ class TopicReader:
         while reread < len(messages) and messages[reread].offset() < plan.new_from[partition]:
             reread += 1
         for part in filter(None, (messages[:reread], messages[reread:])):
-            records, operations, changes = self._format.read(part)
+            records, operations, changes, replaced = self._format.read(part)
             next_offset = records.offsets[-1] + 1
             stats = operations, changes, detect_format(part, records)
             # On one partition a broken link counts at once, so make sure that none was added.
             is_suspect = len(plan.read_from) == 1 and self._breaks_a_link(records)
             partitions, now = count(self.topic) if is_suspect else 0, self._client.now()
-            self._client.submit(
-                Batch(plan.id, partition, records, next_offset, now, *stats, partitions=partitions)
-            )
+            read = plan.id, partition, records, next_offset, now, *stats
+            self._client.submit(Batch(*read, partitions=partitions, replaced=list(replaced)))
 
     def _breaks_a_link(self, records: Records) -> bool:
         latest, is_broken = self._latest_revisions, False

@@ -47,6 +47,7 @@ def describe(ledger: LedgerSnapshot, now: Instant) -> StreamView:
         origins=[
             views.OriginView(chain.origin, str(chain.highest), chain.legacy, chain.multi_partition)
             for chain in ledger.chains.values()
+            if chain.highest != NOTHING  # It is only known from its sender's report.
         ],
         received_at=counters.received_at,
         changesets=counters.changesets,

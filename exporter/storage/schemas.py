@@ -138,6 +138,28 @@ class StoredUnobservedOffset(Stored):
     at: float
 
 
+class StoredSent(Stored):
+    at: float
+    revisions: dict[str, int]
+    partitions: dict[str, int]
+    through_ms: int | None
+    is_final: bool
+    stalled_seconds: float
+
+
+class StoredSenderInstance(Stored):
+    heard_at: float
+    is_silent: bool
+    began_at: float | None
+    latest: StoredSent | None
+    pending: StoredSent | None
+    awaited_since: float | None
+    confirmed: StoredSent | None
+    watched_since: float | None
+    earlier: dict[str, int]
+    replaced: dict[str, list[StoredRevisionRange]]
+
+
 class StoredTopicState(Stored):
     identity: StoredIdentity
     counters: StoredCounters
@@ -147,6 +169,8 @@ class StoredTopicState(Stored):
     partitions: int
     compacted: bool | None
     too_many_origins: bool
+    instances: dict[str, StoredSenderInstance]
+    baseline_at: float
 
 
 class StoredHole(Stored):
@@ -375,7 +399,7 @@ class StoredBlock(StoredTuple):
 # Each is named after its field of LedgerState.
 LEDGER_PARTS = (
     Part("stream", StoredStreamState, StreamState),
-    Part("log", StoredTopicState, TopicState, (upgrades.log_2,)),
+    Part("log", StoredTopicState, TopicState, (upgrades.log_2, upgrades.log_3)),
     Part(
         "progress",
         dict[str, StoredProgress],

@@ -22,6 +22,12 @@ def log_2(topic: Data) -> Data:
     return topic
 
 
+def log_3(topic: Data) -> Data:
+    """Adds senders' instances. One that began before the upgrade may have begun unseen."""
+    times = [max(log["grew_at"], log["to_end"]["at"]) for log in topic["logs"].values()]
+    return topic | {"instances": {}, "baseline_at": float(max(times, default=0))}
+
+
 def progress_2(receivers: Data) -> Data:
     """Adds who committed, where a receiver may have begun, and copies that it has applied."""
     for progress in receivers.values():

@@ -15,6 +15,7 @@ class Partition:
     truncations: list[int] = field(default_factory=list)  # The log end after each.
     open_offsets: list[int] = field(default_factory=list)  # Of the transaction that is open.
     aborted: set[int] = field(default_factory=set)
+    in_sync: int = 2  # Of two replicas.
 
     def readable_end(self, committed):
         """The last stable offset, or the high watermark."""
@@ -43,6 +44,7 @@ class Kafka:
         self.has_topic = True
         self.is_up = True
         self.is_compacted = False
+        self.replaces = {}  # By changeset: the revisions of its header tlsync-replaces.
 
     def append(self, partition, time, changeset=None, fault=None, size=100, **record):
         """`record` may give `position_hash`, and `in_transaction` to leave it open."""

@@ -24,6 +24,7 @@ from exporter.model.events import (
     Checkpoint,
     GroupOffsets,
     OffsetPoll,
+    PartitionLayout,
     PartitionOffsets,
     Problem,
     SourceFailed,
@@ -224,8 +225,9 @@ class World:
             )
         elif (topic_id, len(logs)) == (kafka.topic_id, len(kafka.partitions)):
             identity = "c", str(topic_id), kafka.is_compacted
+            layouts = {p: PartitionLayout(1, (1, 2), log.in_sync) for p, log in enumerate(logs)}
             event = OffsetPoll(
-                began, ended, bounds, groups, *identity, wall_offset=self.wall_offset
+                began, ended, bounds, groups, *identity, layouts, wall_offset=self.wall_offset
             )
         else:
             return
@@ -272,7 +274,7 @@ class World:
         )
         again = sum(record.offset < plan.new_from[partition] for record in records)
         events = [
-            Batch(plan.id, partition, Records.of(part), part[-1].offset + 1, self.tick())
+            self._batch(plan, partition, part)
             for part in (records[:again], records[again:])
             if part
         ]
@@ -283,6 +285,12 @@ class World:
         if events:
             self._positions[partition] = events[-1].next_offset
         return events
+
+    def _batch(self, plan, partition, records):
+        replaces, changesets = self.kafka.replaces, (record.changeset for record in records)
+        replaced = [(each.origin, old) for each in changesets for old in replaces.get(each, ())]
+        read = Records.of(records), records[-1].offset + 1
+        return Batch(plan.id, partition, *read, self.tick(), replaced=replaced)
 
     def _assign(self, plan):
         self._plan, self._positions, self._reported_ends = plan, dict(plan.read_from), {}

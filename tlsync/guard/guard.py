@@ -8,7 +8,7 @@ can make the guard skip or repeat a changeset.
 import os
 import socket
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from threading import Lock
 from typing import Self
@@ -16,7 +16,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from tlsync.changeset import NOTHING, Changeset, begins_chain, digest
-from tlsync.guard.checkpoints import Checkpoints, Histories, Position
+from tlsync.guard.checkpoints import Checkpoints, CommittedPositions, Histories, Position
 from tlsync.guard.history import EMPTY, History
 from tlsync.guard.refusals import Gap, Raced, Stopped
 from tlsync.guard.sidecar import GatePoller, Sidecar, log
@@ -24,7 +24,7 @@ from tlsync.guard.stats import Stats
 from tlsync.order import Verdict, verdict
 from tlsync.report import Accepted, Gate, Report
 
-MAX_REPORTED_ORIGINS = 1_000  # The sidecar refuses a report with more.
+MAX_HISTORIES = 1_000  # In memory. Origins come and go with their senders' processes.
 
 _OPEN = Gate(stopped=False)
 _UNANSWERED = Gate(stopped=True, reason="The sidecar has not answered yet.")
@@ -48,6 +48,8 @@ class Guard:
     ) -> None:
         if not interval > 0 or (wait_for_gate and not sidecar):
             raise ValueError("interval must be above 0, and wait_for_gate needs a sidecar")
+        if sidecar and not sidecar.has_gate:
+            raise ValueError("a guard's sidecar needs the names of the stream and the receiver")
         self.stats = Stats(instance or f"{socket.gethostname()[:240]}-{os.getpid()}")
         self._checkpoints = checkpoints
         self._store = checkpoints if isinstance(checkpoints, Histories) else None
@@ -56,7 +58,8 @@ class Guard:
         self._poller = GatePoller(sidecar, self.report, interval) if sidecar else None
         self._initial_gate = _UNANSWERED if wait_for_gate else _OPEN
         self._accepted: set[Accepted] = set()
-        self._committed: Mapping[str, Position] | None = None
+        self._positions = CommittedPositions(checkpoints)
+        self._admitted: set[str] = set()  # The origins of the open transaction.
         self._is_running = self._in_transaction = self._is_writing = False
         self._admit_seconds = 0.0
         self._gate_lock = Lock()  # So that no report says "stopped" while a changeset slips in.
@@ -64,7 +67,7 @@ class Guard:
     def __enter__(self) -> Self:
         # This stage tells the sidecar that the receiver checks order, so every report must have it.
         with self.stats.timing("validate"):
-            self._committed = dict(self._checkpoints.load())
+            self._positions.reported = self._positions.load(())
         self._checkpoints.commit()
         if self._poller:
             self._poller.start()
@@ -86,16 +89,16 @@ class Guard:
         """Commit the data and the checkpoint together, or roll both back on any exception."""
         if self._in_transaction or not self._is_running:
             raise RuntimeError("transaction() belongs inside `with guard:`, and does not nest")
-        self._in_transaction, self._admit_seconds = True, 0
+        self._in_transaction, self._admit_seconds, self._admitted = True, 0, set()
         began, histories = time.perf_counter(), dict(self._histories)
         try:
             yield
             if self._is_writing:
                 self.stats.spend("write", max(0, time.perf_counter() - began - self._admit_seconds))
             with self.stats.timing("checkpoint"):
-                positions = dict(self._checkpoints.load())
+                positions = self._positions.load(self._admitted)
                 self._checkpoints.commit()
-            self._committed = positions
+            self._positions.reported = positions
         except BaseException:
             self._histories = histories
             self._checkpoints.rollback()
@@ -132,8 +135,8 @@ class Guard:
         """Build the report for the sidecar. Its checkpoint is never ahead of the last commit."""
         with self._gate_lock:
             stopped = self.gate.stopped and not self._is_writing
-        positions, checkpoint = self._committed, None
-        if positions is not None and len(positions) <= MAX_REPORTED_ORIGINS:
+        positions, checkpoint = self._positions.reported, None
+        if positions is not None:
             checkpoint = {origin: str(each.revision) for origin, each in positions.items()}
         return replace(self.stats.report(), checkpoint=checkpoint, stopped=stopped)
 
@@ -142,9 +145,10 @@ class Guard:
     ) -> bool:
         origin = changeset.origin
         with self.stats.timing("validate"):
-            positions = self._checkpoints.load()
+            positions = self._positions.load([origin])
+            self._admitted.add(origin)
             if is_first:  # A person or another instance may have moved the checkpoint.
-                self._committed = dict(positions)
+                self._positions.reported = positions
             old = positions.get(origin)
             history = self._load_history(origin, old)
             if gap := self._find_gap(history, changeset, value_digest):
@@ -227,7 +231,10 @@ class Guard:
         return History.at(position)
 
     def _save_history(self, origin: str, history: History) -> None:
+        self._histories.pop(origin, None)
         self._histories[origin] = history
+        if len(self._histories) > MAX_HISTORIES:
+            del self._histories[next(iter(self._histories))]
         if self._store is not None:
             self._store.save_history(origin, history.encode())
 

@@ -1,17 +1,14 @@
 """Checkpoints in a table, through the DB-API connection that writes the receiver's data."""
 
-import re
 import uuid
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 
 from tlsync.changeset import NOTHING
+from tlsync.database import Database, check_table
 from tlsync.guard.checkpoints import Position
 from tlsync.guard.sidecar import log
 
-# Drivers with the pyformat or named style also take positional values, in these forms.
-_PLACEHOLDERS = {"qmark": "?", "format": "%s", "pyformat": "%s", "numeric": ":{}", "named": ":{}"}
-_TABLE = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)?", re.ASCII)
 _COLUMNS = "origin VARCHAR(255) PRIMARY KEY, revision BIGINT NOT NULL, commit_time_ms BIGINT"
 _HISTORY_COLUMNS = "origin VARCHAR(255) PRIMARY KEY, history VARCHAR(1000) NOT NULL"
 
@@ -32,31 +29,33 @@ class SqlCheckpoints:
         table: str = "tlsync_checkpoint",
         create: bool = True,
     ) -> None:
-        if paramstyle not in _PLACEHOLDERS:
-            raise ValueError(f"paramstyle must be one of {', '.join(_PLACEHOLDERS)}")
-        if not _TABLE.fullmatch(table):
-            raise ValueError("table must be NAME or SCHEMA.NAME, in letters, digits and _")
+        self._database = Database(connection, paramstyle)
+        check_table(table)
         self._connection, self._table = connection, table
-        self._placeholders = [_PLACEHOLDERS[paramstyle].format(number) for number in range(1, 5)]
         if create:
-            self._execute(f"CREATE TABLE IF NOT EXISTS {table} ({_COLUMNS})")
+            self._database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({_COLUMNS})")
         self.commit()
         self._check_rollback()
         self._history_table: str | None = f"{table}_history"
         self._prepare_histories(create)
 
     def load(self) -> dict[str, Position]:
-        rows = self._select(f"SELECT origin, revision, commit_time_ms FROM {self._table}")
+        rows = self._database.select(f"SELECT origin, revision, commit_time_ms FROM {self._table}")
         return {origin: Position(revision, time) for origin, revision, time in rows}
+
+    def load_one(self, origin: str) -> Position | None:
+        query = f"SELECT revision, commit_time_ms FROM {self._table} WHERE origin = {{}}"
+        return next((Position(*row) for row in self._database.select(query, origin)), None)
 
     def save(self, origin: str, old: Position | None, new: Position) -> bool:
         # Either statement waits for another instance's transaction, and then fails if that won.
         if old is not None:
             update = "SET revision = {}, commit_time_ms = {} WHERE origin = {} AND revision = {}"
-            return self._execute(f"UPDATE {self._table} {update}", *new, origin, old.revision) == 1
+            values = *new, origin, old.revision
+            return self._database.execute(f"UPDATE {self._table} {update}", *values) == 1
         insert = "(revision, commit_time_ms, origin) VALUES ({}, {}, {})"
         try:
-            self._execute(f"INSERT INTO {self._table} {insert}", *new, origin)
+            self._database.execute(f"INSERT INTO {self._table} {insert}", *new, origin)
         except self._connection.IntegrityError:
             return False
         return True
@@ -64,7 +63,7 @@ class SqlCheckpoints:
     def load_history(self, origin: str) -> str | None:
         if not (table := self._history_table):
             return None
-        rows = self._select(f"SELECT history FROM {table} WHERE origin = {{}}", origin)
+        rows = self._database.select(f"SELECT history FROM {table} WHERE origin = {{}}", origin)
         return next((history for (history,) in rows), None)
 
     def save_history(self, origin: str, history: str) -> None:
@@ -72,9 +71,10 @@ class SqlCheckpoints:
             return
         update = f"UPDATE {table} SET history = {{}} WHERE origin = {{}}"
         # Some drivers count only rows that changed, so 0 does not prove that there is no row.
-        if self._execute(update, history, origin) != 1 and self.load_history(origin) is None:
+        count = self._database.execute(update, history, origin)
+        if count != 1 and self.load_history(origin) is None:
             insert = f"INSERT INTO {table} (history, origin) VALUES ({{}}, {{}})"
-            self._execute(insert, history, origin)
+            self._database.execute(insert, history, origin)
 
     def commit(self) -> None:
         self._connection.commit()
@@ -87,7 +87,8 @@ class SqlCheckpoints:
         probe = f"probe-{uuid.uuid4()}"
         self.save(probe, None, Position(NOTHING))
         self.rollback()
-        has_survived = self._execute(f"DELETE FROM {self._table} WHERE origin = {{}}", probe) == 1
+        delete = f"DELETE FROM {self._table} WHERE origin = {{}}"
+        has_survived = self._database.execute(delete, probe) == 1
         self.commit()
         if has_survived:
             raise ValueError(
@@ -100,7 +101,7 @@ class SqlCheckpoints:
         if create:
             with suppress(Exception):  # Another instance may be creating it. The probe decides.
                 table = self._history_table
-                self._execute(f"CREATE TABLE IF NOT EXISTS {table} ({_HISTORY_COLUMNS})")
+                self._database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({_HISTORY_COLUMNS})")
                 self.commit()
             self.rollback()
         try:
@@ -115,14 +116,3 @@ class SqlCheckpoints:
             )
             self._history_table = None
         self.rollback()
-
-    def _select(self, query: str, *values: object) -> list[Any]:
-        with closing(self._connection.cursor()) as cursor:
-            cursor.execute(query.format(*self._placeholders), values)
-            return [row.values() if isinstance(row, dict) else row for row in cursor.fetchall()]
-
-    def _execute(self, statement: str, *values: object) -> int:
-        with closing(self._connection.cursor()) as cursor:
-            cursor.execute(statement.format(*self._placeholders), values)
-            count: int = cursor.rowcount
-            return count

@@ -11,6 +11,7 @@ from exporter.core.progress.cursor import advance_cursor, assume_unobserved_appl
 from exporter.core.progress.evidence import unproven
 from exporter.core.progress.queue import measure, record_waiting
 from exporter.core.progress.receiver import Receiver
+from exporter.core.progress.sender import follow_instances
 from exporter.core.progress.unidentified import identify_losses, reopen_unidentified_parts
 from exporter.model.events import Checkpoint
 from exporter.model.gaps import BlindSpot, Cause, Finding, Gap, GapState, Hole, LostRange
@@ -22,6 +23,7 @@ def update_progress(receiver: Receiver, sender: Checkpoint | None, now: float) -
     """Apply the commits and checkpoints that were read. The order of these steps matters."""
     progress = receiver.progress
     preserve_gaps(receiver, [gap for gap in receiver.open_gaps if _is_forgotten(receiver, gap)])
+    follow_instances(receiver)
     # The first checkpoint is the baseline. Any later one must wait for `identify_losses`, because
     # it would move the applied revision past the link that identifies a loss.
     if progress.reconciled_checkpoint is None:

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from exporter.core.log import ranges
 from exporter.core.log.chain import Chain
+from exporter.core.log.instances import SenderInstance
 from exporter.core.log.journal import BLOCK_RECORDS, MemoryBlocks, PartitionLog
 from exporter.core.log.topic import MAX_ORIGINS, Topic, TopicState
 from exporter.model.events import Batch
 from exporter.model.records import Records
 from tlsync import NOTHING
+from tlsync.origins import instance_of
 
 
 class ReadBack(Struct):
@@ -41,7 +43,11 @@ class ReadBack(Struct):
                 piece = records.part(begin, min(begin + BLOCK_RECORDS, len(records)))
                 earlier.append(partition, piece, 0)  # They precede every acknowledgement.
 
-        new = [chain for name, chain in earlier.chains.items() if name not in topic.chains]
+        # A retired origin that goes on in the journal stays retired, as its chain would end early.
+        retired = (
+            _retired_origins(topic, partition) if any(map(instance_of, earlier.chains)) else ()
+        )
+        new = [c for n, c in earlier.chains.items() if n not in topic.chains and n not in retired]
         for name in earlier.chains.keys() & topic.chains.keys():
             _prepend_chain(topic, partition, earlier.chains[name], now)
         latest = topic.state.unobserved.get(partition)
@@ -55,12 +61,21 @@ class ReadBack(Struct):
             topic.state.unobserved |= earlier.state.unobserved
         for chain in new[: MAX_ORIGINS - len(topic.chains)]:
             topic.chains[chain.origin] = chain
+            if instance := instance_of(chain.origin):
+                topic.state.instances.setdefault(instance, SenderInstance(now))
             chain.unobserved_after |= dict.fromkeys(
                 topic.state.unobserved.keys() - {partition}, NOTHING
             )
             if not is_rest_whole:
                 chain.unobserved_after.setdefault(partition, chain.highest)
         topic.journal.prepend(partition, earlier.logs[partition], blocks.partitions[partition])
+
+
+def _retired_origins(topic: Topic, partition: int) -> set[str]:
+    log = topic.logs[partition]
+    blocks = topic.journal.columns(partition, log.journal_start, log.journal_end)
+    origins = {origin for records in blocks for origin in set(records.origins)}
+    return {origin for origin in origins if origin and topic.is_retired(origin)}
 
 
 def _prepend_chain(topic: Topic, partition: int, earlier: Chain, now: float) -> None:

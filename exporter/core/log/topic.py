@@ -10,12 +10,17 @@ from msgspec.structs import replace
 
 from exporter.core.log.chain import AppendCounts, Chain, Run, last_sent_before
 from exporter.core.log.counters import Counters
+from exporter.core.log.instances import SILENT_AFTER, SenderInstance
 from exporter.core.log.journal import Blocks, Journal, PartitionLog
 from exporter.model.gaps import Location
 from exporter.model.records import Offsets, Records, is_unreadable
 from tlsync import NOTHING
+from tlsync.origins import instance_of
+from tlsync.report import SenderReport
 
 MAX_ORIGINS = 1_000  # Real streams have a handful. Further ones are counted, but not checked.
+MAX_REPORT_DELAY = 10  # Seconds by which a report may make its instance seem younger.
+HEARD_WITHIN = 60  # Of the sidecar's start, from any instance that reports.
 
 
 class UnobservedOffset(Struct, frozen=True):
@@ -49,6 +54,8 @@ class TopicState(Struct):
     partitions: int = 0
     compacted: bool | None = None
     too_many_origins: bool = False
+    instances: dict[str, SenderInstance] = {}
+    baseline_at: float = 0  # A chain that began before this may have begun out of the tail's sight.
 
 
 class Topic:
@@ -98,13 +105,15 @@ class Topic:
         for piece in self._split_at_unobserved(partition, records, at):
             latest: dict[str, int] = {}
             for origin, own in _by_origin(piece).items():
-                chain = self.chains.get(origin) or self._new_chain(origin, own)
+                chain = self.chains.get(origin) or self._new_chain(origin, own, at)
                 if chain is None:
                     for offset in own.offsets:
                         piece.origins[piece.index(offset)] = None
                     unchecked += len(own)
                     continue
                 latest[origin] = own.revisions[-1]
+                if instance := self.instance(origin):
+                    instance.hear(at)
                 counts = chain.extend(partition, own, at, resends_due.get(origin))
                 chain.keep_within_limits(self.state.partitions, at)
                 for offset in counts.duplicate_offsets:
@@ -120,11 +129,14 @@ class Topic:
         self.state.unobserved[partition] = UnobservedOffset(offset, reason, at)
         revisions = self.logs[partition].revisions
         for origin, chain in self.chains.items():
-            chain.unobserved_after.setdefault(partition, revisions.get(origin, NOTHING))
+            if self.may_use(chain, partition):
+                chain.unobserved_after.setdefault(partition, revisions.get(origin, NOTHING))
 
     def mark_unread_start(self, partition: int, partitions: int, at: float) -> None:
         """With several partitions, a link may also point at what retention took from another."""
         log = self.logs[partition]
+        if log.journal_start:
+            self.state.baseline_at = at
         if log.journal_start > (log.start if partitions == 1 else 0):
             self.mark_unobserved(partition, log.journal_start - 1, "unseen", at)
 
@@ -138,6 +150,56 @@ class Topic:
                     # On the chain's only partition, its next changeset gives the exact end.
                     if chain.multi_partition or partition != chain.partition:
                         del chain.unobserved_after[partition]
+
+    def instance(self, origin: str) -> SenderInstance | None:
+        return self.state.instances.get(instance_of(origin) or "")
+
+    def is_seen_whole(self, chain: Chain) -> bool:
+        """Whether it began in the tail's sight, so that no receiver had any of it before."""
+        instance = self.instance(chain.origin)
+        return instance is not None and instance.is_seen_whole(chain.origin)
+
+    def is_retired(self, origin: str) -> bool:
+        """Or has yet to be seen."""
+        return origin not in self.chains and instance_of(origin) is not None
+
+    def may_use(self, chain: Chain, partition: int) -> bool:
+        """An instance's origin keeps to one partition."""
+        is_bound = instance_of(chain.origin) is not None and not chain.multi_partition
+        return not is_bound or chain.partition in (None, partition)
+
+    def may_come_late(self, origin: str) -> bool:
+        """Whether a changeset may follow its successor: on another partition, or sent again."""
+        return self.state.partitions > 1 or instance_of(origin) is not None
+
+    def record_report(self, report: SenderReport, at: float) -> None:
+        if self.logs and (instance := self._hear_of(report.instance, at)):
+            instance.record(report, at)
+            self._add_reported_chains(instance)
+
+    def update_instances(self, started_at: float, grace: float) -> None:
+        read_at = self.caught_up_at
+        for instance in self.state.instances.values():
+            self._add_reported_chains(instance)
+            instance.confirm(self.chains, self.complete_at, started_at, grace)
+            silent_at = max(instance.heard_at + SILENT_AFTER, started_at + HEARD_WITHIN)
+            instance.is_silent |= read_at > silent_at
+
+    def forget_beginnings(self, at: float) -> None:
+        """Receivers may have read chains that the tail has not."""
+        self.state.baseline_at = at
+        for instance in self.state.instances.values():
+            instance.watched_since = None
+
+    def retire(self, name: str) -> None:
+        """Forget an instance and its origins. Should it come back, its links are taken on trust."""
+        state = self.state
+        state.baseline_at = max(state.baseline_at, state.instances.pop(name).heard_at)
+        for origin in [each for each in self.chains if instance_of(each) == name]:
+            del self.chains[origin]
+        for log in self.logs.values():
+            log.revisions = {o: each for o, each in log.revisions.items() if o in self.chains}
+        state.too_many_origins = False
 
     def runs(self, chain: Chain, low: Offsets, high: Offsets) -> list[Run]:
         """The parts of a chain's runs that lie between these offsets."""
@@ -227,18 +289,51 @@ class Topic:
                     self.mark_unobserved(partition, piece.offsets[0] - 1, "compacted", at)
                 yield piece
 
-    def _new_chain(self, origin: str, records: Records) -> Chain | None:
+    def _new_chain(self, origin: str, records: Records, at: float) -> Chain | None:
+        revision, previous = records.revisions[0], records.previous[0]
+        if name := instance_of(origin):
+            self._hear_of(name, at)
+        return self._add_chain(Chain(origin, revision), last_sent_before(revision, previous), at)
+
+    def _add_chain(self, chain: Chain, sent_before: int, at: float) -> Chain | None:
         if len(self.chains) >= MAX_ORIGINS:
             self.state.too_many_origins = True
+            self.forget_beginnings(at)
             return None
-        revision, previous = records.revisions[0], records.previous[0]
-        chain = self.chains[origin] = Chain(origin, revision)
+        self.chains[chain.origin] = chain
+        instance = self.instance(chain.origin)
+        began_after = instance.watched_since if instance and self.is_seen_whole(chain) else None
         for partition, unobserved in self.state.unobserved.items():
+            if not self.may_use(chain, partition) or unobserved.at <= (began_after or -1):
+                continue
             if unobserved.at <= self._late_records_read_at:
-                chain.mark_unobserved(NOTHING, last_sent_before(revision, previous))
+                chain.mark_unobserved(NOTHING, sent_before)
             else:
                 chain.unobserved_after[partition] = NOTHING
         return chain
+
+    def _hear_of(self, name: str, at: float) -> SenderInstance | None:
+        instances = self.state.instances
+        if name not in instances and len(instances) < MAX_ORIGINS:
+            instances[name] = SenderInstance(
+                at, watched_since=None if self.state.baseline_at else 0
+            )
+        return instances.get(name)
+
+    def _add_reported_chains(self, instance: SenderInstance) -> None:
+        """A chain needs no record to be judged, or one that was lost whole would go unnoticed."""
+        if (sent := instance.latest) is None or not self.caught_up_at:
+            return
+        if instance.watched_since is None:
+            began_at = (instance.began_at or 0) - MAX_REPORT_DELAY
+            if began_at > self.state.baseline_at:
+                instance.watched_since, instance.earlier = began_at, {}
+            else:
+                instance.watched_since, instance.earlier = sent.at, dict(sent.revisions)
+        for origin, revision in sent.revisions.items():
+            if origin not in self.chains and revision > instance.earlier.get(origin, NOTHING):
+                chain = Chain(origin, revision + 1, partition=sent.partitions[origin])
+                self._add_chain(chain, revision, sent.at)
 
     def _clip(self, chain: Chain, run: Run, low: Offsets, high: Offsets) -> Run | None:
         first, partition = run.first, run.first.partition

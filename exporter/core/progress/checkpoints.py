@@ -1,5 +1,7 @@
 """Checks a receiver's own checkpoint against its backlog and its committed offsets."""
 
+from msgspec.structs import replace
+
 from exporter.core.log.chain import Chain, Run
 from exporter.core.progress.backlog import backlog
 from exporter.core.progress.holes import MAX_LISTED
@@ -30,7 +32,12 @@ def record_checkpoint(receiver: Receiver, checkpoint: Checkpoint) -> bool:
 def record_report(receiver: Receiver, event: ReportReceived) -> Checkpoint | None:
     """Return the checkpoint that the reports amount to, unless the sidecar reads one itself."""
     reports = receiver.progress.reports
-    reports.add(event.report, event.at)
+    report = event.report
+    if report.checkpoint:  # A guard keeps the origins of every deployment.
+        is_retired = receiver.topic.is_retired
+        known = {o: each for o, each in report.checkpoint.items() if not is_retired(o)}
+        report = replace(report, checkpoint=known)
+    reports.add(report, event.at)
     if not event.report.checkpoint or not receiver.stream.chained:
         return None
     if receiver.settings.has_checkpoint:
@@ -55,6 +62,8 @@ def reconcile_checkpoint(receiver: Receiver, now: float) -> None:
     is_first_checkpoint = progress.reconciled_checkpoint is None and not receiver.open_gaps
     is_done = True
     for name in checkpoint.revisions.keys() - topic.chains.keys() - {ANY_ORIGIN}:
+        if topic.is_retired(name):
+            continue
         if is_first_checkpoint or (is_confirmed and topic.complete_at >= checkpoint.ended):
             receiver.origin_progress(name).applied_revision = checkpoint.revisions[name]
         is_done &= receiver.origin_progress(name).applied_revision == checkpoint.revisions[name]

@@ -239,6 +239,8 @@ def _apply_baseline(receiver: Receiver, force: bool) -> None:
             continue
         del progress.baseline_commit[partition]
         for name, revision in topic.journal.revisions_before(partition, commit).items():
+            if topic.is_retired(name):
+                continue
             origin, chain = receiver.origin_progress(name), topic.chains[name]
             runs = topic.runs(chain, {}, {partition: commit})
             known = origin.applied_revision or NOTHING

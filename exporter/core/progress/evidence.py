@@ -43,8 +43,8 @@ def is_confirmed(receiver: Receiver, origin: str | None, hole: Hole, now: float)
 def is_confirmed_by_topic(receiver: Receiver, origin: str | None, hole: Hole) -> bool:
     topic = receiver.topic
     may_be_late = hole.is_link and hole.noticed_at and hole.uncertainty != "baseline"
-    if may_be_late and topic.state.partitions > 1:
-        # The changeset may be late on another partition, or lie behind an open transaction there.
+    if may_be_late and topic.may_come_late(origin or ""):
+        # The changeset may also lie behind an open transaction.
         return topic.complete_at >= receiver.end_of_wait(
             hole.noticed_at, receiver.stream.late_after
         )

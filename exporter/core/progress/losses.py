@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from exporter.core.log.topic import Topic
 from exporter.core.progress.cursor import advance_cursor
 from exporter.core.progress.evidence import is_confirmed_by_topic, is_possibly_marker, unproven
 from exporter.core.progress.lost_ranges import record_lost_range
@@ -15,7 +16,7 @@ from exporter.core.progress.lost_revisions import LostOffsets, record_lost_revis
 from exporter.core.progress.receiver import Receiver, UnidentifiedLoss
 from exporter.model.events import OffsetPoll
 from exporter.model.gaps import BlindSpot, Cause
-from exporter.model.records import Offsets
+from exporter.model.records import Offsets, Records, is_unreadable
 from tlsync import NOTHING
 
 
@@ -121,12 +122,14 @@ def _forget_unread_progress(receiver: Receiver, partitions: Collection[int], now
         (receiver.effective_commit(partition) or 0) > topic.logs[partition].journal_end
         for partition in partitions
     )
+    if is_ahead_of_tail:
+        topic.forget_beginnings(now)
     for name in topic.chains:
         origin = receiver.origin_progress(name)
         unconfirmed = [
             hole
             for hole in origin.passed
-            if topic.state.partitions > 1 and hole.is_link
+            if topic.may_come_late(name) and hole.is_link
             if not is_confirmed_by_topic(receiver, name, hole)
         ]
         origin.passed = [hole for hole in origin.passed if hole not in unconfirmed]
@@ -152,7 +155,9 @@ def _record_loss(receiver: Receiver, lost: LostOffsets) -> None:
             unidentified += log.unseen_between(low, high)
         record_lost_range(receiver, partition, low + is_marker, high, lost.why_more_may_be_lost)
         if is_chained:
-            unreadable += sum(r.is_unreadable for r in topic.journal.records(partition, low, high))
+            for block in topic.journal.columns(partition, low, high):
+                unreadable += sum(map(is_unreadable, block.faults))
+                unidentified += _count_unchecked(topic, block)
         elif low < high:
             unidentified += topic.journal.count(partition, low, high)
     has_recorded_hole = is_chained and record_lost_revisions(receiver, lost)
@@ -172,6 +177,12 @@ def _record_loss(receiver: Receiver, lost: LostOffsets) -> None:
             loss.reopens_if_disproved |= unidentified > 0
         else:
             receiver.add_blind_spot(BlindSpot(uncertainty, lost.at))
+
+
+def _count_unchecked(topic: Topic, records: Records) -> int:
+    """The changesets of origins that are retired, or beyond the limit."""
+    pairs = zip(records.origins, records.faults, strict=True)
+    return sum(fault is None and origin not in topic.chains for origin, fault in pairs)
 
 
 def _record_unidentified(

@@ -161,7 +161,7 @@ def _lost_revisions(
     retries, is_uncertain = _committed_retries(receiver), False
     for partition, high in lost.high.items():
         for record in topic.journal.records(partition, lost.low[partition], high):
-            if (changeset := record.changeset) is None:
+            if (changeset := record.changeset) is None or topic.is_retired(changeset.origin):
                 continue
             name, revision = changeset.origin, changeset.revision
             origin, chain = receiver.origin_progress(name), topic.chains[name]

@@ -69,7 +69,7 @@ def _replay(receiver: Receiver, chain: Chain, runs: list[Run]) -> _Replay:
             # With no baseline, nothing says whether it has what the first link points at.
             state.reached, state.generation = run.assumed_applied, run.generation
             if run.linked and run.base != NOTHING and not run.begins_generation:
-                at = _noticed_at(receiver, run.first)
+                at = _noticed_at(receiver, chain, run.first)
                 state.holes.append(
                     Hole(Cause.MISSING, NOTHING, state.reached, at, uncertainty="baseline")
                 )
@@ -201,13 +201,12 @@ def _never_seen(
     receiver: Receiver, chain: Chain, run: Run, after: int, through: int, location: Location
 ) -> list[Hole]:
     """The holes for a link that points at changesets which the tail never read."""
-    topic, is_first_seen = (
-        receiver.topic,
-        through < chain.lowest or location.revision == chain.lowest,
-    )
+    topic = receiver.topic
+    is_first_seen = through < chain.lowest or location.revision == chain.lowest
+    is_first_seen &= not topic.is_seen_whole(chain)
     log = topic.logs[location.partition]
     has_deleted = topic.state.partitions == 1 and log.start > 0
-    noticed_at = _noticed_at(receiver, location)
+    noticed_at = _noticed_at(receiver, chain, location)
     if is_first_seen and receiver.progress.reconciled_checkpoint:
         noticed_at = location.seen_at  # `after` comes from a checkpoint that may be out of date.
     hole = Hole(Cause.MISSING, after, through, noticed_at, revealed_by=location)
@@ -223,9 +222,9 @@ def _never_seen(
     return [replace(hole, may_be_applied=is_first_seen)]
 
 
-def _noticed_at(receiver: Receiver, location: Location) -> float:
-    """On one partition a broken link counts at once. On several, another may hold the changeset."""
-    return location.seen_at if receiver.topic.state.partitions > 1 else 0
+def _noticed_at(receiver: Receiver, chain: Chain, location: Location) -> float:
+    """A broken link counts at once, unless the changeset may yet come."""
+    return location.seen_at if receiver.topic.may_come_late(chain.origin) else 0
 
 
 def _has_revision(hole: Hole, after: int, through: int) -> bool:

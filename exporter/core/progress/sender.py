@@ -1,5 +1,11 @@
-"""The sender's checkpoint, which shows a loss that no later link has revealed yet."""
+"""What senders say they have sent, which shows a loss that no later link has revealed yet."""
 
+from collections.abc import Collection
+from math import inf
+
+from exporter.core.log import ranges
+from exporter.core.log.chain import Chain
+from exporter.core.log.instances import SenderInstance
 from exporter.core.log.topic import Topic
 from exporter.core.progress.backlog import backlog
 from exporter.core.progress.receiver import Receiver
@@ -41,7 +47,34 @@ class SenderCheckpoints:
                 return
 
 
-def record_unsent(receiver: Receiver, checkpoint: Checkpoint | None) -> list[BlindSpot]:
+def reported_by(instance: SenderInstance | None) -> Checkpoint | None:
+    """Its confirmed report, as a sender's checkpoint. A final one holds for all time."""
+    if instance is None or (sent := instance.confirmed) is None:
+        return None
+    return Checkpoint(
+        None, inf if sent.is_final else sent.at, sent.at, sent.revisions, partial=True
+    )
+
+
+def follow_instances(receiver: Receiver) -> None:
+    """It lacks all of a chain that is new, and needs no record that was sent again."""
+    topic, progress = receiver.topic, receiver.progress
+    for name, chain in topic.chains.items() if topic.state.instances else ():
+        if (instance := topic.instance(name)) is None:
+            continue
+        origin = receiver.origin_progress(name)
+        for each in instance.replaced.get(name, ()):
+            ranges.add(origin.acknowledged, each)
+        is_placed = progress.has_position and not progress.baseline_commit
+        if origin.applied_revision is None and is_placed and topic.is_seen_whole(chain):
+            earlier = (topic.journal.revisions_before(*each) for each in progress.cursor.items())
+            if not any(name in each for each in earlier):
+                origin.applied_revision = NOTHING
+
+
+def record_unsent(
+    receiver: Receiver, checkpoint: Checkpoint | None, under_replicated: Collection[int]
+) -> list[BlindSpot]:
     """Note as outstanding what was sent and never came. Returns what cannot be told either way."""
     topic, spots = receiver.topic, []
     for name, sent in _by_origin(checkpoint, topic).items() if checkpoint else ():
@@ -50,23 +83,37 @@ def record_unsent(receiver: Receiver, checkpoint: Checkpoint | None) -> list[Bli
             if _may_lack_origin(receiver, name, sent):
                 spots.append(BlindSpot("unsent", 0))
             continue
-        origin = receiver.origin_progress(name)
         # It may be of a counter that has restarted since.
-        first = chain.restart.first if chain.restart else chain.carried[0].first
-        is_outdated = first is not None and checkpoint.began <= first.seen_at
-        is_explained = all(
-            name in x.explained_origins for x in receiver.progress.unidentified_losses
-        )
-        is_behind = origin.generation < chain.generation and not receiver.checks_order
-        after = max(chain.highest, NOTHING if is_behind else origin.applied_revision or NOTHING)
-        if sent <= after or is_outdated or not is_explained:
-            continue
-        has_baseline = origin.applied_revision is not None or backlog(receiver, chain)
-        if chain.may_hide(after, sent) or is_behind or not has_baseline:
-            spots.append(BlindSpot("unsent", 0, name, after, sent))
-        elif not any(each.after <= after and sent <= each.through for each in origin.outstanding):
-            origin.add_outstanding(Hole(Cause.MISSING, after, sent, checkpoint.ended))
+        begins = [chain.restart.first] if chain.restart else [c.first for c in chain.carried[:1]]
+        if not any(first and checkpoint.began <= first.seen_at for first in begins):
+            spots += _record_end(receiver, chain, sent, checkpoint.ended)
+    for instance in topic.state.instances.values():
+        for name, sent in instance.confirmed.revisions.items() if instance.confirmed else ():
+            if (chain := topic.chains.get(name)) and sent > chain.highest and instance.confirmed:
+                # With acks=1, Kafka hides what it has acknowledged until the replicas have it.
+                may_be_hidden = instance.confirmed.partitions[name] in under_replicated
+                spots += _record_end(receiver, chain, sent, instance.confirmed.at, may_be_hidden)
     return spots
+
+
+def _record_end(
+    receiver: Receiver, chain: Chain, sent: int, at: float, may_be_hidden: bool = False
+) -> list[BlindSpot]:
+    name, origin = chain.origin, receiver.origin_progress(chain.origin)
+    is_explained = all(name in x.explained_origins for x in receiver.progress.unidentified_losses)
+    is_behind = origin.generation < chain.generation and not receiver.checks_order
+    after = max(chain.highest, NOTHING if is_behind else origin.applied_revision or NOTHING)
+    if sent <= after or not is_explained:
+        return []
+    has_baseline = origin.applied_revision is not None or backlog(receiver, chain)
+    is_uncertain = may_be_hidden or chain.may_hide(after, sent) or is_behind or not has_baseline
+    if receiver.topic.instance(name):  # Its report only says how far a known loss goes.
+        is_uncertain &= not any(each.overlaps(after, sent) for each in origin.outstanding)
+    if is_uncertain:
+        return [BlindSpot("unsent", 0, name, after, sent)]
+    if not any(each.after <= after and sent <= each.through for each in origin.outstanding):
+        origin.add_outstanding(Hole(Cause.MISSING, after, sent, at))
+    return []
 
 
 def _by_origin(checkpoint: Checkpoint, topic: Topic) -> dict[str, int]:

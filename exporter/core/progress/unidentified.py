@@ -13,6 +13,7 @@ from exporter.core.progress.backlog import backlog
 from exporter.core.progress.evidence import is_confirmed_by_topic
 from exporter.core.progress.receiver import Receiver, UnidentifiedLoss
 from exporter.core.progress.replay import replay
+from exporter.core.progress.sender import reported_by
 from exporter.model.events import Checkpoint
 from exporter.model.gaps import BlindSpot, Cause, Hole
 from tlsync import NOTHING
@@ -27,7 +28,13 @@ def identify_losses(receiver: Receiver, sender: Checkpoint | None, now: float) -
     receiver.awaits_link = False
     for loss in losses:
         for origin in sorted(topic.chains.keys() - loss.explained_origins):
-            _identify(receiver, loss, topic.chains[origin], sender, now)
+            chain, instance = topic.chains[origin], topic.instance(origin)
+            if not any(topic.may_use(chain, partition) for partition in loss.resume_offsets):
+                loss.explained_origins.add(origin)
+                continue
+            _identify(receiver, loss, chain, reported_by(instance) or sender, now)
+            if instance and instance.is_silent:
+                _give_up_on(receiver, loss, origin, now)
         loss.is_caught_up |= topic.caught_up_at >= loss.noticed_at
     for loss in [loss for loss in losses if _is_explained(receiver, loss)]:
         losses.remove(loss)
@@ -44,11 +51,22 @@ def reopen_unidentified_parts(receiver: Receiver) -> None:
                 loss.uncertainty, loss.reopens_if_disproved = None, False
 
 
+def _give_up_on(receiver: Receiver, loss: UnidentifiedLoss, origin: str, now: float) -> None:
+    """No link may ever come from a silent instance. A loss that is certain stays a gap."""
+    if origin not in loss.explained_origins and (loss.uncertainty or loss.acknowledged):
+        loss.explained_origins.add(origin)
+        if loss.uncertainty and not loss.acknowledged:
+            spot = BlindSpot(loss.uncertainty, now)
+            if spot not in receiver.progress.blind_spots:
+                receiver.add_blind_spot(spot)
+
+
 def _is_explained(receiver: Receiver, loss: UnidentifiedLoss) -> bool:
     topic = receiver.topic
     if not receiver.stream.chained:
         return loss.acknowledged
-    has_every_origin = bool(topic.chains) and loss.explained_origins >= topic.chains.keys()
+    has_origins = bool(topic.chains) or loss.acknowledged
+    has_every_origin = has_origins and loss.explained_origins >= topic.chains.keys()
     if loss.uncertainty or not has_every_origin:
         return has_every_origin
     is_accounted_for = loss.acknowledged or _is_bridged(receiver, loss)
@@ -61,6 +79,8 @@ def _is_bridged(receiver: Receiver, loss: UnidentifiedLoss) -> bool:
     On several partitions, a receiver may have applied revisions beyond those that it has lost.
     """
     chains = receiver.topic.chains.values()
+    if receiver.topic.state.instances and not receiver.progress.reconciled_checkpoint:
+        return False  # They may be of an instance that came and went unseen.
     for chain in chains:
         reached = loss.last_revisions.get(chain.origin, NOTHING)
         for each in chain.carried if chain.multi_partition else ():
@@ -135,7 +155,10 @@ def _by_sender(
     sent = receiver.revision_in(sender, chain.origin)
     applied = receiver.origin_progress(chain.origin).applied_revision
     has_baseline = applied is not None or backlog(receiver, chain)
-    if sender is None or sender.began < lost_at or sent is None or not has_baseline:
+    if sender is None or sent is None or not has_baseline:
+        return None
+    # An instance may have died since. If it has not, its next report widens the loss.
+    if sender.began < lost_at and not receiver.topic.instance(chain.origin):
         return None
     after = max(lost.after, applied or NOTHING)
     if sent <= after:  # A checkpoint may trail what was sent, so only a later one clears it.

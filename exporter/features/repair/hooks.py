@@ -22,14 +22,18 @@ class Hooks:
     def __init__(self, stream: StreamConfig) -> None:
         """Contacts nothing. Raises ConfigError."""
         self._calls: dict[str, Call] = {}
+        self.uses_outbox = bool(stream.repair.resend and stream.repair.resend.outbox)
         for name, config in stream.repair.hooks.items():
             try:
-                self._calls[name] = _call_for(name, config, stream)
+                if not config.outbox:
+                    self._calls[name] = _call_for(name, config, stream)
+                elif not FORMATS[stream.format].has_sender_library:
+                    raise ValueError("outbox needs the format headers")
             except ValueError as error:
                 raise ConfigError(f"repair.{name} of {stream.name}: {error}") from None
 
     def __contains__(self, name: str) -> bool:
-        return name in self._calls
+        return name in self._calls or (name == "resend" and self.uses_outbox)
 
     def call(self, name: str, origin: str, after: int | None = None) -> None:
         """Blocks, and raises RepairError."""

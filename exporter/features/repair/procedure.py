@@ -105,27 +105,54 @@ class Procedure:
                 progress.wait_for_ledger()
 
     def _resend(self) -> None:
-        progress, points, needs = self._progress, dict[str, int](), {}
-        for name, receiver in self._lacking().items():
-            if not (own := resend_points(receiver, progress.plan(name))):
+        """The loss of another origin may come to light while the copies are awaited."""
+        progress, title = self._progress, "Wait for the copies"
+        has_hook, asked = "resend" in self._means.hooks, dict[str, int]()
+        self._await_revisions()
+        while lacking := self._lacking():
+            points, moved_to_copies = self._resend_points(lacking)
+            if new := {o: after for o, after in points.items() if after < asked.get(o, after + 1)}:
+                asked |= new
+                detail = f"They must hold {describe_resend(asked)}."
+                if has_hook:
+                    self._weigh_groups(moved_to_copies)
+                    self._senders.resend(new)
+                else:
+                    plan = wording.command("recover", [progress.client.stream])
+                    detail = f"Have the senders send again: {describe_resend(asked)}."
+                    detail += f" `{plan}` says how."
+                progress.begin(title, detail, needs_person=not has_hook)
+            progress.wait()
+            progress.wait_for_ledger()
+            self._await_revisions()
+        progress.finish_open(title)
+
+    def _await_revisions(self) -> None:
+        """An outbox's next report says which of its records are lost."""
+        progress, title = self._progress, "Wait until the lost revisions are known"
+
+        def are_known() -> bool:
+            return all(gap.origin for each in progress.receivers.values() for gap in each.gaps)
+
+        if self._means.hooks.uses_outbox and not are_known():
+            progress.begin(title)
+            progress.wait_until(are_known)
+            progress.finish(title)
+
+    def _resend_points(
+        self, lacking: dict[str, ReceiverSnapshot]
+    ) -> tuple[dict[str, int], set[str]]:
+        """Also returns the groups that need just these copies."""
+        points, needs = dict[str, int](), {}
+        for name, receiver in lacking.items():
+            if not (own := resend_points(receiver, self._progress.plan(name))):
                 raise RepairError(f"Neither the vault nor a sender can give what {name} lacks.")
             points |= {
                 origin: min(after, points.get(origin, after)) for origin, after in own.items()
             }
             if all(gap.state is not GapState.PASSED for gap in receiver.gaps):
                 needs[receiver.settings.group] = own
-        if "resend" in self._means.hooks:
-            self._weigh_groups({group for group, own in needs.items() if own == points})
-            self._senders.resend(points)
-        title, detail = "Wait for the copies", f"They must hold {describe_resend(points)}."
-        if by_hand := "resend" not in self._means.hooks:
-            plan = wording.command("recover", [progress.client.stream])
-            detail = f"Have the senders send again: {describe_resend(points)}. `{plan}` says how."
-        progress.begin(title, detail, needs_person=by_hand)
-        while self._lacking():
-            progress.wait()
-            progress.wait_for_ledger()
-        progress.finish(title)
+        return points, {group for group, own in needs.items() if own == points}
 
     def _weigh_groups(self, moved_to_copies: set[str]) -> None:
         progress = self._progress

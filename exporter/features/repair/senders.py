@@ -5,6 +5,7 @@ from contextlib import contextmanager, nullcontext
 
 from exporter.features.repair.hooks import Hooks
 from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.outbox import resend_from_outboxes
 from exporter.features.repair.plan import describe_resend
 from exporter.features.repair.progress import Progress
 
@@ -50,8 +51,11 @@ class Senders:
             progress.require_permission()
             progress.begin(title)
             progress.save(has_written=True)
-            for origin, after in points.items():
-                self._hooks.call("resend", origin, after)
+            if self._hooks.uses_outbox:
+                resend_from_outboxes(progress, points)
+            else:
+                for origin, after in points.items():
+                    self._hooks.call("resend", origin, after)
             progress.audit("resend", describe_resend(points))
             progress.finish(title, f"By the hook: {describe_resend(points)}.")
 

@@ -1,1 +1,1 @@
-"""Finds a sender that has work and sends none."""
+"""The senders' side: what they report, and one that has work and sends none."""

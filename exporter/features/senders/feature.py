@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from exporter.config import Config, StreamConfig
 from exporter.features.base import Feature
 from exporter.features.senders.progress import PART, Progress, Wait
+from exporter.features.senders.views import INSTANCES
 from exporter.metrics.model import Metric, Values, of_stream
 from exporter.model.clock import Instant
 from exporter.model.commands import Command
@@ -46,12 +47,18 @@ def _metric(name: str, help: str, read: Callable[[SenderView], Values]) -> Metri
     return of_stream(name, help, lambda s: read(sender) if (sender := SENDER.of(s)) else None)
 
 
+def _is_stalled(stream: StreamView) -> bool | None:
+    known = [each.stalled for each in INSTANCES.of(stream) if each.state == "reporting"]
+    known += [sender.stalled] if (sender := SENDER.of(stream)) else []
+    return any(known) if known else None
+
+
 _METRICS = (
-    _metric(
+    of_stream(
         "sender_stalled",
-        "1 once the sender has had work for `sender.stall_after` without moving."
-        " Absent while its database does not say.",
-        lambda sender: sender.stalled,
+        "1 once the sender has had work for `sender.stall_after` without moving, or one of the"
+        " library's for 2 minutes. Absent while neither its database nor a report says.",
+        _is_stalled,
     ),
     _metric(
         "sender_waiting_seconds",

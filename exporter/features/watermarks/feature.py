@@ -18,6 +18,7 @@ from exporter.features.changes.feature import ChangeStatistics
 from exporter.features.senders.feature import Senders
 from exporter.features.watermarks.idle import IdleEvidence
 from exporter.features.watermarks.loads import Loads, LoadSettings
+from exporter.features.watermarks.reports import sent_through
 from exporter.features.watermarks.state import PART, WatermarksState
 from exporter.features.watermarks.views import (
     COMPLETENESS,
@@ -181,6 +182,7 @@ class Watermarks(Feature[WatermarkSettings, WatermarksState]):
             return
         for partition, log in ledger.logs.items():
             state.late_events.forget_before(partition, log.start)
+        state.late_events.forget_retired(ledger.chains)
         changes = self.stream.state_of(ChangeStatistics)
         has_many_sources = len({source for source, _ in changes.tables}) > 1
         sender = self.stream.state_of(Senders) if self.settings.watches_sender else None
@@ -192,6 +194,7 @@ class Watermarks(Feature[WatermarkSettings, WatermarksState]):
             self.settings.disorder,
             self.settings.idle_after,
             self._idle,
+            sent_through(ledger.instances),
         )
         for receiver in current:
             name = receiver.settings.name
@@ -284,6 +287,10 @@ class Watermarks(Feature[WatermarkSettings, WatermarksState]):
         if watermark.is_frozen or (bound := watermark.lowest_bound) is None:
             return "The sidecar has yet to read all of the topic, and to check it for gaps."
         partition, cause = f"partition {bound.partition}", bound.cause
+        if cause == "reported":
+            if bound.origin is None:
+                return "Every sender has ended, and no new one has reported."
+            return f"The sender {bound.origin} has reported no later time."
         if cause in ("assumed", "idle", "timeless"):
             log = self.stream.snapshot.logs.get(bound.partition)
             if log and log.unstable:

@@ -1,7 +1,7 @@
 """What holds a watermark back: wrong source times, and blind spots that nothing has decided."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from msgspec import Struct
 
@@ -10,7 +10,6 @@ from exporter.model.events import Batch
 from exporter.model.gaps import BlindSpot
 from exporter.model.records import Record, Records
 from exporter.model.settings import REPORTED_FOR
-from tlsync import NOTHING
 
 MAX_SKEW = 300  # Seconds. A source time further in the future comes from a wrong clock or zone.
 MAX_LATE_EVENTS = 64  # Of each partition. Beyond that, the oldest two become one.
@@ -72,6 +71,12 @@ class LateEvents(Struct):
             pending[:] = [each for each in pending if each[0] >= offset]
         if future := self.future.get(partition):
             future[:] = [each for each in future if each[1] >= offset]
+
+    def forget_retired(self, origins: Container[str]) -> None:
+        for key in [
+            (p, origin) for p, origin in self.latest_ms if origin and origin not in origins
+        ]:
+            del self.latest_ms[key]
 
     def _keep_future(self, partition: int, offset: int) -> None:
         future, first = self.future.setdefault(partition, []), offset
@@ -147,5 +152,6 @@ def _undecided(ledger: LedgerSnapshot, spot: BlindSpot) -> UndecidedSpot:
 
 def _is_verified(receiver: ReceiverSnapshot, undecided: UndecidedSpot) -> bool:
     verified = {name: origin.verified_revision for name, origin in receiver.origins.items()}
-    reached = [verified.get(name, NOTHING) >= each for name, each in undecided.revisions.items()]
+    # An origin is retired only after the receiver has come to its end.
+    reached = [verified.get(name, each) >= each for name, each in undecided.revisions.items()]
     return receiver.checks_every_link and bool(reached) and all(reached)

@@ -14,10 +14,12 @@ from exporter.core.log.journal import JournalReader, PartitionLog
 from exporter.core.snapshot import ChainSnapshot, LedgerSnapshot, ReceiverSnapshot
 from exporter.features.watermarks.holdbacks import MAX_SKEW, BlindSpots, LateEvents
 from exporter.features.watermarks.idle import IdleEvidence
+from exporter.features.watermarks.reports import SentThrough
 from exporter.model.clock import Instant
 from exporter.model.records import Record
 from tlsync import NOTHING
 from tlsync.changeset import MAX_REVISION
+from tlsync.origins import instance_of
 
 MAX_SEARCH = 20_000  # Offsets that are searched for a revision which lies behind the commit.
 MAX_SEARCH_STEP = 8_192
@@ -32,6 +34,7 @@ class Inputs(NamedTuple):
     disorder: float
     idle_after: float | None
     idle: IdleEvidence
+    sent: SentThrough | None
     now: Instant
 
     def position(self, partition: int) -> int:
@@ -111,6 +114,8 @@ class Watermark(Struct):
             key, limit = (partition, chain.origin if chain else None), _limit(receiver, chain)
             last = self.last_applied[key] = _find(inputs, known.get(key), partition, chain, limit)
             bounds.append(_bound(inputs, last, partition, chain, limit))
+        if inputs.sent and inputs.sent.slowest:  # It may yet begin a chain on any partition.
+            bounds.append(Bound(_reported_through(inputs), "reported", 0, inputs.sent.slowest))
         self.lowest_bound = min(bounds, key=lambda bound: bound.through_ms or 0, default=None)
         through = self.lowest_bound.through_ms if self.lowest_bound else None
 
@@ -208,6 +213,8 @@ def _bound(
         return Bound(late - 1, "late", partition, origin)
     if is_queued or is_unconfirmed:
         return Bound(through, "queued" if is_queued else "unconfirmed", partition, origin)
+    if inputs.sent and _is_reported(inputs, chain) and _reported_through(inputs) > (through or 0):
+        return Bound(_reported_through(inputs), "reported", partition, inputs.sent.slowest)
     if (assumed := _assumed_through(inputs, log, idle_since)) and assumed > (through or 0):
         return Bound(assumed, "assumed", partition, origin)
     if is_ahead or last.is_future:
@@ -219,6 +226,19 @@ def _bound(
     else:
         cause = "idle" if through else "timeless"
     return Bound(through, cause, partition, origin)
+
+
+def _is_reported(inputs: Inputs, chain: ChainSnapshot | None) -> bool:
+    """A partition that has carried no chain is as complete as the senders say."""
+    if chain is None:
+        return True
+    instance = inputs.ledger.instances.get(instance_of(chain.origin) or "")
+    return bool(instance and instance.confirmed and instance.confirmed.through_ms is not None)
+
+
+def _reported_through(inputs: Inputs) -> int:
+    assert inputs.sent is not None
+    return min(inputs.sent.time_ms, int(inputs.now.wall * 1000)) - round(inputs.disorder * 1000)
 
 
 def _assumed_through(inputs: Inputs, log: PartitionLog, idle_since: float) -> int:

@@ -1,0 +1,5 @@
+"""Links the records of a confluent-kafka producer, so that the loss of any can be proven."""
+
+from tlsync.sender.sender import FailedRecord, Sender
+
+__all__ = ["FailedRecord", "Sender"]
