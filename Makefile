@@ -13,7 +13,7 @@ FLINK := .cache/flink
 JARS := $(addsuffix /.jars,$(KAFKA) $(DEBEZIUM) $(STREAMS) $(FLINK))
 DEPLOY := .cache/deploy
 
-.PHONY: demo check test test-no-servers lint bench campaign repair-campaign soak fuzz simulation generate constraints programs servers
+.PHONY: demo check test test-no-servers lint bench campaign repair-campaign sender-campaign soak fuzz simulation generate constraints programs servers
 .DELETE_ON_ERROR:
 
 # The tests start the program hundreds of times, and need not compile it each time.
@@ -38,6 +38,9 @@ campaign: .venv/.dev programs $(KAFKA)/.jars
 
 repair-campaign: .venv/.dev programs $(KAFKA)/.jars $(DEBEZIUM)/.jars
 	$(BIN)/python -m tests.campaign.repairs
+
+sender-campaign: .venv/.dev programs $(KAFKA)/.jars
+	$(BIN)/python -m tests.campaign.library
 
 soak: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign.soak

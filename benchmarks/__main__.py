@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import backlog, fleet, flood, reaction, streams, throughput, trickle, vault
+from benchmarks import backlog, fleet, flood, reaction, sender, streams, throughput, trickle, vault
 from benchmarks.peers import PEERS
 from tests.support.kafka import Kafka
 
 BENCHMARKS = {
     each.__name__.rpartition(".")[2]: each
-    for each in (throughput, backlog, reaction, trickle, fleet, streams, flood, vault)
+    for each in (throughput, backlog, reaction, trickle, fleet, streams, flood, vault, sender)
 }
 
 

@@ -24,3 +24,15 @@ groups:
             A receiver of {{ $labels.stream }} still has its gap or its stop. `tlsync status` says
             why the repair ended.
           runbook: docs/runbook.md#tlsyncrepairfailed
+
+      - alert: TLSyncRelaySilent
+        expr: tlsync_silent_outboxes > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The relay of an outbox is not heard
+          description: >-
+            An outbox of {{ $labels.stream }} may hold records that are not sent, and could not send
+            lost ones again. Check that its relay runs.
+          runbook: docs/runbook.md#tlsyncrelaysilent

@@ -30,6 +30,8 @@ tests:
         values: 0x120
       - series: tlsync_legacy_origins{job="tlsync",instance="a",stream="orders"}
         values: 0x120
+      - series: tlsync_silent_outboxes{job="tlsync",instance="a",stream="orders"}
+        values: 0x120
       - series: tlsync_sender_stalled{job="tlsync",instance="a",stream="orders"}
         values: 0x120
       - series: tlsync_reconnects_total{job="tlsync",instance="a",stream="orders"}

@@ -50,3 +50,20 @@ tests:
                 A receiver of orders still has its gap or its stop. `tlsync status` says why the
                 repair ended.
               runbook: docs/runbook.md#tlsyncrepairfailed
+
+  - name: A relay is restarted, and later stays away
+    interval: 1m
+    input_series:
+      - series: tlsync_silent_outboxes{job="tlsync",instance="a",stream="orders"}
+        values: 1x3 0 1x12
+    alert_rule_test:
+      - {alertname: TLSyncRelaySilent, eval_time: 14m, exp_alerts: []}
+      - alertname: TLSyncRelaySilent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
+            exp_annotations:
+              summary: The relay of an outbox is not heard
+              description: >-
+                An outbox of orders may hold records that are not sent, and could not send lost ones
+                again. Check that its relay runs.

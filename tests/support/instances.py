@@ -39,7 +39,9 @@ class Instance:
     def report(self, **fields):
         world, now = self._world, self._world.tick()
         chains = [ChainEnd(self.origin(p), p, each) for p, each in self.revisions.items()]
-        own = SenderReport("orders", self.name, chains, None, now - self._began, int(now * 1000), **fields)
+        own = SenderReport(
+            "orders", self.name, chains, None, now - self._began, int(now * 1000), **fields
+        )
         if world.stream:
             world.deliver(SenderReported(own, now))
 

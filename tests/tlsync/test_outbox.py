@@ -118,9 +118,11 @@ def test_it_trims_what_every_receiver_has_and_then_refuses_to_send_that_again(sh
 
 def test_a_record_that_is_refused_holds_up_only_its_partition_and_the_reported_time(shop, caplog):
     shop.add("a", "Secret" * 1_000, "c")
-    (added_ms,) = shop.connection.execute("SELECT time_ms FROM tlsync_outbox WHERE id = 2").fetchone()
+    (added_ms,) = shop.connection.execute(
+        "SELECT time_ms FROM tlsync_outbox WHERE id = 2"
+    ).fetchone()
     with shop.relay({"message.max.bytes": 1_000}):
-        shop.add("other", key=b"another key")
+        shop.add("other", key=b"other key")
         wait_for(lambda: shop.wait_until_reported(2).stalled_seconds > 0.1)
         assert shop.sidecar.reports[-1].through_ms == added_ms - 1
         with shop.connection:
@@ -163,7 +165,9 @@ def test_a_record_that_would_block_the_outbox_is_refused(shop, record, message):
     assert shop.rows() == 0
 
 
-@pytest.mark.parametrize("setting", ["transactional.id", "enable.idempotence", "delivery.timeout.ms"])
+@pytest.mark.parametrize(
+    "setting", ["transactional.id", "enable.idempotence", "delivery.timeout.ms"]
+)
 def test_settings_that_could_skip_a_record_are_refused(shop, setting):
     with pytest.raises(ValueError, match=f"remove {setting}"):
         shop.relay({setting: "0"})

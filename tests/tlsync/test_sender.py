@@ -53,7 +53,9 @@ class Unanswered:
 
 class Report:
     def __init__(self, *fields):
-        self.topic, self.value, self.key, self.partition = (lambda each=each: each for each in fields)
+        self.topic, self.value, self.key, self.partition = (
+            lambda each=each: each for each in fields
+        )
 
 
 @pytest.mark.parametrize("is_told", [False, True])

@@ -10,10 +10,12 @@ from exporter.cli_support.client import Client, url_option
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import ExitCode, console, print_json, printable
 from exporter.core.control.stops import Enforcement
-from exporter.status.views import ReceiverView, State, Status, StreamView
+from exporter.status.views import OriginView, ReceiverView, State, Status, StreamView
 from exporter.status.wording import duration, moment
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
+MAX_ORIGINS = 12
+
 _TITLES = ("Stream", "Receiver", "State", "Origin", "Received", "Committed", "Queue", "Oldest")
 
 
@@ -71,7 +73,7 @@ def _print(current: Status) -> None:
 
 def _row(stream: StreamView, receiver: ReceiverView, now: float) -> list[Text]:
     queue = receiver.queue
-    committed = (receiver.committed_revisions.get(each.origin, "?") for each in stream.origins)
+    committed = (receiver.committed_revisions.get(each.origin, "?") for each in _shown(stream))
     return [
         Text(stream.name),
         Text(receiver.name),
@@ -89,8 +91,16 @@ def _state(receiver: ReceiverView) -> str:
 
 
 def _origins(stream: StreamView) -> tuple[Text, Text]:
-    origins = stream.origins
-    return _lines(each.origin for each in origins), _lines(each.received for each in origins)
+    origins = _shown(stream)
+    names = [each.origin for each in origins]
+    if hidden := len(stream.origins) - len(origins):
+        names.append(f"and {hidden:,} more: see --json")
+    return _lines(names), _lines(each.received for each in origins)
+
+
+def _shown(stream: StreamView) -> list[OriginView]:
+    """The newest, as each run of a sender has an origin for every partition."""
+    return stream.origins[-MAX_ORIGINS:]
 
 
 def _lines(values: Iterable[str]) -> Text:

@@ -89,6 +89,8 @@ def drop(data, **added):
 
 def undo_upgrades(parts):
     """Take out what later versions of the parts add, and check each value of that."""
+    times = [max(each["grew_at"], each["to_end"]["at"]) for each in parts["log"]["logs"].values()]
+    drop(parts["log"], instances={}, baseline_at=max(times, default=0))
     for log in parts["log"]["logs"].values():
         drop(log, unstable=0, unstable_since=None, to_high_watermark=log["to_end"])
     for chain in parts["log"]["chains"].values():

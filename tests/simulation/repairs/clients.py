@@ -92,6 +92,8 @@ class MemoryWriter:
 
 
 class MemoryHooks:
+    uses_outbox = False
+
     def __init__(self, scene, names):
         self._scene, self._names = scene, names
 

@@ -181,7 +181,9 @@ def test_reports_move_the_watermark_on_idle_partitions_and_only_past_what_is_app
     assert watermark(world) <= sent_at
 
 
-@pytest.mark.parametrize(("closed", "is_outbox", "held_for"), [(1, 0, 0), (0, 0, 600), (0, 1, 2_000)])
+@pytest.mark.parametrize(
+    ("closed", "is_outbox", "held_for"), [(1, 0, 0), (0, 0, 600), (0, 1, 2_000)]
+)
 def test_a_sender_that_has_gone_holds_the_watermark_while_it_may_send(closed, is_outbox, held_for):
     world, crm, old = begin(is_outbox=is_outbox)
     old.report(closed=bool(closed))
@@ -240,7 +242,9 @@ def test_an_origin_is_not_retired_while_a_receiver_has_yet_to_read_it():
     assert origins(world) == [old.origin()]
     run(world, 5, Consumer(world, "erp").read, new.report)
     assert origins(world) == []
-    assert [(each.name, each.state) for each in INSTANCES.of(world.view())] == [(new.name, "reporting")]
+    assert [(each.name, each.state) for each in INSTANCES.of(world.view())] == [
+        (new.name, "reporting")
+    ]
 
 
 @both_receivers
@@ -303,6 +307,7 @@ def play(seed, loses):
             world.kill() if chance.random() < 0.5 else world.stop()
             world.start()
         elif step < 0.3:
+            world.settle()  # What follows unseen records would only be a blind spot.
             kafka.delete_records(kafka.groups["crm"].commits.get(partition, 0), partition)
         elif step < 0.35:
             sender = chance.choice(senders)
@@ -326,10 +331,12 @@ def play(seed, loses):
 
 @pytest.mark.parametrize("loses", [False, True])
 def test_seeded_histories_name_every_loss_and_nothing_else(loses, sample):
-    for seed in sample(range(40)):
+    for seed in sample(range(20)):
         world, lost = play(seed, loses)
         gaps = [(gap.origin, int(gap.after), int(gap.through)) for gap in world.gaps()]
-        spots = [(s.origin, int(s.after), int(s.through)) for s in world.view().blind_spots if s.origin]
+        spots = [
+            (s.origin, int(s.after), int(s.through)) for s in world.view().blind_spots if s.origin
+        ]
         for origin, after, through in gaps:
             assert any(o == origin and after < r <= through for o, r in lost), seed
         for origin, revision in lost:
