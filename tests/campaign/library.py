@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack, closing
 
 import click
-from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 import tlsync
@@ -82,12 +82,15 @@ def kill_senders(folder, kafka, kills, broker_restarts):
             sender.start()
             if is_restarted:
                 losses.wait_until_in_sync(kafka)
-        wait_for(lambda: topic.end(12) and topic.end(13), ignoring=[KafkaException])
+        wait_for(lambda: sum(each["end"] > 0 for each in sidecar.stream()["partitions"]), equals=14)
         for sender in senders:
             sender.kill()
         sidecar.settle(GRACE + 1)
         assert sidecar.gaps() == [], sidecar.gaps()
-        assert (sidecar.metric("stops_total"), sidecar.metric("unchecked_total")) == (0, 0)
+        assert (sidecar.metric("stops_total"), sidecar.metric("unchecked_changesets_total")) == (
+            0,
+            0,
+        )
         assert sidecar.stream()["blind_spots"] == []
         assert "Gap" not in crm.log
         records = read_all(topic)
