@@ -32,7 +32,7 @@ test-no-servers: .venv/.dev
 test: .venv/.dev servers
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-# These three are too long for `make test`. See docs/faults.md.
+# These four are too long for `make test`. See docs/faults.md.
 campaign: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign $(FAULTS)
 

@@ -147,7 +147,7 @@ class TopicRig(Rig):
 
     def read(self, messages):
         messages = [replace(each, place=at) for at, each in enumerate(messages, self.end)]
-        records, operations, changes = self.format.read(messages)
+        records, operations, changes, _ = self.format.read(messages)
         assert len(records) == len(messages)
         self.end += len(records)
         self._batch(records, operations, changes, detect_format(messages, records))

@@ -86,7 +86,7 @@ class StreamUnderTest:
         self.now += 1
         first, end = self.ends[partition], self.ends[partition] + len(values)
         messages = [Message(first + n, value, headers) for n, value in enumerate(values)]
-        records, *facts = self.format.read(messages)
+        records, *facts, _ = self.format.read(messages)
         place = self.stream.tail_plan.id, partition, records, end, self.now
         self.stream.apply(Batch(*place, *facts, detect_format(messages, records)))
         self.ends[partition] = end
@@ -161,7 +161,7 @@ def test_duplicates_are_marked_in_the_saved_journal_and_are_no_late_changes(tmp_
 
     def send(first, positions):
         messages = [Message(first + n, debezium(each)) for n, each in enumerate(positions)]
-        records, *facts = format.read(messages)
+        records, *facts, _ = format.read(messages)
         place = sidecar.registry.streams["s"].tail_plan.id, 0, records, first + len(records)
         sidecar.apply("s", Batch(*place, sidecar.tick(), *facts))
 
