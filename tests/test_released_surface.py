@@ -153,6 +153,11 @@ def parameters(path, function):
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     required = [p.name for p in given if p.default is p.empty and p.kind not in variadic]
     yield f"{path}() requires {', '.join(required) or 'nothing'}"
+    # A parameter that has since got a default can still be given in its place.
+    positional = [p.name for p in given if p.kind is p.POSITIONAL_OR_KEYWORD]
+    for count in range(len(required) + 1, len(positional) + 1):
+        if set(required) <= set(positional):
+            yield f"{path}() requires {', '.join(positional[:count])}"
     for place, each in enumerate(given, 1):
         where = "keyword" if each.kind is each.KEYWORD_ONLY else place
         if each.default is not each.empty:

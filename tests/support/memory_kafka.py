@@ -15,7 +15,7 @@ class Partition:
     truncations: list[int] = field(default_factory=list)  # The log end after each.
     open_offsets: list[int] = field(default_factory=list)  # Of the transaction that is open.
     aborted: set[int] = field(default_factory=set)
-    in_sync: int = 2  # Of two replicas.
+    in_sync: int | None = None  # Of two replicas. None: a poll does not say.
 
     def readable_end(self, committed):
         """The last stable offset, or the high watermark."""

@@ -225,7 +225,11 @@ class World:
             )
         elif (topic_id, len(logs)) == (kafka.topic_id, len(kafka.partitions)):
             identity = "c", str(topic_id), kafka.is_compacted
-            layouts = {p: PartitionLayout(1, (1, 2), log.in_sync) for p, log in enumerate(logs)}
+            layouts = {
+                p: PartitionLayout(1, (1, 2), log.in_sync)
+                for p, log in enumerate(logs)
+                if log.in_sync
+            }
             event = OffsetPoll(
                 began, ended, bounds, groups, *identity, layouts, wall_offset=self.wall_offset
             )

@@ -201,7 +201,8 @@ def test_a_feature_fails_alone(state_file, fault):
 @pytest.mark.parametrize("starts", [True, False], ids=["once started", "at its start"])
 @pytest.mark.parametrize("real", FEATURES, ids=lambda feature: feature.name)
 def test_each_real_feature_fails_alone(state_file, real, starts):
-    broken = faulty(real, **dict.fromkeys(INSTANCE_METHODS if starts else ["start"], fail))
+    faults = dict.fromkeys(INSTANCE_METHODS if starts else ["start"], fail)
+    broken = faulty(real, settings_for=lambda *given: real.settings_for(*given) or (), **faults)
     features = [broken if each is real else each for each in FEATURES]
     assert go_through_a_loss(state_file, features) == [real.name]
 
