@@ -133,7 +133,8 @@ def wiring_with(features):
     orders["vault"] = {"max_bytes": "1MB"}
     socket = {"name": "socket", "url": f"ws://127.0.0.1:{free_port()}/services/v2/stream/a"}
     job = {"name": "j", "stream": "orders", "receiver": "crm", "zone": "UTC", "deadline": "06:00"}
-    return wiring(orders, socket, jobs=[job], features=features)
+    linked = {"name": "linked", "topic": "linked", "format": "headers"}
+    return wiring(orders, socket, linked, jobs=[job], features=features)
 
 
 def failed_features(health):
@@ -201,8 +202,7 @@ def test_a_feature_fails_alone(state_file, fault):
 @pytest.mark.parametrize("starts", [True, False], ids=["once started", "at its start"])
 @pytest.mark.parametrize("real", FEATURES, ids=lambda feature: feature.name)
 def test_each_real_feature_fails_alone(state_file, real, starts):
-    faults = dict.fromkeys(INSTANCE_METHODS if starts else ["start"], fail)
-    broken = faulty(real, settings_for=lambda *given: real.settings_for(*given) or (), **faults)
+    broken = faulty(real, **dict.fromkeys(INSTANCE_METHODS if starts else ["start"], fail))
     features = [broken if each is real else each for each in FEATURES]
     assert go_through_a_loss(state_file, features) == [real.name]
 
