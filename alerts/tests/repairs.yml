@@ -67,3 +67,4 @@ tests:
               description: >-
                 An outbox of orders may hold records that are not sent, and could not send lost ones
                 again. Check that its relay runs.
+              runbook: docs/runbook.md#tlsyncrelaysilent
