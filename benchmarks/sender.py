@@ -39,7 +39,7 @@ def _rate(kafka, config, size, send_all):
 
 
 def _bare(producer, topic, value):
-    """It hears of failures too, and polls as seldom as the sender does."""
+    """It hears of failures too, and polls after every thousand records."""
     origin, errors = b"shop@3f9c2a7be0d14c55/7", []
 
     def on_delivery(error, message):

@@ -65,6 +65,18 @@ PARTITIONERS: dict[str, Partitioner] = {
 CANDIDATES = [PARTITIONERS[f"{name}_random"] for name in ("consistent", "murmur2", "fnv1a")]
 
 
+def narrow(
+    candidates: list[Partitioner], key: bytes, partition: int, partitions: int
+) -> list[Partitioner]:
+    """Those that may have put `key` there. If none did, keys go at random, and any will do."""
+    fitting = [
+        choose
+        for choose in candidates
+        if (hashed := choose(key)) is None or hashed % partitions == partition
+    ]
+    return fitting or candidates[:1]
+
+
 def partitioner_of(settings: Mapping[str, str]) -> Partitioner:
     name = settings.get("partitioner", "consistent_random")
     if name not in PARTITIONERS:

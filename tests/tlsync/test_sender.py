@@ -40,7 +40,7 @@ class Unanswered:
         self.queued.append((Report(topic, value, key, partition), on_delivery, dict(headers)))
 
     def poll(self, timeout):
-        time.sleep(timeout)
+        return 0
 
     def flush(self, timeout):
         return 0
@@ -143,7 +143,8 @@ def test_a_send_that_raises_leaves_no_gap(cluster):
         sender.send("orders", b"")
 
 
-def test_a_callback_may_send_to_any_topic(cluster, producer):
+@pytest.mark.parametrize("config", [IDEMPOTENT, None])
+def test_a_callback_may_send_to_any_topic(cluster, producer, config):
     """The client aborts the process if it is polled, or asked for metadata, inside a callback."""
     is_done = threading.Event()
 
@@ -152,7 +153,7 @@ def test_a_callback_may_send_to_any_topic(cluster, producer):
             sender.send("more", b"", key)
         is_done.set()
 
-    with Sender(producer, "shop", config=IDEMPOTENT) as sender:
+    with Sender(producer, "shop", config=config) as sender:
         sender.send("orders", b"", on_delivery=send_more)
         assert is_done.wait(60)
     assert len(applied(cluster.records("more"))) == 1_200

@@ -31,9 +31,8 @@ class TopicChains:
         self._probes: list[Chain] = []
         self._began = time.monotonic()
         self._sticky_partition = self._sticky_slot = 0
-        self._waiting: dict[
-            tuple[str, int], float
-        ] = {}  # Since when each chain's oldest record is.
+        # By origin and last answered revision: since when the next one has waited for its answer.
+        self._waiting: dict[tuple[str, int], float] = {}
 
     def begin(self, partition: int) -> Chain:
         chain = self.by_partition[partition] = Chain(f"{self._instance}/{partition}", partition)

@@ -5,24 +5,20 @@ each. So it stores nothing, and neither a restart nor a replica nor a clock can 
 
 A producer does not tell its settings. If they are not given, the sender lets the producer place the
 first record whose key the known partitioners disagree on, the *probe*, and learns from that.
-
-The producer aborts the process if it is polled inside one of its own callbacks, which may call
-`send`. So all polling, and all asking for metadata, is done on other threads.
 """
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from tlsync.headers import MAX_REPLACED, REPLACES
 from tlsync.origins import check_name
-from tlsync.partitioners import CANDIDATES, METADATA_TIMEOUT, partitioner_of, read_layout
+from tlsync.partitioners import CANDIDATES, METADATA_TIMEOUT, narrow, partitioner_of, read_layout
 from tlsync.producers import (
     NAMES,
     Header,
@@ -33,17 +29,16 @@ from tlsync.producers import (
     settings_of,
 )
 from tlsync.sender.chains import Chain, TopicChains
+from tlsync.sender.threads import POLL_INTERVAL, Poller, on_other_thread, start
 from tlsync.sidecar import Attempts, Sidecar
 
 log = logging.getLogger("tlsync.sender")
 
 LAYOUT_INTERVAL = 30  # Seconds between looks for added partitions.
 PROBE_TIMEOUT = 60
-POLL_EVERY = 1_000  # Records. A busy caller would leave the polling thread too little of the GIL.
-POLL_TIMEOUT = 0.1
+RECORDS_BETWEEN_WAITS = 1_000  # After so many, `send` waits for a running poll.
 
 OnDelivery = Callable[[Any, Any], object]  # Takes confluent-kafka's error and message.
-_T = TypeVar("_T")
 _REVISION, _PREVIOUS, _TIME = NAMES.revision, NAMES.previous, NAMES.time
 
 
@@ -55,7 +50,7 @@ class FailedRecord:
     topic: str
     value: bytes | None = field(repr=False)
     key: bytes | None = field(repr=False)
-    headers: list[Header] = field(repr=False)
+    headers: Sequence[Header] = field(repr=False)
     attempts: int
     _chain: Chain = field(repr=False)
     _revisions: tuple[int, ...] = field(repr=False)
@@ -90,19 +85,20 @@ class Sender:
             check_settings(settings := settings_of(config))
             self._partitioners = [partitioner_of(settings)]
             self._on_delivery = config.get("on_delivery")
-        self._producer, self._name, self._sidecar = producer, name, sidecar
+        self._producer, self._name = producer, name
         self._on_failure, self._interval = on_failure, interval
         self._topics: dict[str, TopicChains] = {}
-        self._lock, self._count, self._is_closed = threading.Lock(), 0, False
+        self._lock = threading.Lock()
+        self._sent_count, self._is_closed = 0, False
         self._no_probe, self._stopping, self._report_due = (threading.Event() for _ in range(3))
         self._no_probe.set()
-        self._attempts = Attempts(log)
-        jobs = [
-            self._keep_polling,
-            self._keep_layouts,
-            *([self._keep_reporting] if sidecar else []),
+        self._poller = Poller(producer)
+        self._threads = [
+            start(partial(self._poller.run, self._stopping)),
+            start(self._keep_layouts),
         ]
-        self._threads = [_start(job) for job in jobs]
+        if sidecar:
+            self._threads.append(start(partial(self._keep_reporting, sidecar)))
 
     def __enter__(self) -> Self:
         return self
@@ -124,18 +120,14 @@ class Sender:
         It blocks for a topic's partitions the first time, and for the answer to a probe. It raises
         LookupError or TimeoutError if those do not come, and whatever `produce` raises.
         """
-        own = own_headers(headers) if headers else []
+        own = own_headers(headers) if headers else ()
         key = as_bytes(key, "key")
         chains = self._topics.get(topic) or self._begin_topic(topic)
         while not self._try_to_send(chains, value, key, own, on_delivery or self._on_delivery):
-            if not self._no_probe.wait(PROBE_TIMEOUT):
-                raise TimeoutError(
-                    "Kafka has not answered for the first record with a key, so the producer's"
-                    " partitioner is not known. Give the sender the producer's config"
-                )
-        self._count += 1
-        if self._count % POLL_EVERY == 0:
-            _start(partial(self._poll, 0)).join(POLL_TIMEOUT)
+            self._wait_for_probe()
+        self._sent_count += 1
+        if self._sent_count % RECORDS_BETWEEN_WAITS == 0:
+            self._poller.wait_for_poll()
 
     def resend(self, record: FailedRecord) -> None:
         """Queue a failed record again, behind the later ones. Its first place is then no gap."""
@@ -175,7 +167,7 @@ class Sender:
                 thread.join()
 
     def _begin_topic(self, topic: str) -> TopicChains:
-        layout = _on_other_thread(partial(read_layout, self._producer, topic))
+        layout = on_other_thread(partial(read_layout, self._producer, topic), 2 * METADATA_TIMEOUT)
         with self._lock:
             chains = self._topics.setdefault(topic, TopicChains(self._name, topic, layout))
         self._report_due.set()  # The sidecar can then tell that it sees these chains begin.
@@ -186,7 +178,7 @@ class Sender:
         chains: TopicChains,
         value: bytes | str | None,
         key: bytes | None,
-        headers: list[Header],
+        headers: Sequence[Header],
         on_delivery: OnDelivery | None,
     ) -> bool:
         """Returns False if the record must wait for the answer to a probe."""
@@ -211,14 +203,14 @@ class Sender:
         chains: TopicChains,
         value: bytes | str | None,
         key: bytes,
-        headers: list[Header],
+        headers: Sequence[Header],
         on_delivery: OnDelivery | None,
     ) -> bool:
         def learn(error: Any, message: Any) -> None:
             if (partition := message.partition()) is not None and partition >= 0:
                 with self._lock:
                     chain.partition = partition
-                    self._narrow_partitioners(key, partition, count)
+                    self._partitioners = narrow(self._partitioners, key, partition, count)
             self._no_probe.set()
             if on_delivery:
                 on_delivery(error, message)
@@ -235,14 +227,15 @@ class Sender:
             raise
         return True
 
-    def _narrow_partitioners(self, key: bytes, partition: int, count: int) -> None:
-        """If none fits, the producer places keys at random, and any partitioner will do."""
-        fitting = [
-            choose
-            for choose in self._partitioners
-            if (hashed := choose(key)) is None or hashed % count == partition
-        ]
-        self._partitioners = fitting or self._partitioners[:1]
+    def _wait_for_probe(self) -> None:
+        deadline = time.monotonic() + PROBE_TIMEOUT
+        while not self._no_probe.wait(POLL_INTERVAL):
+            if time.monotonic() > deadline:
+                raise TimeoutError(
+                    "Kafka has not answered for the first record with a key, so the producer's"
+                    " partitioner is not known. Give the sender the producer's config"
+                )
+            self._poller.poll_now()
 
     def _produce(
         self,
@@ -250,7 +243,7 @@ class Sender:
         chain: Chain,
         value: bytes | str | None,
         key: bytes | None,
-        headers: list[Header],
+        headers: Sequence[Header],
         on_delivery: OnDelivery | None,
         replaces: tuple[int, ...] = (),
     ) -> None:
@@ -286,7 +279,7 @@ class Sender:
         chain: Chain,
         revision: int,
         replaces: tuple[int, ...],
-        headers: list[Header],
+        headers: Sequence[Header],
         on_delivery: OnDelivery | None,
         error: Any,
         message: Any,
@@ -319,26 +312,14 @@ class Sender:
             place = record._revisions[-1], record._chain.origin
             log.error("Revision %d of %s is lost: %s", *place, record.error.str())
 
-    def _poll(self, timeout: float) -> None:
-        try:
-            self._producer.poll(timeout)
-        except Exception:  # The user's callback, or a fatal error of the producer.
-            log.exception("Polling the producer has failed")
-            self._stopping.wait(timeout)
-
-    def _keep_polling(self) -> None:
-        while not self._stopping.is_set():
-            self._poll(POLL_TIMEOUT)
-
     def _keep_layouts(self) -> None:
         while not self._stopping.wait(LAYOUT_INTERVAL):
             for chains in list(self._topics.values()):
                 with suppress(Exception):  # The producer logs why Kafka is away.
                     chains.layout = read_layout(self._producer, chains.topic)
 
-    def _keep_reporting(self) -> None:
-        assert self._sidecar is not None
-        is_closed = False
+    def _keep_reporting(self, sidecar: Sidecar) -> None:
+        attempts, is_closed = Attempts(log), False
         while not is_closed:
             self._report_due.wait(self._interval)
             self._report_due.clear()
@@ -346,23 +327,4 @@ class Sender:
                 is_closed = self._is_closed
                 reports = [chains.report(is_closed) for chains in self._topics.values()]
             for each in reports:
-                self._attempts.run(f"report {each.topic}", partial(self._sidecar.report_sent, each))
-
-
-def _start(job: Callable[[], object]) -> threading.Thread:
-    thread = threading.Thread(target=job, name="tlsync sender", daemon=True)
-    thread.start()
-    return thread
-
-
-def _on_other_thread(call: Callable[[], _T]) -> _T:
-    result = Future[_T]()
-
-    def run() -> None:
-        try:
-            result.set_result(call())
-        except Exception as error:
-            result.set_exception(error)
-
-    _start(run)
-    return result.result(2 * METADATA_TIMEOUT)
+                attempts.run(f"report {each.topic}", partial(sidecar.report_sent, each))
