@@ -2,41 +2,49 @@
 
 import random
 import time
+from dataclasses import dataclass, field
 
 from tlsync.changeset import NOTHING
 from tlsync.origins import new_instance
 from tlsync.partitioners import Layout
-from tlsync.producers import NAMES
+from tlsync.producers import NAMES, Header
 from tlsync.report import ChainEnd, SenderReport
 
 UNASSIGNED = -1  # To librdkafka: its partitioner chooses.
 STICKY_MS = 10  # Records with no key keep to one partition for so long, to fill its batches.
 
 
+@dataclass(eq=False, slots=True)
 class Chain:
-    __slots__ = ("delivered", "header", "origin", "partition", "pending", "previous", "revision")
+    origin: str
+    partition: int
+    revision: int = 0  # Of its last record,
+    previous: bytes = b"%d" % NOTHING  # which the next one links to.
+    pending: dict[int, int] = field(default_factory=dict)  # Unanswered revisions' commit times.
+    delivered_revision: int = 0  # Of the last acknowledgement.
+    delivered_offset: int = -1
+    header: Header = field(init=False)
 
-    def __init__(self, origin: str, partition: int) -> None:
-        self.origin, self.partition = origin, partition
-        self.header = NAMES.origin, origin.encode()
-        self.revision, self.previous = 0, b"%d" % NOTHING  # Of its last record; the next's link.
-        self.pending: dict[int, int] = {}  # By revision: the commit times of unanswered records.
-        self.delivered = 0, -1  # The revision and offset of the last acknowledgement.
+    def __post_init__(self) -> None:
+        self.header = NAMES.origin, self.origin.encode()
 
 
 class TopicChains:
     def __init__(self, name: str, topic: str, layout: Layout) -> None:
         self.topic, self.layout, self._instance = topic, layout, new_instance(name)
-        self.by_partition: dict[int, Chain] = {}
+        self._by_partition: dict[int, Chain] = {}
         self._probes: list[Chain] = []
         self._began = time.monotonic()
         self._sticky_partition = self._sticky_slot = 0
         # By origin and last answered revision: since when the next one has waited for its answer.
         self._waiting: dict[tuple[str, int], float] = {}
 
-    def begin(self, partition: int) -> Chain:
-        chain = self.by_partition[partition] = Chain(f"{self._instance}/{partition}", partition)
-        return chain
+    def chain_for(self, hashed: int | None) -> Chain:
+        """Takes what a Partitioner returns."""
+        partition = self._any_partition() if hashed is None else hashed % self.layout.partitions
+        if partition not in self._by_partition:
+            self._by_partition[partition] = Chain(f"{self._instance}/{partition}", partition)
+        return self._by_partition[partition]
 
     def begin_probe(self) -> Chain:
         """A chain for one record whose partition is left to the producer."""
@@ -46,16 +54,11 @@ class TopicChains:
     def drop_probe(self) -> None:
         self._probes.pop()
 
-    def any_partition(self, now_ms: int) -> int:
-        if (slot := now_ms // STICKY_MS) != self._sticky_slot:
-            self._sticky_slot, self._sticky_partition = slot, random.choice(self.layout.available)
-        return self._sticky_partition
-
     def report(self, closed: bool) -> SenderReport:
         """Once the sender is closed, a record that is still unanswered counts as failed."""
         now, through_ms = time.monotonic(), time.time_ns() // 1_000_000 - 1
         ends, waiting = [], {}
-        for chain in (*self.by_partition.values(), *self._probes):
+        for chain in (*self._by_partition.values(), *self._probes):
             revision, pending = chain.revision, chain.pending.copy()
             if pending and not closed:
                 revision, through_ms = min(pending) - 1, min(through_ms, min(pending.values()) - 1)
@@ -73,3 +76,8 @@ class TopicChains:
             stalled_seconds=now - min(waiting.values(), default=now),
             closed=closed,
         )
+
+    def _any_partition(self) -> int:
+        if (slot := time.time_ns() // 1_000_000 // STICKY_MS) != self._sticky_slot:
+            self._sticky_slot, self._sticky_partition = slot, random.choice(self.layout.available)
+        return self._sticky_partition

@@ -10,9 +10,8 @@ first record whose key the known partitioners disagree on, the *probe*, and lear
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -29,6 +28,7 @@ from tlsync.producers import (
     settings_of,
 )
 from tlsync.sender.chains import Chain, TopicChains
+from tlsync.sender.records import FailedRecord, OnDelivery, OnFailure, QueuedRecord, log_failure
 from tlsync.sender.threads import POLL_INTERVAL, Poller, on_other_thread, start
 from tlsync.sidecar import Attempts, Sidecar
 
@@ -38,23 +38,7 @@ LAYOUT_INTERVAL = 30  # Seconds between looks for added partitions.
 PROBE_TIMEOUT = 60
 RECORDS_BETWEEN_WAITS = 1_000  # After so many, `send` waits for a running poll.
 
-OnDelivery = Callable[[Any, Any], object]  # Takes confluent-kafka's error and message.
 _REVISION, _PREVIOUS, _TIME = NAMES.revision, NAMES.previous, NAMES.time
-
-
-@dataclass(eq=False)
-class FailedRecord:
-    """A record that the producer has given up on. It is a gap, unless it is passed to `resend`."""
-
-    error: Any  # A KafkaError.
-    topic: str
-    value: bytes | None = field(repr=False)
-    key: bytes | None = field(repr=False)
-    headers: Sequence[Header] = field(repr=False)
-    attempts: int
-    _chain: Chain = field(repr=False)
-    _revisions: tuple[int, ...] = field(repr=False)
-    _on_delivery: OnDelivery | None = field(repr=False)
 
 
 class Sender:
@@ -72,7 +56,7 @@ class Sender:
         sidecar: Sidecar | None = None,
         *,
         config: Mapping[str, Any] | None = None,
-        on_failure: Callable[[FailedRecord], object] | None = None,
+        on_failure: OnFailure | None = None,
         interval: float = 1,
     ) -> None:
         check_name(name)
@@ -86,7 +70,7 @@ class Sender:
             self._partitioners = [partitioner_of(settings)]
             self._on_delivery = config.get("on_delivery")
         self._producer, self._name = producer, name
-        self._on_failure, self._interval = on_failure, interval
+        self._on_failure, self._interval = on_failure or log_failure, interval
         self._topics: dict[str, TopicChains] = {}
         self._lock = threading.Lock()
         self._sent_count, self._is_closed = 0, False
@@ -121,10 +105,17 @@ class Sender:
         LookupError or TimeoutError if those do not come, and whatever `produce` raises.
         """
         own = own_headers(headers) if headers else ()
-        key = as_bytes(key, "key")
+        if not isinstance(key, bytes):
+            key = as_bytes(key, "key")
+        on_delivery = on_delivery or self._on_delivery
         chains = self._topics.get(topic) or self._begin_topic(topic)
-        while not self._try_to_send(chains, value, key, own, on_delivery or self._on_delivery):
-            self._wait_for_probe()
+        if len(self._partitioners) > 1 and key is not None:
+            while not self._try_with_unknown_partitioner(chains, value, key, own, on_delivery):
+                self._wait_for_probe()
+        else:
+            hashed = self._partitioners[0](key)
+            with self._lock:
+                self._produce(topic, chains.chain_for(hashed), value, key, own, on_delivery)
         self._sent_count += 1
         if self._sent_count % RECORDS_BETWEEN_WAITS == 0:
             self._poller.wait_for_poll()
@@ -133,15 +124,16 @@ class Sender:
         """Queue a failed record again, behind the later ones. Its first place is then no gap."""
         if record.attempts > MAX_REPLACED:
             raise ValueError(f"a record cannot be sent again more than {MAX_REPLACED} times")
+        queued = record._queued
         with self._lock:
             self._produce(
                 record.topic,
-                record._chain,
+                queued.chain,
                 record.value,
                 record.key,
                 record.headers,
-                record._on_delivery,
-                record._revisions,
+                queued.on_delivery,
+                (*queued.replaces, queued.revision),
             )
 
     def flush(self, timeout: float | None = None) -> int:
@@ -173,32 +165,7 @@ class Sender:
         self._report_due.set()  # The sidecar can then tell that it sees these chains begin.
         return chains
 
-    def _try_to_send(
-        self,
-        chains: TopicChains,
-        value: bytes | str | None,
-        key: bytes | None,
-        headers: Sequence[Header],
-        on_delivery: OnDelivery | None,
-    ) -> bool:
-        """Returns False if the record must wait for the answer to a probe."""
-        with self._lock:
-            partitioners, count = self._partitioners, chains.layout.partitions
-            hashed = partitioners[0](key)
-            if len(partitioners) > 1 and key is not None:
-                hashes = [each for choose in partitioners if (each := choose(key)) is not None]
-                if len({each % count for each in hashes}) > 1:
-                    return self._try_probe(chains, value, key, headers, on_delivery)
-                hashed = hashes[0]
-            if hashed is None:
-                partition = chains.any_partition(time.time_ns() // 1_000_000)
-            else:
-                partition = hashed % count
-            chain = chains.by_partition.get(partition) or chains.begin(partition)
-            self._produce(chains.topic, chain, value, key, headers, on_delivery)
-        return True
-
-    def _try_probe(
+    def _try_with_unknown_partitioner(
         self,
         chains: TopicChains,
         value: bytes | str | None,
@@ -206,6 +173,26 @@ class Sender:
         headers: Sequence[Header],
         on_delivery: OnDelivery | None,
     ) -> bool:
+        """Returns False if the record must wait for the answer to a probe."""
+        with self._lock:
+            hashes = [each for choose in self._partitioners if (each := choose(key)) is not None]
+            if len({each % chains.layout.partitions for each in hashes}) <= 1:
+                chain = chains.chain_for(hashes[0] if hashes else None)
+                self._produce(chains.topic, chain, value, key, headers, on_delivery)
+            elif self._no_probe.is_set():
+                self._send_probe(chains, value, key, headers, on_delivery)
+            else:
+                return False
+        return True
+
+    def _send_probe(
+        self,
+        chains: TopicChains,
+        value: bytes | str | None,
+        key: bytes,
+        headers: Sequence[Header],
+        on_delivery: OnDelivery | None,
+    ) -> None:
         def learn(error: Any, message: Any) -> None:
             if (partition := message.partition()) is not None and partition >= 0:
                 with self._lock:
@@ -215,8 +202,6 @@ class Sender:
             if on_delivery:
                 on_delivery(error, message)
 
-        if not self._no_probe.is_set():
-            return False
         chain, count = chains.begin_probe(), chains.layout.partitions
         self._no_probe.clear()
         try:
@@ -225,7 +210,6 @@ class Sender:
             chains.drop_probe()
             self._no_probe.set()
             raise
-        return True
 
     def _wait_for_probe(self) -> None:
         deadline = time.monotonic() + PROBE_TIMEOUT
@@ -261,10 +245,10 @@ class Sender:
         ]
         if replaces:
             linked.append((REPLACES, ",".join(map(str, replaces))))
-        answered = partial(self._answered, chain, revision, replaces, headers, on_delivery)
+        queued = QueuedRecord(chain, revision, replaces, headers, on_delivery, self._on_failure)
         chain.pending[revision] = now_ms
         try:
-            self._producer.produce(topic, value, key, chain.partition, answered, headers=linked)
+            self._producer.produce(topic, value, key, chain.partition, queued, headers=linked)
         except Exception:
             del chain.pending[revision]
             raise
@@ -273,44 +257,6 @@ class Sender:
             chain.revision, chain.previous = revision, text
             raise
         chain.revision, chain.previous = revision, text
-
-    def _answered(
-        self,
-        chain: Chain,
-        revision: int,
-        replaces: tuple[int, ...],
-        headers: Sequence[Header],
-        on_delivery: OnDelivery | None,
-        error: Any,
-        message: Any,
-    ) -> None:
-        del chain.pending[revision]
-        if error is None:
-            last, offset = chain.delivered, message.offset() or 0
-            chain.delivered = revision, offset
-            if revision < last[0] and offset > last[1] > 0:
-                log.error(
-                    "The producer has reordered records of %s, which receivers take for a gap."
-                    " Set enable.idempotence to true",
-                    chain.origin,
-                )
-        try:
-            if on_delivery:
-                on_delivery(error, message)
-        finally:
-            if error is not None:
-                record = message.topic(), message.value(), message.key(), headers
-                revisions = *replaces, revision
-                self._fail(
-                    FailedRecord(error, *record, len(revisions), chain, revisions, on_delivery)
-                )
-
-    def _fail(self, record: FailedRecord) -> None:
-        if self._on_failure:
-            self._on_failure(record)
-        else:
-            place = record._revisions[-1], record._chain.origin
-            log.error("Revision %d of %s is lost: %s", *place, record.error.str())
 
     def _keep_layouts(self) -> None:
         while not self._stopping.wait(LAYOUT_INTERVAL):
