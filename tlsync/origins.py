@@ -36,5 +36,15 @@ def instance_of(origin: str) -> str | None:
     return match[1] if match else None
 
 
+def is_of_sender(origin: str | None) -> bool:
+    """Whether it is a `Sender`'s, which unlike an outbox keeps no record to send again."""
+    instance = instance_of(origin or "")
+    return instance is not None and not is_outbox(instance)
+
+
+def is_of_outbox(origin: str) -> bool:
+    return is_outbox(instance_of(origin) or "")
+
+
 def is_outbox(instance: str) -> bool:
     return "@outbox-" in instance

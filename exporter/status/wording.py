@@ -9,6 +9,7 @@ from exporter.model.clock import Instant
 from exporter.model.gaps import BlindSpot, Cause, GapState
 from exporter.status.views import GapView
 from tlsync import NOTHING
+from tlsync.origins import is_of_sender
 
 _WHAT_HAPPENED = {
     Cause.MISSING: "never reached the topic",
@@ -127,6 +128,11 @@ def gap_repair(gap: GapView, skips_copies: bool, is_idempotent: bool) -> str:
         return (
             "Sending again cannot fix this, as the copies would be skipped. Restore the receiver"
             f" to {restore_point(gap.after)}, or acknowledge the loss."
+        )
+    if is_of_sender(gap.origin) and gap.cause is not Cause.SKIPPED and not gap.resent_at:
+        return (
+            "Its sender keeps no records. Unless a vault holds them, load the lost data into the"
+            " receiver again, then acknowledge the gap."
         )
     if gap.state is GapState.PASSED:
         what = "everything" if gap.after == str(NOTHING) else f"all after revision {gap.after}"

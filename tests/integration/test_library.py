@@ -1,6 +1,7 @@
 """The sender and the outbox on Apache Kafka, with the programs of the manual."""
 
 import csv
+import re
 import sqlite3
 import subprocess
 import uuid
@@ -21,7 +22,7 @@ from tests.support.kafka import Kafka
 from tests.support.manual import ROOT, VECTORS, code_blocks, command_of, environment
 from tests.support.mock_cluster import applied, link_of
 from tests.support.process import Process, run
-from tests.support.sidecar import TOKEN, Sidecar
+from tests.support.sidecar import TLSYNC, TOKEN, Sidecar
 from tests.support.waiting import wait_for
 
 ORDERS = [(f"customer{number % 20}", str(number)) for number in range(100)]
@@ -82,6 +83,12 @@ def test_the_guide_proves_a_stream_and_names_its_last_record_when_that_is_lost(
     wait_for(lambda: (sidecar.metric("watermark_timestamp_seconds") or 0) * 1000 >= last_ms)
     sidecar.wait_for_state("crm", "ok")
     assert sidecar.gaps() == []
+    table = run(TLSYNC, "status", "--url", sidecar.url, env=env | {"COLUMNS": "80"})
+    origins = re.findall(r"shop@\S+(.*)", table)
+    assert len(origins) > 3
+    assert all(re.match(r" +(\d+) +\1 ", revisions) for revisions in origins), table
+    where = "--bootstrap", kafka.bootstrap, "--topic", topic.name
+    run(TLSYNC, "scan", *where, "--group", topic.group("crm").name, "--format", "headers")
 
     feed(command, [("customer1", "Secret" * 5_000)], env)
     gap = sidecar.wait_for_only_gap(cause="missing", after="-1", through="1")

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 
 import click
 import msgspec
@@ -10,7 +10,7 @@ from exporter.cli_support.client import Client, url_option
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import ExitCode, console, print_json, printable
 from exporter.core.control.stops import Enforcement
-from exporter.status.views import OriginView, ReceiverView, State, Status, StreamView
+from exporter.status.views import ReceiverView, State, Status, StreamView
 from exporter.status.wording import duration, moment
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
@@ -53,10 +53,10 @@ def _print(current: Status) -> None:
     for title in _TITLES:
         table.add_column(title, overflow="fold")
     for stream in current.streams:
-        for receiver in stream.receivers:
-            table.add_row(*_row(stream, receiver, current.at))
-        if not stream.receivers:
-            table.add_row(stream.name, "-", "-", *_origins(stream))
+        receivers: Sequence[ReceiverView | None] = stream.receivers
+        for receiver in receivers or [None]:
+            for row in _rows(stream, receiver, current.at):
+                table.add_row(*row)
     screen = console()
     screen.print(table)
     for stream in current.streams:
@@ -71,18 +71,23 @@ def _print(current: Status) -> None:
                 screen.print(Text.assemble(label, output), soft_wrap=True)
 
 
-def _row(stream: StreamView, receiver: ReceiverView, now: float) -> list[Text]:
-    queue = receiver.queue
-    committed = (receiver.committed_revisions.get(each.origin, "?") for each in _shown(stream))
-    return [
-        Text(stream.name),
-        Text(receiver.name),
-        Text(_state(receiver), _COLOURS[LEVEL_OF[receiver.state]]),
-        *_origins(stream),
-        _lines(committed),
-        Text("?" if queue.depth is None else f"{'' if queue.exact else '~'}{queue.depth:,}"),
-        Text("-" if queue.oldest_at is None else duration(now - queue.oldest_at)),
-    ]
+def _rows(stream: StreamView, receiver: ReceiverView | None, now: float) -> Iterator[list[Text]]:
+    """One for each origin, so that its revisions stay beside a name that wraps."""
+    first, *others = _origins(stream, receiver) or [[Text("-")] * 3]
+    if receiver:
+        queue = receiver.queue
+        yield [
+            Text(stream.name),
+            Text(receiver.name),
+            Text(_state(receiver), _COLOURS[LEVEL_OF[receiver.state]]),
+            *first,
+            Text("?" if queue.depth is None else f"{'' if queue.exact else '~'}{queue.depth:,}"),
+            Text("-" if queue.oldest_at is None else duration(now - queue.oldest_at)),
+        ]
+    else:
+        yield [Text(stream.name), Text("-"), Text("-"), *first]
+    for cells in others:
+        yield [Text(), Text(), Text(), *cells]
 
 
 def _state(receiver: ReceiverView) -> str:
@@ -90,18 +95,12 @@ def _state(receiver: ReceiverView) -> str:
     return "told to stop" if is_unenforced else receiver.state
 
 
-def _origins(stream: StreamView) -> tuple[Text, Text]:
-    origins = _shown(stream)
-    names = [each.origin for each in origins]
-    if hidden := len(stream.origins) - len(origins):
-        names.append(f"and {hidden:,} more: see --json")
-    return _lines(names), _lines(each.received for each in origins)
-
-
-def _shown(stream: StreamView) -> list[OriginView]:
+def _origins(stream: StreamView, receiver: ReceiverView | None) -> list[list[Text]]:
     """The newest, as each run of a sender has an origin for every partition."""
-    return stream.origins[-MAX_ORIGINS:]
-
-
-def _lines(values: Iterable[str]) -> Text:
-    return Text("\n".join(map(printable, values)) or "-")
+    rows = []
+    for each in stream.origins[-MAX_ORIGINS:]:
+        committed = receiver.committed_revisions.get(each.origin, "?") if receiver else ""
+        rows.append([Text(printable(cell)) for cell in (each.origin, each.received, committed)])
+    if hidden := len(stream.origins) - len(rows):
+        rows.append([Text(f"and {hidden:,} more: see --json")])
+    return rows

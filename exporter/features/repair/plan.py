@@ -14,6 +14,7 @@ from exporter.model.gaps import Cause, Gap, GapState
 from exporter.status import wording
 from exporter.status.wording import listed
 from tlsync import NOTHING
+from tlsync.origins import is_of_outbox, is_of_sender
 
 _OBSTACLES = {
     ObstacleKind.NO_GAP_TO_RESEND: "No open gap can be repaired by moving an offset.",
@@ -34,6 +35,11 @@ _NO_BRAKE = (
     "It has no brake, so `stop` only puts that on record. End its process by hand: pausing it is"
     " not enough, as Kafka moves no group that has members, and a jammed receiver stays in its own."
 )
+_NOT_NAMED = "Which changesets went is not known, so none can be asked for again."
+_SENDER_KEEPS_NOTHING = (
+    "A tlsync.Sender keeps no records, so it cannot be asked for them again."
+    " A vault or an outbox would hold them."
+)
 _UNSEEN = " The sidecar cannot see this step, and ticks it once the copies have arrived."
 _COPIES, _MOVE = "Get copies of what was lost", "Move the group {} to the copies"
 
@@ -52,6 +58,8 @@ class Planner:
         ledger, receiver, settings = self._ledger, self._receiver, self._settings
         gaps = receiver.gaps
         hopeless = [g for g in gaps if g.skips_copies or not (g.can_be_resent or is_in_vault)]
+        if not (is_in_vault or settings.has_resend_hook or plan.moves or plan.has_copies):
+            hopeless += [g for g in gaps if is_of_sender(g.origin) and g not in hopeless]
         steps = [*self._steps_taken(), *map(self._give_up, hopeless)]
         if len(hopeless) < len(gaps):
             steps += self._get_copies(plan, is_in_vault)
@@ -76,8 +84,8 @@ class Planner:
         )
 
     def pass_acknowledged(self) -> Iterator[Step]:
-        """A receiver that checks order halts at a gap, even an acknowledged one."""
-        if not self._receiver.checks_order:
+        """A receiver that checks order halts at an acknowledged gap too, unless it has a gate."""
+        if not self._receiver.checks_order or self._receiver.reports.is_guarded:
             return
         for name, origin in self._receiver.origins.items():
             applied = _revision(origin.applied_revision)
@@ -98,8 +106,8 @@ class Planner:
 
     def _give_up(self, gap: Gap) -> Step:
         ack = self._command("ack", "--gap", gap.id, "--reason", PLACEHOLDER_REASON)
-        if gap.origin is None:
-            detail = "Which changesets went is not known, so none can be asked for again."
+        if gap.origin is None or (is_of_sender(gap.origin) and not gap.skips_copies):
+            detail = _SENDER_KEEPS_NOTHING if gap.origin else _NOT_NAMED
             return Step(f"Load the data of gap {gap.id} afresh, then acknowledge it", detail, [ack])
         detail = (
             "Copies would be skipped as duplicates. Either restore the receiver's data and"
@@ -150,10 +158,16 @@ class Planner:
         if moves and all(move.to_offset <= receiver.cursor[move.partition] for move in moves):
             return
         is_done = bool(moves) or plan.has_copies
-        if not (is_in_vault or self._settings.has_resend_hook):
-            yield from self._resend_by_hand(resend_points(receiver, plan), is_done)
+        points = resend_points(receiver, plan)
+        if is_in_vault:
+            source = "The vault holds all of it"
+        elif self._settings.has_resend_hook:
+            source = "The sender's hook sends it again"
+        elif points and all(map(is_of_outbox, points)):
+            source = "The outbox sends it again. First set repair.resend.outbox to true, and reload"
+        else:
+            yield from self._resend_by_hand(points, is_done)
             return
-        source = "The vault holds all of it" if is_in_vault else "The sender's hook sends it again"
         detail = f"{source}. This command takes every step of the plan that it has the means for."
         yield Step(_COPIES, detail, [self._command("recover", "--apply", "--resume")], is_done)
 

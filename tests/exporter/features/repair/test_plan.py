@@ -6,6 +6,7 @@ from exporter.features.repair.plan import PlanRecovery
 from exporter.features.repair.settings import RepairSettings
 from exporter.formats.dialects import Dialect
 from exporter.model.commands import Acknowledge, AnnounceMoves, Move, Stop
+from tests.support.instances import Consumer, Instance, run
 from tests.support.world import World, receiver
 
 
@@ -211,3 +212,27 @@ def test_copies_that_a_move_passed_over_were_not_read():
     world.kafka.delete_records(first + 1)
     world.settle()
     assert world.outlines() == ["missing (7, 9] repaired", "deleted (7, 8] reached"]
+
+
+def after_a_loss_of_the_library(is_outbox):
+    world = world_with(receiver(checks_order=None), format="headers", late_after=30)
+    instance = Instance(world, is_outbox)
+    for arrives in (True, False, True):
+        instance.send(arrives=arrives)
+    run(world, 60, Consumer(world, is_guarded=True).read)
+    return world
+
+
+def test_a_sender_of_the_library_is_not_asked_for_what_it_does_not_keep():
+    world = after_a_loss_of_the_library(is_outbox=False)
+    assert "keeps no records" in to_do(world)
+    assert "tlsync ack" in to_do(world)
+    assert "--apply" not in to_do(world)
+    world.execute(Acknowledge("crm", "ana", "loaded again"))
+    assert "Set its checkpoint" not in to_do(world)
+
+
+def test_an_outbox_with_no_hook_is_offered_one():
+    steps = to_do(after_a_loss_of_the_library(is_outbox=True))
+    assert "set repair.resend.outbox to true" in steps
+    assert "Pause" not in steps
