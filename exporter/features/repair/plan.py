@@ -84,8 +84,8 @@ class Planner:
         )
 
     def pass_acknowledged(self) -> Iterator[Step]:
-        """A receiver that checks order halts at an acknowledged gap too, unless it has a gate."""
-        if not self._receiver.checks_order or self._receiver.reports.is_guarded:
+        """A receiver that checks order halts at a gap, even an acknowledged one."""
+        if not self._receiver.checks_order:
             return
         for name, origin in self._receiver.origins.items():
             applied = _revision(origin.applied_revision)
@@ -95,6 +95,8 @@ class Planner:
                 title = f"Set its checkpoint for origin {name} to {loss.through}"
                 where = "at its start" if loss.after == NOTHING else f"after revision {loss.after}"
                 detail = f"It checks order, so it halts {where} until then."
+                if self._receiver.reports.is_guarded:  # Any program may report as a guard does.
+                    detail += " A tlsync.Guard takes this step by itself, once it is not stopped."
                 if sql := self._format.skip_gap_sql(self._dialect, name, loss.after, loss.through):
                     detail += " Once it stands there, run this in its database while it is down."
                     detail += self._dialect.note

@@ -228,8 +228,13 @@ def test_a_sender_of_the_library_is_not_asked_for_what_it_does_not_keep():
     assert "keeps no records" in to_do(world)
     assert "tlsync ack" in to_do(world)
     assert "--apply" not in to_do(world)
+
+
+def test_one_that_reports_as_a_guard_is_told_how_to_pass_an_acknowledged_gap():
+    world = after_a_loss_of_the_library(is_outbox=False)
     world.execute(Acknowledge("crm", "ana", "loaded again"))
-    assert "Set its checkpoint" not in to_do(world)
+    assert "Set its checkpoint" in to_do(world)
+    assert "A tlsync.Guard takes this step by itself" in to_do(world)
 
 
 def test_an_outbox_with_no_hook_is_offered_one():
