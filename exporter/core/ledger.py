@@ -412,11 +412,11 @@ class Ledger:
         is_current = self._is_poll_recorded and all(map(self._can_be_judged, receivers))
         if not (state.log.instances and is_current) or self._settings.read_all:
             return
-        doubted = {each.origin for own in self._findings.values() for each in own}
-        doubted |= {gap.origin for book in state.gaps.values() for gap in book.open}
+        unresolved = {each.origin for own in self._findings.values() for each in own}
+        unresolved |= {gap.origin for book in state.gaps.values() for gap in book.open}
         if under_replicated:  # What these were sent may be hidden, or lost.
-            doubted |= {spot.origin for own in self._blind_spots.values() for spot in own}
-        retire_instances(self._topic, receivers, state.progress.values(), doubted)
+            unresolved |= {spot.origin for own in self._blind_spots.values() for spot in own}
+        retire_instances(self._topic, receivers, state.progress.values(), unresolved)
 
     def _forget_journal(self) -> None:
         self._topic.clear()

@@ -25,9 +25,12 @@ def retire_instances(
     topic: Topic,
     receivers: Collection[Receiver],
     progresses: Collection[Progress],
-    doubted: Collection[str | None],
+    unresolved: Collection[str | None],
 ) -> None:
-    """The `doubted` origins stay. `progresses` includes receivers that are not configured."""
+    """The `unresolved` origins, which have or may have a gap, stay.
+
+    `progresses` includes receivers that are not configured.
+    """
     instances, origins = topic.state.instances, defaultdict[str | None, list[Chain]](list)
     if not any(_is_due(topic, *each) for each in instances.items()):
         return
@@ -36,7 +39,7 @@ def retire_instances(
     # The latest stays, since it says up to which time the topic is complete.
     for name, instance in sorted(instances.items(), key=lambda each: each[1].heard_at)[:-1]:
         chains = origins[name]
-        if not _is_due(topic, name, instance) or any(each.origin in doubted for each in chains):
+        if not _is_due(topic, name, instance) or any(each.origin in unresolved for each in chains):
             continue
         if all(_has_finished(receiver, chain) for chain in chains for receiver in receivers):
             topic.retire(name)
