@@ -14,6 +14,7 @@ __all__ = [
     "Load",
     "Op",
     "Skimmed",
+    "TransactionRow",
     "fingerprint",
     "table_name",
 ]
@@ -53,6 +54,14 @@ class Load(StrEnum):
     ALL_DONE = "all_done"  # Every table of the source is loaded.
 
 
+class TransactionRow(msgspec.Struct, frozen=True, gc=False):
+    """A row's place in its source transaction."""
+
+    id: str
+    number: int
+    """From 1, among the transaction's rows of one table."""
+
+
 class Change(msgspec.Struct, frozen=True, gc=False):
     """An event of a change stream, without its row images."""
 
@@ -74,6 +83,18 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     """When a full load read the row, which is not when the row was committed."""
     pos: str | None = None
     """The opaque position of Data Streams, from which to resume. It may be sensitive."""
+    rows: int = 1
+    connector: str = ""
+    """Debezium's name for the kind of database."""
+    catalog: str = ""
+    """The database, where Debezium's own name for the table begins with it."""
+    transaction: TransactionRow | None = None
+    is_flattened: bool = False
+    """It has lost its envelope to a transform, which may also drop events."""
+
+    @property
+    def full_table(self) -> str:
+        return f"{self.catalog}.{self.table}" if self.catalog else self.table
 
 
 Skimmed = tuple[Hashable, int, int]

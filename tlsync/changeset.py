@@ -45,6 +45,7 @@ class Reason(StrEnum):
     UNKNOWN_VERSION = "unknown_version"
     MALFORMED = "malformed"
     BAD_HEADERS = "bad_headers"
+    UNKNOWN_SCHEMA = "unknown_schema"
 
 
 class Unreadable(ValueError):

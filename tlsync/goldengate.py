@@ -100,7 +100,7 @@ class Decoder:
             raise Unreadable(Reason.FOREIGN, "the record has neither pos nor op_ts")
         source_ms = self._time_ms(record.op_ts)
         content = crc32(record.after, crc32(record.before, seed))
-        if record.table is None:
+        if record.qual_table or record.table is None:  # Data Streams may give both.
             digest = hash((mark(pos), content)) if pos else None
             return Change(op, table, "", source_ms, None, digest, pos=pos or None)
         position = to_int(pos)

@@ -18,6 +18,7 @@ from pydantic import (
 
 from exporter.config.brakes import BrakeConfig
 from exporter.config.datastreams import PositionConfig, SocketConfig, SocketUrl
+from exporter.config.debezium import DebeziumConfig, RegistryProperties
 from exporter.config.document import read, validate
 from exporter.config.jobs import DataWorks, FullLoadConfig, JobConfig, WatermarkConfig, check_jobs
 from exporter.config.kafka import KafkaProperties
@@ -198,6 +199,8 @@ class StreamConfig(Section):
     late_after: DurationOrZero | None = None
     headers: HeadersConfig = HeadersConfig()
     goldengate: GoldenGateConfig = GoldenGateConfig()
+    debezium: DebeziumConfig = DebeziumConfig()
+    schema_registry: RegistryProperties | None = Field(default=None, repr=False)
     count_operations: bool = True
     journal_limit: int = Field(default=50_000_000, ge=10_000)
     sender: SenderConfig | None = None
@@ -217,6 +220,15 @@ class StreamConfig(Section):
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         _check_source(self)
+        return self
+
+    @model_validator(mode="after")
+    def _fits_its_format(self) -> Self:
+        keys = {"debezium", "schema_registry"} & self.model_fields_set
+        if keys and self.format != "debezium":
+            raise ValueError(f"{min(keys)} needs format: debezium")
+        if self.debezium.transaction_topic == self.topic:
+            raise ValueError("transaction_topic is the stream's own topic")
         return self
 
 

@@ -9,7 +9,7 @@ _SECONDS = {"y": 31536000, "w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, 
 _PART = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *(ms|[ywdhms]) *")
 MAX_DURATION = 10 * _SECONDS["y"]
 
-FormatName = Literal["tlsync", "headers", "goldengate", "dataworks", "debezium", "raw"]
+FormatName = Literal["tlsync", "headers", "goldengate", "dataworks", "debezium", "canal", "raw"]
 
 
 class Section(BaseModel):

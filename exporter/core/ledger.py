@@ -19,6 +19,7 @@ from exporter.core.log.topic import Topic
 from exporter.core.progress.checkpoints import record_checkpoint, record_report
 from exporter.core.progress.commits import place_cursor, record_commits, record_queue_heads
 from exporter.core.progress.losses import LossRecorder, record_deletion
+from exporter.core.progress.missing_rows import record_rows
 from exporter.core.progress.receiver import Receiver
 from exporter.core.progress.retirement import retire_instances
 from exporter.core.progress.sender import SenderCheckpoints, record_unsent
@@ -109,6 +110,10 @@ class Ledger:
             case events.DuplicatesFound():
                 self._topic.journal.mark_repeated(event.partition, event.offsets)
                 counters.duplicates += len(event.offsets)
+            case events.RowsMissing() | events.RowsArrived() | events.RowsUnchecked():
+                for receiver in self._receivers.values():
+                    record_rows(receiver, event)
+                outline = None
             case events.TailInterrupted():
                 if self._tailing.plan and event.plan_id == self._tailing.plan.id:
                     self._tail_problem = event.problem

@@ -128,6 +128,11 @@ class LedgerSnapshot(Struct, frozen=True):
     def leaderless(self) -> list[int]:
         return self.poll.leaderless if self.poll else []
 
+    @property
+    def complete_at(self) -> float:
+        """As `caught_up_at`, including all that open transactions hid at this time."""
+        return min([self.caught_up_at, *(log.to_high_watermark.at for log in self.logs.values())])
+
     def first_seen_at(self, spot: BlindSpot) -> float:
         return self.blind_spots_seen.get(spot.key, (spot.since,))[0]
 

@@ -9,12 +9,14 @@ from exporter.features.merges.feature import Merges
 from exporter.features.repair.feature import Repair
 from exporter.features.senders.feature import Senders
 from exporter.features.senders.reports import SenderReports
+from exporter.features.transactions.feature import Transactions
 from exporter.features.vault.feature import Vault
 from exporter.features.watermarks.feature import Watermarks
 from exporter.metrics.catalogue import CORE_METRICS
 
 FEATURES: tuple[AnyFeature, ...] = (
     ChangeStatistics,
+    Transactions,
     Doctor,
     Watermarks,
     Merges,

@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 from operator import methodcaller
 from typing import Any, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from exporter.config import StreamConfig
 from exporter.formats.dialects import Dialect
+from exporter.model.events import Problem
 from exporter.model.records import ChangeRun, OperationCounts, Record, Records
 from tlsync import Changeset, Reason, Unreadable
 from tlsync.change import Change
@@ -40,6 +43,22 @@ class SenderSql(Protocol):
     def unpause(self) -> list[str]: ...
 
 
+class Reload(Struct, frozen=True):
+    """How to load tables again, where no copy of what they lost can be had."""
+
+    advice: str = "Take it from its source."
+
+    def commands(self, id: str, tables: Sequence[str]) -> list[str]:
+        return []
+
+
+class CannotDecodeYet(Exception):
+    """What the format needs for these messages cannot be had now. They must be read again."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+
 class Format(ABC):
     """A decoder for one stream. The class attributes tell other packages what it can do."""
 
@@ -59,13 +78,19 @@ class Format(ABC):
     skip_gap_warning = ""  # What follows once a receiver is moved over a gap. Begins with a space.
     has_sender_library = False  # tlsync.Sender writes it, and may report what it has sent.
     has_one_key = False  # Senders give every record the same key, and cannot choose another.
+    counts_transactions = False  # Its source can say how many rows each transaction has.
+    may_block = False  # In `read`.
+    reload = Reload()
 
     def __init__(self, stream: StreamConfig) -> None:  # noqa: B027
         """Take this format's settings, if it has any, from the stream's configuration."""
 
     @abstractmethod
     def read(self, messages: Sequence[Message]) -> Contents:
-        """Decode messages of one partition. Bad data becomes a record's fault, and never raises."""
+        """Decode messages of one partition. Bad data becomes a record's fault.
+
+        It may block to ask for a schema, and raise CannotDecodeYet.
+        """
 
     @staticmethod
     def detects(message: Message) -> bool:

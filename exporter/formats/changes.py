@@ -1,24 +1,25 @@
-"""What the formats of database change events share: GoldenGate, DataWorks and Debezium.
+"""What the formats of database change events share.
 
 A large batch is read for half the cost of decoding each event. Every message is skimmed for its
 table, position and time. Where a table's positions only rise, its first and last events are
 decoded, and those between go to the ledger as one `ChangeRun`. Anything unusual is decoded in full.
 """
 
+from abc import abstractmethod
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, compress
 from operator import lt
-from typing import Protocol
+from typing import Any
 
 from exporter.formats.base import Contents, Format, Message, undecoded_records
-from exporter.model.records import ChangeRun, Records
+from exporter.model.records import ChangeRun, OperationCounts, Records
 from tlsync import Unreadable, goldengate
 from tlsync.change import CHANGES, Change, Op, Skimmed
 
-Decode = Callable[[bytes | None], Change]
+Decode = Callable[[int], Change]  # The message at this index of the batch.
 Skim = Callable[[bytes], Skimmed | None]
 
 MIN_SKIMMED_BATCH = 64  # Smaller batches are decoded in full: the sidecar is keeping up.
@@ -26,36 +27,65 @@ MIN_RUN_LENGTH = 8
 SAMPLE_INTERVAL = 64  # Every 64th event of a run is decoded, to notice a change of columns.
 
 _ROW_OPS = {Op.INSERT, Op.UPDATE, Op.UPDATE_BEFORE, Op.DELETE}
-
-
-class Decoder(Protocol):
-    def decode(self, value: bytes | None, /) -> Change: ...
-
-    def skim(self, value: bytes, /) -> Skimmed | None: ...
+STREAMED_ROWS = {*_ROW_OPS, Op.UPSERT, Op.TRUNCATE}
 
 
 class ChangeFormat(Format):
     batch_size = 2_000  # Larger batches give longer runs of each table.
-    decoder: Decoder
+    skim: Skim | None = None
+
+    @abstractmethod
+    def decode(self, value: bytes | None, /) -> Change:
+        """Raises Unreadable."""
+
+    def describe_position(self, change: Change, position: int) -> str:
+        """A position of the change's source, as that database's own tools write it."""
+        return str(position)
 
     def read(self, messages: Sequence[Message]) -> Contents:
-        decode, skim = self.decoder.decode, self.decoder.skim
         values = [each.value() for each in messages]
-        if len(messages) >= MIN_SKIMMED_BATCH:
+        return self._read(messages, values, lambda index: self.decode(values[index]))
+
+    def _read(self, messages: Sequence[Message], values: list[Any], decode: Decode) -> Contents:
+        contents = None
+        if self.skim and len(messages) >= MIN_SKIMMED_BATCH:
             with suppress(Unreadable):
-                return _read_in_runs(decode, skim, undecoded_records(messages), values)
-        return read_changes(decode, undecoded_records(messages), values, range(len(values)))
+                skimmed = map(self.skim, values)
+                contents = _read_in_runs(decode, skimmed, undecoded_records(messages))
+        if contents is None:
+            contents = read_changes(decode, undecoded_records(messages), range(len(values)))
+        self._name_records(contents)
+        return contents
+
+    def _name_records(self, contents: Contents) -> None:
+        """With their tables and positions, which the journal keeps for when they are lost."""
+        records, describe = contents.records, self.describe_position
+        row_counts, positions = records.row_counts, records.source_positions
+        for index in compress(range(len(records)), contents.changes):
+            entry = contents.changes[index]
+            if isinstance(entry, ChangeRun):
+                sample, counts = entry.sample, {entry.sample.full_table: 1}
+                for each, position in zip(entry.indexes, entry.positions, strict=True):
+                    row_counts[each], positions[each] = counts, describe(sample, position)
+            elif entry and records.are_changes[index]:
+                row_counts[index] = {entry.full_table: entry.rows}
+                if entry.position is not None:
+                    positions[index] = describe(entry, entry.position)
 
 
-def read_changes(
-    decode: Decode, records: Records, values: Sequence[Message], indexes: Iterable[int]
-) -> Contents:
-    """Decode the values at `indexes` in full, and fill in the records at the same indexes."""
-    changes: list[Change | ChangeRun | None] = [None] * len(values)
-    sizes: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+def latest_row(changes: Sequence[Change | ChangeRun | None]) -> Change | None:
+    """The last that was streamed. A batch ends with a decoded change of each run's table."""
+    decoded = (each for each in reversed(changes) if isinstance(each, Change))
+    return next((each for each in decoded if each.op in STREAMED_ROWS), None)
+
+
+def read_changes(decode: Decode, records: Records, indexes: Iterable[int]) -> Contents:
+    """Decode the messages at `indexes` in full, and fill in the records at the same indexes."""
+    changes: list[Change | ChangeRun | None] = [None] * len(records)
+    tally: OperationCounts = {}
     for index in indexes:
         try:
-            change = decode(values[index])
+            change = decode(index)
         except Unreadable as error:
             records.faults[index] = error.reason.value
             continue
@@ -67,18 +97,16 @@ def read_changes(
         changes[index] = change
         if change.pos:
             records.position_hashes[index] = goldengate.mark(change.pos)
-        sizes[change.table, change.op].append(records.sizes[index])
-    tally = {(table, str(op)): (len(each), sum(each)) for (table, op), each in sizes.items()}
+        rows, size = tally.get(key := (change.table, str(change.op)), (0, 0))
+        tally[key] = rows + change.rows, size + records.sizes[index]
     return Contents(records, tally, changes)
 
 
-def _read_in_runs(
-    decode: Decode, skim: Skim, records: Records, values: Sequence[Message]
-) -> Contents:
+def _read_in_runs(decode: Decode, skims: Iterable[Skimmed | None], records: Records) -> Contents:
     """Like `read_changes`, but raises Unreadable if a message can be skimmed and not decoded."""
-    positions, times, unusual = [0] * len(values), records.source_times_ms, []
+    positions, times, unusual = [0] * len(records), records.source_times_ms, []
     by_kind: defaultdict[Hashable, list[int]] = defaultdict(list)
-    for index, skimmed in enumerate(map(skim, values)):
+    for index, skimmed in enumerate(skims):
         if skimmed:
             kind, positions[index], times[index] = skimmed
             by_kind[kind].append(index)
@@ -87,13 +115,13 @@ def _read_in_runs(
 
     by_table: defaultdict[tuple[str, str], list[tuple[Change, list[int]]]] = defaultdict(list)
     for indexes in by_kind.values():
-        last = decode(values[indexes[-1]])
+        last = decode(indexes[-1])
         if last.op in _ROW_OPS and last.position == positions[indexes[-1]]:
             by_table[last.source, last.table].append((last, indexes))
         else:
             unusual += indexes
 
-    _, tally, changes, _ = read_changes(decode, records, values, unusual)
+    _, tally, changes, _ = read_changes(decode, records, unusual)
     interrupted = {(other.source, other.table) for other in filter(None, changes)}
 
     for table, kinds in by_table.items():
@@ -101,18 +129,17 @@ def _read_in_runs(
             count, size = tally.get(key := (last.table, last.op.value), (0, 0))
             tally[key] = count + len(indexes), size + sum([records.sizes[i] for i in indexes])
         indexes = sorted(chain.from_iterable(indexes for _, indexes in kinds))
-        if table not in interrupted and (run := _as_run(decode, values, positions, kinds, indexes)):
+        if table not in interrupted and (run := _as_run(decode, positions, kinds, indexes)):
             changes[run.indexes[0]] = run
             begin = indexes.index(run.indexes[0])
             del indexes[begin : begin + len(run.indexes)]
         for index in indexes:
-            changes[index] = decode(values[index])
+            changes[index] = decode(index)
     return Contents(records, tally, changes)
 
 
 def _as_run(
     decode: Decode,
-    values: Sequence[Message],
     positions: list[int],
     kinds: list[tuple[Change, list[int]]],
     indexes: list[int],
@@ -130,7 +157,7 @@ def _as_run(
         rising = table_positions if len(kinds) == 1 else [positions[index] for index in of_kind]
         if not all(map(lt, rising, rising[1:])):
             return None
-        samples += [decode(values[index]) for index in of_kind[::SAMPLE_INTERVAL]]
+        samples += [decode(index) for index in of_kind[::SAMPLE_INTERVAL]]
     by_columns = {each.columns: each for each in samples if each.columns is not None}
     inner = slice(
         bisect_right(table_positions, table_positions[0]),

@@ -2,16 +2,28 @@
 
 from exporter.config import StreamConfig
 from exporter.config.schema import GoldenGateConfig
-from exporter.formats.base import Message, can_decode
+from exporter.formats.base import Message, Reload, can_decode
 from exporter.formats.changes import ChangeFormat
-from tlsync import goldengate
+from tlsync import Change, goldengate
 
 _DEFAULT_DECODER = goldengate.Decoder()
 
 
 class GoldenGateFormat(ChangeFormat):
+    reload = Reload(
+        "Start the Replicat that writes this topic again from before that position, while its trail"
+        " still has it, or run an initial load of the tables."
+    )
+
     def __init__(self, stream: StreamConfig) -> None:
-        self.decoder = goldengate_decoder(stream.goldengate)
+        self._decoder = goldengate_decoder(stream.goldengate)
+        self.skim = self._decoder.skim
+
+    def decode(self, value: bytes | None, /) -> Change:
+        return self._decoder.decode(value)
+
+    def describe_position(self, change: Change, position: int) -> str:
+        return f"{position:020}"
 
     @staticmethod
     def detects(message: Message) -> bool:

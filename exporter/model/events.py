@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from exporter.model.losses import MissingRows
 from exporter.model.records import ChangeRun, Offsets, OperationCounts, Records
 from tlsync.change import Change
 from tlsync.report import Report, SenderReport
@@ -57,6 +58,25 @@ class DuplicatesFound(Struct, frozen=True):
 
     partition: int
     offsets: list[int]
+
+
+class RowsMissing(Struct, frozen=True):
+    """A transaction has counted more rows than the topic has carried."""
+
+    rows: MissingRows
+
+
+class RowsArrived(Struct, frozen=True):
+    """The rows that were missing have all come after all."""
+
+    transaction: str
+    table: str
+
+
+class RowsUnchecked(Struct, frozen=True):
+    """A transaction lacks rows, which may be among records that the sidecar has not read."""
+
+    at: float
 
 
 class TailInterrupted(Struct, frozen=True):
@@ -202,6 +222,9 @@ class SenderReported(Struct, frozen=True):
 Event = (
     Batch
     | DuplicatesFound
+    | RowsMissing
+    | RowsArrived
+    | RowsUnchecked
     | TailInterrupted
     | TailEnded
     | JournalLost

@@ -7,6 +7,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from exporter.model.losses import LostContents
+
 
 class Cause(StrEnum):
     MISSING = "missing"
@@ -120,13 +122,14 @@ class BlindSpot(Struct, frozen=True):
 class Finding(Struct, frozen=True):
     """One hole, as the judge sees it in one evaluation."""
 
-    origin: str | None  # None: records are gone, and their revisions are not known.
+    origin: str | None  # None: records or rows are lacking, and no revisions name them.
     hole: Hole
     state: GapState
     pending: bool  # A source could still refute it, so it opens nothing, but lets no gap end.
     first_copy: Location | None = None  # The first of the copies that would fill it.
     records: int | None = None
     skips_copies: bool = False  # Until the receiver is restored, sending again would not help.
+    lost: LostContents | None = None
 
     @property
     def is_gap(self) -> bool:
@@ -152,6 +155,12 @@ class Gap(Struct):
     overridden: bool = False  # A person resumed in spite of it, so it does not stop again.
     ended_at: float | None = None
     skips_copies: bool = False
+    lost: LostContents | None = None
+
+    @property
+    def is_of_missing_rows(self) -> bool:
+        """Whether their transactions' counts show it, in a stream that has no revisions."""
+        return self.origin is None and self.cause is Cause.MISSING
 
     @property
     def can_be_resent(self) -> bool:
@@ -161,7 +170,8 @@ class Gap(Struct):
     def matches(self, origin: str | None, hole: Hole) -> bool:
         """Whether the hole is this gap found again: it overlaps it, or neither has revisions."""
         if origin is None or self.after is None or self.through is None:
-            return origin is None and self.origin is None and not hole.uncertainty
+            is_same_kind = self.is_of_missing_rows == (hole.cause is Cause.MISSING)
+            return origin is None and self.origin is None and not hole.uncertainty and is_same_kind
         return hole.after < self.through and self.after < hole.through and origin == self.origin
 
     def contains(self, origin: str, after: int, through: int) -> bool:

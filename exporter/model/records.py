@@ -28,6 +28,9 @@ class Record(Struct, gc=False):
     is_change: bool = True  # False for heartbeats, metadata and tombstones.
     # Of a GoldenGate Data Streams position, or of the value of a changeset that begins a chain.
     position_hash: int | None = None
+    # These name a database's change once it is lost. Of a transaction's END: its counts and its id.
+    row_counts: dict[str, int] | None = None  # By table.
+    source_position: str | None = None
 
     @property
     def is_unreadable(self) -> bool:
@@ -58,6 +61,8 @@ class Records(Struct, array_like=True):
     source_times_ms: list[int | None] = []
     are_changes: list[bool] = []
     position_hashes: list[int | None] = []
+    row_counts: list[dict[str, int] | None] = []
+    source_positions: list[str | None] = []
 
     @staticmethod
     def of(records: Iterable[Record]) -> "Records":
@@ -87,6 +92,8 @@ class Records(Struct, array_like=True):
             self.source_times_ms[index],
             self.are_changes[index],
             self.position_hashes[index],
+            self.row_counts[index],
+            self.source_positions[index],
         )
 
     def __iter__(self) -> Iterator[Record]:

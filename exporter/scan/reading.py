@@ -182,6 +182,7 @@ def _reading_only(config: Config, stream: StreamConfig) -> Config:
     changes = {
         "receivers": [ReceiverConfig.model_construct(name=READER, group=""), *receivers],
         "count_operations": False,
+        "debezium": stream.debezium.model_copy(update={"transaction_topic": None}),
         "journal_limit": sys.maxsize,
     }
     return Config.model_construct(

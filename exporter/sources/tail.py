@@ -13,7 +13,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from exporter.backoff import Backoff
-from exporter.formats.base import Message
+from exporter.formats.base import CannotDecodeYet, Message
 from exporter.model.events import Problem
 from exporter.sources.clients import TIMEOUT, Connection
 from exporter.sources.reader import TopicReader
@@ -142,6 +142,8 @@ class Tail:
     def _problem(self, error: Exception) -> Problem:
         if isinstance(error, KafkaException):
             return self._connection.problem(error.args[0])
+        if isinstance(error, CannotDecodeYet):
+            return error.problem
         log.error("tail failed", exc_info=error)
         return Problem(f"The tail failed ({type(error).__name__}): see the log.")
 

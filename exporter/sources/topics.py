@@ -72,6 +72,7 @@ def kafka_topic(config: Config, stream: StreamConfig) -> KafkaTopic:
         poll_interval=poll_interval,
         stale_after=stale_after,
         late_after=format.late_after if stream.late_after is None else stream.late_after,
+        transaction_topic=stream.debezium.transaction_topic,
         sender_grace=stream.sender.grace if stream.sender else DEFAULT_GRACE,
         journal_limit=stream.journal_limit,
         read_all=stream.read_all,
@@ -112,7 +113,8 @@ def _tails(topics: list[KafkaTopic]) -> Iterator[Task]:
         for index, topic in enumerate(each for each in own if each.settings.tailed):
             # A client has one position in a topic, so two streams of one topic need two.
             numbers = count(index % CLIENTS_PER_CLUSTER)
-            kind = f"{topic.isolation} {topic.settings.poll_interval}"
+            # A registry that hangs holds a client up once, so other streams do not share it.
+            kind = f"{topic.isolation} {topic.settings.poll_interval} {topic.format.may_block}"
             names = (f"tail {cluster} {kind} {number}" for number in numbers)
             name = next(each for each in names if topic.settings.topic not in shares[each])
             shares[name][topic.settings.topic] = topic

@@ -9,7 +9,14 @@ from exporter.core.log.topic import MAX_ORIGINS
 from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
 from exporter.model.clock import Instant
 from exporter.model.gaps import Gap, Location
-from exporter.model.settings import DEFAULT_STALL_AFTER, KAFKA, REPORTED_FOR, ReceiverSettings
+from exporter.model.losses import LostContents
+from exporter.model.settings import (
+    DEFAULT_STALL_AFTER,
+    KAFKA,
+    REPORTED_FOR,
+    ReceiverSettings,
+    StreamSettings,
+)
 from exporter.status import states, views, wording
 from exporter.status.views import GapView, QueueView, ReceiverView, StreamView
 from tlsync import NOTHING
@@ -102,7 +109,7 @@ def _stream_warnings(ledger: LedgerSnapshot, now: Instant) -> Iterator[str]:
         record = f"The record at offset {invalid.offset} of partition {invalid.partition}"
         yield (
             f"{record if ledger.settings.source == KAFKA else 'A recent record'} is unreadable"
-            f" ({invalid.reason}). Find its producer, or correct the stream's format."
+            f" ({invalid.reason}). {wording.unreadable_advice(invalid.reason)}"
         )
     if legacy := [chain.origin for chain in ledger.chains.values() if chain.legacy]:
         yield (
@@ -139,7 +146,7 @@ def _origins_send(names: list[str]) -> str:
 
 def _receiver(ledger: LedgerSnapshot, receiver: ReceiverSnapshot, now: Instant) -> ReceiverView:
     settings, stops, latency = receiver.settings, receiver.stops, receiver.latency
-    stream = ledger.settings.name
+    stream = ledger.settings
     queue, stop = _queue(ledger, receiver, now), _stop(receiver, now)
     gaps = [_gap(stream, settings, gap, now) for gap in receiver.gaps]
     state, detail = states.receiver_state(ledger, receiver, queue, gaps, stop, now)
@@ -211,10 +218,10 @@ def _stop(receiver: ReceiverSnapshot, now: Instant) -> views.StopView | None:
     )
 
 
-def _gap(stream: str, receiver: ReceiverSettings, gap: Gap, now: Instant) -> GapView:
+def _gap(stream: StreamSettings, receiver: ReceiverSettings, gap: Gap, now: Instant) -> GapView:
     view = GapView(
         id=gap.id,
-        stream=stream,
+        stream=stream.name,
         receiver=receiver.name,
         origin=gap.origin,
         cause=gap.cause,
@@ -230,9 +237,24 @@ def _gap(stream: str, receiver: ReceiverSettings, gap: Gap, now: Instant) -> Gap
         overridden=gap.overridden,
         opened_at=now.to_wall(gap.opened_at),
         ended_at=now.to_wall(gap.ended_at),
+        lost=_lost(gap.lost) if gap.lost else None,
     )
     repair = wording.gap_repair(view, gap.skips_copies, receiver.idempotent)
-    return replace(view, summary=wording.gap_summary(view), repair=repair)
+    return replace(view, summary=wording.gap_summary(view, stream.chained), repair=repair)
+
+
+def _lost(lost: LostContents) -> views.LostView:
+    first, last = lost.earliest, lost.latest
+    return views.LostView(
+        offsets=[views.OffsetRangeView(r.partition, r.first, r.last) for r in lost.offsets],
+        unread=lost.unread,
+        tables=dict(sorted(lost.row_counts.items(), key=lambda each: -each[1])),
+        first_source_at=first.time_ms / 1000 if first else None,
+        last_source_at=last.time_ms / 1000 if last else None,
+        first_position=first.position if first else None,
+        last_position=last.position if last else None,
+        transactions=lost.transactions,
+    )
 
 
 def _receiver_warnings(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> list[str]:

@@ -36,6 +36,25 @@ class LocationView(Struct, frozen=True):
     previous: str | None
 
 
+class OffsetRangeView(Struct, frozen=True):
+    partition: int
+    first: int
+    last: int
+
+
+class LostView(Struct, frozen=True):
+    """Tables, times and positions are those of the records that the sidecar had read."""
+
+    offsets: list[OffsetRangeView]
+    unread: int
+    tables: dict[str, int]  # With their counts of rows.
+    first_source_at: float | None
+    last_source_at: float | None
+    first_position: str | None
+    last_position: str | None
+    transactions: list[str]
+
+
 class GapView(Struct, frozen=True):
     id: str
     stream: str
@@ -56,6 +75,7 @@ class GapView(Struct, frozen=True):
     ended_at: float | None
     summary: str = ""
     repair: str = ""
+    lost: LostView | None = None
     in_vault: bool | None = None  # The vault holds all that it needs. None: no vault, or not known.
 
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from exporter.core.control.stops import AuditEntry
 from exporter.model.clock import Instant
 from exporter.model.gaps import BlindSpot, Cause, GapState
-from exporter.status.views import GapView
-from tlsync import NOTHING
+from exporter.status.views import GapView, LostView
+from tlsync import NOTHING, Reason
 from tlsync.origins import is_of_sender
 
 _WHAT_HAPPENED = {
@@ -44,6 +44,7 @@ _WHY_BLIND = {
     "reused": "revisions were used again, and it may have applied their first use",
     "unsent": "the sender says that it has sent more than the sidecar has seen",
     "copies": "copies were lost that it may have begun to apply, and would leave it old values",
+    "uncounted": "a transaction lacks rows that may be among records which the sidecar missed",
     "raced": "records were committed and deleted between two polls, in an unknown order",
 }
 
@@ -94,11 +95,26 @@ def gap_ids(ids: Sequence[str]) -> str:
     return ", ".join(ids[:10]) + (" and more" if ids[10:] else "")
 
 
-def gap_summary(gap: GapView) -> str:
-    if gap.origin is None:
-        what = f"up to {counted(gap.records or 0, 'record')}, whose revisions are not known,"
-    else:
+def unreadable_advice(reason: str) -> str:
+    if reason == Reason.UNKNOWN_SCHEMA:
+        return (
+            "The Schema Registry has no usable schema with its id. Check that schema_registry.url"
+            " names the registry that its producer uses."
+        )
+    return "Find its producer, or correct the stream's format."
+
+
+def gap_summary(gap: GapView, is_chained: bool = True) -> str:
+    lost, records = gap.lost, counted(gap.records or 0, "record")
+    if gap.origin is not None:
         what = f"the revisions {revision_range(gap.after, gap.through)} of origin {gap.origin}"
+    elif is_chained or lost is None:
+        what = f"up to {records}, whose revisions are not known,"
+    elif lost.transactions:
+        names = lost.transactions
+        what = f"{_rows(lost)} in transaction{'s' if names[1:] else ''} {listed(names, 5)}"
+    else:
+        what = f"up to {records}" if lost.unread else records
     text = f"Gap ({gap.cause}): {what} {_WHAT_HAPPENED[gap.cause]}"
     if location := gap.revealed_by:
         link = "" if location.previous is None else f", whose previous is {location.previous},"
@@ -107,10 +123,35 @@ def gap_summary(gap: GapView) -> str:
             f" at offset {location.offset} of partition {location.partition}"
         )
     text += f". {_WHERE_IT_STANDS[gap.state]}"
+    if lost:
+        text += lost_summary(lost)
     if gap.commit_seen_at is not None and gap.ended_at is None:
         age = duration(gap.opened_at - gap.commit_seen_at)
         text += f" This goes by its last commit seen, {age} before the gap opened."
     return text
+
+
+def lost_summary(lost: LostView) -> str:
+    """Its sentences each begin with a space."""
+    text = ""
+    if ranges := [f"{_span(r.first, r.last)} of partition {r.partition}" for r in lost.offsets]:
+        text += f" Offsets: {listed(ranges, 5)}."
+        text += f" They held {_rows(lost)}." if lost.tables else ""
+    if lost.first_source_at and lost.last_source_at:
+        text += f" Source time: {_span(moment(lost.first_source_at), moment(lost.last_source_at))}."
+    if lost.first_position and lost.last_position:
+        text += f" Source position: {_span(lost.first_position, lost.last_position)}."
+    if lost.unread and (lost.tables or lost.first_source_at):
+        text += f" The sidecar had not read {lost.unread:,} of those offsets."
+    return text
+
+
+def _rows(lost: LostView) -> str:
+    return listed([f"{counted(rows, 'row')} of {name}" for name, rows in lost.tables.items()], 5)
+
+
+def _span(first: object, last: object) -> str:
+    return f"{first}" if first == last else f"{first} to {last}"
 
 
 def gap_repair(gap: GapView, skips_copies: bool, is_idempotent: bool) -> str:

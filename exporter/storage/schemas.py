@@ -1,5 +1,7 @@
 """How the core is stored. The types of the same names in core/ and model/ explain the fields."""
 
+from msgspec import field
+
 from exporter.core.control.control import Control
 from exporter.core.gaps.book import GapBook
 from exporter.core.log.journal import Block
@@ -237,6 +239,34 @@ class StoredLostRange(Stored):
     why_more_may_be_lost: str | None
 
 
+class StoredOffsetRange(Stored):
+    partition: int
+    first: int
+    last: int
+
+
+class StoredSourcePoint(Stored):
+    time_ms: int
+    position: str | None
+
+
+class StoredLostContents(Stored):
+    offsets: list[StoredOffsetRange]
+    unread: int
+    row_counts: dict[str, int]
+    earliest: StoredSourcePoint | None
+    latest: StoredSourcePoint | None
+    transactions: list[str]
+
+
+class StoredMissingRows(Stored):
+    transaction: str | None
+    table: str
+    count: int
+    source_ms: int | None
+    sent_ms: int
+
+
 class StoredBlindSpot(Stored):
     reason: str
     since: float
@@ -303,6 +333,8 @@ class StoredProgress(Stored):
     origins: dict[str, StoredOriginProgress]
     unidentified_losses: list[StoredUnidentifiedLoss]
     lost_ranges: list[StoredLostRange]
+    lost_contents: StoredLostContents | None
+    missing_rows: list[StoredMissingRows]
     read_past_loss: set[int]
     copies_end: Offsets
     blind_spots: list[StoredBlindSpot]
@@ -331,6 +363,7 @@ class StoredGap(Stored):
     overridden: bool
     ended_at: float | None
     skips_copies: bool
+    lost: StoredLostContents | None
 
 
 class StoredGapBook(Stored):
@@ -386,6 +419,14 @@ class StoredRecords(StoredTuple):
     source_times_ms: list[int | None]
     are_changes: list[bool]
     position_hashes: list[int | None]
+    # Blocks are too many to upgrade, so older ones get these columns when they are read.
+    row_counts: list[dict[str, int] | None] = field(default_factory=list)
+    source_positions: list[str | None] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not self.row_counts:
+            self.row_counts = [None] * len(self.offsets)
+            self.source_positions = [None] * len(self.offsets)
 
 
 class StoredBlock(StoredTuple):
@@ -404,10 +445,10 @@ LEDGER_PARTS = (
         "progress",
         dict[str, StoredProgress],
         dict[str, Progress],
-        (upgrades.progress_2, upgrades.progress_3),
+        (upgrades.progress_2, upgrades.progress_3, upgrades.progress_4),
     ),
-    Part("gaps", dict[str, StoredGapBook], dict[str, GapBook], (upgrades.gaps_2,)),
+    Part("gaps", dict[str, StoredGapBook], dict[str, GapBook], (upgrades.gaps_2, upgrades.gaps_3)),
     Part("control", StoredControl, Control),
 )
-# Blocks have no version of their own: changing them needs a new format of the file.
+# Blocks have no version: any change but a further column needs a new format of the file.
 BLOCK = Part("the journal", StoredBlock, Block)

@@ -54,9 +54,24 @@ def progress_3(receivers: Data) -> Data:
     return receivers
 
 
+def progress_4(receivers: Data) -> Data:
+    """Adds what lost records held, and rows that never reached the topic."""
+    for progress in receivers.values():
+        progress.update(lost_contents=None, missing_rows=[])
+    return receivers
+
+
 def gaps_2(books: Data) -> Data:
     """Adds whether the receiver would skip copies."""
     for book in books.values():
         for gap in (*book["open"], *book["ended"]):
             gap["skips_copies"] = gap["state"] == "passed" or gap["cause"] == "conflict"
+    return books
+
+
+def gaps_3(books: Data) -> Data:
+    """Adds what the lost records held."""
+    for book in books.values():
+        for gap in (*book["open"], *book["ended"]):
+            gap["lost"] = None
     return books

@@ -87,10 +87,14 @@ class Control(Struct):
         for gap in gaps:
             if gap.origin is not None and gap.after is not None and gap.through is not None:
                 receiver.origin_progress(gap.origin).acknowledge(gap.after, gap.through, now)
+            elif gap.is_of_missing_rows:
+                receiver.progress.missing_rows = []
             else:
                 for loss in receiver.progress.unidentified_losses:
                     loss.acknowledged |= not loss.uncertainty
             book.end(gap, GapState.ACKNOWLEDGED, now)
+        if all(gap.is_of_missing_rows for gap in book.open):
+            receiver.progress.lost_contents = None
         receiver.progress.waiting_since.clear()
         self.record(_entry("ack", command, now, gaps))
         return [gap.id for gap in gaps]

@@ -41,7 +41,8 @@ class GapBook(Struct):
                 gap.first_copy = proven[0].first_copy
                 gap.blocked_by = proven[0].hole.revealed_by
             elif not own:
-                was_no_loss = gap.origin is None or any(gap.matches(*each) for each in disproved)
+                was_no_loss = gap.origin is None and not gap.is_of_missing_rows
+                was_no_loss |= any(gap.matches(*each) for each in disproved)
                 self.end(gap, GapState.WITHDRAWN if was_no_loss else GapState.REPAIRED, now)
 
     def end(self, gap: Gap, state: GapState, now: float) -> None:
@@ -85,6 +86,7 @@ def _by_origin(items: list[_T]) -> defaultdict[str | None, list[_T]]:
 def _widen(gap: Gap, finding: Finding) -> None:
     hole = finding.hole
     gap.origin, gap.records = finding.origin, finding.records
+    gap.lost = finding.lost or gap.lost
     gap.revealed_by = gap.revealed_by or hole.revealed_by
     gap.commit_seen_at = gap.commit_seen_at or hole.commit_seen_at
     if finding.origin is not None:

@@ -83,7 +83,7 @@ def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now:
     progress.copies_end = receiver.topic.read_to
     progress.unidentified_losses, progress.unblocked_at = [], now
     progress.forget_lost_ranges()
-    for gap in list(book.open):
+    for gap in [each for each in book.open if not each.is_of_missing_rows]:
         book.end(gap, GapState.REPAIRED, now)
     return True
 

@@ -25,17 +25,21 @@ Each hole becomes a `Finding`, of one of three kinds:
 | may lie in records that the sidecar did not observe   | a blind spot  | warns                  |
 | is neither                                            | a gap         | may stop the receiver  |
 
-Lost records whose revisions are not known are findings too, with no origin. The judge keeps no
-record of its findings: book.py matches them with the gaps that are open.
+Lost records whose revisions are not known are findings too, with no origin. So are rows that their
+transaction counts and the topic lacks (progress/missing_rows.py). The judge keeps no record of its
+findings: book.py matches them with the gaps that are open.
 """
 
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from exporter.core.log.chain import Chain, Run
 from exporter.core.progress.backlog import backlog, find_resent
 from exporter.core.progress.evidence import is_confirmed
 from exporter.core.progress.holes import join, within_limit, without
-from exporter.core.progress.queue import RECEIVER_BATCH, stalled_partitions
+from exporter.core.progress.missing_rows import contents_of
+from exporter.core.progress.queue import RECEIVER_BATCH, measure, stalled_partitions
 from exporter.core.progress.receiver import Receiver
 from exporter.core.progress.replay import holes_ahead, reachable_revision
 from exporter.model.gaps import Cause, Finding, GapState, Hole, Location
@@ -65,7 +69,20 @@ def judge(receiver: Receiver, now: float) -> list[Finding]:
         may_be_refuted = receiver.stream.chained and not loss.uncertainty
         pending = may_be_refuted and not is_confirmed(receiver, None, hole, now)
         findings.append(Finding(None, hole, state, pending, records=loss.records))
+    lost = receiver.progress.lost_contents
+    findings = [replace(each, lost=lost) if each.hole.is_removed else each for each in findings]
+    if receiver.progress.missing_rows:
+        findings.append(_judge_missing_rows(receiver))
     return findings
+
+
+def _judge_missing_rows(receiver: Receiver) -> Finding:
+    """They have no offset, so only the time tells whether the receiver has gone past them."""
+    missing, oldest_at = receiver.progress.missing_rows, measure(receiver).oldest_at
+    is_ahead = oldest_at is not None and oldest_at * 1000 <= min(each.sent_ms for each in missing)
+    state, lost = GapState.AHEAD if is_ahead else GapState.PASSED, contents_of(missing)
+    hole, rows = Hole(Cause.MISSING, NOTHING, NOTHING), sum(lost.row_counts.values())
+    return Finding(None, hole, state, pending=False, records=rows, lost=lost)
 
 
 def _judge_origin(

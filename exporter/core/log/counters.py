@@ -28,7 +28,7 @@ class Counters(Struct):
     last_invalid: InvalidRecord | None = None
     operations: OperationCounts = {}
     received_at: float | None = None  # The newest record's own timestamp, in wall time.
-    arrived_at: float | None = None  # When a record last came, the first catching up aside.
+    arrived_at: float | None = None  # When a change last came, the first catching up aside.
     blind_spots: int = 0
     reconnects: int = 0
 

@@ -126,7 +126,7 @@ class Tailing:
         is_new = bool(batch.records) and batch.records.offsets[0] >= log.journal_end
         if is_new:
             counters.count(batch, topic.append(partition, batch.records, batch.at, resends_due))
-            if log.caught_up_at:
+            if log.caught_up_at and any(batch.records.are_changes):
                 counters.arrived_at = batch.at
             log.grew_at = batch.at
         if batch.next_offset > log.journal_end and partition not in self.comparisons:
@@ -196,10 +196,11 @@ class Tailing:
     def trim(self, cursors: list[Offsets]) -> None:
         """Drop what lies far behind every cursor, and the oldest records beyond the size limit."""
         share = min(1, self._limit / (self._held + 1))
+        kept_behind = max(KEPT_BEHIND, self._settings.keeps_last)
         for partition, log in self._topic.logs.items():
             without_receivers = log.start if self._settings.read_all else log.journal_end
             offsets = [cursor.get(partition, 0) for cursor in cursors]
-            needed = min(offsets, default=without_receivers) - KEPT_BEHIND
+            needed = min(offsets, default=without_receivers) - kept_behind
             allowed = log.journal_end - int((log.journal_end - log.journal_start) * share)
             self._topic.trim(partition, min(max(needed, allowed), log.journal_end))
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from exporter.core.log.topic import Topic
 from exporter.core.progress.cursor import advance_cursor
 from exporter.core.progress.evidence import is_confirmed_by_topic, is_possibly_marker, unproven
+from exporter.core.progress.lost_contents import record_lost_contents
 from exporter.core.progress.lost_ranges import record_lost_range
 from exporter.core.progress.lost_revisions import LostOffsets, record_lost_revisions
 from exporter.core.progress.receiver import Receiver, UnidentifiedLoss
@@ -154,6 +155,7 @@ def _record_loss(receiver: Receiver, lost: LostOffsets) -> None:
         else:
             unidentified += log.unseen_between(low, high)
         record_lost_range(receiver, partition, low + is_marker, high, lost.why_more_may_be_lost)
+        record_lost_contents(receiver, partition, low + is_marker, high)
         if is_chained:
             for block in topic.journal.columns(partition, low, high):
                 unreadable += sum(map(is_unreadable, block.faults))

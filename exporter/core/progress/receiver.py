@@ -19,6 +19,7 @@ from exporter.core.progress.holes import MAX_HOLES
 from exporter.core.progress.statistics import Latency, Reports
 from exporter.model.events import ANY_ORIGIN, Checkpoint, GroupOffsets, Problem, QueueHead
 from exporter.model.gaps import BlindSpot, Cause, Gap, Hole, LostRange
+from exporter.model.losses import LostContents, MissingRows
 from exporter.model.records import Offsets
 from exporter.model.settings import ReceiverSettings, StreamSettings
 from tlsync import NOTHING
@@ -156,6 +157,8 @@ class Progress(Struct):
     origins: dict[str, OriginProgress] = {}
     unidentified_losses: list[UnidentifiedLoss] = []
     lost_ranges: list[LostRange] = []  # Oldest first, until it has no hole left. For the vault.
+    lost_contents: LostContents | None = None  # Of those, less what a person has acknowledged.
+    missing_rows: list[MissingRows] = []
     read_past_loss: set[int] = set()  # The partitions where it may have gone on after those.
     copies_end: Offsets = {}  # Of a replay that has repaired a loss with no revisions.
     blind_spots: list[BlindSpot] = []  # Those behind its cursor that nothing has decided.
@@ -181,7 +184,7 @@ class Progress(Struct):
             self.read_past_loss.add(partition)
 
     def forget_lost_ranges(self) -> None:
-        self.lost_ranges, self.read_past_loss = [], set()
+        self.lost_ranges, self.lost_contents, self.read_past_loss = [], None, set()
 
     def forget_offsets(self) -> None:
         self.cursor, self.commits, self.baseline_commit, self.max_committed = {}, {}, {}, {}

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from exporter.features.base import Feature
 from exporter.features.changes.state import PART, ChangesState
+from exporter.formats.schema_registry import AVRO
 from exporter.metrics.model import of_stream
 from exporter.model.clock import Instant
 from exporter.model.events import Batch, DuplicatesFound
@@ -80,10 +81,18 @@ class ChangeStatistics(Feature[object, ChangesState]):
             # Its place is after the warning that the source is down, if there is one.
             is_down = source_problem(self.stream.snapshot, now) and not view.failure
             warnings = list(view.warnings)
-            warnings.insert(
-                1 if is_down else 0,
-                f"The stream's format is set to {view.format}, but its records look like {other}."
-                f" Set format: {other}, or correct the topic.",
-            )
+            warnings.insert(1 if is_down else 0, _wrong_format(view.format, other))
             view = replace(view, warnings=warnings)
         return CHANGES.added_to(view, ChangesView(tables, other))
+
+
+def _wrong_format(configured: str, detected: str) -> str:
+    if detected == AVRO:
+        return (
+            "Its records look like Avro, or another encoding of a Schema Registry. If they are"
+            " Debezium's, set format: debezium and schema_registry.url. Else set format: raw."
+        )
+    return (
+        f"The stream's format is set to {configured}, but its records look like {detected}."
+        f" Set format: {detected}, or correct the topic."
+    )

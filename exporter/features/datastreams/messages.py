@@ -60,7 +60,9 @@ class MessageReader:
         now_ms = int(now.wall * 1000)
         offsets = list(range(self._offset, self._offset + len(values)))
         records = Records.undecoded(offsets, [-1] * len(values), list(map(len, values)))
-        _, operations, changes, _ = read_changes(self._decode, records, values, range(len(values)))
+        _, operations, changes, _ = read_changes(
+            lambda index: self._decode(values[index]), records, range(len(values))
+        )
         for index in compress(range(len(values)), records.are_changes):
             records.times_ms[index] = min(records.source_times_ms[index] or now_ms, now_ms)
         self._offset += len(records)

@@ -31,6 +31,12 @@ class DeadLettersView(Struct, frozen=True):
     kinds: list[DeadLetterKind]
 
 
+class _Counted(Struct, frozen=True):
+    begin: tuple[int, ...]  # What tells where in which log the count began.
+    end: int
+    letters: int
+
+
 DEAD_LETTERS = Section[DeadLettersView | None]("dead_letters", None, per_receiver=True)
 
 
@@ -88,7 +94,11 @@ class DeadLetters(Feature[object, None]):
                         parent=stream.name,
                     )
                     kafka, isolation = config.kafka_for(stream), config.isolation_for(stream)
-                    yield KafkaTopic(settings, kafka, DeadLetterFormat(), isolation=isolation)
+                    format = DeadLetterFormat(receiver.group)
+                    yield KafkaTopic(settings, kafka, format, receiver.group, isolation)
+
+    def start(self, now: Instant) -> None:
+        self._counted: dict[tuple[str, int], _Counted] = {}  # By ledger and partition.
 
     def describe(self, view: StreamView, now: Instant) -> StreamView:
         return replace(view, receivers=[self._describe(each, now) for each in view.receivers])
@@ -108,23 +118,33 @@ class DeadLetters(Feature[object, None]):
         letters = DeadLettersView(
             topic=name,
             total=counters.changesets,
-            held=_count_held(topic, now),
+            held=self._count_held(topic, now),
             last_at=now.to_wall(counters.arrived_at),
             kinds=[DeadLetterKind(*key, count) for key, (count, _) in counters.operations.items()],
         )
         return DEAD_LETTERS.added_to(replace(view, warnings=warnings), letters)
 
+    def _count_held(self, topic: StreamAccess, now: Instant) -> int | None:
+        ledger = topic.snapshot
+        if ledger.is_topic_missing:  # Connect and Spring create it with its first dead letter.
+            return 0
+        polled_at = ledger.poll.began if ledger.poll else ledger.caught_up_at
+        if not ledger.logs or now.monotonic - polled_at > ledger.settings.stale_after:
+            return None
+        held = sum(
+            self._count_read(topic, partition) + log.unseen_between(log.start, log.end)
+            for partition, log in ledger.logs.items()
+        )
+        return None if ledger.leaderless and not held else held
 
-def _count_held(topic: StreamAccess, now: Instant) -> int | None:
-    ledger = topic.snapshot
-    if ledger.is_topic_missing:  # Connect and Spring create the topic with its first dead letter.
-        return 0
-    polled_at = ledger.poll.began if ledger.poll else ledger.caught_up_at
-    if not ledger.logs or now.monotonic - polled_at > ledger.settings.stale_after:
-        return None
-    held = sum(
-        topic.journal.count(partition, log.start, log.journal_end)
-        + log.unseen_between(log.start, log.end)
-        for partition, log in ledger.logs.items()
-    )
-    return None if ledger.leaderless and not held else held
+    def _count_read(self, topic: StreamAccess, partition: int) -> int:
+        """Its own letters in the journal. Only new ones are counted, until the log start moves."""
+        log, key = topic.snapshot.logs[partition], (topic.settings.name, partition)
+        begin = topic.snapshot.identity.generation, log.truncations, log.start, log.journal_start
+        known = self._counted.get(key)
+        if known is None or known.begin != begin or known.end > log.journal_end:
+            known = _Counted(begin, log.start, 0)
+        new = topic.journal.columns(partition, known.end, log.journal_end)
+        letters = known.letters + sum(sum(records.are_changes) for records in new)
+        self._counted[key] = _Counted(begin, max(known.end, log.journal_end), letters)
+        return letters

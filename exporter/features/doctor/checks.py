@@ -31,6 +31,7 @@ from exporter.features.doctor.model import (
 )
 from exporter.features.doctor.views import CheckReport, CheckResult, Verdict
 from exporter.formats import FORMATS
+from exporter.formats.debezium import why_uncountable
 from exporter.model.events import ANY_ORIGIN
 from exporter.status.wording import counted, duration, listed
 from tlsync import NOTHING
@@ -86,10 +87,12 @@ def retention_size(facts: StreamFacts) -> Risk | str:
 
 
 def compaction(facts: StreamFacts) -> Risk | str | None:
-    if not facts.stream.chained:
+    if not (facts.stream.chained or facts.stream.transaction_topic):
         return None
     if "compact" not in facts.setting("cleanup.policy"):
         return "The topic is not compacted."
+    if not facts.stream.chained:
+        return _compaction_of_rows(facts)
     effect = "Kafka drops a changeset when a later one has its key, and refuses one with no key"
     if FORMATS[facts.stream.format].has_one_key:
         effect = "All changesets have the same key, so Kafka keeps only the last, read or not"
@@ -98,6 +101,39 @@ def compaction(facts: StreamFacts) -> Risk | str | None:
         "Turn compaction off. Records older than retention.ms will then be deleted.",
         [set_on_topic(facts, "cleanup.policy", "delete")],
     )
+
+
+def _compaction_of_rows(facts: StreamFacts) -> Risk | str:
+    key = "min.compaction.lag.ms"
+    if (lag := int(facts.setting(key)) / 1000) >= facts.outage:
+        return f"Compaction spares the rows of the last {duration(lag)}."
+    return Risk(
+        "The topic is compacted. Rows that Kafka drops before the sidecar has read them cannot be"
+        " told from lost ones, so their transactions go unchecked.",
+        f"Spare them for {duration(facts.outage)}, so that the sidecar may be down that long.",
+        [set_on_topic(facts, key, ceil(facts.outage * 1000))],
+    )
+
+
+def transactions(facts: StreamFacts) -> Risk | str | None:
+    row, topic = facts.traffic.latest_row, facts.stream.transaction_topic
+    if not FORMATS[facts.stream.format].counts_transactions or not (row or topic):
+        return None
+    if row is None:
+        raise CannotCheck("No recent record is a streamed row, to show its transaction.")
+    unseen = "A row that never reaches Kafka goes unnoticed."
+    if why := why_uncountable(row):
+        if row.is_flattened and not topic:  # No setting of the sidecar's could help.
+            return None
+        return Risk(f"{unseen} {why.reason}", why.remedy)
+    if row.transaction is None:
+        return None
+    if topic is None:
+        return Risk(
+            f"{unseen} The rows name their transactions, whose counts the sidecar does not read.",
+            f"Set debezium.transaction_topic, by default {row.source or 'PREFIX'}.transaction.",
+        )
+    return f"The rows name their transactions, which are checked against {topic}."
 
 
 def replication(facts: StreamFacts) -> Risk | str:
@@ -374,6 +410,7 @@ CHECKS: tuple[Check, ...] = (
     partitions,
     message_size,
     versions,
+    transactions,
     sender_ahead,
     rights,
 )

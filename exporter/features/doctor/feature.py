@@ -17,6 +17,7 @@ from exporter.features.doctor.headroom import Delay, DrainRate
 from exporter.features.doctor.kafka import ClusterSetup, read_setup, unknown_setup
 from exporter.features.doctor.model import ReceiverFacts, StreamFacts, Traffic, recent_count
 from exporter.features.doctor.views import CHECK_REPORT, OUTLOOK, CheckReport, CheckResult, Verdict
+from exporter.formats.changes import latest_row
 from exporter.formats.dialects import Dialect, dialect_of
 from exporter.metrics.model import of_receiver, of_stream
 from exporter.model.clock import Instant
@@ -28,6 +29,7 @@ from exporter.sources.topics import KafkaTopic, by_cluster, stream_topics
 from exporter.status.views import StreamView
 from exporter.storage.parts import Part, Stored
 from exporter.workers import EngineClient, Task
+from tlsync import Change
 
 _NOT_YET = Problem("The sidecar has not read it yet.")
 
@@ -104,12 +106,15 @@ class Doctor(Feature[object, DoctorState]):
         self._rates = {name: DrainRate(self.stream.journal, delays[name]) for name in names}
         self._report: CheckReport | None = None
         self._largest = 0
+        self._latest_row: Change | None = None
 
     def take_over(self, previous: Self) -> None:
         self._report, self._largest = previous._report, previous._largest
+        self._latest_row = previous._latest_row
 
     def on_records(self, batch: Batch) -> None:
         self._largest = max(self._largest, max(batch.records.sizes, default=0))
+        self._latest_row = latest_row(batch.changes) or self._latest_row
 
     def evaluate(self, now: Instant) -> None:
         for name, receiver in self.stream.snapshot.receivers.items():
@@ -155,6 +160,7 @@ class Doctor(Feature[object, DoctorState]):
             arrived={origin: chain.highest for origin, chain in ledger.chains.items()},
             is_unused=not any(log.end for log in ledger.logs.values()),
             largest=self._largest,
+            latest_row=self._latest_row,
         )
 
     def _recent_records(self) -> dict[int, list[Record]] | Problem:

@@ -23,13 +23,15 @@ from exporter.features.doctor.model import (
     recent_count,
 )
 from exporter.formats import Format
-from exporter.formats.base import Message
+from exporter.formats.base import CannotDecodeYet, Message
+from exporter.formats.changes import latest_row
 from exporter.model.events import Problem
-from exporter.model.records import Record
+from exporter.model.records import Record, Records
 from exporter.model.settings import StreamSettings
 from exporter.sources.checkpoints import CheckpointReader
 from exporter.sources.clients import TIMEOUT, Connection, Partition, description_of, result_of
 from exporter.sources.cluster import Cluster
+from tlsync import Change
 
 MAX_SAMPLE_BYTES = 64 * 2**20  # Per topic. If its records are large, fewer are read.
 READ_TIMEOUT = 15.0  # Seconds with no answer.
@@ -182,6 +184,7 @@ class Sampler:
         self._cluster, self._stream, self._format = cluster, stream, format
         own = {"isolation.level": "read_committed"}
         self._connection = Connection(_SMALL_FETCHES | own | connection.properties)
+        self._latest_row: Change | None = None
 
     def traffic(self, sender: CheckpointReader | None) -> Traffic:
         """Reads Kafka and the sender's database, and blocks. Failures are returned as Problems."""
@@ -190,7 +193,7 @@ class Sampler:
         try:
             ranges = self._retained_offsets()
             with closing(self._connection.consumer()) as consumer:
-                recent = self._recent(consumer, ranges)
+                recent, row = self._recent(consumer, ranges), self._latest_row
                 receivers = self._receivers(consumer, ranges)
         except _ReadError as error:
             problem = Problem(str(error))
@@ -199,7 +202,8 @@ class Sampler:
             ]
             return Traffic(problem, receivers, sent)
         is_unused = not any(own.stop for own in ranges.values())
-        return Traffic(recent, receivers, sent, _highest_revisions(recent, ranges), is_unused)
+        arrived = _highest_revisions(recent, ranges)
+        return Traffic(recent, receivers, sent, arrived, is_unused, latest_row=row)
 
     def _retained_offsets(self) -> Ranges:
         topic = self._stream.topic
@@ -268,11 +272,19 @@ class Sampler:
                 continue
             answered_at = time.monotonic()
             if not error:
-                records[partition] += self._format.read([message])[0]
+                records[partition] += self._decode(message)
             if error or message.offset() >= left[partition][-1]:
                 del left[partition]
                 consumer.incremental_unassign([TopicPartition(topic, partition)])
         return records
+
+    def _decode(self, message: Message) -> Records:
+        try:
+            contents = self._format.read([message])
+        except CannotDecodeYet as error:
+            raise _ReadError(error.problem.message) from None
+        self._latest_row = latest_row(contents.changes) or self._latest_row
+        return contents.records
 
 
 def _highest_revisions(recent: dict[int, list[Record]], ranges: Ranges) -> dict[str, int]:

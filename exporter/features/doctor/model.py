@@ -18,7 +18,7 @@ from exporter.model.events import Problem
 from exporter.model.records import Record
 from exporter.model.settings import StreamSettings
 from exporter.status.wording import duration
-from tlsync import Changeset
+from tlsync import Change, Changeset
 
 RECENT_RECORDS = 1_000  # Per partition. A whole topic gets at most five times as many.
 DELAY_MARGIN = 2  # Retention must cover this many times the longest delay of a receiver.
@@ -57,6 +57,7 @@ class Traffic(Struct, frozen=True):
     arrived: dict[str, int] = {}  # The highest revision of each origin, read after `sent`.
     is_unused: bool = False  # The topic has never held a record.
     largest: int = 0  # The size of the largest record seen, which need not be recent.
+    latest_row: Change | None = None  # Of a stream of database changes.
 
 
 class StreamFacts(Struct, frozen=True):

@@ -27,6 +27,7 @@ from exporter.features.repair.state import (
 from exporter.features.repair.views import REPAIRING, REPAIRS, RepairRunView, RepairsView
 from exporter.features.repair.worker import can_repair, repair_tasks
 from exporter.features.vault.views import VAULT
+from exporter.formats import FORMATS
 from exporter.formats.dialects import Dialect, dialect_of, dialect_of_url
 from exporter.metrics.model import Metric, Values, of_receiver, of_stream
 from exporter.model.clock import Instant
@@ -82,6 +83,7 @@ class Repair(Feature[RepairSettings, RepairState]):
             dialects[None] = dialect_of_url(hook.sql)
         return RepairSettings(
             dialects,
+            FORMATS[stream.format](stream).reload,
             can_repair(stream),
             has_vault=stream.vault is not None,
             has_resend_hook=hook is not None,

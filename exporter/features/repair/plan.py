@@ -11,9 +11,11 @@ from exporter.formats import FORMATS
 from exporter.formats.dialects import Dialect
 from exporter.model.commands import PLACEHOLDER_REASON, Command, MovePlan, Obstacle, ObstacleKind
 from exporter.model.gaps import Cause, Gap, GapState
+from exporter.model.records import OVERFLOW
 from exporter.status import wording
 from exporter.status.wording import listed
 from tlsync import NOTHING
+from tlsync.change import UNKNOWN_TABLE
 from tlsync.origins import is_of_outbox, is_of_sender
 
 _OBSTACLES = {
@@ -35,7 +37,6 @@ _NO_BRAKE = (
     "It has no brake, so `stop` only puts that on record. End its process by hand: pausing it is"
     " not enough, as Kafka moves no group that has members, and a jammed receiver stays in its own."
 )
-_NOT_NAMED = "Which changesets went is not known, so none can be asked for again."
 _SENDER_KEEPS_NOTHING = (
     "A tlsync.Sender keeps no records, so it cannot be asked for them again."
     " A vault or an outbox would hold them."
@@ -60,7 +61,7 @@ class Planner:
         hopeless = [g for g in gaps if g.skips_copies or not (g.can_be_resent or is_in_vault)]
         if not (is_in_vault or settings.has_resend_hook or plan.moves or plan.has_copies):
             hopeless += [g for g in gaps if is_of_sender(g.origin) and g not in hopeless]
-        steps = [*self._steps_taken(), *map(self._give_up, hopeless)]
+        steps = [*self._steps_taken(), *(step for gap in hopeless for step in self._give_up(gap))]
         if len(hopeless) < len(gaps):
             steps += self._get_copies(plan, is_in_vault)
             steps += self._go_to_copies(plan)
@@ -106,11 +107,14 @@ class Planner:
         names = self._ledger.settings.name, self._receiver.settings.name
         return wording.command(verb, names, *options)
 
-    def _give_up(self, gap: Gap) -> Step:
+    def _give_up(self, gap: Gap) -> list[Step]:
         ack = self._command("ack", "--gap", gap.id, "--reason", PLACEHOLDER_REASON)
-        if gap.origin is None or (is_of_sender(gap.origin) and not gap.skips_copies):
-            detail = _SENDER_KEEPS_NOTHING if gap.origin else _NOT_NAMED
-            return Step(f"Load the data of gap {gap.id} afresh, then acknowledge it", detail, [ack])
+        if gap.origin is None:
+            detail = "The sidecar cannot see that the data is whole again."
+            return [self._reload(gap), Step(f"Acknowledge gap {gap.id}", detail, [ack])]
+        if is_of_sender(gap.origin) and not gap.skips_copies:
+            title = f"Load the data of gap {gap.id} afresh, then acknowledge it"
+            return [Step(title, _SENDER_KEEPS_NOTHING, [ack])]
         detail = (
             "Copies would be skipped as duplicates. Either restore the receiver's data and"
             f" checkpoint to {wording.restore_point(gap.after)} of origin {gap.origin}, and ask for"
@@ -120,7 +124,23 @@ class Planner:
             detail += (
                 " The sidecar sees a restore only once this receiver's checkpoint is configured."
             )
-        return Step(f"Restore the receiver, or acknowledge gap {gap.id}", detail, [ack])
+        return [Step(f"Restore the receiver, or acknowledge gap {gap.id}", detail, [ack])]
+
+    def _reload(self, gap: Gap) -> Step:
+        lost, reload, detail = gap.lost, self._settings.reload, ""
+        tables = list(lost.row_counts) if lost else []
+        if self._ledger.settings.chained:
+            detail = "Which changesets went is not known, so none can be asked for again. "
+        elif lost is None or lost.unread or OVERFLOW in tables:
+            carried = {table for table, _ in self._ledger.counters.operations}
+            tables += [t for t in sorted(carried) if not any(n.endswith(t) for n in tables)]
+            detail = "Not all of what went was read, so take every table of this topic. "
+        if {OVERFLOW, UNKNOWN_TABLE} & set(tables):
+            detail += "Not every table is known by name: add the others. "
+        tables = [table for table in tables if table not in (OVERFLOW, UNKNOWN_TABLE)]
+        title = f"Load {listed(tables, 5) or 'the data'} again, for gap {gap.id}"
+        commands = reload.commands(f"tlsync-{gap.id}", tables) if tables else []
+        return Step(title, detail + reload.advice, commands)
 
     def _stop(self) -> Step:
         """A stop that is only on record holds nothing, unless the receiver has gone anyway."""
@@ -146,7 +166,7 @@ class Planner:
             entries = [each for each in self._ledger.audit_log if each.at >= since]
             if any(each.action in ("replay", "resend") for each in entries):
                 yield Step(_COPIES, "", done=True)
-            elif any(gap.cause is not Cause.SKIPPED for gap in repaired):
+            elif any(gap.origin and gap.cause is not Cause.SKIPPED for gap in repaired):
                 points = {gap.origin or "": _revision(gap.after) for gap in repaired}
                 yield from self._resend_by_hand(points, is_done=True)
             if any((each.action, each.receiver) == ("recover", name) for each in entries):

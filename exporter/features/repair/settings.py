@@ -2,11 +2,13 @@
 
 from msgspec import Struct
 
+from exporter.formats.base import Reload
 from exporter.formats.dialects import Dialect
 
 
 class RepairSettings(Struct, frozen=True):
     dialects: dict[str | None, Dialect] = {}  # Of the receivers' databases. None is the sender's.
+    reload: Reload = Reload()
     can_repair: bool = False
     has_vault: bool = False
     has_resend_hook: bool = False

@@ -1,0 +1,1 @@
+"""Proves that a row never reached Kafka, from the counts of its transaction."""

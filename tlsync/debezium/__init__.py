@@ -1,0 +1,5 @@
+"""Debezium's JSON events: the envelope, CloudEvents, flattened rows and transaction marks."""
+
+from tlsync.debezium.decoder import decode, skim
+
+__all__ = ["decode", "skim"]
