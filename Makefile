@@ -11,9 +11,12 @@ DEBEZIUM := .cache/debezium
 STREAMS := .cache/streams
 FLINK := .cache/flink
 JARS := $(addsuffix /.jars,$(KAFKA) $(DEBEZIUM) $(STREAMS) $(FLINK))
+# Only for `make debezium-campaign`.
+PLUGINS := .cache/plugins
+SPRING := .cache/spring
 DEPLOY := .cache/deploy
 
-.PHONY: demo check test test-no-servers lint bench campaign repair-campaign sender-campaign soak fuzz simulation generate constraints programs servers
+.PHONY: demo check test test-no-servers lint bench campaign repair-campaign sender-campaign debezium-campaign soak fuzz simulation generate constraints programs servers
 .DELETE_ON_ERROR:
 
 # The tests start the program hundreds of times, and need not compile it each time.
@@ -32,7 +35,7 @@ test-no-servers: .venv/.dev
 test: .venv/.dev servers
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-# These four are too long for `make test`. See docs/faults.md.
+# These five are too long for `make test`. See docs/faults.md.
 campaign: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign $(FAULTS)
 
@@ -41,6 +44,10 @@ repair-campaign: .venv/.dev programs $(KAFKA)/.jars $(DEBEZIUM)/.jars
 
 sender-campaign: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign.library
+
+debezium-campaign: .venv/.dev $(KAFKA)/.jars $(PLUGINS)/.jars $(SPRING)/.jars
+	@tests/support/install-programs --mariadb
+	$(BIN)/python -m tests.campaign.debezium $(TRIALS)
 
 soak: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign.soak
@@ -102,7 +109,9 @@ $(KAFKA)/.jars: tests/support/pom.xml
 $(DEBEZIUM)/.jars: tests/support/debezium.pom.xml | $(KAFKA)/.jars
 $(STREAMS)/.jars: tests/support/streams.pom.xml | $(DEBEZIUM)/.jars
 $(FLINK)/.jars: tests/support/flink.pom.xml | $(STREAMS)/.jars
-$(JARS): | programs
+$(PLUGINS)/.jars: tests/support/plugins.pom.xml | $(DEBEZIUM)/.jars
+$(SPRING)/.jars: tests/support/spring.pom.xml | $(PLUGINS)/.jars
+$(JARS) $(PLUGINS)/.jars $(SPRING)/.jars: | programs
 	rm -rf $(@D)
 	mvn --batch-mode --quiet --file $< -DoutputDirectory='$(CURDIR)/$(@D)' \
 	  org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies

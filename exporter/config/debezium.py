@@ -11,7 +11,7 @@ from exporter.config.values import Name, Section, TopicName
 
 class DebeziumConfig(Section):
     transaction_topic: TopicName | None = None
-    signal_table: str = Field(default="debezium_signal", pattern=r'^[\w$."`\[\]]{1,255}$')
+    signal_table: str = Field(default="debezium_signal", max_length=255, pattern=r'^[\w$."`\[\]]+$')
     added_prefix: Name = "__"  # Of the fields and headers that ExtractNewRecordState adds.
 
 

@@ -16,13 +16,13 @@ class Response(NamedTuple):
         return json.loads(self.text)
 
 
-def request(url, *, body=None, headers=None):
-    """GET, or POST where there is a body: bytes as they are, anything else as JSON."""
+def request(url, *, body=None, headers=None, method=None):
+    """By default GET, or POST where there is a body: bytes as they are, anything else as JSON."""
     if body is not None and not isinstance(body, bytes):
         body = json.dumps(body).encode()
     headers = {"Content-Type": "application/json"} | (headers or {})
     try:
-        response = _direct.open(urllib.request.Request(url, body, headers), timeout=30)
+        response = _direct.open(urllib.request.Request(url, body, headers, method=method), timeout=30)
     except urllib.error.HTTPError as error:
         response = error
     with response:

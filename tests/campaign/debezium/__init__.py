@@ -1,0 +1,1 @@
+"""Debezium, Kafka Connect, a schema registry and Spring Kafka, all real. See docs/debezium.md."""
