@@ -83,7 +83,7 @@ class Protobuf:
 
 
 class JsonSchema:
-    kind, schema = "JSON", '{"type": "object"}'
+    kind, schema = "JSON", '{"$schema": "http://json-schema.org/draft-07/schema#"}'
 
     def __init__(self, example):
         pass
