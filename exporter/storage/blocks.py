@@ -4,9 +4,12 @@ import sqlite3
 import sys
 from collections.abc import Iterator
 
+from msgspec import DecodeError, msgpack
+
 from exporter.core.log.journal import Block, MemoryBlocks
+from exporter.storage import upgrades
 from exporter.storage.database import explain
-from exporter.storage.parts import compress, decompress
+from exporter.storage.parts import StorageError, compress, decompress
 from exporter.storage.schemas import BLOCK
 
 CACHED_BLOCKS = 16
@@ -131,7 +134,7 @@ class FileBlocks:
             if block is None:
                 query = f"SELECT block {own} AND first = ?"
                 (data,) = self.connection.execute(query, (self.stream, partition, first)).fetchone()
-                block = BLOCK.decode(decompress(data))
+                block = _decode(decompress(data))
         except sqlite3.Error as error:
             raise explain(error) from None
         self._remember(partition, block)
@@ -141,3 +144,15 @@ class FileBlocks:
         self._cache[partition, block.first] = block
         if len(self._cache) > CACHED_BLOCKS:
             del self._cache[next(iter(self._cache))]
+
+
+def _decode(data: bytes) -> Block:
+    """Blocks are too many to migrate at the start, so one of an older format is upgraded here."""
+    try:
+        block: Block = BLOCK.decode(data)
+    except StorageError as error:
+        try:
+            block = BLOCK.decode(msgpack.encode(upgrades.block_3(msgpack.decode(data))))
+        except (DecodeError, ValueError, TypeError, LookupError):
+            raise error from None
+    return block

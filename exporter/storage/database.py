@@ -15,7 +15,7 @@ from exporter.storage import migrate_format_1
 from exporter.storage.parts import Part, StorageError, compress, corrupt, decompress
 from exporter.storage.schemas import LEDGER_PARTS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"tlsy")
 PAGE_SIZE = 1024  # Of a new file. A save changes a few bytes in each of several pages.
 MAX_CHECKED_BYTES = 64 << 20  # Checking a larger file would slow the start. Rows have checksums.
@@ -34,6 +34,7 @@ _MIGRATIONS = {
     0: [_CREATE_BLOCKS, _CREATE_PARTS, _CREATE_CLOCK, f"PRAGMA application_id = {APPLICATION_ID}"],
     1: ["DROP TABLE streams", _CREATE_PARTS, _CREATE_CLOCK],
     2: [],
+    3: [],
 }
 
 EncodedParts = dict[tuple[str, str], bytes]  # By the names of stream and part.

@@ -1,7 +1,5 @@
 """How the core is stored. The types of the same names in core/ and model/ explain the fields."""
 
-from msgspec import field
-
 from exporter.core.control.control import Control
 from exporter.core.gaps.book import GapBook
 from exporter.core.log.journal import Block
@@ -419,14 +417,8 @@ class StoredRecords(StoredTuple):
     source_times_ms: list[int | None]
     are_changes: list[bool]
     position_hashes: list[int | None]
-    # Blocks are too many to upgrade, so older ones get these columns when they are read.
-    row_counts: list[dict[str, int] | None] = field(default_factory=list)
-    source_positions: list[str | None] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        if not self.row_counts:
-            self.row_counts = [None] * len(self.offsets)
-            self.source_positions = [None] * len(self.offsets)
+    row_counts: list[dict[str, int] | None]
+    source_positions: list[str | None]
 
 
 class StoredBlock(StoredTuple):
@@ -450,5 +442,5 @@ LEDGER_PARTS = (
     Part("gaps", dict[str, StoredGapBook], dict[str, GapBook], (upgrades.gaps_2, upgrades.gaps_3)),
     Part("control", StoredControl, Control),
 )
-# Blocks have no version: any change but a further column needs a new format of the file.
+# Blocks have no version of their own: changing them needs a new format of the file.
 BLOCK = Part("the journal", StoredBlock, Block)

@@ -75,3 +75,10 @@ def gaps_3(books: Data) -> Data:
         for gap in (*book["open"], *book["ended"]):
             gap["lost"] = None
     return books
+
+
+def block_3(block: list[Any]) -> list[Any]:
+    """Adds each record's tables and source position. Its version is the format of the file."""
+    *totals, columns = block
+    unknown = [None] * len(columns[0])
+    return [*totals, [*columns, unknown, unknown]]

@@ -39,8 +39,12 @@ DEBEZIUM = _alone_and_together(
     changes.debezium(31, "r", snapshot="last"),
     b'{"schema":%b,"payload":%b}' % (encode(_SCHEMA), changes.debezium(32, "u")),
     changes.debezium_heartbeat(),
+    changes.debezium(33, connector="sqlserver", commit_lsn="00000027:00000758:0005"),
+    changes.debezium_cloud_event(changes.with_transaction(changes.debezium(34), "7:1", 1)),
+    encode({"id": 1, "__op": "u", "__table": "orders", "__source_ts_ms": START_MS}),
     encode({"status": "END", "id": "700", "event_count": 2}),
 )
+CANAL = _alone_and_together(*(changes.canal(30, op, rows=2) for op in ("INSERT", "INIT", "ALTER")))
 DATA_STREAM = _alone_and_together(
     encode([{"op_type": "STREAM_METADATA"}, changes.object_metadata("ID", "NAME")]),
     encode([data_stream_record("a"), data_stream_record("b", "DDL")]),

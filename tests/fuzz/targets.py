@@ -201,6 +201,7 @@ TARGETS = {
     "tlsync": Target(partial(topic, "tlsync", _by_value), seeds.TLSYNC),
     "headers": Target(partial(topic, "headers", _by_headers), seeds.HEADERS),
     **{f: Target(partial(topic, f, _by_value), _SEEDS[f]) for f in _SEEDS},
+    "canal": Target(partial(topic, "canal", _by_value), seeds.CANAL),
     "data-stream": Target(data_stream, seeds.DATA_STREAM),
     "dead-letters": Target(dead_letters, seeds.DEAD_LETTERS),
     "requests": Target(request, seeds.REQUESTS),

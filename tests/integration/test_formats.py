@@ -4,8 +4,10 @@ import pytest
 
 from tests.support.alerting import prometheus_config
 from tests.support.changes import BUILDERS, row
+from tests.support.encodings import Avro
 from tests.support.grafana import PANELS, queries
 from tests.support.monitoring import Prometheus
+from tests.support.schema_registry import SchemaRegistry
 from tests.support.waiting import wait_for
 
 
@@ -51,3 +53,17 @@ def test_the_dashboard_shows_a_load_a_schema_change_and_disorder(topic, crm, wat
     wait_for(shown, equals=[("public.orders", 1), ("none", 0), (None, 1)])
     topic.send_bytes(debezium(5), debezium(1, "r", "notes", snapshot="last"))
     wait_for(shown, equals=[("public.orders", 1), ("public.orders", 1), (None, 0)])
+
+
+def test_records_wait_for_a_registry_that_is_away(topic, crm, watch, cleanup):
+    registry, debezium = cleanup.enter_context(SchemaRegistry()), BUILDERS["debezium"]
+    settings = {"schema_registry": {"url": registry.url}}
+    sidecar = watch(crm, format="debezium", stream_settings=settings, stop_on_gap=True)
+    registry.status, avro = 503, registry.serializer(Avro(debezium(1)))
+    crm.commit(topic.send_bytes(avro(debezium(1)), avro(debezium(2))) + 1)
+    sidecar.wait_for_health("warn", "The Schema Registry answers with HTTP 503")
+
+    registry.status = None
+    sidecar.wait_for_metric("changesets_total", 2)
+    wait_for(lambda: sidecar.health()["status"], equals="pass")
+    assert (sidecar.stream()["invalid"], sidecar.gaps()) == ({}, [])

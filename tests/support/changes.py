@@ -96,6 +96,41 @@ def debezium(
     return encode(_images(image or row(position), op in "ud", op in "cur") | tail)
 
 
+def with_transaction(value, id, number):
+    order = {"total_order": number, "data_collection_order": number}
+    return encode(json.loads(value) | {"transaction": {"id": id, **order}})
+
+
+def transaction_mark(id, counts=None, time_ms=START_MS):
+    """An END with these counts by table, or else a BEGIN."""
+    tables = counts and [{"data_collection": t, "event_count": n} for t, n in counts.items()]
+    mark = {"status": "END" if counts else "BEGIN", "id": id, "ts_ms": time_ms}
+    return encode(
+        mark | {"event_count": counts and sum(counts.values()), "data_collections": tables}
+    )
+
+
+def debezium_cloud_event(value):
+    """As Debezium's converter writes an envelope: numbers of 64 bits become text."""
+    event = json.loads(value)
+    fields = event["source"] | {"op": event["op"]}
+    fields |= {f"tx{name}": each for name, each in event.get("transaction", {}).items()}
+    extensions = {
+        f"iodebezium{name.replace('_', '')}": str(each) if isinstance(each, int) else each
+        for name, each in fields.items()
+    }
+    head = {"source": "/debezium/postgresql/shop", "specversion": "1.0", "id": "1"}
+    head["type"] = "io.debezium.connector.postgresql.DataChangeEvent"
+    return encode(head | extensions | {"data": {k: event[k] for k in ("before", "after")}})
+
+
+def canal(position, type="INSERT", table="orders", *, rows=1, image=None, time_ms=None):
+    time, is_ddl = _time(position, time_ms), type in ("ALTER", "TRUNCATE")
+    data = None if is_ddl else [image or row(position + number) for number in range(rows)]
+    head = {"id": 7, "database": "shop", "table": table, "type": type, "isDdl": is_ddl}
+    return encode(head | {"es": time, "ts": time + 5, "data": data, "old": None})
+
+
 def debezium_heartbeat(time_ms=START_MS):
     return encode({"ts_ms": time_ms})
 

@@ -20,7 +20,10 @@ class Pipeline(ExitStack):
         super().__init__()
         self.shop, self._kafka, self._postgres = shop, kafka, postgres
         self._copy = f"copy_of_{shop.name}"
-        self.source, self.sinks = Connect(folder / "source", kafka), Connect(folder / "sinks", kafka)
+        self.source, self.sinks = (
+            Connect(folder / "source", kafka),
+            Connect(folder / "sinks", kafka),
+        )
         self.sidecar = Sidecar(folder / "sidecar", self._config(late_after="10m"))
 
     def start(self, **connector):

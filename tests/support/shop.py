@@ -79,6 +79,10 @@ class PostgresShop(Shop):
     def connect(self):
         return psycopg.connect(self._server.url(self.name, "postgresql"))
 
+    def work(self, transactions):
+        super().work(transactions)
+        self.execute("SELECT pg_logical_emit_message(false, 'outside', 'any transaction')")
+
     def own_settings(self):
         return {
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",

@@ -9,8 +9,8 @@ from tests.support.world import RaisingFailures
 
 
 class StoredStreams:
-    def __init__(self, stream, folder):
-        config = Config.model_validate({"streams": [stream]})
+    def __init__(self, stream, folder, others=()):
+        config = self.config = Config.model_validate({"streams": [stream, *others]})
         self._wiring, self._file = Wiring(config, failures=RaisingFailures()), folder / "state.db"
         self.now = 1_800_000_000.0
         self._start()
@@ -39,8 +39,8 @@ class StoredStreams:
         self.registry.apply(stream, event)
 
     def view(self):
-        """Evaluate, save, and describe the stream."""
+        """Evaluate, save, and describe the first stream."""
         self.registry.evaluate_and_save()
-        (view,) = self.registry.describe()
+        view, *_ = self.registry.describe()
         assert (self.registry.recent_crash, self.registry.store.problem) == (None, None)
         return view

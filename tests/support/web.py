@@ -17,12 +17,14 @@ class Response(NamedTuple):
 
 
 def request(url, *, body=None, headers=None, method=None):
-    """By default GET, or POST where there is a body: bytes as they are, anything else as JSON."""
+    """By default GET, or POST where there is a body: bytes as they are, all else as JSON."""
     if body is not None and not isinstance(body, bytes):
         body = json.dumps(body).encode()
     headers = {"Content-Type": "application/json"} | (headers or {})
     try:
-        response = _direct.open(urllib.request.Request(url, body, headers, method=method), timeout=30)
+        response = _direct.open(
+            urllib.request.Request(url, body, headers, method=method), timeout=30
+        )
     except urllib.error.HTTPError as error:
         response = error
     with response:

@@ -141,13 +141,19 @@ def test_fields_can_be_renamed_even_to_the_handlers_names():
     assert (change.table, change.op, change.pos, change.position) == ("T", Op.UPSERT, "12", None)
 
 
+def test_a_record_of_data_streams_that_also_has_table_keeps_its_position():
+    record = build.data_stream_record("a/b") | {"table": "ORDERS"}
+    change = DECODERS["goldengate"](encode(record))
+    assert (change.table, change.pos, change.position) == ("SHOP.ORDERS", "a/b", None)
+
+
 def test_oracles_commit_time_is_preferred():
     value = build.debezium(1, connector="oracle", commit_ts_ms=START_MS + 60_000)
     assert debezium.decode(value).source_ms == START_MS + 60_000
 
 
 def test_another_connectors_events_have_no_order():
-    change = debezium.decode(build.debezium(1, connector="sqlserver", schema="dbo"))
+    change = debezium.decode(build.debezium(1, connector="informix", schema="dbo"))
     assert (change.table, change.position, change.digest) == ("dbo.orders", None, None)
 
 

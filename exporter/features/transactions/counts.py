@@ -5,7 +5,7 @@ for `late_after` beyond a transaction's last sign of life, one that lacks rows i
 
 | If it                                                        | Its rows are                     |
 |--------------------------------------------------------------|----------------------------------|
-| ended before the sidecar began to check                      | not judged                       |
+| began before the sidecar did                                 | not judged                       |
 | was judged before, and a restarted connector sends its end   | not judged                       |
 | may have begun before a record that could not be counted     | unchecked, which is a blind spot |
 | has ended twice, the second time with a lower count          | unchecked                        |
@@ -130,14 +130,15 @@ class Counts(Struct):
     def note_uncounted(self, sent_ms: int) -> None:
         self.uncounted_sent_ms = max(self.uncounted_sent_ms, sent_ms)
 
-    def judge(self, idle_since: float, now: float) -> Iterator[Verdict]:
+    def judge(self, idle_since: float, now: float, can_count: bool) -> Iterator[Verdict]:
         """Those that have ended, and had no sign of life since that time."""
         for key, entry in [each for each in self.ended.items() if each[1].active_at <= idle_since]:
             end = entry.end
             assert end is not None
             may_be_uncounted = end.previous_sent_ms <= self.uncounted_sent_ms
-            if may_be_uncounted and end.previous_sent_ms <= (self.baseline_sent_ms or 0):
-                self._close(key, UNCHECKED)  # It may have begun before the sidecar did.
+            began_unseen = may_be_uncounted and end.previous_sent_ms <= (self.baseline_sent_ms or 0)
+            if began_unseen or not can_count:
+                self._close(key, UNCHECKED)
             elif may_be_uncounted or end.is_recounted or end.source_ms <= self.judged.forgotten_ms:
                 self._close(key, UNCHECKED)
                 yield RowsUnchecked(now)
@@ -161,6 +162,8 @@ class Counts(Struct):
         for key, entry in list(self.unended.items()):
             is_skipped = entry.first_sent_ms <= self.skipped_sent_ms
             is_left_behind = entry.active_at + REPORTED_FOR < min(idle_since, self.ended_at)
+            if is_left_behind:
+                self._count(UNCHECKED)
             if is_left_behind or (is_skipped and entry.active_at <= idle_since):
                 self._forget(key)
 
@@ -170,7 +173,6 @@ class Counts(Struct):
 
     def _forget(self, key: Key) -> None:
         self.note_uncounted(self.unended.pop(key).first_sent_ms)
-        self._count(UNCHECKED)
 
     def _close(self, key: Key, outcome: str | None) -> None:
         end = self.ended.pop(key).end

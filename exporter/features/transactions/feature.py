@@ -134,8 +134,8 @@ class Transactions(Feature[str, TransactionsState]):
         idle_since = min(ledger.complete_at, marks_read_at) - late_after
         if idle_since < self._writable_since:
             return
-        verdicts = list(counts.judge(idle_since, now.monotonic))
-        self._tell_ledger([] if self.state.why_uncountable else verdicts)
+        can_count = self.state.why_uncountable is None
+        self._tell_ledger(list(counts.judge(idle_since, now.monotonic, can_count)))
         if self.state.marks.has_read_all(topic.journal):
             counts.forget_unended(idle_since)
             self._without_end = counts.without_end(idle_since)

@@ -15,7 +15,11 @@ from tests.support.waiting import wait_for
 EXPECTED = {
     "fails-always": ("plain", "java.lang.IllegalStateException", 2),
     "fails-once": ("plain", "java.lang.ArithmeticException", 1),
-    "reads-keys": ("keys", "org.springframework.kafka.support.serializer.DeserializationException", 2),
+    "reads-keys": (
+        "keys",
+        "org.springframework.kafka.support.serializer.DeserializationException",
+        2,
+    ),
     "retries": ("retried", "java.lang.UnsupportedOperationException", 2),
     "connect-json": ("sunk", "org.apache.kafka.connect.errors.DataException", 2),
     "connect-text": ("sunk", None, 0),

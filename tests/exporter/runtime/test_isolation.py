@@ -134,7 +134,8 @@ def wiring_with(features):
     socket = {"name": "socket", "url": f"ws://127.0.0.1:{free_port()}/services/v2/stream/a"}
     job = {"name": "j", "stream": "orders", "receiver": "crm", "zone": "UTC", "deadline": "06:00"}
     linked = {"name": "linked", "topic": "linked", "format": "headers"}
-    return wiring(orders, socket, linked, jobs=[job], features=features)
+    changes = {"name": "changes", "format": "debezium", "debezium": {"transaction_topic": "t"}}
+    return wiring(orders, socket, linked, changes, jobs=[job], features=features)
 
 
 def failed_features(health):

@@ -242,7 +242,8 @@ def write_timer(path, version, value):
 @pytest.mark.parametrize(("version", "value"), [(1, {"ms": 1500}), (2, {"seconds": 1.5})])
 def test_an_old_part_is_upgraded_once_and_a_copy_is_kept(path, version, value):
     write_timer(path, version, value)
-    before, copy = cases.query(path, "SELECT * FROM parts"), path.with_name("state.db.format-2.bak")
+    before = cases.query(path, "SELECT * FROM parts")
+    copy = path.with_name(f"state.db.format-{FORMAT_VERSION}.bak")
 
     for _ in range(2):
         with closing(Store(path, [TIMER])) as store:

@@ -105,7 +105,7 @@ def undo_upgrades(parts):
         progress["by"] = [committer == Committer.MEMBER, committer == Committer.PERSON]
         drop(progress, has_subscribed=bool(progress["by"][0] or progress["members"]))
         assert [each["first"] for each in progress.pop("lost_ranges")] in ([], [None])
-        drop(progress, copies_end={}, read_past_loss=[])
+        drop(progress, copies_end={}, read_past_loss=[], lost_contents=None, missing_rows=[])
         drop(progress, first_seen_ends={}, commits_moved_at=progress["commits_read_at"])
         for origin in progress["origins"].values():
             drop(origin, generation=0)
@@ -114,6 +114,7 @@ def undo_upgrades(parts):
     for book in parts["gaps"].values():
         for gap in (*book["open"], *book["ended"]):
             drop(gap, skips_copies=gap["state"] == "passed" or gap["cause"] == "conflict")
+            drop(gap, lost=None)
     drop(parts["watermarks"]["late_events"], future={})
     for table in parts["changes"]["tables"].values():
         assert [table.pop() for _ in range(3)] == [0, 0, False]

@@ -6,7 +6,7 @@ Each case in `format-N/` was written by the release that introduced the format:
     NAME.yml         its configuration, which says what the file holds
     NAME.json.gz     what that release showed of it
 
-Those in `format-2/` are the format 1 files of the same names, migrated, loaded and saved. They
+Those of later formats are the format 1 files of the same names, migrated, loaded and saved. They
 share their configurations and recordings.
 
 The recording has `status`, `health`, `recovery` and `metrics` as they were at the time `now`, after
@@ -57,6 +57,7 @@ CORRECTED = re.compile(r"\S*history-291-40(/crm|\]\.receivers\[crm)")
 ADDED_BLIND_SPOT = re.compile(r'590-53\]\.blind_spots |blind_spots_open{stream="history-590-53"')
 # That release let these watermarks lie 27 s in the future, after one date that was ahead.
 FUTURE_WATERMARK = re.compile(r"(?<=watermark).*1\.?780000(039\.?889|012\.?999)")
+ADDED_SERIES = re.compile(r'reason="unknown_schema".* 0\.0$')
 ADDED_ADVICE = re.compile(r" If it runs and assigns its partitions,[^.]*\.")
 SETS = {
     *("recent", "older", "discovered_receivers"),
@@ -198,6 +199,7 @@ def test_it_shows_what_the_release_that_wrote_it_showed(case, moment, tmp_path, 
     assert not found, "\n".join(found)
     names = set(map(metric_name, recorded["metrics"]))
     series = [line for line in actual["metrics"] if metric_name(line) in names]
+    series = [line for line in series if not ADDED_SERIES.search(line)]
 
     def masked(lines):
         kept = (line for line in lines if not (is_later and ADDED_BLIND_SPOT.search(line)))

@@ -446,3 +446,13 @@ def test_of_a_long_run_only_the_ends_reach_the_ledger_decoded(format):
     messages = [Message(n, BUILDERS[format](n + 1)) for n in range(200)]
     first, run, last = filter(None, StreamUnderTest(format).format.read(messages).changes)
     assert (first.position < run.positions[0] < last.position, len(run.indexes)) == (True, 198)
+
+
+@pytest.mark.parametrize("rows", [2, 50])  # A large batch is skimmed.
+def test_rows_that_count_again_in_a_compressed_mysql_transaction_are_no_copies(rows):
+    stream = StreamUnderTest("debezium")
+    events = [debezium(9, connector="mysql", row=n % rows, image=row(n)) for n in range(2 * rows)]
+    stream.send(*events)
+    assert stream.verdicts == (0, 0)
+    stream.send(*events)
+    assert stream.verdicts == (2 * rows, 0)

@@ -6,6 +6,7 @@ from exporter.features.dead_letters.feature import DEAD_LETTERS, DeadLetterKind,
 from exporter.model.events import Batch, OffsetPoll, PartitionOffsets, Problem, SourceFailed
 from exporter.model.records import Records
 from exporter.model.settings import REPORTED_FOR
+from tests.support.message_topics import MessageTopics
 from tests.support.stored_streams import StoredStreams
 
 KEY = topic_key("orders", "crm")
@@ -109,3 +110,44 @@ def test_what_a_stale_source_holds_is_unknown(topic):
     assert warning.endswith("Kafka cannot be reached.")
     topic.poll()
     assert (topic.counts(), topic.warnings()) == ((2, 2), [])
+
+
+def letters_by_group(tmp_path, groups, *letters):
+    receivers = [{"name": g, "group": g, "dead_letter_topic": "dlt"} for g in groups]
+    with MessageTopics({"name": "s", "receivers": receivers}, tmp_path) as topics:
+        topics.settle()
+        for headers in letters:
+            topics.send("dlt", b"row", headers=[(k, v.encode()) for k, v in headers.items()])
+            view = topics.settle()
+    return {each.name: (DEAD_LETTERS.of(each), each.warnings) for each in view.receivers}
+
+
+@pytest.mark.parametrize(
+    ("topic", "error"),
+    [
+        ("__connect.errors.topic", "__connect.errors.exception.class.name"),
+        ("kafka_dlt-original-topic", "kafka_dlt-exception-cause-fqcn"),
+        ("kafka_dlt-original-topic", "kafka_dlt-key-exception-fqcn"),
+        ("kafka_original-topic", "kafka_exception-cause-fqcn"),
+        ("kafka_original-topic", "kafka_key-exception-fqcn"),
+        ("x-original-topic", "x-exception-fqcn"),
+    ],
+)
+def test_each_spelling_of_the_headers_is_read(tmp_path, topic, error):
+    found = letters_by_group(tmp_path, ["crm"], dict(zip((topic, error), KIND, strict=True)))
+    assert found["crm"][0].kinds == [DeadLetterKind(*KIND, 1)]
+
+
+def test_groups_that_share_a_topic_get_their_own_letters(tmp_path):
+    spring = {"kafka_dlt-original-consumer-group": "crm"}
+    connect = {"__connect.errors.connector.name": "sink"}
+    groups = ["crm", "erp", "connect-sink", "connect-other"]
+    found = letters_by_group(tmp_path, groups, spring, spring, connect)
+    counts = {name: (own.total, own.held, len(warnings)) for name, (own, warnings) in found.items()}
+    # A connector's group may have any name, so its letter may be of one that is not connect-NAME.
+    assert counts == {
+        "crm": (3, 3, 1),
+        "erp": (1, 1, 1),
+        "connect-sink": (1, 1, 1),
+        "connect-other": (0, 0, 0),
+    }

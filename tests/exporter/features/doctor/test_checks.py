@@ -10,11 +10,13 @@ from exporter.features.doctor.feature import RunChecks
 from exporter.features.doctor.kafka import ClusterSetup
 from exporter.features.doctor.model import ReceiverFacts, StreamFacts, TopicSetup, Traffic
 from exporter.features.doctor.views import CHECK_REPORT, Retention
+from exporter.formats import FORMATS
 from exporter.model.events import Problem
 from exporter.model.records import Record
 from exporter.model.settings import StreamSettings
 from tests.support.world import with_7_processed
-from tlsync import Changeset
+from tlsync import Change, Changeset, Op
+from tlsync.change import TransactionRow
 
 DAY = 86400
 HIDDEN = Problem("Hidden.")
@@ -38,8 +40,11 @@ def record(origin="a", revision=7, size=100):
     return Record(0, 0, size, Changeset(origin, revision, revision - 1))
 
 
-def check_report(topic=(), brokers=None, replicas=None, format="tlsync", inflow=0.0, **traffic):
-    stream = StreamSettings("orders", "orders", "kafka:9092", format, chained=format != "raw")
+def check_report(
+    topic=(), brokers=None, replicas=None, format="tlsync", inflow=0.0, marks=None, **traffic
+):
+    own = {"chained": FORMATS[format].chained, "transaction_topic": marks}
+    stream = StreamSettings("orders", "orders", "kafka:9092", format, **own)
     setup = TopicSetup(replicas or {0: [1, 2, 3]}, TOPIC | dict(topic), [], inflow)
     traffic = {"recent": {0: [record()]}, "receivers": [ReceiverFacts("crm", "crm")]} | traffic
     return run_checks(
@@ -187,3 +192,35 @@ def test_a_sidecar_remembers_a_large_record_that_retention_has_deleted():
     world.execute(RunChecks(ClusterSetup({"orders": topic}, HIDDEN), {}, DAY, sender=None))
     (found,) = (r for r in CHECK_REPORT.of(world.view()).results if r.check == "message_size")
     assert found.verdict == "risk" and "100 bytes" in found.detail
+
+
+COUNTED = Change(Op.INSERT, source="shop", transaction=TransactionRow("7", 1))
+FLATTENED = Change(Op.INSERT, is_flattened=True)
+
+
+@pytest.mark.parametrize(
+    ("row", "marks", "verdict", "words"),
+    [
+        (COUNTED, "shop.transaction", "sound", "checked against shop.transaction"),
+        (COUNTED, None, "risk", "transaction_topic, by default shop.transaction"),
+        (Change(Op.INSERT), None, "risk", "provide.transaction.metadata=true"),
+        (Change(Op.INSERT), "shop.transaction", "risk", "provide.transaction.metadata=true"),
+        (FLATTENED, "shop.transaction", "risk", "flattened"),
+        (None, "shop.transaction", "not_checked", "No recent record"),
+    ],
+)
+def test_whether_debeziums_transactions_are_checked(row, marks, verdict, words):
+    found = result("transactions", format="debezium", marks=marks, latest_row=row)
+    assert (found.verdict, words in f"{found.detail} {found.remedy}") == (verdict, True)
+
+
+@pytest.mark.parametrize("row", [None, FLATTENED, Change(Op.INSERT, connector="mongodb")])
+def test_transactions_that_could_not_be_checked_are_not_asked_for(row):
+    assert result("transactions", format="debezium", latest_row=row) is None
+
+
+@pytest.mark.parametrize(("lag", "verdict"), [(0, "risk"), (DAY * 1000, "sound")])
+def test_compaction_must_spare_rows_until_they_are_counted(lag, verdict):
+    topic = {"cleanup.policy": "compact", "min.compaction.lag.ms": str(lag)}
+    assert result("compaction", topic=topic, format="debezium", marks="t").verdict == verdict
+    assert result("compaction", topic=topic, format="debezium") is None
