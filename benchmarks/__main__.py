@@ -9,13 +9,35 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks import backlog, fleet, flood, reaction, sender, streams, throughput, trickle, vault
+from benchmarks import (
+    backlog,
+    debezium,
+    fleet,
+    flood,
+    reaction,
+    sender,
+    streams,
+    throughput,
+    trickle,
+    vault,
+)
 from benchmarks.peers import PEERS
 from tests.support.kafka import Kafka
 
 BENCHMARKS = {
     each.__name__.rpartition(".")[2]: each
-    for each in (throughput, backlog, reaction, trickle, fleet, streams, flood, vault, sender)
+    for each in (
+        throughput,
+        debezium,
+        backlog,
+        reaction,
+        trickle,
+        fleet,
+        streams,
+        flood,
+        vault,
+        sender,
+    )
 }
 
 

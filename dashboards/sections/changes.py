@@ -8,7 +8,7 @@ def panels() -> list[Panel]:
     def by_table(counter: str) -> dict[str, str]:
         return {"{{table}}": f"topk(10, {unless_zero(max_by(one(counter), 'table'), 'table')})"}
 
-    formats = " No data but for GoldenGate, DataWorks and Debezium."
+    formats = " No data but for GoldenGate, DataWorks, Debezium and Canal."
     return [
         graph(
             "Schema changes so far",
@@ -23,6 +23,14 @@ def panels() -> list[Panel]:
             + formats,
             "short",
             by_table("disorder_total"),
+            integers=True,
+        ),
+        graph(
+            "Transactions so far",
+            "Debezium's, by whether all their rows have reached the topic. No data without a"
+            " transaction_topic.",
+            "short",
+            {"{{outcome}}": max_by(one("transactions_total"), "outcome")},
             integers=True,
         ),
         graph(

@@ -1,4 +1,4 @@
-"""Canal's flat JSON, which DataWorks' single-table tasks and TiCDC write too.
+"""Canal's flat JSON, which DataWorks' single-table tasks, TiCDC and Flink CDC write too.
 
 A message holds several rows of one table. It has no place in the source's log: its `id` only
 numbers batches. So neither copies nor disorder can be found.
@@ -34,8 +34,9 @@ def _decode(value: bytes | None, /) -> Change:
         return TOMBSTONE
     message = decode_or_raise(_decode_message, value)
     kind, rows = (message.type or "").upper(), message.data or []
-    if not kind or (message.es is None and message.is_ddl is None):
-        raise Unreadable(Reason.FOREIGN, "the record has no type, or neither es nor isDdl")
+    has_own_field = message.es is not None or message.is_ddl is not None  # Flink CDC gives neither.
+    if not (kind and has_own_field) and not (kind in _ROW_OPS and rows):
+        raise Unreadable(Reason.FOREIGN, "the record has no type of Canal's")
     table, source_ms = table_name(message.database, message.table), _time_ms(message.es)
     if kind in _HEARTBEATS:
         return Change(Op.HEARTBEAT, source_ms=source_ms)

@@ -17,8 +17,11 @@ from exporter.features.changes import state as changes
 from exporter.features.datastreams import position_file, rest
 from exporter.features.merges import runs
 from exporter.features.repair.views import MAX_MOVES
+from exporter.features.transactions import counts, row_numbers
+from exporter.features.transactions import feature as transactions
 from exporter.features.watermarks.views import MAX_REPORTED_TABLES
 from exporter.metrics import model
+from exporter.model import losses
 from exporter.sources import discovery
 from tests.fuzz.trials import QUICK
 from tlsync import _json, change, changeset, headers, report, toplogic
@@ -44,6 +47,12 @@ LIMITS = {
     "A name or an operation in JSON": type_info(_json.Text).max_length,
     "A message of Data Streams": SocketConfig().max_message,
     "An answer of its REST API": rest.MAX_BYTES,
+    "Debezium's transactions that wait for their `END`": counts.MAX_UNENDED,
+    "Rows of one": row_numbers.MAX_BLOCKS * row_numbers.BLOCK_ROWS,
+    "Marks by which it may lag behind its transaction topic": transactions.KEPT_MARKS,
+    "Tables whose transactions are checked": transactions.MAX_TABLES,
+    "Transactions that a gap names": losses.MAX_NAMED_TRANSACTIONS,
+    "Tables that a loss names": losses.MAX_TABLES,
     "Origins": topic.MAX_ORIGINS,
     "Values of the label `origin`": model.MAX_ORIGIN_LABELS,
     "Pairs of table and operation": counters.MAX_LABEL_PAIRS,

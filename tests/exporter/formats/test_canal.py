@@ -20,11 +20,12 @@ def test_each_row_of_a_message_counts_and_equal_ids_are_no_copies(tmp_path):
         canal(3, "ALTER"),
         canal(4, image=row(4, city="Bonn")),
         canal(5, "TRUNCATE"),
+        encode({"type": "DELETE", "database": "shop", "table": "orders", "data": [row(1)]}),
         encode({"type": "MHEARTBEAT", "es": START_MS, "isDdl": False}),
     )
     counts = {each.op: each.count for each in view.operations if each.table == "shop.orders"}
-    assert counts == {"snapshot": 5, "insert": 4, "update": 2, "ddl": 1, "truncate": 1}
-    assert (view.changesets, view.duplicates, view.invalid) == (6, 0, {})
+    assert counts == {"snapshot": 5, "insert": 4, "update": 2, "ddl": 1, "truncate": 1, "delete": 1}
+    assert (view.changesets, view.duplicates, view.invalid) == (7, 0, {})
     assert CHANGES.of(view).tables[0].schema_changes == 1
 
 

@@ -34,6 +34,9 @@ export function timestamp(time, now) {
 }
 
 export function gapRange(gap) {
-  if (gap.origin === null) return `up to ${counted(gap.records ?? 0, "record")}`;
+  if (gap.origin === null) {
+    const lost = counted(gap.records ?? 0, gap.cause === "missing" ? "row" : "record");
+    return gap.lost?.unread === 0 ? lost : `up to ${lost}`;
+  }
   return `revisions ${gap.after === NOTHING ? "" : `after ${gap.after} `}through ${gap.through}`;
 }
