@@ -16,6 +16,7 @@ def panels() -> list[Panel]:
             "short",
             by_table("schema_changes_total"),
             integers=True,
+            width=6,
         ),
         graph(
             "Changes out of order so far",
@@ -24,6 +25,7 @@ def panels() -> list[Panel]:
             "short",
             by_table("disorder_total"),
             integers=True,
+            width=6,
         ),
         graph(
             "Transactions so far",
@@ -32,6 +34,7 @@ def panels() -> list[Panel]:
             "short",
             {"{{outcome}}": max_by(one("transactions_total"), "outcome")},
             integers=True,
+            width=6,
         ),
         graph(
             "Tables in their first load",
@@ -39,5 +42,6 @@ def panels() -> list[Panel]:
             "short",
             {"loading": f"sum({max_by(one('first_load_running'), 'table')})"},
             integers=True,
+            width=6,
         ),
     ]
