@@ -46,8 +46,8 @@ class Log:
 
 
 class MessageTopics(StoredStreams):
-    def __init__(self, stream, folder, others=(), partitions=1):
-        super().__init__(stream, folder, others)
+    def __init__(self, stream, folder, others=(), partitions=1, **clock):
+        super().__init__(stream, folder, others, **clock)
         own = (topic for feature in FEATURES for topic in feature.topics(self.config))
         self._topics = [*stream_topics(self.config), *own]
         self.logs = {t.settings.topic: [Log() for _ in range(partitions)] for t in self._topics}

@@ -9,10 +9,10 @@ from tests.support.world import RaisingFailures
 
 
 class StoredStreams:
-    def __init__(self, stream, folder, others=()):
+    def __init__(self, stream, folder, others=(), now=1_800_000_000.0):
         config = self.config = Config.model_validate({"streams": [stream, *others]})
         self._wiring, self._file = Wiring(config, failures=RaisingFailures()), folder / "state.db"
-        self.now = 1_800_000_000.0
+        self.now = now
         self._start()
 
     def __enter__(self):

@@ -101,7 +101,7 @@ class Transactions(Feature[str, TransactionsState]):
 
     def on_records(self, batch: Batch) -> None:
         state, counts, records = self.state, self.state.counts, batch.records
-        self._note_unread_records(max(records.times_ms))
+        self._note_unread_records(batch)
         numbers, first_sent_ms = defaultdict[Key, list[int]](list), dict[Key, int]()
         for change, fault, sent_ms in zip(
             batch.changes, records.faults, records.times_ms, strict=True
@@ -122,7 +122,7 @@ class Transactions(Feature[str, TransactionsState]):
         ledger, counts, self._now = self.stream.snapshot, self.state.counts, now
         if ledger.poll and ledger.poll.compacted is not None:
             self._is_compacted = ledger.poll.compacted
-        self._note_unread_records(0)
+        self._note_unread_records(None)
         if not _takes_writes(ledger):
             self._writable_since = now.monotonic
         topic = self.stream.other_stream(self.state.topic)
@@ -161,22 +161,24 @@ class Transactions(Feature[str, TransactionsState]):
             state.tables.add(table)
             read_ms = state.marks.last_sent_ms.values()
             state.counts.skipped_sent_ms = max([state.counts.skipped_sent_ms, *read_ms])
+        if 0 < (change.source_ms or 0) < state.counts.judged.forgotten_ms:
+            # A copy from the vault brings no END, and its transaction may be forgotten.
+            state.counts.skipped_sent_ms = max(state.counts.skipped_sent_ms, sent_ms)
         return (change.transaction.id, table) if change.transaction else None
 
-    def _note_unread_records(self, latest_sent_ms: int) -> None:
-        """Those that were deleted, truncated or compacted away before the tail came to them."""
+    def _note_unread_records(self, batch: Batch | None) -> None:
+        """Those that went before the tail came to them, or came while this check was off."""
         if (plan := self.stream.tail_plan) is None:
             return
         for partition, log in self.stream.journal.logs.items():
             now = ReadLog(plan.topic_generation, log.truncations, log.journal_end, log.count)
             before = self.state.logs.get(partition, replace(now, end=0, records=0))
-            is_same_log = (before.generation, before.truncations) == (
-                now.generation,
-                now.truncations,
-            )
-            has_holes = now.end - before.end > now.records - before.records and self._is_compacted
-            if not is_same_log or has_holes or log.unseen_between(before.end, now.end):
-                self.state.counts.note_uncounted(max(latest_sent_ms, int(self._now.wall * 1000)))
+            given = len(batch.records) if batch and batch.partition == partition else 0
+            is_whole = now == replace(before, end=now.end, records=before.records + given)
+            has_holes = self._is_compacted and now.end - before.end > given
+            if not is_whole or has_holes or log.unseen_between(before.end, now.end):
+                sent_ms = batch.records.times_ms if batch else []
+                self.state.counts.note_uncounted(max([int(self._now.wall * 1000), *sent_ms]))
             self.state.logs[partition] = now
 
     def _has_baseline(self, ledger: LedgerSnapshot) -> bool:

@@ -10,7 +10,7 @@ from exporter.features.transactions import counts
 from exporter.features.transactions.feature import TRANSACTIONS
 from exporter.model.commands import Acknowledge
 from tests.support.changes import START_MS, debezium, encode, transaction_mark, with_transaction
-from tests.support.message_topics import MessageTopics
+from tests.support.message_topics import Log, MessageTopics
 
 ORDERS, ITEMS, MARKS = "shop.public.orders", "shop.public.items", "shop.transaction"
 LATE = 31
@@ -131,6 +131,27 @@ def test_the_end_of_a_transaction_that_is_sent_again_in_part_is_no_gap(
     shop.rows(1, 3)
     shop.end(1, orders=3)
     assert (shop.lacking(), shop.blind_spots()) == ([], [])
+
+
+def test_copies_from_the_vault_need_no_end(shop, monkeypatch):
+    monkeypatch.setattr(counts, "REMEMBERED", 2)
+    for id in range(1, 12):
+        shop.transaction(id, 1)
+    shop.settle()
+    shop.send(ORDERS, with_transaction(debezium(1), "1:1", 1))
+    assert (shop.lacking(), shop.view().warnings) == ([], [])
+
+
+@pytest.mark.parametrize("was_on_before", [False, True])
+def test_rows_that_were_read_while_the_check_was_off_are_no_gap(tmp_path, was_on_before):
+    logs, now = {}, 1_800_000_000.0
+    for id, is_on in enumerate([was_on_before, False, True], 1):
+        with Shop(stream(ORDERS) | ({} if is_on else {"debezium": {}}), tmp_path, now=now) as shop:
+            shop.logs = logs = shop.logs | {MARKS: [Log()]} | logs
+            shop.settle()
+            shop.transaction(id, 2)
+            assert shop.lacking() == []
+            now = shop.now
 
 
 def test_a_connector_that_counts_again_from_1_leaves_a_blind_spot(shop):
