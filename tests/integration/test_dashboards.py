@@ -13,6 +13,7 @@ from tests.support.waiting import wait_for
 COUNTS = ("Open gaps", "Stopped", "Stuck", "Lagging", "Cannot tell", "Sidecars down")
 # TL-Sync has none of these. test_formats.py gives them data.
 OF_DATABASE_CHANGES = ("schema_changes_total", "disorder_total", "first_load_running")
+OF_DATABASE_CHANGES += ("transactions_total",)
 OF_DATA_STREAMS = ("socket_", "datastream_", "position_")  # See test_data_streams.py.
 RECEIVERS = "/api/v1/streams/orders/receivers"
 

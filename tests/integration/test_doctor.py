@@ -23,7 +23,7 @@ from tests.support.secure_kafka import SecureKafka
 from tests.support.sidecar import Sidecar, tlsync
 from tests.support.waiting import wait_for
 
-ALL = {check.__name__ for check in CHECKS}
+ALL = {check.__name__ for check in CHECKS} - {"transactions"}  # That one is for Debezium.
 OF_BROKERS = {"auto_creation", "log_directories", "offset_expiry"}
 HOUR = 3600
 TOOLS = {

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from tests.support.alerting import prometheus_config
-from tests.support.changes import BUILDERS, row
+from tests.support.changes import BUILDERS, row, transaction_mark, with_transaction
 from tests.support.encodings import Avro
 from tests.support.grafana import PANELS, queries
 from tests.support.monitoring import Prometheus
@@ -53,6 +53,22 @@ def test_the_dashboard_shows_a_load_a_schema_change_and_disorder(topic, crm, wat
     wait_for(shown, equals=[("public.orders", 1), ("none", 0), (None, 1)])
     topic.send_bytes(debezium(5), debezium(1, "r", "notes", snapshot="last"))
     wait_for(shown, equals=[("public.orders", 1), ("public.orders", 1), (None, 0)])
+
+
+def test_the_dashboard_and_the_doctor_show_that_transactions_are_checked(
+    kafka, topic, crm, new_topic, watch, start
+):
+    marks = new_topic(kafka)
+    settings = {"debezium": {"transaction_topic": marks.name}}
+    sidecar = watch(crm, format="debezium", stream_settings=settings)
+    prometheus = start(Prometheus, prometheus_config(sidecars=[sidecar.address]))
+    topic.send_bytes(with_transaction(BUILDERS["debezium"](1), "7:1", 1))
+    sidecar.wait_for_metric("changesets_total", 1)
+    marks.send_bytes(transaction_mark("7:2", {"public.orders": 1}))
+
+    (query,) = queries(PANELS["stream: Transactions so far"])
+    wait_for(lambda: {of["outcome"] for of, n in prometheus.query(query) if n}, equals={"complete"})
+    sidecar.wait_for_metric("doctor_risk", 0, check="transactions")
 
 
 def test_records_wait_for_a_registry_that_is_away(topic, crm, watch, cleanup):

@@ -83,12 +83,12 @@ class Repair(Feature[RepairSettings, RepairState]):
             dialects[None] = dialect_of_url(hook.sql)
         return RepairSettings(
             dialects,
-            FORMATS[stream.format](stream).reload,
             can_repair(stream),
             has_vault=stream.vault is not None,
             has_resend_hook=hook is not None,
             automatic=stream.repair.automatic and can_repair(stream),
             delete_records=stream.repair.delete_records,
+            reload=FORMATS[stream.format](stream).reload,
         )
 
     @staticmethod

@@ -131,7 +131,7 @@ class Planner:
         tables = list(lost.row_counts) if lost else []
         if self._ledger.settings.chained:
             detail = "Which changesets went is not known, so none can be asked for again. "
-        elif lost is None or lost.unread or OVERFLOW in tables:
+        elif not _is_named_whole(gap) or OVERFLOW in tables:
             carried = {table for table, _ in self._ledger.counters.operations}
             tables += [t for t in sorted(carried) if not any(n.endswith(t) for n in tables)]
             detail = "Not all of what went was read, so take every table of this topic. "
@@ -261,6 +261,14 @@ class Planner:
                 "It is idempotent, so its offset need not move. The gap ends once it commits them.",
                 [self._command("resume", "--force", "--reason", "applying the copies")],
             )
+
+
+def _is_named_whole(gap: Gap) -> bool:
+    """What a gap had lost before an upgrade has no name."""
+    if gap.lost is None or gap.lost.unread:
+        return False
+    offsets = sum(each.last - each.first + 1 for each in gap.lost.offsets)
+    return gap.is_of_missing_rows or offsets >= (gap.records or 0)
 
 
 def ended_since_stop(receiver: ReceiverSnapshot) -> list[Gap]:

@@ -8,9 +8,9 @@ from exporter.formats.dialects import Dialect
 
 class RepairSettings(Struct, frozen=True):
     dialects: dict[str | None, Dialect] = {}  # Of the receivers' databases. None is the sender's.
-    reload: Reload = Reload()
     can_repair: bool = False
     has_vault: bool = False
     has_resend_hook: bool = False
     automatic: bool = False
     delete_records: bool = False
+    reload: Reload = Reload()

@@ -58,7 +58,7 @@ ADDED_BLIND_SPOT = re.compile(r'590-53\]\.blind_spots |blind_spots_open{stream="
 # That release let these watermarks lie 27 s in the future, after one date that was ahead.
 FUTURE_WATERMARK = re.compile(r"(?<=watermark).*1\.?780000(039\.?889|012\.?999)")
 ADDED_SERIES = re.compile(r'reason="unknown_schema".* 0\.0$')
-ADDED_ADVICE = re.compile(r" If it runs and assigns its partitions,[^.]*\.")
+ADDED_ADVICE = re.compile(r" If it runs and assigns its partitions,[^.]*\.| Offsets: [^.]*\.")
 SETS = {
     *("recent", "older", "discovered_receivers"),
     *("explained_origins", "origins_without_baseline", "legacy_origins"),
