@@ -8,8 +8,9 @@ from typing import NamedTuple
 from exporter.config import StreamConfig
 from exporter.formats.base import Contents, Message, Reload, can_decode, headers_of
 from exporter.formats.changes import ChangeFormat
-from exporter.formats.schema_registry import json_values, registry_of
-from tlsync import Change, Unreadable, debezium
+from exporter.formats.schema_registry import as_json, names_a_schema, registry_of
+from tlsync import Change, debezium
+from tlsync.change import Skimmed
 from tlsync.debezium.positions import describe_position
 
 _SNAPSHOT_ADVICE = (
@@ -40,18 +41,22 @@ class DebeziumFormat(ChangeFormat):
         self._prefix, self._registry = settings.added_prefix, registry_of(stream)
         self.may_block = self._registry is not None
         self.reload = SnapshotSignal(_SNAPSHOT_ADVICE, settings.signal_table)
-        # A skim leaves out the row's number in its transaction.
-        self.skim = None if settings.transaction_topic else debezium.skim
+        if not settings.transaction_topic:  # A skim leaves out the row's number in its transaction.
+            self.skim = self._skim_encoded if self._registry else debezium.skim
 
     def read(self, messages: Sequence[Message]) -> Contents:
-        values = json_values(messages, self._registry)
+        values = [each.value() for each in messages]
 
         def decode(index: int) -> Change:
-            if isinstance(value := values[index], Unreadable):
-                raise value
+            value = as_json(values[index], self._registry)
             return debezium.decode(value, _headers(messages[index]), self._prefix)
 
         return self._read(messages, values, decode)
+
+    def _skim_encoded(self, value: bytes) -> Skimmed | None:
+        if self._registry and names_a_schema(value):
+            return self._registry.skim(value)
+        return debezium.skim(value)
 
     def describe_position(self, change: Change, position: int) -> str:
         return describe_position(change.connector, position)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from exporter.core.log.journal import JournalReader
 from exporter.formats.base import Contents, Format, Message, undecoded_records
-from exporter.formats.schema_registry import Registry, json_values
+from exporter.formats.schema_registry import Registry, as_json
 from exporter.model.records import Offsets
 from tlsync import Unreadable
 from tlsync.debezium.transactions import decode_end
@@ -24,11 +24,9 @@ class MarksFormat(Format):
 
     def read(self, messages: Sequence[Message]) -> Contents:
         records = undecoded_records(messages)
-        for index, value in enumerate(json_values(messages, self._registry)):
+        for index, message in enumerate(messages):
             try:
-                if isinstance(value, Unreadable):
-                    raise value
-                if end := decode_end(value):
+                if end := decode_end(as_json(message.value(), self._registry)):
                     records.source_positions[index] = end.id
                     records.source_times_ms[index] = end.source_ms
                     records.row_counts[index] = end.row_counts

@@ -3,24 +3,34 @@
 Such a value is a zero byte, the schema's id in four, and then Avro, Protobuf or JSON.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Protocol
+from typing import NamedTuple, Protocol, TypeGuard
 
 from exporter.config import ConfigError, StreamConfig
-from exporter.formats.base import Message
-from tlsync import Unreadable
+from tlsync.change import Skimmed
 
 AVRO = "avro"  # What such values are called without a registry, which alone could tell.
 HEADER_BYTES = 5
 
 
+class Reader(NamedTuple):
+    """Of one schema. Both functions take what follows the header, and may raise anything."""
+
+    to_json: Callable[[bytes], bytes]
+    skim: Callable[[bytes], Skimmed | None]
+
+
 class Registry(Protocol):
-    def to_json(self, schema_id: int, body: bytes) -> bytes:
-        """May block. Raises Unreadable or CannotDecodeYet."""
+    """For values that name a schema. Both may block, and raise Unreadable or CannotDecodeYet."""
+
+    def to_json(self, value: bytes) -> bytes: ...
+
+    def skim(self, value: bytes) -> Skimmed | None:
+        """Like `debezium.skim`. Its key for a table and operation may be another."""
 
 
-def names_a_schema(value: bytes | None) -> bool:
+def names_a_schema(value: bytes | None) -> TypeGuard[bytes]:
     return value is not None and len(value) >= HEADER_BYTES and value[0] == 0
 
 
@@ -34,19 +44,9 @@ def registry_of(stream: StreamConfig) -> Registry | None:
         raise ConfigError(f"schema_registry of {stream.name}: {error}") from None
 
 
-def json_values(
-    messages: Sequence[Message], registry: Registry | None
-) -> list[bytes | Unreadable | None]:
-    """Raises CannotDecodeYet."""
-    values = [each.value() for each in messages]
-    for index, value in enumerate(values) if registry else ():
-        if registry and names_a_schema(value):
-            schema_id = int.from_bytes(value[1:HEADER_BYTES])
-            try:
-                values[index] = registry.to_json(schema_id, value[HEADER_BYTES:])
-            except Unreadable as error:
-                values[index] = error
-    return values
+def as_json(value: bytes | None, registry: Registry | None) -> bytes | None:
+    """Raises Unreadable or CannotDecodeYet."""
+    return registry.to_json(value) if registry and names_a_schema(value) else value
 
 
 @lru_cache(16)

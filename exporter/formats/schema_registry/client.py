@@ -1,17 +1,15 @@
 """Asks the registry for each schema once. It only ever reads."""
 
 import time
-from collections.abc import Callable
-from typing import Any
 
-import msgspec
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from exporter.formats.base import CannotDecodeYet
-from exporter.formats.schema_registry import avro, protobuf
+from exporter.formats.schema_registry import HEADER_BYTES, Reader, avro, protobuf
 from exporter.model.events import Problem
-from tlsync import Reason, Unreadable
+from tlsync import Reason, Unreadable, debezium
+from tlsync.change import Skimmed
 
 TIMEOUT = 5
 UNKNOWN_FOR = 30  # Seconds until the registry is asked again for an id that it lacked.
@@ -28,23 +26,31 @@ class SchemaRegistry:
     def __init__(self, properties: dict[str, str]) -> None:
         # The tail does the retrying, and meanwhile reads other topics.
         self._client = SchemaRegistryClient({**properties, "timeout": TIMEOUT, "max.retries": 0})
-        self._converters: dict[int, Callable[[bytes], bytes]] = {}
+        self._readers: dict[bytes, Reader] = {}  # By the header of their values.
         self._unknown_at: dict[int, float] = {}
 
-    def to_json(self, schema_id: int, body: bytes) -> bytes:
-        convert = self._converters.get(schema_id) or self._load(schema_id)
+    def to_json(self, value: bytes) -> bytes:
+        reader = self._readers.get(header := value[:HEADER_BYTES]) or self._load(header)
         try:
-            return convert(body)
+            return reader.to_json(value[HEADER_BYTES:])
         except Exception:  # Each library has errors of its own, which may quote the record.
             raise Unreadable(Reason.MALFORMED, "the record does not fit its schema") from None
 
-    def _load(self, schema_id: int) -> Callable[[bytes], bytes]:
-        if len(self._converters) + len(self._unknown_at) >= MAX_SCHEMAS:
-            self._converters, self._unknown_at = {}, {}
+    def skim(self, value: bytes) -> Skimmed | None:
+        reader = self._readers.get(header := value[:HEADER_BYTES]) or self._load(header)
+        try:
+            return reader.skim(value[HEADER_BYTES:])
+        except Exception:  # The record is then decoded in full, which names its fault.
+            return None
+
+    def _load(self, header: bytes) -> Reader:
+        schema_id = int.from_bytes(header)
+        if len(self._readers) + len(self._unknown_at) >= MAX_SCHEMAS:
+            self._readers, self._unknown_at = {}, {}
         if time.monotonic() - self._unknown_at.get(schema_id, -UNKNOWN_FOR) >= UNKNOWN_FOR:
-            if (schemas := self._fetch(schema_id)) and (convert := _converter(schemas)):
-                self._converters[schema_id] = convert
-                return convert
+            if (schemas := self._fetch(schema_id)) and (reader := _reader(schemas)):
+                self._readers[header] = reader
+                return reader
             self._unknown_at[schema_id] = time.monotonic()
         raise Unreadable(Reason.UNKNOWN_SCHEMA, "the registry has no usable schema with its id")
 
@@ -73,17 +79,15 @@ class SchemaRegistry:
                 found[name] = referred
 
 
-def _converter(schemas: dict[str, Schema]) -> Callable[[bytes], bytes] | None:
+def _reader(schemas: dict[str, Schema]) -> Reader | None:
     kind = [*schemas.values()][-1].schema_type
     if kind == "JSON":
-        return bytes
+        return Reader(bytes, debezium.skim)
     texts = {name: each.schema_str or "" for name, each in schemas.items()}
     try:
-        read: Callable[[bytes], Any] = (protobuf if kind == "PROTOBUF" else avro).reader(texts)
+        return protobuf.reader(texts) if kind == "PROTOBUF" else avro.reader(texts)
     except Exception:  # Each library has errors of its own for a schema that it cannot use.
         return None
-    encode = msgspec.json.Encoder().encode
-    return lambda body: encode(read(body))
 
 
 def _refusal(schema_id: int, status: int) -> Problem:

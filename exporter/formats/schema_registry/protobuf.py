@@ -1,12 +1,17 @@
 """Reads Protobuf by its descriptors, into the values that Connect's JSON would hold."""
 
 from base64 import b64decode
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
+import msgspec
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import Message
+
+from exporter.formats.schema_registry import Reader
+from tlsync import debezium
+from tlsync.change import Skimmed
 
 # The packages that hold the files which a registry takes for granted.
 _BUILT_IN = {
@@ -20,7 +25,7 @@ def is_built_in(file: str) -> bool:
     return file.startswith(tuple(_BUILT_IN))
 
 
-def reader(schemas: Mapping[str, str]) -> Callable[[bytes], Any]:
+def reader(schemas: Mapping[str, str]) -> Reader:
     """The last of the schemas is the writer's."""
     pool = descriptor_pool.DescriptorPool()
     for name, text in schemas.items():
@@ -29,14 +34,19 @@ def reader(schemas: Mapping[str, str]) -> Callable[[bytes], Any]:
         _add(pool, file)
     types, messages = file.message_type, pool.FindFileByName(name).message_types_by_name
 
-    def read(body: bytes) -> Any:
+    def parse(body: bytes) -> Any:
         (first, *path), start = _message_indexes(body)
         descriptor = messages[types[first].name]
         for index in path:
             descriptor = descriptor.nested_types[index]
-        return _plain(message_factory.GetMessageClass(descriptor).FromString(body[start:]))
+        return message_factory.GetMessageClass(descriptor).FromString(body[start:])
 
-    return read
+    def skim(body: bytes) -> Skimmed | None:
+        event = parse(body)
+        source = {field.name: _plain(value) for field, value in event.source.ListFields()}
+        return debezium.skim(msgspec.json.encode({"source": source, "op": _plain(event.op)}))
+
+    return Reader(lambda body: msgspec.json.encode(_plain(parse(body))), skim)
 
 
 def _add(pool: descriptor_pool.DescriptorPool, file: descriptor_pb2.FileDescriptorProto) -> None:
@@ -65,6 +75,8 @@ def _message_indexes(body: bytes) -> tuple[list[int], int]:
 
 def _plain(value: Any) -> Any:
     """Unlike MessageToDict it keeps numbers, and every field: a null is no dropped column."""
+    if isinstance(value, (str, int, float, bytes)):
+        return value
     if isinstance(value, Message):
         given = {field.name: _plain(each) for field, each in value.ListFields()}
         if value.DESCRIPTOR.file.name == "google/protobuf/wrappers.proto":
@@ -73,8 +85,6 @@ def _plain(value: Any) -> Any:
             f.name: None if f.has_presence else f.default_value for f in value.DESCRIPTOR.fields
         }
         return unset | given
-    if isinstance(value, str | bytes | int | float):
-        return value
     if isinstance(value, Mapping):
         return sorted((key, _plain(each)) for key, each in value.items())
     return list(map(_plain, value))

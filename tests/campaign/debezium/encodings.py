@@ -2,12 +2,15 @@
 
 import json
 import tarfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
+from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from exporter.config import StreamConfig
+from exporter.formats.debezium import DebeziumFormat
 from tests.support import changes
 from tests.support.connect import PLUGINS, Connect
 from tests.support.encodings import JsonSchema, Protobuf, framed
@@ -82,6 +85,7 @@ def run(folder, kafka, postgres):
                 _change_a_table(shop, connect, settings, sidecar)
                 if debezium:
                     sidecar.wait_for_metric("transactions_total", 3, outcome="complete")
+                    _check_skims(kafka, shop.topic("orders"), registry)
             yield name, "Every count is right"
 
         for name, serialize in _serializers(registry).items():
@@ -107,6 +111,25 @@ def _change_a_table(shop, connect, settings, sidecar):
     table = {"table": "public.orders", "schema_changes": 1, "disorder": 0, "loading": False}
     assert (stream["changes"]["tables"], stream["duplicates"]) == ([table], 0), json.dumps(stream)
     assert "Secret" not in sidecar.everything_shown()
+
+
+def _check_skims(kafka, topic, registry):
+    """The sidecar skims only when it is behind, which so small a workload never makes it."""
+    own = {"format": "debezium", "schema_registry": {"url": registry.confluent_url}}
+    format = DebeziumFormat(StreamConfig(name="orders", topic=topic, **own))
+    with closing(Consumer(kafka.own_client_config() | {"group.id": "skims"})) as consumer:
+        partitions = consumer.list_topics(topic).topics[topic].partitions
+        consumer.assign([TopicPartition(topic, each, 0) for each in partitions])
+        messages = consumer.consume(sum(DONE.values()) + DONE["delete"], 60)  # With tombstones.
+    decoded = format.read(messages).changes
+    streamed = [
+        (m, each) for m, each in zip(messages, decoded, strict=True) if each and each.position
+    ]
+    assert len(streamed) == sum(DONE.values()) - DONE["snapshot"]
+    for message, change in streamed:
+        kind, *skimmed = format.skim(message.value())
+        assert skimmed == [change.position, change.source_ms]
+        assert isinstance(kind[0], bytes), "It went through fastavro."
 
 
 def _counts(sidecar):

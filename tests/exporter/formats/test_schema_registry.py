@@ -53,6 +53,29 @@ def test_it_reads_as_json_does_through_a_change_of_schema(tmp_path, registry, en
     assert registry.requests == ["/schemas/ids/1", "/schemas/ids/2"]
 
 
+@each_encoding
+@pytest.mark.parametrize("connector", ["postgresql", "mysql"])
+def test_a_skim_gives_what_that_of_json_gives(registry, encoding, connector):
+    events = [debezium(5, op, connector=connector) for op in "cudr"]
+    serialize = registry.serializer(encoding(events[0]))
+    skim = FORMATS["debezium"](StreamConfig(**stream(registry.url))).skim
+    *skimmed, snapshot_row = [skim(serialize(each)) for each in events]
+    assert [each[1:] for each in skimmed] == [skim(each)[1:] for each in events[:3]]
+    assert (len({kind for kind, _, _ in skimmed}), snapshot_row) == (3, None)
+
+
+@each_encoding
+def test_bad_records_in_a_large_batch_cost_only_themselves(registry, encoding):
+    serialize = registry.serializer(encoding(debezium(1)))
+    values = [serialize(debezium(n)) for n in range(100)]
+    values[30] = values[30][:-1]
+    faults = read(registry, *values).records.faults
+    assert [index for index, fault in enumerate(faults) if fault] == [30]
+    values[60] = framed(99, b"")
+    faults = read(registry, *values).records.faults
+    assert [index for index, fault in enumerate(faults) if fault] == [30, 60]
+
+
 def test_an_avro_schema_may_refer_to_others_and_hold_dates_that_python_cannot(registry):
     event = debezium(1, image={"day": 10**8})
     encoding = Avro(event)
