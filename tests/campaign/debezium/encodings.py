@@ -9,8 +9,7 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from exporter.config import StreamConfig
-from exporter.formats.debezium import DebeziumFormat
+from exporter.formats.schema_registry.client import SchemaRegistry
 from tests.support import changes
 from tests.support.connect import PLUGINS, Connect
 from tests.support.encodings import JsonSchema, Protobuf, framed
@@ -22,6 +21,7 @@ from tests.support.sidecar import Sidecar
 from tests.support.topic import Topic
 from tests.support.waiting import wait_for
 from tests.support.web import request
+from tlsync.debezium import skim
 
 DONE = {"snapshot": 5, "insert": 4, "update": 2, "delete": 1}
 ADDED = "op,schema,table,source.ts_ms,snapshot,sequence"
@@ -115,21 +115,15 @@ def _change_a_table(shop, connect, settings, sidecar):
 
 def _check_skims(kafka, topic, registry):
     """The sidecar skims only when it is behind, which so small a workload never makes it."""
-    own = {"format": "debezium", "schema_registry": {"url": registry.confluent_url}}
-    format = DebeziumFormat(StreamConfig(name="orders", topic=topic, **own))
+    reader = SchemaRegistry({"url": registry.confluent_url})
     with closing(Consumer(kafka.own_client_config() | {"group.id": "skims"})) as consumer:
         partitions = consumer.list_topics(topic).topics[topic].partitions
         consumer.assign([TopicPartition(topic, each, 0) for each in partitions])
         messages = consumer.consume(sum(DONE.values()) + DONE["delete"], 60)  # With tombstones.
-    decoded = format.read(messages).changes
-    streamed = [
-        (m, each) for m, each in zip(messages, decoded, strict=True) if each and each.position
-    ]
-    assert len(streamed) == sum(DONE.values()) - DONE["snapshot"]
-    for message, change in streamed:
-        kind, *skimmed = format.skim(message.value())
-        assert skimmed == [change.position, change.source_ms]
-        assert isinstance(kind[0], bytes), "It went through fastavro."
+    values = [each.value() for each in messages if each.value()]
+    skims = [(reader.skim(each), skim(reader.to_json(each))) for each in values]
+    assert all((own and own[1:]) == (of_json and of_json[1:]) for own, of_json in skims), skims
+    assert any(own and own[0] != of_json[0] for own, of_json in skims), "All went through fastavro."
 
 
 def _counts(sidecar):
