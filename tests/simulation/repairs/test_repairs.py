@@ -26,11 +26,12 @@ SABOTAGES = {
     "no offset is moved": (procedure, "moves_due", lambda *_: []),
     "lost records are not kept": (capture, "_start_of", lambda *_: capture.Position(2**62, 0)),
 }
+TELLING_SEEDS = [69, 38, 5]  # One for each sabotage. They come first only to save time.
 
 
 @pytest.mark.parametrize("sabotage", SABOTAGES.values(), ids=SABOTAGES)
 def test_the_oracle_catches(sabotage, monkeypatch, tmp_path):
     monkeypatch.setattr(*sabotage)
     with pytest.raises(AssertionError, match=r"harmed|over a hole|too soon|stuck"):
-        for seed in SEEDS:
+        for seed in [*TELLING_SEEDS, *SEEDS]:
             check(seed, tmp_path)
