@@ -76,7 +76,11 @@ def configure(level: str = "info", style: str = "auto") -> None:
     _handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared)
     )
-    logging.basicConfig(handlers=[_handler], level=level.upper(), force=True)
+    # Python's libraries log only warnings: below that they quote URLs with passwords, and tokens.
+    own_level = logging.getLevelNamesMapping()[level.upper()]
+    logging.basicConfig(handlers=[_handler], level=max(own_level, logging.WARNING), force=True)
+    for name in ("exporter", "tlsync", "librdkafka"):  # The last is quiet unless `debug` is set.
+        logging.getLogger(name).setLevel(own_level)
     structlog.configure(
         processors=[*shared, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),

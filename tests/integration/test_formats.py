@@ -73,7 +73,7 @@ def test_the_dashboard_and_the_doctor_show_that_transactions_are_checked(
 
 def test_records_wait_for_a_registry_that_is_away(topic, crm, watch, cleanup):
     registry, debezium = cleanup.enter_context(SchemaRegistry()), BUILDERS["debezium"]
-    settings = {"schema_registry": {"url": registry.url}}
+    settings = {"schema_registry": {"url": registry.url.replace("//", "//me:Secret@")}}
     sidecar = watch(crm, format="debezium", stream_settings=settings, stop_on_gap=True)
     registry.status, avro = 503, registry.serializer(Avro(debezium(1)))
     crm.commit(topic.send_bytes(avro(debezium(1)), avro(debezium(2))) + 1)
@@ -83,3 +83,4 @@ def test_records_wait_for_a_registry_that_is_away(topic, crm, watch, cleanup):
     sidecar.wait_for_metric("changesets_total", 2)
     wait_for(lambda: sidecar.health()["status"], equals="pass")
     assert (sidecar.stream()["invalid"], sidecar.gaps()) == ({}, [])
+    assert "Secret" not in sidecar.everything_shown()
