@@ -1,4 +1,4 @@
-"""Skims an envelope in Avro, at a fifth of the cost of reading it with fastavro.
+"""Skims an envelope in Avro, at a quarter of the cost of reading it with fastavro.
 
 Avro has no tags. A record is its fields in order, and each is one of:
 
@@ -56,14 +56,14 @@ def skimmer(schema: Any, named: dict[str, Any]) -> Skim | None:
     try:
         fields = _fields(schema, named, "", count())
         split = [each.path for each in fields].index("source")
-        images, rest = fields[:split], re.compile(_pattern(fields[split:]).encode(), re.DOTALL)
+        # The last group never matches. It stands for each field that the connector lacks.
+        rest = re.compile(f"{_pattern(fields[split:])}((?!))?".encode(), re.DOTALL)
     except (KeyError, TypeError, ValueError, RecursionError, re.error):
         return None
     if not rest.groupindex.keys() >= {"op", "source_table", "source_ts_ms"}:
         return None
-    # A connector that lacks a field gets this last group for it, which never matches.
-    match = re.compile(rest.pattern + b"((?!))?", re.DOTALL).fullmatch
-    groups = [rest.groupindex.get(path, rest.groups + 1) for path in _SKIMMED]
+    images, match = fields[:split], rest.fullmatch
+    groups = [rest.groupindex.get(path, rest.groups) for path in _SKIMMED]
 
     def skim(body: bytes) -> Skimmed | None:
         if not (found := match(body, _skip(body, 0, images))):
