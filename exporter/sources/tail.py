@@ -153,7 +153,7 @@ class Tail:
             self._consumer.incremental_unassign(partitions)
 
     def _close(self) -> None:
-        """Its streams need new plans: a client that is assigned anew detects no truncation."""
+        """Its streams need new plans: a client that is assigned again detects no truncation."""
         for reader in self._readers.values():
             reader.end()
         if self._consumer is not None:
