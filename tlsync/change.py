@@ -91,6 +91,8 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     transaction: TransactionRow | None = None
     is_flattened: bool = False
     """It has lost its envelope to a transform, which may also drop events."""
+    begins_load: bool = False
+    """It is marked as its table's first row in a full load."""
 
     @property
     def full_table(self) -> str:

@@ -74,8 +74,9 @@ class RowsArrived(Struct, frozen=True):
 
 
 class RowsUnchecked(Struct, frozen=True):
-    """A transaction lacks rows, which may be among records that the sidecar has not read."""
+    """Rows may not have reached the topic, and no count can decide it."""
 
+    reason: str  # Of the blind spot.
     at: float
 
 

@@ -45,6 +45,7 @@ _WHY_BLIND = {
     "unsent": "the sender says that it has sent more than the sidecar has seen",
     "copies": "copies were lost that it may have begun to apply, and would leave it old values",
     "uncounted": "a transaction lacks rows that may be among records which the sidecar missed",
+    "new_snapshot": "a new snapshot began, as when a connector loses its offsets and skips deletes",
     "raced": "records were committed and deleted between two polls, in an unknown order",
 }
 

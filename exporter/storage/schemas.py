@@ -437,7 +437,7 @@ LEDGER_PARTS = (
         "progress",
         dict[str, StoredProgress],
         dict[str, Progress],
-        (upgrades.progress_2, upgrades.progress_3, upgrades.progress_4),
+        (upgrades.progress_2, upgrades.progress_3, upgrades.progress_4, upgrades.progress_5),
     ),
     Part("gaps", dict[str, StoredGapBook], dict[str, GapBook], (upgrades.gaps_2, upgrades.gaps_3)),
     Part("control", StoredControl, Control),

@@ -61,6 +61,11 @@ def progress_4(receivers: Data) -> Data:
     return receivers
 
 
+def progress_5(receivers: Data) -> Data:
+    """Adds the blind spot `new_snapshot`, for which an older release has no words."""
+    return receivers
+
+
 def gaps_2(books: Data) -> Data:
     """Adds whether the receiver would skip copies."""
     for book in books.values():

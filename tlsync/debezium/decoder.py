@@ -35,6 +35,7 @@ _STREAMED_OPS = {
 }
 # An incremental snapshot runs beside the stream and marks no end, so its rows have no state.
 _LOADS = {"last": Load.ALL_DONE, "last_in_data_collection": Load.DONE, "incremental": None}
+_FIRST_ROWS = ("first", "first_in_data_collection")
 _NO_SNAPSHOT = (None, False, "false", "")
 _NAME_THEIR_DATABASE = ("sqlserver", "oracle")
 _DONE = Load.DONE  # Bound once, as an enum lookup for each record costs as much as a call.
@@ -168,6 +169,7 @@ def _change(outer: Envelope, is_flattened: bool = False) -> Change:
             connector=connector,
             catalog=catalog,
             is_flattened=is_flattened,
+            begins_load=source.snapshot in _FIRST_ROWS,
         )
     elif event.ddl is not ABSENT and source.snapshot in _NO_SNAPSHOT:
         op, content, columns = Op.DDL, crc32(event.ddl, seed), None

@@ -27,8 +27,8 @@ def record_rows(receiver: Receiver, event: RowsMissing | RowsArrived | RowsUnche
             if len(left) < len(progress.missing_rows):
                 progress.missing_rows, progress.copies_end = left, receiver.topic.read_to
         case RowsUnchecked():
-            progress.blind_spots = [s for s in progress.blind_spots if s.reason != "uncounted"]
-            receiver.add_blind_spot(BlindSpot("uncounted", event.at))
+            progress.blind_spots = [s for s in progress.blind_spots if s.reason != event.reason]
+            receiver.add_blind_spot(BlindSpot(event.reason, event.at))
 
 
 def contents_of(missing: list[MissingRows]) -> LostContents:

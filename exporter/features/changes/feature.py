@@ -1,4 +1,4 @@
-"""Shows each table's statistics, and tells the ledger which records are duplicates."""
+"""Shows each table's statistics, and tells the ledger of duplicates and new snapshots."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from exporter.features.changes.state import PART, ChangesState
 from exporter.formats.schema_registry import AVRO
 from exporter.metrics.model import of_stream
 from exporter.model.clock import Instant
-from exporter.model.events import Batch, DuplicatesFound
+from exporter.model.events import Batch, DuplicatesFound, RowsUnchecked
 from exporter.model.records import OVERFLOW
 from exporter.status.states import source_problem
 from exporter.status.views import Section, StreamView
@@ -62,8 +62,11 @@ class ChangeStatistics(Feature[object, ChangesState]):
 
     def on_records(self, batch: Batch) -> None:
         is_read_whole = self.stream.journal.logs[batch.partition].journal_start == 0
-        if offsets := self.state.add(batch, is_read_whole):
-            self.stream.apply(DuplicatesFound(batch.partition, offsets))
+        found = self.state.add(batch, is_read_whole)
+        if found.duplicates:
+            self.stream.apply(DuplicatesFound(batch.partition, found.duplicates))
+        if found.has_new_snapshot:
+            self.stream.apply(RowsUnchecked("new_snapshot", batch.at))
 
     def describe(self, view: StreamView, now: Instant) -> StreamView:
         state = self.state

@@ -15,8 +15,9 @@ Positions rise only within one table of one source on one partition, and a jump 
 from hashlib import blake2b
 from heapq import nsmallest
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from exporter.features.changes.snapshots import Snapshots
 from exporter.model.records import ChangeRun
 from tlsync.change import Change
 
@@ -36,6 +37,7 @@ class TablePartition(Struct, gc=False):
     latest_ms: int = 0
     is_resending: bool = False
     seen_at: float = 0
+    snapshots: Snapshots = field(default_factory=Snapshots)
 
 
 class Order(Struct):

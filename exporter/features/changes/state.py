@@ -3,7 +3,7 @@
 from collections import defaultdict
 from heapq import nsmallest
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
@@ -23,34 +23,33 @@ class Totals(Struct, gc=False):
     disorder: int = 0
 
 
+class Found(NamedTuple):
+    duplicates: list[int]  # Their offsets.
+    has_new_snapshot: bool
+
+
 class ChangesState(Struct):
     order: Order = field(default_factory=Order)
     tables: dict[tuple[str, str], Table] = {}  # By source and name.
     totals: dict[str, Totals] = {}  # By metric label.
     detected_format: str | None = None
 
-    def add(self, batch: Batch, is_read_whole: bool) -> list[int]:
-        """Record a batch, and return the offsets of its duplicates.
-
-        `is_read_whole` says that the partition has been read from its very first record.
-        """
+    def add(self, batch: Batch, is_read_whole: bool) -> Found:
+        """`is_read_whole` says that the partition has been read from its very first record."""
         if batch.detected_format or any(r.is_change and not r.fault for r in batch.records):
             self.detected_format = batch.detected_format
         by_table: defaultdict[tuple[str, str], dict[int, Change | ChangeRun]] = defaultdict(dict)
         for index, entry in enumerate(batch.changes):
             if entry is not None:
                 by_table[entry.source, entry.table][index] = entry
-        duplicates = [
-            batch.records.offsets[index]
-            for entries in by_table.values()
-            for index in self._add_table(batch, entries, is_read_whole)
-        ]
+        found = [self._add_table(batch, entries, is_read_whole) for entries in by_table.values()]
         self.order.forget_older()
-        return duplicates
+        duplicates = [offset for each in found for offset in each.duplicates]
+        return Found(duplicates, any(each.has_new_snapshot for each in found))
 
     def _add_table(
         self, batch: Batch, entries: dict[int, Change | ChangeRun], is_read_whole: bool
-    ) -> set[int]:
+    ) -> Found:
         first = next(each for each in entries.values() if isinstance(each, Change))
         ordered = self.order.table_partition(batch.partition, first, is_read_whole, batch.at)
         changes: dict[int, Change] = {}
@@ -75,7 +74,8 @@ class ChangesState(Struct):
         if Load.ALL_DONE in map(attrgetter("load"), new):
             for (source, _), other in self.tables.items():
                 other.is_load_over |= other.has_load and source == first.source
-        return duplicates
+        offsets = [batch.records.offsets[index] for index in duplicates]
+        return Found(offsets, ordered.snapshots.find_new(new))
 
     def _table(self, source: str, name: str, at: float) -> Table:
         tables = self.tables
@@ -99,6 +99,11 @@ def _expand(run: ChangeRun, batch: Batch) -> dict[int, Change]:
     }
 
 
+class StoredSnapshots(StoredTuple):
+    is_loading: bool | None
+    latest_ms: int
+
+
 class StoredTablePartition(StoredTuple):
     highest: str
     forgotten_through: str
@@ -107,6 +112,7 @@ class StoredTablePartition(StoredTuple):
     latest_ms: int
     is_resending: bool
     seen_at: float
+    snapshots: StoredSnapshots
 
 
 class StoredOrder(Stored):
@@ -152,4 +158,12 @@ def _version_2(state: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-PART = Part("changes", StoredChangesState, ChangesState, (_version_2,))
+def _version_3(state: dict[str, Any]) -> dict[str, Any]:
+    """Adds each partition's snapshots. One that has a position has carried streamed changes."""
+    for partition in state["order"]["table_partitions"].values():
+        highest = partition[0]
+        partition.append([None if highest == "-1" else False, 0])
+    return state
+
+
+PART = Part("changes", StoredChangesState, ChangesState, (_version_2, _version_3))

@@ -141,7 +141,7 @@ class Counts(Struct):
                 self._close(key, UNCHECKED)
             elif may_be_uncounted or end.is_recounted or end.source_ms <= self.judged.forgotten_ms:
                 self._close(key, UNCHECKED)
-                yield RowsUnchecked(now)
+                yield RowsUnchecked("uncounted", now)
             else:
                 self._close(key, MISSING)
                 self.missing[key] = entry

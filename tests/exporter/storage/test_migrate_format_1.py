@@ -118,6 +118,8 @@ def undo_upgrades(parts):
     drop(parts["watermarks"]["late_events"], future={})
     for table in parts["changes"]["tables"].values():
         assert [table.pop() for _ in range(3)] == [0, 0, False]
+    for partition in parts["changes"]["order"]["table_partitions"].values():
+        assert partition.pop() == [None if partition[0] == "-1" else False, 0]
 
 
 @each_case
