@@ -9,6 +9,7 @@ from tests.support.web import request
 
 PLUGINS = DEBEZIUM_JARS.with_name("plugins")  # Only `make debezium-campaign` fetches them.
 JSON = "org.apache.kafka.connect.json.JsonConverter"
+END_OF_OFFSETS = b"}x"  # The last one's JSON, and the end of Java's serialised map.
 
 
 class Connect(Process):
@@ -38,6 +39,22 @@ class Connect(Process):
         for name, config in self._connectors.items():
             self.configure(name, config)
         return self
+
+    def kill_with_offsets_saved(self):
+        """A standalone worker empties its file of offsets to write it. Killed then, it has none."""
+
+        def kill_if_saved():
+            with self.frozen():
+                if (self.folder / "offsets").read_bytes().endswith(END_OF_OFFSETS):
+                    self.kill()
+            return not self.running
+
+        wait_for(kill_if_saved, ignoring=[FileNotFoundError])
+
+    def lose_offsets(self):
+        """As a kill at the wrong moment does."""
+        self.kill()
+        (self.folder / "offsets").write_bytes(b"")
 
     def configure(self, name, config):
         self._connectors[name] = config

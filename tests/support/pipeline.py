@@ -49,7 +49,7 @@ class Pipeline(ExitStack):
             with ThreadPoolExecutor(1) as pool:
                 work = pool.submit(self._work, number)
                 time.sleep(chance.uniform(1.5, 4))
-                self.source.kill()
+                self.source.kill_with_offsets_saved()
                 if number % 3 == 1:
                     self.sidecar.kill()
                 work.result()
@@ -75,7 +75,7 @@ class Pipeline(ExitStack):
         gap = sidecar.wait_for_only_gap(stream=table, cause="missing", records=2)
         assert gap["lost"]["tables"] == {f"{shop.schema}.{table}": 2}
         self.sinks.wait_for_state(sink, "PAUSED")
-        assert not self._is_whole(table)
+        assert len(self._differing(table)) == 2
 
         self.source.configure("source", self._connector)
         receiver = f"/api/v1/streams/{table}/receivers/sink"
@@ -91,11 +91,26 @@ class Pipeline(ExitStack):
         assert "Secret" not in sidecar.everything_shown()
         return gap
 
+    def lose_offsets(self, table):
+        """The connector comes back with a snapshot, and skips a delete. Returns the warning."""
+        shop = self.shop
+        self.source.lose_offsets()
+        ((deleted,),) = shop.execute(f"SELECT min(id) FROM {table}")
+        shop.execute(f"DELETE FROM {table} WHERE id = {deleted}", shop.insert(table))
+        self.source.start()
+        wait_for(lambda: self._differing(table), equals=[deleted], timeout=240)
+        warning = self.sidecar.wait_for_health("warn", "a new snapshot began", stream=table)
+        assert [each for each in self.sidecar.gaps() if not each["ended_at"]] == []
+        return warning
+
     def transactions(self):
         return [stream["transactions"] for stream in self.sidecar.status()["streams"]]
 
     def wait_until_whole(self):
-        wait_for(lambda: all(map(self._is_whole, TABLES)), timeout=240, ignoring=[psycopg.Error])
+        def differing():
+            return {table: ids[:20] for table in TABLES if (ids := self._differing(table))}
+
+        wait_for(differing, equals={}, timeout=240, ignoring=[psycopg.Error])
 
     def _work(self, number):
         shop = self.shop
@@ -109,9 +124,11 @@ class Pipeline(ExitStack):
             shop.execute(shop.insert("orders", 1_000), shop.insert("items", 300))
             shop.work(15)
 
-    def _is_whole(self, table):
-        query = f"SELECT id, note FROM {table} ORDER BY id"
-        return self.shop.execute(query) == self._postgres.execute(query, database=self._copy)
+    def _differing(self, table):
+        """The ids of the rows in which the copy is not like its source."""
+        query = f"SELECT id, note FROM {table}"
+        rows, copies = self.shop.execute(query), self._postgres.execute(query, database=self._copy)
+        return sorted({id for id, _ in set(rows) ^ set(copies)})
 
     def _sink(self, table):
         return f"{self.shop.name}-{table}"

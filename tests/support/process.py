@@ -1,5 +1,6 @@
 """Child processes that log to a file and never outlive their test."""
 
+import os
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -89,6 +90,7 @@ class Process:
     def frozen(self):
         """It keeps its locks and connections, and does nothing."""
         self._child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         try:
             yield
         finally:

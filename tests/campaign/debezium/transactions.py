@@ -1,4 +1,4 @@
-"""No false gap through kills of the connector, and then a loss that is named and repaired."""
+"""No false gap through kills of the connector. Then it drops rows, and loses its offsets."""
 
 import json
 from collections import Counter
@@ -34,6 +34,7 @@ def trial(name, folder, kafka, shop, postgres):
             f" unchecked, in {rows:,.0f} rows of which {copies:,.0f} are copies",
         )
         yield f"{name}, dropped rows", pipeline.lose_rows("items")["summary"]
+        yield f"{name}, lost offsets", pipeline.lose_offsets("items")
 
 
 def _links(kafka, shop):
