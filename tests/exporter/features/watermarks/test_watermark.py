@@ -445,7 +445,10 @@ def test_an_incremental_snapshot_after_the_first_load_does_not_undo_that():
 def test_only_a_change_that_is_streamed_after_a_snapshots_rows_ends_it(row):
     world, mysql = changes(), {"connector": "mysql"}
     events = message(1, **mysql), message(5, **row, **mysql), message(2, **mysql)
-    assert load_after(world, *events).is_done is False
+    load_after(world, *events)
+    assert "a new snapshot began" in seen(world).held_by
+    world.execute(Vouch("crm", "ana", "I asked for this snapshot"))
+    assert load_after(world).is_done is False
     assert load_after(world, message(6, **mysql)).is_done
 
 
