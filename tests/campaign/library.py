@@ -58,9 +58,10 @@ def read_all(topic):
     return found
 
 
-def kill_senders(folder, kafka, kills, broker_restarts):
+def kill_senders(folder, kafka, kills, broker_restarts=0):
     """Three senders on twelve partitions, and then fourteen. Returns the records and origins."""
-    chance, brokers = random.Random(1), [1, 2, 3]
+    chance, brokers = random.Random(1), list(kafka.brokers)
+    restarts = range(1, kills, kills // broker_restarts) if broker_restarts else ()
     topic = Topic(kafka, replicas=[brokers[p % 3 :] + brokers[: p % 3] for p in range(12)]).create()
     with ExitStack() as stack:
         sidecar = stack.enter_context(watch(folder, topic, crm={}, absent={"stall_after": "1h"}))
@@ -72,7 +73,7 @@ def kill_senders(folder, kafka, kills, broker_restarts):
         senders = [stack.enter_context(BusySender(folder / f"{n}", topic, env)) for n in range(3)]
         for number in range(kills):
             sender, broker = chance.choice(senders), kafka.brokers[chance.choice(brokers)]
-            if is_restarted := number % (kills // broker_restarts) == 1:
+            if is_restarted := number in restarts:
                 broker.kill() if number % 2 else broker.stop()
             if number == kills // 2:
                 result(kafka.admin.create_partitions([NewPartitions(topic.name, 14)]))

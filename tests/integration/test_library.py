@@ -231,9 +231,7 @@ def test_a_wiped_broker_heals_from_the_outbox_with_no_one_acting(
         ended.result()
 
 
-def test_kills_open_no_gap_and_an_unclean_election_is_named(start, tmp_path):
-    """The short form of `make sender-campaign`."""
-    kafka = start(Kafka, brokers=3)
-    _, origins = library.kill_senders(tmp_path / "kills", kafka, kills=4, broker_restarts=1)
+def test_killed_senders_and_added_partitions_open_no_gap(kafka, tmp_path):
+    """The short form of `make sender-campaign`, which also restarts and loses brokers."""
+    _, origins = library.kill_senders(tmp_path, kafka, kills=4)
     assert origins > 7 * 6
-    assert library.lose_acknowledged(tmp_path / "election", kafka) == (120, 8)

@@ -34,9 +34,9 @@ def undo_by_command(scene, fault, count):
     scene.wait_until_equal()
 
 
-def test_one_command_undoes_each_loss(scene, start):
+def test_one_command_undoes_retention_and_a_wiped_broker(scene, start):
     scene = scene(start(Kafka))
-    faults = losses.retention, losses.deleted_records, losses.recreated_topic, losses.wiped_broker
+    faults = losses.retention, losses.wiped_broker
     for count, fault in enumerate(faults, 1):
         undo_by_command(scene, fault, count)
     sidecar = scene.sidecar
@@ -52,7 +52,9 @@ def test_one_command_undoes_an_unclean_election(scene, start):
     undo_by_command(scene(start(Kafka, brokers=3)), losses.unclean_election, 1)
 
 
-def test_an_automatic_repair_pages_no_one(scene, start, cleanup, tmp_path):
+def test_an_automatic_repair_of_a_deletion_and_a_recreated_topic_pages_no_one(
+    scene, start, cleanup, tmp_path
+):
     scene = scene(start(Kafka), automatic=True)
     sidecar, people = scene.sidecar, cleanup.enter_context(Inbox())
     addresses = {"a": sidecar.address, "b": f"127.0.0.1:{free_port()}", "people": people.address}

@@ -6,6 +6,7 @@ JARS = Path(__file__).parents[2] / ".cache" / "kafka"
 
 # These JVMs live for seconds on few cores, so a quick start is worth more than a fast steady state.
 QUICK_START = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+QUICK_START += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
 
 
 def classpath(*more):
