@@ -35,7 +35,7 @@ test-no-servers: .venv/.dev
 test: .venv/.dev servers
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-# These six are too long for `make test`. See docs/faults.md.
+# These six are too long for `make test`. See docs/contributing/faults.md.
 campaign: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign $(FAULTS)
 
@@ -55,7 +55,7 @@ debezium-campaign: .venv/.dev $(KAFKA)/.jars $(PLUGINS)/.jars $(SPRING)/.jars
 soak: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m tests.campaign.soak
 
-# See docs/benchmarks.md. PEERS names the binaries of other lag exporters.
+# See docs/contributing/benchmarks.md. PEERS names the binaries of other lag exporters.
 bench: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m benchmarks $(BENCHMARKS) $(addprefix --peer ,$(PEERS))
 
@@ -65,7 +65,7 @@ fuzz: .venv/.dev
 	$(BIN)/python -m tests.fuzz.trials
 	$(BIN)/python -m tests.fuzz $(FUZZ)
 
-# See docs/verification.md. `make simulation SIMULATION='--histories 5000'` chooses.
+# See docs/contributing/verification.md. `make simulation SIMULATION='--histories 5000'` chooses.
 simulation: .venv/.dev
 	$(BIN)/python -m tests.simulation --histories 100000 --jobs 0 $(SIMULATION)
 	$(BIN)/python -m tests.simulation.repairs

@@ -9,7 +9,7 @@ import pytest
 from exporter.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def prose(page):
@@ -35,7 +35,7 @@ def test_every_link_has_its_target(page):
 
 
 def test_the_readme_names_every_page_and_command():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= {
+    assert {page.relative_to(ROOT).as_posix() for page in PAGES[1:]} <= {
         link.partition("#")[0] for link in links(PAGES[0])
     }
     assert set(main.list_commands(click.Context(main))) <= set(

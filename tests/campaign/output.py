@@ -16,7 +16,7 @@ def workplace():
 
 
 def table(head, rows=()):
-    """In Markdown, as docs/faults.md has it."""
+    """In Markdown, as docs/contributing/faults.md has it."""
     return "\n".join([row(head), "|---" * len(head) + "|", *map(row, rows)])
 
 
