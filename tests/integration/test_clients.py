@@ -1,4 +1,4 @@
-"""The sidecar beside Apache Flink and Kafka Streams. docs/clients.md says what it shows."""
+"""The sidecar beside Apache Flink and Kafka Streams. See docs/contributing/compatibility.md."""
 
 import itertools
 

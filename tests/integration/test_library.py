@@ -25,22 +25,25 @@ from tests.support.process import Process, run
 from tests.support.sidecar import TLSYNC, TOKEN, Sidecar
 from tests.support.waiting import wait_for
 
+PAGE = "your-producer.md"
+PRODUCER, CONSUMER, RELAY = 0, 1, 4  # Its blocks of Python.
+SENDER_CONFIG, OUTBOX_CONFIG = 0, 1  # Its blocks of YAML.
 ORDERS = [(f"customer{number % 20}", str(number)) for number in range(100)]
 
 
 @pytest.fixture
 def from_manual(start):
-    """Starts a sidecar with a page's configuration, and the guarded receiver."""
+    """Starts a sidecar with one of the page's configurations, and the guarded receiver."""
 
-    def from_manual(page, topic, **more):
-        config, group = yaml.safe_load(code_blocks(page, "yaml")[0]), topic.group("crm")
+    def from_manual(block, topic, **more):
+        config, group = yaml.safe_load(code_blocks(PAGE, "yaml")[block]), topic.group("crm")
         (stream,) = config["streams"]
         stream |= {"topic": topic.name, "late_after": "1s", **more}
         stream["receivers"][0]["group"] = group.name
         sidecar = start(Sidecar, config | {"kafka": topic.kafka.client_config()})
         sidecar.settle()
         env = environment(topic.kafka, sidecar)
-        return sidecar, start(Process, command_of("your-producer.md", 1, group), env=env)
+        return sidecar, start(Process, command_of(PAGE, CONSUMER, group), env=env)
 
     return from_manual
 
@@ -70,11 +73,8 @@ def test_the_guide_proves_a_stream_and_names_its_last_record_when_that_is_lost(
     kafka, new_topic, from_manual
 ):
     topic = new_topic(kafka, partitions=3, config={"max.message.bytes": "20000"})
-    sidecar, crm = from_manual("your-producer.md", topic, watermark={"disorder": "0s"})
-    command, env = (
-        command_of("your-producer.md", 0, topic.group("crm")),
-        environment(kafka, sidecar),
-    )
+    sidecar, crm = from_manual(SENDER_CONFIG, topic, watermark={"disorder": "0s"})
+    command, env = command_of(PAGE, PRODUCER, topic.group("crm")), environment(kafka, sidecar)
     for orders in (ORDERS[:98], ORDERS[98:]):
         feed(command, orders, env)
     wait_for_orders(crm, ORDERS)
@@ -99,7 +99,7 @@ def test_the_guide_proves_a_stream_and_names_its_last_record_when_that_is_lost(
 
 def test_a_refused_record_that_is_sent_again_stops_no_one(kafka, new_topic, from_manual):
     topic = new_topic(kafka, config={"max.message.bytes": "2000"})
-    sidecar, crm = from_manual("your-producer.md", topic, late_after="5m")
+    sidecar, crm = from_manual(SENDER_CONFIG, topic, late_after="5m")
     producer = Producer(kafka.client_config() | {"enable.idempotence": True})
     client, failures = tlsync.Sidecar(sidecar.url, token=TOKEN), []
     orders = [("a", "1"), ("b", "2" * 3_000), ("c", "3")]
@@ -190,9 +190,9 @@ def test_a_wiped_broker_heals_from_the_outbox_with_no_one_acting(
     )
     with ThreadPoolExecutor() as pool:  # Replicas that start together create the tables once.
         shop, other = pool.map(Shop, [url] * 2, [topic] * 2, ["ana", "ben"])
-    sidecar, crm = from_manual("outbox.md", topic)
+    sidecar, crm = from_manual(OUTBOX_CONFIG, topic)
     env = environment(kafka, sidecar, DATABASE=url)
-    relay = start(Process, command_of("outbox.md", 1, topic.group("crm")), env=env)
+    relay = start(Process, command_of(PAGE, RELAY, topic.group("crm")), env=env)
 
     def orders():
         return postgres.execute(

@@ -1,1 +1,4 @@
-"""Debezium, Kafka Connect, a schema registry and Spring Kafka, all real. See docs/debezium.md."""
+"""Debezium, Kafka Connect, a schema registry and Spring Kafka, all real.
+
+See docs/contributing/compatibility.md.
+"""
