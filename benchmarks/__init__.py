@@ -1,1 +1,1 @@
-"""The real sidecar against Apache Kafka. docs/contributing/benchmarks.md has the method and the figures."""
+"""The real sidecar against Apache Kafka. See docs/contributing/benchmarks.md."""

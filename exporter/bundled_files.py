@@ -15,7 +15,8 @@ PATTERNS = (
     "deploy/examples/*.yml",
     "deploy/systemd/*.rules",
     "deploy/systemd/*.service",
-    "docs/*.md",
+    "docs/**/*.md",
+    "docs/images/*.png",
 )
 IN_WHEEL = "exporter/bundled-files"
 

@@ -14,6 +14,7 @@ from exporter.api.control import control_routes
 from exporter.api.gateway import CommandGateway, json_response
 from exporter.api.health import STUCK_AFTER, health, health_response
 from exporter.api.history import History
+from exporter.api.manual import manual_routes
 from exporter.metrics.model import Metric
 from exporter.metrics.prometheus import Exposition
 from exporter.status.views import Status
@@ -83,9 +84,10 @@ def create_app(
 
 
 def base_app(tokens: Tokens, users: dict[str, SecretStr], static_folder: str | None) -> Flask:
-    """An application with no routes yet, but with the login, the errors and the headers."""
+    """What a standby has too: the login, the errors, the headers, and the manual."""
     app = Flask(__name__, static_folder=static_folder)
     app.before_request(BasicAuth(users, tokens).require)
+    app.register_blueprint(manual_routes())
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> Response:

@@ -1,4 +1,4 @@
-"""The routes of a standby. It answers the probes and /metrics itself, and forwards all else."""
+"""The routes of a standby. It serves the probes, /metrics and the manual, and forwards all else."""
 
 from collections.abc import Sequence
 from http.client import HTTPException

@@ -1,1 +1,1 @@
-"""The fault campaign and the soak, which are too long for `make test`. See docs/contributing/faults.md."""
+"""Trials that are too long for `make test`. See docs/contributing/faults.md."""
