@@ -37,6 +37,7 @@ class ProcessNotes:
 
     unmatched_stops: Counter[str] = field(default_factory=Counter)
     reload_problem: str | None = None
+    external_url: str | None = None
     serves_kafka_exporter: bool = False
     discovery_problems: dict[int, str | None] = field(default_factory=dict)  # By index of the rule.
     discoveries: dict[int, DiscoveryView] = field(default_factory=dict)  # Likewise.

@@ -44,7 +44,7 @@ class Server:
         self.url = f"{self._scheme}://{self._address}"
 
     def endpoint(self, advertised: Address | None, local_host: str) -> Endpoint:
-        """Where another replica reaches it. `local_host` stands in for "every address"."""
+        """Where others reach it. `local_host` stands in for "every address"."""
         address = advertised or self._address
         if address.host in ("0.0.0.0", "::"):
             address = address._replace(host=local_host)

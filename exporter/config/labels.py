@@ -11,7 +11,7 @@ from exporter.config.values import Name
 _RESERVED = {
     "tlsync's own series have it": """
         stream receiver origin partition group state protocol client_id host cause reason check
-        outcome stage table op origin_topic error_class looks_like merge version
+        outcome stage table op origin_topic error_class looks_like merge version url
     """,
     "kafka_exporter's series have it": "topic consumergroup id address",
     "Prometheus sets it": "job instance le quantile alertname alertstate",

@@ -33,6 +33,7 @@ from exporter.config.values import (
     AnyCase,
     Duration,
     DurationOrZero,
+    ExternalUrl,
     FormatName,
     Listen,
     Name,
@@ -315,6 +316,7 @@ class Config(Section):
     web_config: Path | None = None
     state: StateLocation = Path("tlsync.db")
     advertise: Listen | None = None  # Where the other replicas reach this one.
+    external_url: ExternalUrl | None = None  # Where people reach it.
     tokens: Annotated[list[TokenConfig], Distinct] = Field(default=[])
     poll_interval: Annotated[Duration, Field(ge=0.05)] = 1
     stale_after: Duration = 30

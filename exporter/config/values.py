@@ -58,6 +58,17 @@ def parse_address(value: object) -> Address:
     return Address(match[1] or match[2] or "0.0.0.0", int(match[3]))
 
 
+def parse_external_url(value: object) -> str:
+    """It is pasted into links and commands, so it has no login, query or special character."""
+    pattern = r"(https?)://((?:[\w.-]+|\[[0-9a-f:.]+\])(?::[0-9]{1,5})?(?:/[\w.~%-]+)*)/*"
+    match = re.fullmatch(pattern, str(value).strip(), re.ASCII | re.IGNORECASE)
+    if match is None:
+        raise ValueError(
+            "must be a URL with no login or query, such as https://ops.example.com/tlsync"
+        )
+    return f"{match[1].lower()}://{match[2]}"
+
+
 def _name(value: str) -> str:
     value = value.strip()
     if not 0 < len(value) <= 255 or not value.isprintable():
@@ -79,6 +90,7 @@ Duration = Annotated[float, PlainValidator(parse_duration)]
 DurationOrZero = Annotated[float, PlainValidator(_duration_or_zero)]
 Size = Annotated[int, PlainValidator(parse_size)]
 Listen = Annotated[Address, PlainValidator(parse_address)]
+ExternalUrl = Annotated[str, PlainValidator(parse_external_url)]
 Name = Annotated[str, AfterValidator(_name)]
 TopicName = Annotated[str, AfterValidator(_topic)]
 AnyCase = BeforeValidator(_lowercase)

@@ -30,6 +30,13 @@ def _oldest_gap(receiver: ReceiverView) -> list[GapView]:
     return [gap for gap in receiver.gaps if gap.origin is not None][:1]
 
 
+def _opened_at_by_cause(receiver: ReceiverView) -> dict[Cause, float]:
+    return {
+        cause: min(gap.opened_at for gap in receiver.gaps if gap.cause is cause)
+        for cause in sorted({gap.cause for gap in receiver.gaps})
+    }
+
+
 def _reported(name: str, help: str, read: Callable[[ReportView], Values], *labels: str) -> Metric:
     return of_receiver(
         f"receiver_{name}", help, lambda r: read(r.report) if r.report else None, *labels
@@ -81,6 +88,12 @@ _SIDECAR = (
         lambda p: p.dropped_log_lines,
     ),
     of_process("build_info", "Always 1.", lambda _: {VERSION: 1}, "version"),
+    of_process(
+        "url_info",
+        "Where people reach the sidecar: `external_url`, or its own address. Always 1.",
+        lambda p: {p.external_url: 1} if p.external_url else None,
+        "url",
+    ),
     of_process(
         "config_reload_successful",
         "0 while the old configuration stands in for a wrong one.",
@@ -233,6 +246,12 @@ _GAPS = (
         "cause",
     ),
     of_receiver(
+        "gap_opened_timestamp_seconds",
+        "When its oldest open gap of this cause opened.",
+        _opened_at_by_cause,
+        "cause",
+    ),
+    of_receiver(
         "gap_after_revision",
         "The revision after which its oldest open gap begins.",
         lambda r: {gap.origin: float(gap.after) for gap in _oldest_gap(r) if gap.after},
@@ -248,6 +267,11 @@ _GAPS = (
 
 _STOPS = (
     of_receiver("receiver_stopped", "1 while its stop is latched.", lambda r: r.stop is not None),
+    of_receiver(
+        "stop_timestamp_seconds",
+        "While its stop is latched: when it was told to stop.",
+        lambda r: r.stop.at if r.stop else None,
+    ),
     of_receiver("stops_total", "Times that it was told to stop.", lambda r: r.stops_total),
     of_receiver(
         "stop_enforced",

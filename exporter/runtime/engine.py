@@ -271,5 +271,6 @@ def status_without_streams(
         reload_problem=notes.reload_problem,
         serves_kafka_exporter=notes.serves_kafka_exporter,
         labels=notes.labels,
+        external_url=notes.external_url,
         dropped_log_lines=logs.dropped_lines(),
     )

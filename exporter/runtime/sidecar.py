@@ -1,5 +1,6 @@
 """The whole process: its service or replica, its HTTP server, and the push of its metrics."""
 
+import socket
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -101,3 +102,5 @@ class Sidecar:
         notes = self._notes
         notes.reload_problem, notes.labels = None, config.labels
         notes.serves_kafka_exporter = config.metrics.kafka_exporter
+        own = self._server.endpoint(config.advertise, socket.gethostname())
+        notes.external_url = config.external_url or own.url

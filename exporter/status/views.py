@@ -303,6 +303,7 @@ class Status(Struct, frozen=True):
     dropped_log_lines: int = 0
     is_leader: bool = True  # It has the state to itself, so it may resume and repair.
     labels: dict[str, str] = {}  # On every series.
+    external_url: str | None = None  # Where people reach it. Alerts and dashboards link there.
     discoveries: list[DiscoveryView] = []  # One for each rule whose last poll was answered.
 
     def labels_by_stream(self) -> dict[str, dict[str, str]]:

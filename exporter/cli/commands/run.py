@@ -9,7 +9,7 @@ from exporter.cli_support.signals import received_signals
 from exporter.cli_support.state import StateParameter
 from exporter.config import Config
 from exporter.config.state import StateLocation
-from exporter.config.values import Address, parse_address
+from exporter.config.values import Address, parse_address, parse_external_url
 
 
 @click.command()
@@ -38,6 +38,13 @@ from exporter.config.values import Address, parse_address
     show_default="its own address",
 )
 @click.option(
+    "--external-url",
+    type=parse_external_url,
+    metavar="URL",
+    help="Where people reach it. Alerts and dashboards link there.",
+    show_default="its own address",
+)
+@click.option(
     "--log-level",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
     default="info",
@@ -55,6 +62,7 @@ def run(
     web_config: Path | None,
     state: StateLocation | None,
     advertise: Address | None,
+    external_url: str | None,
     log_level: str,
     log_format: str,
 ) -> None:
@@ -71,7 +79,13 @@ def run(
     from exporter.runtime.sidecar import Sidecar
 
     def load() -> Config:
-        given = {"listen": listen, "web_config": web_config, "state": state, "advertise": advertise}
+        given = {
+            "listen": listen,
+            "web_config": web_config,
+            "state": state,
+            "advertise": advertise,
+            "external_url": external_url,
+        }
         config = flags.discover(discover) if discover else flags.load()
         return config.model_copy(update={key: value for key, value in given.items() if value})
 

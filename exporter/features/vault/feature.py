@@ -17,7 +17,7 @@ from exporter.features.vault.kafka import TopicLog
 from exporter.features.vault.keeper import Keeper, RecordVault
 from exporter.features.vault.settings import VaultSettings, vault_settings
 from exporter.features.vault.views import VAULT, LostRecords, VaultView
-from exporter.metrics.model import Metric, Values, of_stream
+from exporter.metrics.model import Metric, Values, of_receiver, of_stream
 from exporter.model.clock import Instant
 from exporter.sources.topics import KafkaTopic, kafka_topic
 from exporter.status import wording
@@ -27,6 +27,13 @@ from exporter.workers import EngineClient, StreamClient, Task
 
 def _metric(name: str, help: str, read: Callable[[VaultView], Values]) -> Metric:
     return of_stream(name, help, lambda s: read(vault) if (vault := VAULT.of(s)) else None)
+
+
+def _gaps_are_in_vault(receiver: ReceiverView) -> bool | None:
+    answers = {gap.in_vault for gap in receiver.gaps}
+    if False in answers:
+        return False
+    return True if answers == {True} else None
 
 
 _METRICS = (
@@ -42,6 +49,11 @@ _METRICS = (
         "vault_up",
         "0 while it takes no new records, as when it is full or its key is wrong.",
         lambda vault: vault.problem is None,
+    ),
+    of_receiver(
+        "gap_in_vault",
+        "1 if the vault holds all that its open gaps need. Absent while that is not known.",
+        _gaps_are_in_vault,
     ),
 )
 
