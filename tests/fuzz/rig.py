@@ -18,7 +18,6 @@ from exporter.api.health import health
 from exporter.config.document import Document
 from exporter.features.datastreams.commands import PlanSocket, RecordAlive
 from exporter.features.datastreams.messages import MessageReader
-from exporter.features.dead_letters.feature import DeadLetters
 from exporter.features.registry import CATALOGUE, FEATURES
 from exporter.features.repair.feature import PlanRecovery
 from exporter.formats import detect_format
@@ -73,11 +72,16 @@ def _store():
     return store
 
 
-@cache
 def wiring(**source):
+    return _wiring(json.encode(source))
+
+
+@cache
+def _wiring(source):
     receiver = {"name": "crm", "dead_letter_topic": "dead", "full_load": {"tables": ["orders"]}}
     job = {"name": "merge", "stream": "shop", "receiver": "crm", "zone": "+08", "deadline": "06:00"}
-    data = {"streams": [{"name": "shop", "receivers": [receiver]} | source], "jobs": [job]}
+    stream = {"name": "shop", "receivers": [receiver]} | json.decode(source)
+    data = {"streams": [stream], "jobs": [job]}
     validated = config.validate(Document("the rig", data), config.Config)
     return Wiring(validated, failures=RaisingFailures())
 
@@ -131,9 +135,10 @@ class Rig:
 
 
 class TopicRig(Rig):
-    def __init__(self, format, is_dead_letters=False):
-        own = wiring(format=format)
-        (topic,) = (DeadLetters.topics if is_dead_letters else stream_topics)(own.config)
+    def __init__(self, format, topics=stream_topics, **keys):
+        """`topics` may be a feature's, for a topic that it reads beside the stream's own."""
+        own = wiring(format=format, **keys)
+        (topic,) = topics(own.config)
         super().__init__(own, topic.settings.name)
         self.format, self.end = topic.format, 0
         self.poll(0)

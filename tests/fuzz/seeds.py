@@ -44,6 +44,21 @@ DEBEZIUM = _alone_and_together(
     encode({"id": 1, "__op": "u", "__table": "orders", "__source_ts_ms": START_MS}),
     encode({"status": "END", "id": "700", "event_count": 2}),
 )
+TRANSACTIONS = [
+    NEXT.join(
+        part
+        for id, sent in ((7, 2), (8, rows), (9, 2))
+        for part in (
+            changes.transaction_mark(f"{id}:1"),
+            *(
+                changes.with_transaction(changes.debezium(10 * id + n), f"{id}:{n}", n)
+                for n in range(1, sent + 1)
+            ),
+            changes.transaction_mark(f"{id}:9", {"public.orders": 2}),
+        )
+    )
+    for rows in (2, 1)
+]
 CANAL = _alone_and_together(*(changes.canal(30, op, rows=2) for op in ("INSERT", "INIT", "ALTER")))
 DATA_STREAM = _alone_and_together(
     encode([{"op_type": "STREAM_METADATA"}, changes.object_metadata("ID", "NAME")]),
@@ -89,6 +104,23 @@ BODIES = [
 ]
 REQUESTS = [bytes([route]) + encode(body) for route, (_, body) in enumerate(BODIES)]
 
+_INSTANCE = "shop@3f9c2a7be0d14c55"
+SENT = header_lines(HeadersFormat().encode(Changeset(f"{_INSTANCE}/0", 1, -1, START_MS)))
+SENDER_REPORTS = [
+    encode(
+        {
+            "topic": "DATA_CHANGE",
+            "instance": _INSTANCE,
+            "chains": [{"origin": f"{_INSTANCE}/0", "partition": 0, "revision": str(revision)}],
+            "age_seconds": 0.0,
+            "through_ms": START_MS,
+            "stalled_seconds": 0.5,
+            "closed": closed,
+        }
+    )
+    for revision, closed in ((1, False), (3, True))
+]
+
 CONFIGURATIONS = [
     b"""\
 listen: "127.0.0.1:19638"
@@ -122,4 +154,10 @@ jobs:
 """,
     b'basic_auth_users: {"ann": "$2y$04$%b"}\n' % (b"e" * 53),
 ]
-SMALL_FILES = [b"hunter2\n", b"# Kafka\nsasl.password = 0123\n", b'{"pos": "a1", "n": 1}']
+SMALL_FILES = [
+    b"hunter2\n",
+    b"# Kafka\nsasl.password = 0123\n",
+    b"sasl.mechanism: SCRAM-SHA-512\nsasl.jaas.config=org.apache.kafka.common.security.scram."
+    b'ScramLoginModule required \\\n  username="ann" password="a\\u0062";\n',
+    b'{"pos": "a1", "n": 1}',
+]

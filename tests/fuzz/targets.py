@@ -16,9 +16,11 @@ from exporter.config.kafka import read_properties
 from exporter.config.secrets import read_secret
 from exporter.config.web import WebConfig
 from exporter.features.datastreams.position_file import PositionFile
+from exporter.features.dead_letters.feature import DeadLetters
 from exporter.features.merges.clues import Clue, classify
+from exporter.features.transactions.feature import Transactions
 from exporter.runtime.service import build_app
-from tests.fuzz import seeds
+from tests.fuzz import registry, seeds, vault
 from tests.fuzz.rig import FOLDER, Message, SocketRig, TopicRig, wiring
 from tests.fuzz.seeds import NEXT
 from tests.support.changes import BUILDERS, START_MS
@@ -58,9 +60,9 @@ def _by_headers(data):
     return [Message(b"", list(map(pair, each.split(b"\n")))) for each in data.split(NEXT)]
 
 
-def topic(format, parse, data):
+def topic(format, parse, data, **keys):
     """The input comes alone, and then amid usual events, since a large batch is skimmed."""
-    rig, messages, usual = TopicRig(format), parse(data), _USUAL.get(format, [])
+    rig, messages, usual = TopicRig(format, **keys), parse(data), _USUAL.get(format, [])
     for message in messages:  # A producer may give a record any time.
         message.time_ms = _TIMES[sum(data[-40:]) % len(_TIMES)]
     rig.read(messages)
@@ -78,8 +80,45 @@ def topic(format, parse, data):
     assert rig.view.bytes >= 2 * sum(map(len, messages))
 
 
+def encoded_topic(name, data):
+    def parse(data):
+        return [Message(registry.header(name) + each) for each in data.split(NEXT)]
+
+    topic("debezium", parse, data, schema_registry=registry.settings())
+
+
+def transactions(data):
+    """Rows go to the stream's topic, marks to its transaction topic, and all else to both."""
+    keys = {"debezium": {"transaction_topic": "shop.transaction"}}
+    rig, marks = TopicRig("debezium", **keys), TopicRig("debezium", Transactions.topics, **keys)
+    rig.other_streams[marks.name] = marks.stream
+    messages = _by_value(data)
+    rig.read([each for each in messages if b'"status"' not in (each.payload or b"")])
+    marks.read([each for each in messages if b'"source"' not in (each.payload or b"")])
+    for seconds in (1, 1_000, 1):  # Rows are missing only once they are late.
+        for each in (marks, rig):
+            each.poll(0)
+            each.turn(seconds)
+    rig.show()
+    rig.restart()
+    return rig.view
+
+
+def sender_report(data):
+    rig = TopicRig("headers")
+    rig.read(_by_headers(seeds.SENT))
+    answer = post(rig, "senders/report", data)
+    assert answer.status_code in (200, 400, 404)
+    for seconds in (1, 1_000, 1):  # What it says it sent is missing only after a grace.
+        rig.poll(0)
+        rig.turn(seconds)
+    rig.show()
+    rig.restart()
+    return rig.view
+
+
 def dead_letters(data):
-    rig, letters = TopicRig("tlsync"), TopicRig("tlsync", is_dead_letters=True)
+    rig, letters = TopicRig("tlsync"), TopicRig("tlsync", DeadLetters.topics)
     letters.read(_by_headers(data))
     letters.poll(0)
     rig.other_streams[letters.name] = letters.stream
@@ -202,6 +241,13 @@ TARGETS = {
     "headers": Target(partial(topic, "headers", _by_headers), seeds.HEADERS),
     **{f: Target(partial(topic, f, _by_value), _SEEDS[f]) for f in _SEEDS},
     "canal": Target(partial(topic, "canal", _by_value), seeds.CANAL),
+    **{f"{n}-decoder": Target(partial(registry.decoder, n), s) for n, s in registry.BODIES.items()},
+    **{n: Target(partial(encoded_topic, n), s) for n, s in registry.BODIES.items()},
+    "avro-schema": Target(registry.avro_schema, registry.AVRO_SCHEMAS),
+    "transactions": Target(transactions, seeds.TRANSACTIONS),
+    "vault-block": Target(vault.block, vault.BLOCKS),
+    "vault-contents": Target(vault.contents, vault.CONTENTS),
+    "sender-report": Target(sender_report, seeds.SENDER_REPORTS),
     "data-stream": Target(data_stream, seeds.DATA_STREAM),
     "dead-letters": Target(dead_letters, seeds.DEAD_LETTERS),
     "requests": Target(request, seeds.REQUESTS),

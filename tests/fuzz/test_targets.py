@@ -7,7 +7,7 @@ import pytest
 from exporter.core.ledger import Ledger
 from exporter.features.merges.feature import Merges
 from exporter.features.repair.views import MAX_MOVES
-from tests.fuzz import seeds, targets
+from tests.fuzz import registry, seeds, targets, vault
 from tests.fuzz.mutation import mutated
 from tests.fuzz.shapes import SHAPES
 from tests.fuzz.targets import TARGETS
@@ -39,6 +39,14 @@ def test_the_seeds_are_good_input():
     """Or their mutations would reach no further than the first refusal."""
     for (route, _), data in zip(seeds.BODIES, seeds.REQUESTS, strict=True):
         assert targets.request(data)[-1] == (409 if route.endswith("vouch") else 200), route
+    for run, (whole, lacking) in (
+        (targets.transactions, seeds.TRANSACTIONS),
+        (targets.sender_report, seeds.SENDER_REPORTS),
+    ):
+        assert [len(run(data).receivers[0].gaps) for data in (whole, lacking)] == [0, 1]
+    assert vault.ENCRYPTED.decode(vault.WHERE, vault.BLOCKS[1]) == vault.RECORDS
+    for name, (insert, *_) in registry.BODIES.items():
+        assert registry.decoder(name, insert).table == "public.orders"
     assert set(map(targets.configuration, seeds.CONFIGURATIONS)) == {None}
 
 
