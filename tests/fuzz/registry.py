@@ -41,12 +41,15 @@ def _client():
 
 
 def decoder(name, data):
-    """Where both can read the record, the fast skim must agree with the full decoder."""
+    """The fast skim must agree with the full decoder, or with the skim of the same event in JSON.
+
+    Those two differ only where `lsn` contradicts `sequence`, which Debezium never writes.
+    """
     value = header(name) + data
     skimmed = _client().skim(value)
     with suppress(Unreadable):
-        change = debezium.decode(_client().to_json(value))
-        if skimmed and change.position is not None:
+        change = debezium.decode(as_json := _client().to_json(value))
+        if skimmed and skimmed != debezium.skim(as_json) and change.position is not None:
             assert skimmed[1:] == (change.position, change.source_ms)
         return change
 

@@ -25,6 +25,7 @@ from tlsync.change import Skimmed
 from tlsync.debezium.positions import binlog_position
 
 MAX_FIELDS = 10_000  # PostgreSQL allows 1,600 columns, and an envelope has each twice.
+MAX_PATH = 64  # Longer than any that is skimmed. In a recursive schema, paths would fill memory.
 
 _INTEGER, _STRING, _RECORD = -1, -2, -3
 _SIZES = {"int": _INTEGER, "long": _INTEGER, "enum": _INTEGER, "string": _STRING, "bytes": _STRING}
@@ -88,7 +89,7 @@ def _fields(record: Any, named: Any, prefix: str, numbers: Iterator[int]) -> lis
     for field in record["fields"]:
         if next(numbers) == MAX_FIELDS:
             raise ValueError("the schema has too many fields")
-        path, own, branch = prefix + field["name"], field["type"], None
+        path, own, branch = (prefix + field["name"])[:MAX_PATH], field["type"], None
         if isinstance(own, list):
             branch = 2 - 2 * own.index("null")
             (own,) = (each for each in own if each != "null")

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import tracemalloc
 from contextlib import suppress
 
 import fastavro
@@ -125,3 +126,13 @@ def test_a_table_may_have_1600_columns_but_a_schema_may_not_double_with_each_lev
     for _ in range(40):
         row = record(left=["null", row], right=["null", row["name"]])
     assert own_skim(envelope(row)) is None
+
+
+def test_a_recursive_schema_with_a_long_name_takes_little_memory():
+    schema = {"type": "record", "name": "A", "fields": [{"name": "a" * 500, "type": ["null", "A"]}]}
+    tracemalloc.start()
+    try:
+        assert own_skim(schema) is None
+        assert tracemalloc.get_traced_memory()[1] < 5_000_000
+    finally:
+        tracemalloc.stop()
