@@ -1,4 +1,4 @@
-# Watches one TL-Sync stream and stops nothing. The topic and the group are TL-Sync's defaults.
+# Watches one TL-Sync stream, with no brake. The topic and the group are TL-Sync's defaults.
 kafka:
   bootstrap.servers: localhost:9092
 streams:

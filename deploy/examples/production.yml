@@ -1,9 +1,11 @@
 # Kafka with a login, a receiver's own checkpoint, and stops that come from Alertmanager.
-# It needs KAFKA_PASSWORD and DB_PASSWORD, and the token that alerts/alertmanager.yml sends.
+# It needs KAFKA_PASSWORD and DB_PASSWORD, and the two tokens' files.
+# `tlsync init DIR --config FILE` writes the files of Prometheus and Alertmanager for it.
 listen: 127.0.0.1:19638
 state: /var/lib/tlsync/tlsync.db
 tokens:
   - {name: alertmanager, file: /run/secrets/alerts, may: [stop]}
+  - {name: operator, file: /run/secrets/operator, may: [operate]} # To resume and repair.
 kafka:
   bootstrap.servers: kafka-1:9093,kafka-2:9093
   security.protocol: SASL_SSL

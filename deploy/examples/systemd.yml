@@ -1,4 +1,5 @@
 # For deploy/systemd: stops the receiver's unit as soon as a gap is found.
+# To resume it, the sidecar needs TLSYNC_TOKEN, which the unit reads from /etc/tlsync/environment.
 kafka:
   bootstrap.servers: localhost:9092
 streams:

@@ -15,26 +15,37 @@ from pydantic import SecretStr
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import TooManyRequests, Unauthorized
 
-from exporter.config.schema import Scope, TokenConfig
+from exporter.config.schema import Config, Scope, TokenConfig
 from exporter.config.secrets import read_secret
+from exporter.config.web import BCRYPT_BYTES
+from exporter.status.wording import listed
 
 TOKEN_VARIABLE = "TLSYNC_TOKEN"
 PROBES = ("/livez", "/readyz")
 MAX_PASSWORD_CHECKS = 4  # Of the server's ten threads. The rest stay free for probes and stops.
 MAX_CACHED_REFUSALS = 256
-BCRYPT_BYTES = 72  # bcrypt uses only this much of a password.
 
 log = structlog.get_logger()
+
+
+def environment_token() -> str:
+    return os.environ.get(TOKEN_VARIABLE, "").strip()
+
+
+def resume_warning(config: Config) -> str | None:
+    """Says so if a receiver could be stopped and never resumed, in this environment."""
+    if not (stoppers := config.stops_without_resume) or environment_token():
+        return None
+    return (
+        f"A receiver can be stopped by {listed(stoppers)}, and no token may resume it. Add a token"
+        f" with `may: [operate]`, or set {TOKEN_VARIABLE} in the sidecar's environment."
+    )
 
 
 class Tokens:
     def __init__(self, tokens: list[TokenConfig]) -> None:
         self.configured = tokens
         self._problems: dict[str, str] = {}
-
-    @property
-    def can_operate(self) -> bool:
-        return any("operate" in may for _, _, may in self._read_tokens())
 
     def require(self, *scopes: Scope) -> str:
         """Return the name of the request's token, or abort unless it has one of these scopes."""
@@ -67,7 +78,7 @@ class Tokens:
                 if self._problems.get(token.name) != str(error):
                     log.error("token unusable", token=token.name, detail=f"{token.file} {error}.")
                 self._problems[token.name] = str(error)
-        if secret := os.environ.get(TOKEN_VARIABLE, "").strip():
+        if secret := environment_token():
             yield TOKEN_VARIABLE, secret, list(get_args(Scope))
 
 

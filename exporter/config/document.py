@@ -12,7 +12,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from exporter.config.secrets import placeholder_for
+from exporter.config.secrets import ABSENT_HASH, placeholder_for
 from exporter.config.values import Section
 
 # These limits fit a file with a thousand streams, and still refuse an alias bomb quickly.
@@ -271,5 +271,5 @@ def _in_form_of(key: Key, placeholder: str) -> str:
         case (*_, "basic.auth.user.info"):
             return f"user:{placeholder}"
         case ("basic_auth_users", _):
-            return "$2b$10$" + "." * 53
+            return ABSENT_HASH
     return placeholder

@@ -353,6 +353,18 @@ class Config(Section):
                 )
         return self
 
+    @property
+    def stops_without_resume(self) -> list[str]:
+        """What can stop a receiver, if no token in the file may resume it."""
+        if any("operate" in token.may for token in self.tokens):
+            return []
+        stoppers = [f"the token {token.name}" for token in self.tokens if "stop" in token.may]
+        if any(receiver.stop_on_gap for stream in self.streams for receiver in stream.receivers):
+            stoppers.append("stop_on_gap")
+        if any(stream.repair.automatic for stream in self.streams):
+            stoppers.append("an automatic repair that fails")
+        return stoppers
+
     def pace_of(self, stream: StreamConfig) -> tuple[float, float]:
         """Its poll_interval and stale_after. By default, a discovered stream's are longer."""
         if not stream.discovered or "poll_interval" in self.model_fields_set:

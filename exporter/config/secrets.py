@@ -13,6 +13,7 @@ from pydantic import AfterValidator
 MAX_CHARACTERS = 4_096
 
 _PLACEHOLDER = "a-placeholder-for-the-absent-secret-"  # As long as a vault's key must be.
+ABSENT_HASH = "$2b$10$" + "." * 53  # In place of a password's bcrypt hash.
 _URL_LOGIN = re.compile(r"(?<=://)[^\s\"]*@")
 _OPTION = re.compile(r"((?:password|secret|key)\s*=).*", re.IGNORECASE | re.DOTALL)
 
@@ -42,11 +43,15 @@ def is_placeholder(value: str) -> bool:
     return value.startswith(_PLACEHOLDER)
 
 
+def has_placeholder(path: Path) -> bool:
+    return _PLACEHOLDER in str(path)
+
+
 def is_absent(path: Path) -> bool:
     """Whether the file cannot be read, and absent secrets are allowed."""
     if (absent := _absent.get()) is None or os.access(path, os.R_OK):
         return False
-    if _PLACEHOLDER not in str(path):
+    if not has_placeholder(path):
         absent.add(str(path))
     return True
 

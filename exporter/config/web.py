@@ -11,6 +11,8 @@ from exporter.config.document import ConfigError, read, validate
 from exporter.config.secrets import is_absent
 from exporter.config.values import Section
 
+BCRYPT_BYTES = 72  # bcrypt uses only this much of a password.
+
 _BCRYPT = re.compile(
     r"\$2[aby]\$(0[4-9]|[12][0-9]|3[01])\$[./A-Za-z0-9]{21}[.Oeu][./A-Za-z0-9]{31}"
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 import structlog
 
-from exporter.api.auth import Tokens
+from exporter.api.auth import Tokens, resume_warning
 from exporter.api.server import Server
 from exporter.config import Config, ConfigError
 from exporter.config.web import load_web_config
@@ -70,11 +70,6 @@ class Sidecar:
             started.callback(self._server.stop)
             self._started = started.pop_all()
         log.info("started", url=self.url)
-        config = self._wiring.config
-        can_stop = any(r.stop_on_gap for s in config.streams for r in s.receivers)
-        if (can_stop or config.tokens) and not self._tokens.can_operate:
-            detail = "No one could lift a stop. Add a token that may operate, and send SIGHUP."
-            log.warning("no token may operate", detail=detail)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -102,5 +97,7 @@ class Sidecar:
         notes = self._notes
         notes.reload_problem, notes.labels = None, config.labels
         notes.serves_kafka_exporter = config.metrics.kafka_exporter
+        if warning := resume_warning(config):
+            log.warning("no token may operate", detail=warning)
         own = self._server.endpoint(config.advertise, socket.gethostname())
         notes.external_url = config.external_url or own.url

@@ -25,6 +25,13 @@ def config(objects, name):
     return objects["ConfigMap"][f"shop-tlsync-{name}"]["data"]["tlsync.yml"]
 
 
+def check_set(objects, name, folder):
+    """Check a set's configuration in its container's environment."""
+    workloads = objects.get("StatefulSet", {}) | objects.get("Deployment", {})
+    sidecar = workloads[f"shop-tlsync-{name}"]["spec"]["template"]["spec"]["containers"][0]
+    return check_config(config(objects, name), folder, [each["name"] for each in sidecar["env"]])
+
+
 def receiver(values, name):
     return values["sets"][name]["config"]["streams"][0]["receivers"][0]
 
@@ -50,7 +57,7 @@ def test_each_form_lints_and_gives_each_set_a_pod_with_a_valid_configuration(
     run(helm, "lint", "--strict", CHART, "--values", values)
     objects = render(helm, example(form))
     assert [each["spec"]["replicas"] for each in objects["StatefulSet"].values()] == [1] * len(sets)
-    assert {name: check_config(config(objects, name), tmp_path) for name in sets} == sets
+    assert {name: check_set(objects, name, tmp_path) for name in sets} == sets
     for each in objects["StatefulSet"].values():
         spec = each["spec"]["template"]["spec"]
         claims = [claim["metadata"] for claim in each["spec"].get("volumeClaimTemplates", [])]
@@ -84,7 +91,8 @@ def test_a_set_with_a_database_runs_two_replicas_on_two_nodes_and_needs_no_claim
     values["defaults"]["persistence"] = {"enabled": False}
     objects = render(helm, values)
     assert "StatefulSet" not in objects
-    assert check_config(config(objects, "orders"), tmp_path) == {"orders": ["crm"]}
+    assert check_set(objects, "orders", tmp_path) == {"orders": ["crm"]}
+    assert check_set(objects, "prices", tmp_path) == {"prices": ["warehouse"]}
     name = "shop-tlsync-orders"
     deployment, budget = (objects[k][name]["spec"] for k in ("Deployment", "PodDisruptionBudget"))
     assert (deployment["replicas"], budget["maxUnavailable"]) == (2, 1)
@@ -162,12 +170,21 @@ def test_probes_and_scrapes_follow_tls(helm):
     assert (endpoint["scheme"], endpoint["tlsConfig"]) == ("https", {"serverName": "tlsync"})
 
 
+def test_links_go_to_a_sets_service_unless_it_has_an_external_url(helm):
+    values = example("standalone")
+    values["defaults"]["scheme"] = "https"
+    values["sets"]["prices"]["config"]["external_url"] = "https://ops.example.com/prices"
+    objects = render(helm, values)
+    urls = [yaml.safe_load(config(objects, name))["external_url"] for name in ("orders", "prices")]
+    assert urls == ["https://shop-tlsync-orders.sync.svc:19638", "https://ops.example.com/prices"]
+
+
 def test_a_change_restarts_only_its_own_set_and_arrives_as_written(helm, standalone, tmp_path):
     values = example("standalone")
     name = '{{ .Release.Name }}: "0123" #'
     values["sets"]["prices"]["config"]["streams"][0] |= {"name": name, "journal_limit": 50_000_000}
     changed = render(helm, values)
-    assert check_config(config(changed, "prices"), tmp_path) == {name: ["warehouse"]}
+    assert check_set(changed, "prices", tmp_path) == {name: ["warehouse"]}
     assert pod(changed, "prices") != pod(standalone, "prices")
     assert pod(changed, "orders") == pod(standalone, "orders")
 
@@ -236,6 +253,9 @@ REFUSALS = {
     "the same database and schema": with_state("postgresql://db/tlsync?schema=shop"),
     "run the receiver beside them twice": with_state("postgresql://db", beside=[{"name": "crm"}]),
     "leave vault.size out": with_state("postgresql://db", vault={"size": "1Gi"}),
+    "the same external_url": lambda values: values["defaults"]["config"].update(
+        external_url="http://a"
+    ),
     "persistense": in_set("prices", persistense={}),
     "accessMode": in_set("prices", persistence={"accessMode": "ReadWriteMany"}),
     "longer than the 52": lambda values: values["sets"].update({"a" * 50: {}}),

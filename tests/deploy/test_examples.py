@@ -41,9 +41,18 @@ def mounted(service, folder):
     return folder
 
 
-@pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.name)
-def test_an_example_configuration_is_valid(file, tmp_path):
-    assert check_config(file.read_text(), tmp_path)["orders"] == ["crm"]
+@pytest.mark.parametrize("file", sorted(ROOT.glob("deploy/examples/*")), ids=lambda file: file.name)
+def test_an_example_is_valid_and_can_resume_what_it_stops(file, tmp_path):
+    environment = ["TLSYNC_TOKEN"] if file.name == "systemd.yml" else []  # The unit sets it.
+    assert check_config(file.read_text(), tmp_path, environment)["orders"] == ["crm"]
+
+
+def test_the_stacks_sidecar_can_resume_and_links_to_its_published_port(stack, tmp_path):
+    service = stack["services"]["tlsync"]
+    text = (mounted(service, tmp_path) / "etc/tlsync/tlsync.yml").read_text()
+    assert check_config(text, tmp_path, service["environment"]) == {"orders": ["crm"]}
+    (port,) = service["ports"]
+    assert yaml.safe_load(text)["external_url"] == f"http://{port['host_ip']}:{port['published']}"
 
 
 def test_the_stack_is_published_on_loopback_alone(stack):

@@ -28,12 +28,16 @@ def with_secrets(config, folder):
     return re.sub(r"/run/secrets/(?:tlsync/)?(\w+)", make, config)
 
 
-def check_config(config, folder):
-    """Assert that the configuration is valid, and return its streams with their receivers."""
+def check_config(config, folder, environment=()):
+    """Assert that it is valid, with no warning, and return its streams with their receivers.
+
+    `environment` has the names of the variables that its deployment sets.
+    """
     (file := folder / "checked.yml").write_text(with_secrets(config, folder))
     variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", config), "secret")
+    variables["TLSYNC_TOKEN"] = "secret" if "TLSYNC_TOKEN" in environment else None
     result = json.loads(tlsync("check-config", file, "--json", env=variables).stdout)
-    assert result["errors"] == []
+    assert result["errors"] == result["warnings"] == []
     return result["streams"]
 
 

@@ -88,7 +88,8 @@ def test_tokens_are_named_and_scoped(with_gap, tmp_path):
 
 def test_with_no_token_configured_every_post_is_refused(crm, watch):
     sidecar = watch(crm, env={"TLSYNC_TOKEN": ""}, stop_on_gap=True)
-    assert sidecar.events(event="no token may operate")
+    (warning,) = sidecar.events(event="no token may operate")
+    assert "stopped by stop_on_gap, and no token may resume it" in warning["detail"]
     assert {sidecar.post(path, {}, token=each).code for path in POSTS for each in ("", "a")} == {
         403
     }

@@ -11,7 +11,8 @@ sets: {}
 defaults:
   # The sidecar's configuration, less `listen`. It goes into a ConfigMap, so write secrets as
   # ${NAME}, or as files of `secret`. `state` is left out, or is a postgresql:// URL. Unless that
-  # names a schema, each set gets its own.
+  # names a schema, each set gets its own. The links and commands in alerts use `external_url`: by
+  # default the set's Service, so give a set its own if people reach it through an ingress.
   config: {}
   secret: "" # The name of a Secret to mount at /run/secrets/tlsync.
   env: []

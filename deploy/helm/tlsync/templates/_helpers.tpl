@@ -80,6 +80,7 @@ The sets, as JSON, each merged with the defaults and checked. Each gains `name`,
 {{- $braked := dict }}
 {{- $scaled := dict }}
 {{- $states := dict }}
+{{- $urls := dict }}
 {{- range $key, $own := .Values.sets }}
   {{- $set := mergeOverwrite (deepCopy $.Values.defaults) (deepCopy $own) }}
   {{- $name := printf "%s-%s" (include "tlsync.name" $) $key }}
@@ -92,6 +93,13 @@ The sets, as JSON, each merged with the defaults and checked. Each gains `name`,
   {{- if $set.config.listen }}
     {{- fail (printf "sets.%s: the chart sets listen, so leave it out of config" $key) }}
   {{- end }}
+  {{- /* Left to itself, the sidecar would name its pod, whose address does not last. */}}
+  {{- $external := $set.config.external_url | default (printf "%s://%s.%s.svc:19638" $set.scheme $name $.Release.Namespace) | toString }}
+  {{- with get $urls (trimSuffix "/" $external) }}
+    {{- fail (printf "sets.%s: the set %s has the same external_url, so the links and commands in alerts would reach the wrong sidecar" $key .) }}
+  {{- end }}
+  {{- $_ := set $urls (trimSuffix "/" $external) $key }}
+  {{- $_ := set $set.config "external_url" $external }}
   {{- $replicated := not (empty $set.config.state) }}
   {{- if $replicated }}
     {{- $url := include "tlsync.stateUrl" (list $key $set (printf "%s_%s" $.Release.Namespace $name)) }}
