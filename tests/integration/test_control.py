@@ -1,6 +1,8 @@
 """The routes that take commands, as Alertmanager, scripts and careless people use them."""
 
 import json
+import os
+import signal
 from http.client import HTTPConnection
 from urllib.parse import quote
 
@@ -90,6 +92,8 @@ def test_with_no_token_configured_every_post_is_refused(crm, watch):
     sidecar = watch(crm, env={"TLSYNC_TOKEN": ""}, stop_on_gap=True)
     (warning,) = sidecar.events(event="no token may operate")
     assert "stopped by stop_on_gap, and no token may resume it" in warning["detail"]
+    os.kill(sidecar.pid, signal.SIGHUP)
+    wait_for(lambda: len(sidecar.events(event="no token may operate")), equals=2)
     assert {sidecar.post(path, {}, token=each).code for path in POSTS for each in ("", "a")} == {
         403
     }

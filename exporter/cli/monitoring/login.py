@@ -73,7 +73,9 @@ class Login:
     def _try_handshake(self, tls: TlsConfig, name: str) -> None:
         """In memory, with both ends in this process."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.hostname_checks_common_name = False  # As in Go, in which both are written.
+        # Both programs are written in Go, which ignores the common name and trusts any CA given.
+        context.hostname_checks_common_name = False
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
         try:
             if self.ca_file:
