@@ -11,6 +11,7 @@ import pytest
 from exporter.api.bodies import MAX_BODY_BYTES
 from tests.support.control import run_command
 from tests.support.sidecar import TOKEN
+from tests.support.waiting import wait_for
 
 CRM = "/api/v1/streams/orders/receivers/crm"
 POSTS = [

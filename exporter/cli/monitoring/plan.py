@@ -114,7 +114,7 @@ def _notes(config: Config, target: Target, absent: set[str]) -> list[str]:
                 f" sidecar runs, create it: (umask 077; openssl rand -hex 32 >{shlex.quote(file)})"
             )
     if others := sorted(absent - set(map(str, token_files))):
-        notes.append(f"Absent here, and needed at the start: {', '.join(others)}.")
+        notes.append(f"Not available here, and needed to start: {', '.join(others)}.")
     if target.is_replicated and len(target.addresses) == 1:
         notes.append("Only one replica is scraped. Give --address once for each replica.")
     is_bound = config.listen.host not in LOOPBACK_FOR

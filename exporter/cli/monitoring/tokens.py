@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import cast
 
 import yaml
 
@@ -83,7 +84,7 @@ def _insert(text: str, entries: list[str]) -> str:
     def splice(start: int, new: str, end: int | None = None) -> str:
         return text[:start] + new + text[end or start :]
 
-    root = yaml.compose(text, yaml.SafeLoader)
+    root = cast(yaml.MappingNode, yaml.compose(text, yaml.SafeLoader))
     first = root.value[0][0].start_mark
     tokens = next((value for key, value in root.value if key.value == "tokens"), None)
     inline = ", ".join(entries)
@@ -98,7 +99,8 @@ def _insert(text: str, entries: list[str]) -> str:
     opening = next(
         each
         for each in yaml.scan(text)
-        if each.id in ("[", "-") and each.start_mark.index >= tokens.start_mark.index
+        if isinstance(each, yaml.FlowSequenceStartToken | yaml.BlockEntryToken)
+        and each.start_mark.index >= tokens.start_mark.index
     )
     if tokens.flow_style:
         return splice(opening.end_mark.index, f"{inline}, ")
