@@ -1,6 +1,8 @@
 """The routes that take commands, as Alertmanager, scripts and careless people use them."""
 
 import json
+import os
+import signal
 from http.client import HTTPConnection
 from urllib.parse import quote
 
@@ -9,6 +11,7 @@ import pytest
 from exporter.api.bodies import MAX_BODY_BYTES
 from tests.support.control import run_command
 from tests.support.sidecar import TOKEN
+from tests.support.waiting import wait_for
 
 CRM = "/api/v1/streams/orders/receivers/crm"
 POSTS = [
@@ -88,7 +91,10 @@ def test_tokens_are_named_and_scoped(with_gap, tmp_path):
 
 def test_with_no_token_configured_every_post_is_refused(crm, watch):
     sidecar = watch(crm, env={"TLSYNC_TOKEN": ""}, stop_on_gap=True)
-    assert sidecar.events(event="no token may operate")
+    (warning,) = sidecar.events(event="no token may operate")
+    assert "stopped by stop_on_gap, and no token may resume it" in warning["detail"]
+    os.kill(sidecar.pid, signal.SIGHUP)
+    wait_for(lambda: len(sidecar.events(event="no token may operate")), equals=2)
     assert {sidecar.post(path, {}, token=each).code for path in POSTS for each in ("", "a")} == {
         403
     }
