@@ -3,20 +3,16 @@
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from exporter.backoff import Backoff
 from exporter.config import Config, ConfigError, DatabaseConfig, StreamConfig
 from exporter.formats import FORMATS
 from exporter.model.events import Checkpoint, Problem
+from exporter.sources.sql import SqlCheckpoint
 from exporter.workers import EngineClient, StreamClient, Task
 
 _T = TypeVar("_T")
-
-
-class CheckpointReader(Protocol):
-    def read(self) -> dict[str, int] | Problem:
-        """Block until the database has answered, and return its revisions by origin."""
 
 
 def checkpoint_tasks(config: Config) -> Iterator[Task]:
@@ -27,17 +23,11 @@ def checkpoint_tasks(config: Config) -> Iterator[Task]:
             try:
                 if not FORMATS[stream.format].chained:
                     raise ValueError(f"cannot be used, as {stream.format} has no revisions")
-                reader = sql_reader(database)
+                reader = SqlCheckpoint(database)
             except ValueError as error:
                 raise ConfigError(f"streams[{index}].{key}.sql: {error}") from None
             run = partial(_poll, reader, stream.name, receiver, interval)
             yield Task(f"checkpoint {stream.name}\t{receiver or ''}", (database, interval), run)
-
-
-def sql_reader(database: DatabaseConfig) -> CheckpointReader:
-    from exporter.sources.sql import SqlCheckpoint  # Only now, as SQLAlchemy takes 20 MiB.
-
-    return SqlCheckpoint(database)
 
 
 def read_repeatedly(
@@ -64,7 +54,7 @@ def _databases(stream: StreamConfig) -> Iterator[tuple[str, str | None, Database
 
 
 def _poll(
-    reader: CheckpointReader,
+    reader: SqlCheckpoint,
     stream: str,
     receiver: str | None,
     interval: float,

@@ -1,24 +1,25 @@
 """Reads a receiver's opaque position from a database, by the user's query."""
 
-from sqlalchemy.exc import SQLAlchemyError
+from pydantic import SecretStr
 
 from exporter.model.events import Problem
-from exporter.sources.sql import SqlCheckpoint
+from exporter.sources.sql import sql_client
 from tlsync.goldengate import mark
 
 
-class PositionSql(SqlCheckpoint):
+class PositionSql:
+    def __init__(self, url: SecretStr, query: str) -> None:
+        """Raises ValueError if the URL cannot work. Nothing is contacted."""
+        self._database, self._query = sql_client(url), query
+
     def read_hash(self) -> int | Problem:
         """Runs the query, and returns the position's hash or the problem. It blocks."""
-        try:
-            with self._engine.connect() as connection:  # Leaving the block rolls back.
-                plain = connection.execution_options(no_parameters=True)
-                rows = plain.exec_driver_sql(self._config.query or "").fetchmany(2)
-        except SQLAlchemyError as error:
-            return self._problem(error)
-        match [tuple(row) for row in rows]:
+        return self._database.or_problem(self._read)
+
+    def _read(self) -> int | Problem:
+        match [tuple(row) for row in self._database.fetch(self._query, limit=2)]:
             case [(str(position),)] if position.strip():
                 return mark(position.strip())  # A CHAR column pads its value.
             case [] | [(None | str(),)]:
                 return Problem("the query gives no position yet.")
-        return Problem("the query must give one row with one column of text.", retryable=False)
+        raise ValueError("the query must give one row with one column of text.")

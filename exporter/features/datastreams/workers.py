@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from exporter.config import Config, ConfigError, DatabaseConfig, PositionConfig, StreamConfig
+from exporter.config import Config, ConfigError, PositionConfig, StreamConfig
 from exporter.features.datastreams.commands import RecordPosition
 from exporter.features.datastreams.endpoint import Endpoint
 from exporter.features.datastreams.position_file import PositionFile
+from exporter.features.datastreams.position_sql import PositionSql
 from exporter.features.datastreams.rest import poll_service
 from exporter.formats.goldengate import goldengate_decoder
 from exporter.model.events import Problem
@@ -44,11 +45,9 @@ def socket_tasks(config: Config) -> Iterator[Task]:
 def _reader(position: PositionConfig, key: str) -> _ReadPosition:
     if position.file:
         return PositionFile(position.file, position.field).read_hash
-    from exporter.features.datastreams.position_sql import PositionSql  # SQLAlchemy takes 20 MiB.
-
+    assert position.sql and position.query, "the schema requires them without a file"
     try:
-        database = DatabaseConfig.model_validate(position.model_dump(include={"sql", "query"}))
-        return PositionSql(database).read_hash
+        return PositionSql(position.sql, position.query).read_hash
     except ValueError as error:
         raise ConfigError(f"{key}.sql: {error}") from None
 

@@ -28,9 +28,9 @@ from exporter.formats.changes import latest_row
 from exporter.model.events import Problem
 from exporter.model.records import Record, Records
 from exporter.model.settings import StreamSettings
-from exporter.sources.checkpoints import CheckpointReader
 from exporter.sources.clients import TIMEOUT, Connection, Partition, description_of, result_of
 from exporter.sources.cluster import Cluster
+from exporter.sources.sql import SqlCheckpoint
 from tlsync import Change
 
 MAX_SAMPLE_BYTES = 64 * 2**20  # Per topic. If its records are large, fewer are read.
@@ -186,7 +186,7 @@ class Sampler:
         self._connection = Connection(_SMALL_FETCHES | own | connection.properties)
         self._latest_row: Change | None = None
 
-    def traffic(self, sender: CheckpointReader | None) -> Traffic:
+    def traffic(self, sender: SqlCheckpoint | None) -> Traffic:
         """Reads Kafka and the sender's database, and blocks. Failures are returned as Problems."""
         # Read the sender first, so that everything it has sent by then is in the topic.
         sent = sender.read() if sender else None

@@ -10,6 +10,7 @@ from exporter.brakes.command import run_program
 from exporter.brakes.http import Requester
 from exporter.config import ConfigError, HookConfig, StreamConfig
 from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.sql_hook import SqlHook
 from exporter.formats import FORMATS
 from exporter.formats.dialects import dialect_of_url
 
@@ -54,9 +55,6 @@ def _call_for(name: str, config: HookConfig, stream: StreamConfig) -> Call:
     assert config.sql is not None
     if FORMATS[stream.format].sender_sql(dialect_of_url(config.sql)) is None:
         raise ValueError("sql is only for TopLogic's senders: give a command or http")
-    # Only now, as SQLAlchemy takes 20 MiB.
-    from exporter.features.repair.sql_hook import SqlHook
-
     hook = SqlHook(config.sql, config.timeout)
     return {"pause": hook.pause, "resend": hook.resend, "unpause": hook.unpause}[name]
 

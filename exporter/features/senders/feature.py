@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from exporter.config import Config, StreamConfig
 from exporter.features.base import Feature
 from exporter.features.senders.progress import PART, Progress, Wait
+from exporter.features.senders.query import ProgressQuery
 from exporter.features.senders.views import INSTANCES
 from exporter.metrics.model import Metric, Values, of_stream
 from exporter.model.clock import Instant
@@ -87,9 +88,6 @@ class Senders(Feature[SenderSettings, Wait]):
     def tasks(config: Config) -> Iterator[Task]:
         for stream in config.streams:
             if stream.sender and Senders.settings_for(config, stream):
-                # Only now, as SQLAlchemy takes 20 MiB.
-                from exporter.features.senders.query import ProgressQuery
-
                 read = ProgressQuery(stream.sender).read_progress
                 run = partial(_poll, read, stream.name, config.poll_interval)
                 yield Task(f"sender {stream.name}", (stream.sender, config.poll_interval), run)

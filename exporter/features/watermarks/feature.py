@@ -17,6 +17,7 @@ from exporter.features.base import Feature
 from exporter.features.changes.feature import ChangeStatistics
 from exporter.features.senders.feature import Senders
 from exporter.features.watermarks.idle import IdleEvidence
+from exporter.features.watermarks.load_query import LoadQuery
 from exporter.features.watermarks.loads import Loads, LoadSettings
 from exporter.features.watermarks.reports import sent_through
 from exporter.features.watermarks.state import PART, WatermarksState
@@ -32,7 +33,6 @@ from exporter.metrics.model import of_receiver, of_records
 from exporter.model.clock import Instant
 from exporter.model.commands import Command, CommandRefused, RecordAction
 from exporter.model.events import Batch, Problem
-from exporter.sources.checkpoints import CheckpointReader
 from exporter.status import wording
 from exporter.status.states import source_problem
 from exporter.status.views import ReceiverView, Section, StreamView
@@ -304,11 +304,9 @@ class Watermarks(Feature[WatermarkSettings, WatermarksState]):
         )
 
 
-def _load_query(load: FullLoadConfig, key: str) -> CheckpointReader | None:
+def _load_query(load: FullLoadConfig, key: str) -> LoadQuery | None:
     if load.sql is None:
         return None
-    from exporter.features.watermarks.load_query import LoadQuery  # SQLAlchemy takes 20 MiB.
-
     try:
         return LoadQuery(DatabaseConfig(sql=load.sql, query=load.query))
     except ValueError as error:
@@ -316,7 +314,7 @@ def _load_query(load: FullLoadConfig, key: str) -> CheckpointReader | None:
 
 
 def _poll_loads(
-    query: CheckpointReader,
+    query: LoadQuery,
     stream: str,
     receiver: str,
     interval: float,

@@ -19,9 +19,10 @@ from exporter.features.doctor.model import StreamFacts
 from exporter.features.doctor.views import CheckReport, CheckResult, Verdict
 from exporter.formats.dialects import dialect_of
 from exporter.model.events import Problem
-from exporter.sources.checkpoints import checkpoint_tasks, sql_reader
+from exporter.sources.checkpoints import checkpoint_tasks
 from exporter.sources.clients import Connection
 from exporter.sources.cluster import Cluster
+from exporter.sources.sql import SqlCheckpoint
 from exporter.sources.topics import by_cluster, kafka_tasks, stream_topics
 from exporter.status.wording import counted
 
@@ -98,7 +99,7 @@ def _check_once(config: Config) -> Iterator[tuple[str, CheckReport | Problem]]:
             for topic in topics:
                 stream, sender = topic.settings, senders[topic.settings.name]
                 sampler = Sampler(cluster, connection, stream, topic.format)
-                traffic = sampler.traffic(sql_reader(sender) if sender else None)
+                traffic = sampler.traffic(SqlCheckpoint(sender) if sender else None)
                 own, dialect = setup.topics[stream.topic], dialect_of(sender)
                 facts = StreamFacts(stream, kafka, outage, own, setup.brokers, traffic, dialect)
                 yield stream.name, run_checks(facts, time.time())
