@@ -2,19 +2,22 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self, TypeVar
 
 from msgspec import Struct
 
+from exporter.backoff import Backoff
 from exporter.core.snapshot import LedgerSnapshot
 from exporter.model.clock import Clock
 from exporter.model.commands import Command, Result
-from exporter.model.events import Event, TailPlan
+from exporter.model.events import Event, Problem, TailPlan
 from exporter.model.lease import Lease
 from exporter.status.views import DiscoveryView, KnownReceiver, Status
+
+_T = TypeVar("_T")
 
 
 class Snapshot(Struct, frozen=True):
@@ -70,15 +73,6 @@ class EngineClient(Protocol):
 
 
 @dataclass(frozen=True)
-class Task:
-    """What one worker thread does."""
-
-    name: str
-    settings: object  # After a reload, the worker goes on running only if these are equal.
-    run: Callable[[EngineClient, threading.Event], None]  # It returns once the event is set.
-
-
-@dataclass(frozen=True)
 class StreamClient:
     """A worker's access to one stream, which ends when the worker is told to stop."""
 
@@ -102,3 +96,33 @@ class StreamClient:
     def execute(self, command: Command[Result]) -> Result:
         """Block until the effect is saved and published. Raises CancelledError when stopping."""
         return self.engine.execute(self.stream, command, cancelled=self.stopping).result()
+
+    def poll(
+        self, read: Callable[[], _T | Problem], interval: float
+    ) -> Iterator[tuple[float, _T | Problem]]:
+        """Yield each answer with the time that its reading began, and back off after a problem."""
+        backoff = Backoff(first=interval, cap=max(interval, 10))
+        while not self.stopping.is_set():
+            began, answer = self.now(), read()
+            yield began, answer
+            if isinstance(answer, Problem):
+                self.stopping.wait(backoff.next())
+            else:
+                backoff.reset()
+                self.stopping.wait(interval)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What one worker thread does."""
+
+    name: str
+    settings: object  # After a reload, the worker goes on running only if these are equal.
+    run: Callable[[EngineClient, threading.Event], None]  # It returns once the event is set.
+
+    @classmethod
+    def of_stream(
+        cls, stream: str, name: str, settings: object, run: Callable[[StreamClient], None]
+    ) -> Self:
+        """A task that serves one stream. `run` returns once its client is stopping."""
+        return cls(name, settings, lambda engine, stop: run(StreamClient(engine, stream, stop)))

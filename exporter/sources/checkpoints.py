@@ -1,18 +1,13 @@
 """Polls each database that says how far a receiver or a sender has come."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import TypeVar
 
-from exporter.backoff import Backoff
 from exporter.config import Config, ConfigError, DatabaseConfig, StreamConfig
 from exporter.formats import FORMATS
 from exporter.model.events import Checkpoint, Problem
 from exporter.sources.sql import SqlCheckpoint
-from exporter.workers import EngineClient, StreamClient, Task
-
-_T = TypeVar("_T")
+from exporter.workers import StreamClient, Task
 
 
 def checkpoint_tasks(config: Config) -> Iterator[Task]:
@@ -26,23 +21,9 @@ def checkpoint_tasks(config: Config) -> Iterator[Task]:
                 reader = SqlCheckpoint(database)
             except ValueError as error:
                 raise ConfigError(f"streams[{index}].{key}.sql: {error}") from None
-            run = partial(_poll, reader, stream.name, receiver, interval)
-            yield Task(f"checkpoint {stream.name}\t{receiver or ''}", (database, interval), run)
-
-
-def read_repeatedly(
-    read: Callable[[], _T | Problem], interval: float, client: StreamClient
-) -> Iterator[tuple[float, _T | Problem]]:
-    """Yield each answer with the time that its reading began, and back off after a problem."""
-    backoff = Backoff(first=interval, cap=max(interval, 10))
-    while not client.stopping.is_set():
-        began, answer = client.now(), read()
-        yield began, answer
-        if isinstance(answer, Problem):
-            client.stopping.wait(backoff.next())
-        else:
-            backoff.reset()
-            client.stopping.wait(interval)
+            run = partial(_poll, reader, receiver, interval)
+            name = f"checkpoint {stream.name}\t{receiver or ''}"
+            yield Task.of_stream(stream.name, name, (database, interval), run)
 
 
 def _databases(stream: StreamConfig) -> Iterator[tuple[str, str | None, DatabaseConfig]]:
@@ -54,18 +35,11 @@ def _databases(stream: StreamConfig) -> Iterator[tuple[str, str | None, Database
 
 
 def _poll(
-    reader: SqlCheckpoint,
-    stream: str,
-    receiver: str | None,
-    interval: float,
-    engine: EngineClient,
-    stopping: threading.Event,
+    reader: SqlCheckpoint, receiver: str | None, interval: float, client: StreamClient
 ) -> None:
-    client = StreamClient(engine, stream, stopping)
-    for began, answer in read_repeatedly(reader.read, interval, client):
+    for began, answer in client.poll(reader.read, interval):
         if isinstance(answer, Problem):
-            client.submit(Checkpoint(receiver, began, client.now(), problem=answer))
+            event = Checkpoint(receiver, began, client.now(), problem=answer)
         else:
-            client.submit(
-                Checkpoint(receiver, began, client.now(), answer, partial=receiver is None)
-            )
+            event = Checkpoint(receiver, began, client.now(), answer, partial=receiver is None)
+        client.submit(event)

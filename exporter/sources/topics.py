@@ -35,6 +35,10 @@ class KafkaTopic:
     format_settings: object = None  # Compared in place of `format`.
     isolation: str = "read_committed"
 
+    @property
+    def consumer_properties(self) -> dict[str, str]:
+        return self.kafka | {"isolation.level": self.isolation}
+
 
 def stream_topics(config: Config) -> list[KafkaTopic]:
     return [kafka_topic(config, stream) for stream in config.streams if not stream.url]
@@ -133,7 +137,7 @@ def _pollers(topics: list[KafkaTopic]) -> Iterator[Task]:
 
 
 def _tail(topics: list[KafkaTopic], engine: EngineClient, stopping: threading.Event) -> None:
-    connection = Connection(topics[0].kafka | {"isolation.level": topics[0].isolation})
+    connection = Connection(topics[0].consumer_properties)
     readers = [
         TopicReader(t.settings.topic, t.format, StreamClient(engine, t.settings.name, stopping))
         for t in topics

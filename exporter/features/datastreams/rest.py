@@ -1,7 +1,6 @@
 """Reads a data stream's status and configuration."""
 
 import re
-import threading
 from http.client import HTTPException
 from typing import Any
 from zlib import crc32
@@ -12,7 +11,7 @@ from exporter.features.datastreams.commands import RecordServiceInfo, reconnect_
 from exporter.features.datastreams.endpoint import Endpoint, why_unreachable
 from exporter.features.datastreams.state import ServiceInfo
 from exporter.http_client import HttpClient
-from exporter.workers import EngineClient, StreamClient
+from exporter.workers import StreamClient
 
 MAX_BYTES = 8 << 20  # A list of streams, each with 1,024 rules.
 MAX_KEYS = 100
@@ -26,17 +25,15 @@ class _RequestError(Exception):
         self.message, self.status = message, status
 
 
-def poll_service(
-    stream: str, endpoint: Endpoint, engine: EngineClient, stopping: threading.Event
-) -> None:
-    client, refused = StreamClient(engine, stream, stopping), None
-    while not stopping.is_set():
+def poll_service(endpoint: Endpoint, client: StreamClient) -> None:
+    refused = None
+    while not client.stopping.is_set():
         # A wrong password is not tried again unasked, as that could lock the account.
         if (attempt := (endpoint.file_versions(), reconnect_requests(client))) != refused:
             info, is_refused = describe(endpoint)
             refused = attempt if is_refused else None
             client.execute(RecordServiceInfo(info))
-        stopping.wait(endpoint.config.rest_interval)
+        client.stopping.wait(endpoint.config.rest_interval)
 
 
 def describe(endpoint: Endpoint) -> tuple[ServiceInfo, bool]:

@@ -1,6 +1,5 @@
 """A data stream's workers: its socket, its REST poller, and a poller for each saved position."""
 
-import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -12,8 +11,7 @@ from exporter.features.datastreams.position_sql import PositionSql
 from exporter.features.datastreams.rest import poll_service
 from exporter.formats.goldengate import goldengate_decoder
 from exporter.model.events import Problem
-from exporter.sources.checkpoints import read_repeatedly
-from exporter.workers import EngineClient, StreamClient, Task
+from exporter.workers import StreamClient, Task
 
 _ReadPosition = Callable[[], int | Problem]
 
@@ -31,15 +29,16 @@ def socket_tasks(config: Config) -> Iterator[Task]:
             endpoint.login()
         except ValueError as error:
             raise ConfigError(f"streams[{index}].socket: {error}") from None
+        task = partial(Task.of_stream, stream.name)
         name, settings = stream.name, (stream.url, stream.socket, stream.goldengate, interval)
-        yield Task(f"socket {name}", settings, partial(_listen, stream, endpoint, interval))
+        yield task(f"socket {name}", settings, partial(_listen, stream, endpoint, interval))
         if stream.socket.rest:
-            yield Task(f"rest {name}", settings, partial(poll_service, name, endpoint))
+            yield task(f"rest {name}", settings, partial(poll_service, endpoint))
         for number, receiver in enumerate(stream.receivers):
             if position := receiver.position:
                 read = _reader(position, f"streams[{index}].receivers[{number}].position")
-                run = partial(_poll_position, read, name, receiver.name, interval)
-                yield Task(f"position {name}\t{receiver.name}", (position, interval), run)
+                run = partial(_poll_position, read, receiver.name, interval)
+                yield task(f"position {name}\t{receiver.name}", (position, interval), run)
 
 
 def _reader(position: PositionConfig, key: str) -> _ReadPosition:
@@ -53,26 +52,15 @@ def _reader(position: PositionConfig, key: str) -> _ReadPosition:
 
 
 def _listen(
-    stream: StreamConfig,
-    endpoint: Endpoint,
-    interval: float,
-    engine: EngineClient,
-    stopping: threading.Event,
+    stream: StreamConfig, endpoint: Endpoint, interval: float, client: StreamClient
 ) -> None:
     from exporter.features.datastreams.socket import Listener  # It alone needs websockets.
 
-    client = StreamClient(engine, stream.name, stopping)
     Listener(endpoint, goldengate_decoder(stream.goldengate), client, interval).run()
 
 
 def _poll_position(
-    read: _ReadPosition,
-    stream: str,
-    receiver: str,
-    interval: float,
-    engine: EngineClient,
-    stopping: threading.Event,
+    read: _ReadPosition, receiver: str, interval: float, client: StreamClient
 ) -> None:
-    client = StreamClient(engine, stream, stopping)
-    for began, answer in read_repeatedly(read, interval, client):
+    for began, answer in client.poll(read, interval):
         client.execute(RecordPosition(receiver, answer, began))

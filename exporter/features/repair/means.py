@@ -22,7 +22,7 @@ class Means:
         topic, self._vault = kafka_topic(config, stream), vault_settings(config, stream)
         self.format, self.hooks = topic.format, Hooks(stream)
         self.settings = topic, stream.repair, self._vault  # A repair goes on while these are equal.
-        self._reading = topic.kafka | {"isolation.level": topic.isolation} | _QUICK_FETCHES
+        self._reading = topic.consumer_properties | _QUICK_FETCHES
         self._writing = topic.kafka | stream.repair.kafka
         try:
             if stream.repair.kafka:

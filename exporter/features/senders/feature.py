@@ -1,6 +1,5 @@
 """Fails /health for a sender that has work and sends none, which the topic cannot show."""
 
-import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Self
@@ -17,10 +16,9 @@ from exporter.metrics.model import Metric, Values, of_stream
 from exporter.model.clock import Instant
 from exporter.model.commands import Command
 from exporter.model.events import Problem
-from exporter.sources.checkpoints import read_repeatedly
 from exporter.status.views import ReceiverView, Section, State, StreamView
 from exporter.status.wording import duration
-from exporter.workers import EngineClient, StreamClient, Task
+from exporter.workers import StreamClient, Task
 
 
 class SenderSettings(Struct, frozen=True):
@@ -88,9 +86,9 @@ class Senders(Feature[SenderSettings, Wait]):
     def tasks(config: Config) -> Iterator[Task]:
         for stream in config.streams:
             if stream.sender and Senders.settings_for(config, stream):
-                read = ProgressQuery(stream.sender).read_progress
-                run = partial(_poll, read, stream.name, config.poll_interval)
-                yield Task(f"sender {stream.name}", (stream.sender, config.poll_interval), run)
+                run = partial(_poll, ProgressQuery(stream.sender), config.poll_interval)
+                settings = stream.sender, config.poll_interval
+                yield Task.of_stream(stream.name, f"sender {stream.name}", settings, run)
 
     def start(self, now: Instant) -> None:
         self._started_at = now.monotonic
@@ -159,13 +157,6 @@ def _not_up_to_date(receiver: ReceiverView) -> ReceiverView:
     return replace(receiver, detail="It has all that was sent, but the sender has unsent work.")
 
 
-def _poll(
-    read: Callable[[], Progress | Problem],
-    stream: str,
-    interval: float,
-    engine: EngineClient,
-    stopping: threading.Event,
-) -> None:
-    client = StreamClient(engine, stream, stopping)
-    for began, answer in read_repeatedly(read, interval, client):
+def _poll(query: ProgressQuery, interval: float, client: StreamClient) -> None:
+    for began, answer in client.poll(query.read_progress, interval):
         client.execute(RecordProgress(began, answer))

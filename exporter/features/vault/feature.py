@@ -1,6 +1,5 @@
 """Shows what each stream's vault holds, and whether that would repair each gap."""
 
-import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Self
@@ -22,7 +21,7 @@ from exporter.model.clock import Instant
 from exporter.sources.topics import KafkaTopic, kafka_topic
 from exporter.status import wording
 from exporter.status.views import GapView, ReceiverView, StreamView
-from exporter.workers import EngineClient, StreamClient, Task
+from exporter.workers import StreamClient, Task
 
 
 def _metric(name: str, help: str, read: Callable[[VaultView], Values]) -> Metric:
@@ -70,9 +69,11 @@ class Vault(Feature[VaultSettings, None]):
     def tasks(config: Config) -> Iterator[Task]:
         for stream in config.streams:
             if settings := vault_settings(config, stream):
-                own = kafka_topic(config, stream), settings
-                yield Task(f"vault {stream.name}", own, partial(_keep, *own))
-                yield Task(f"vault check {stream.name}", own, partial(_check, *own))
+                name, topic = stream.name, kafka_topic(config, stream)
+                keep = partial(_keep, topic, settings)
+                check = partial(check_repeatedly, settings, topic.format)
+                yield Task.of_stream(name, f"vault {name}", (topic, settings), keep)
+                yield Task.of_stream(name, f"vault check {name}", (topic, settings), check)
 
     @staticmethod
     def add_routes(routes: Blueprint, gateway: CommandGateway) -> None:
@@ -134,15 +135,6 @@ def _with_advice(gap: GapView, problem: str | None, skips_copies: bool) -> GapVi
     return replace(gap, in_vault=True, repair=f"The vault holds all of it: run `{command}`.")
 
 
-def _keep(
-    topic: KafkaTopic, settings: VaultSettings, engine: EngineClient, stopping: threading.Event
-) -> None:
-    properties = topic.kafka | {"isolation.level": topic.isolation}
-    open_log = partial(TopicLog, topic.settings.topic, properties)
-    Keeper(settings, open_log, StreamClient(engine, topic.settings.name, stopping)).run()
-
-
-def _check(
-    topic: KafkaTopic, settings: VaultSettings, engine: EngineClient, stopping: threading.Event
-) -> None:
-    check_repeatedly(settings, topic.format, StreamClient(engine, topic.settings.name, stopping))
+def _keep(topic: KafkaTopic, settings: VaultSettings, client: StreamClient) -> None:
+    open_log = partial(TopicLog, topic.settings.topic, topic.consumer_properties)
+    Keeper(settings, open_log, client).run()
