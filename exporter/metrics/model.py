@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from exporter.model.records import OVERFLOW
-from exporter.status.views import LatencyView, ReceiverView, Status, StreamView
+from exporter.status.views import LatencyView, ReceiverView, Section, Status, StreamView
 
 PREFIX = "tlsync_"
 MAX_ORIGIN_LABELS = 100
 ALL_PARTITIONS = "all"
 
+_T = TypeVar("_T")
 Kind = Literal["gauge", "counter", "histogram"]
 Value = float | LatencyView
 Sample = tuple[tuple[str, ...], Value]
@@ -51,6 +52,19 @@ def of_receiver(
                 yield from _samples((stream.name, receiver.name), values)
 
     return Metric(PREFIX + name, _kind(name), ("stream", "receiver", *labels), help, samples)
+
+
+def of_section(
+    section: Section[_T | None], name: str, help: str, read: Callable[[_T], Values], *labels: str
+) -> Metric:
+    """A feature's metric, which is absent for each stream or receiver that lacks its section."""
+
+    def values(view: StreamView | ReceiverView) -> Values:
+        own = section.of(view)
+        return None if own is None else read(own)
+
+    declare = of_receiver if section.per_receiver else of_stream
+    return declare(name, help, values, *labels)
 
 
 def of_process(name: str, help: str, read: Callable[[Status], Values], *labels: str) -> Metric:

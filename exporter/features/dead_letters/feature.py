@@ -1,6 +1,6 @@
 """Reads each dead-letter topic as a stream without receivers, and shows it under its receiver."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from exporter.config import Config, StreamConfig
 from exporter.features.base import Feature, StreamAccess
 from exporter.features.dead_letters.format import DeadLetterFormat
-from exporter.metrics.model import Metric, Values, of_receiver
+from exporter.metrics.model import of_section
 from exporter.model.clock import Instant
 from exporter.model.settings import REPORTED_FOR, StreamSettings
 from exporter.sources.topics import KafkaTopic
@@ -40,18 +40,15 @@ class _Counted(Struct, frozen=True):
 DEAD_LETTERS = Section[DeadLettersView | None]("dead_letters", None, per_receiver=True)
 
 
-def _metric(
-    name: str, help: str, read: Callable[[DeadLettersView], Values], *labels: str
-) -> Metric:
-    return of_receiver(
-        name, help, lambda r: read(d) if (d := DEAD_LETTERS.of(r)) else None, *labels
-    )
-
-
 _METRICS = (
-    _metric("dead_letters_total", "Dead letters that have arrived.", lambda d: d.total),
-    _metric("dead_letters", "Dead letters that their topic still holds.", lambda d: d.held),
-    _metric(
+    of_section(
+        DEAD_LETTERS, "dead_letters_total", "Dead letters that have arrived.", lambda d: d.total
+    ),
+    of_section(
+        DEAD_LETTERS, "dead_letters", "Dead letters that their topic still holds.", lambda d: d.held
+    ),
+    of_section(
+        DEAD_LETTERS,
         "dead_letter_errors_total",
         "Dead letters by the topic that they came from and their class of error.",
         lambda d: {(kind.origin_topic, kind.error): kind.count for kind in d.kinds},

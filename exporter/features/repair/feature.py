@@ -1,7 +1,7 @@
 """Plans each receiver's repair, and starts repairs: when a person asks, or by itself."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from flask import Blueprint
 from msgspec.structs import replace
@@ -29,7 +29,7 @@ from exporter.features.repair.worker import can_repair, repair_tasks
 from exporter.features.vault.views import VAULT
 from exporter.formats import FORMATS
 from exporter.formats.dialects import Dialect, dialect_of, dialect_of_url
-from exporter.metrics.model import Metric, Values, of_receiver, of_stream
+from exporter.metrics.model import of_receiver, of_section
 from exporter.model.clock import Instant
 from exporter.model.commands import (
     LATE_REPLAY,
@@ -50,21 +50,22 @@ AUTOMATIC_WAIT = 3600  # For a step that a person must take.
 MAX_IN_A_ROW = 3  # Automatic repairs with no commit between them. Then the cause needs a person.
 
 
-def _metric(name: str, help: str, read: Callable[[RepairsView], Values], *labels: str) -> Metric:
-    return of_stream(name, help, lambda s: read(own) if (own := REPAIRS.of(s)) else None, *labels)
-
-
 _METRICS = (
-    _metric(
+    of_section(
+        REPAIRS,
         "repairs_total",
         "Repairs that have ended: `repaired`, `copied` to another topic, `refused` or `failed`.",
         lambda repairs: repairs.totals,
         "outcome",
     ),
-    _metric(
-        "replayed_records_total", "Copies written from the vault.", lambda r: r.replayed_records
+    of_section(
+        REPAIRS,
+        "replayed_records_total",
+        "Copies written from the vault.",
+        lambda r: r.replayed_records,
     ),
-    _metric(
+    of_section(
+        REPAIRS,
         "repair_failed",
         "1 while an automatic repair has left a gap or a stop behind.",
         lambda repairs: repairs.has_failed if repairs.automatic else None,

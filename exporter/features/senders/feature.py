@@ -1,6 +1,6 @@
 """Fails /health for a sender that has work and sends none, which the topic cannot show."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Self
 
@@ -12,7 +12,7 @@ from exporter.features.base import Feature
 from exporter.features.senders.progress import PART, Progress, Wait
 from exporter.features.senders.query import ProgressQuery
 from exporter.features.senders.views import INSTANCES
-from exporter.metrics.model import Metric, Values, of_stream
+from exporter.metrics.model import of_section, of_stream
 from exporter.model.clock import Instant
 from exporter.model.commands import Command
 from exporter.model.events import Problem
@@ -42,10 +42,6 @@ class SenderView(Struct, frozen=True):
 SENDER = Section[SenderView | None]("sender", None)
 
 
-def _metric(name: str, help: str, read: Callable[[SenderView], Values]) -> Metric:
-    return of_stream(name, help, lambda s: read(sender) if (sender := SENDER.of(s)) else None)
-
-
 def _is_stalled(stream: StreamView) -> bool | None:
     known = [each.stalled for each in INSTANCES.of(stream) if each.state == "reporting"]
     known += [sender.stalled] if (sender := SENDER.of(stream)) else []
@@ -59,12 +55,15 @@ _METRICS = (
         " library's for 2 minutes. Absent while neither its database nor a report says.",
         _is_stalled,
     ),
-    _metric(
+    of_section(
+        SENDER,
         "sender_waiting_seconds",
         "How long it has had work without moving. 0 while it has none.",
         lambda sender: sender.waiting_seconds,
     ),
-    _metric("sender_paused", "1 while TopLogic's task is paused.", lambda sender: sender.paused),
+    of_section(
+        SENDER, "sender_paused", "1 while TopLogic's task is paused.", lambda sender: sender.paused
+    ),
 )
 
 

@@ -16,7 +16,7 @@ from exporter.features.transactions.state import PART, ReadLog, TransactionsStat
 from exporter.formats.changes import STREAMED_ROWS
 from exporter.formats.debezium import why_uncountable
 from exporter.formats.schema_registry import registry_of
-from exporter.metrics.model import of_stream
+from exporter.metrics.model import of_section
 from exporter.model.clock import Instant
 from exporter.model.events import Batch
 from exporter.model.records import is_unreadable
@@ -44,11 +44,12 @@ class TransactionsView(Struct, frozen=True):
 TRANSACTIONS = Section[TransactionsView | None]("transactions", None)
 
 _METRICS = (
-    of_stream(
+    of_section(
+        TRANSACTIONS,
         "transactions_total",
         "Source transactions, once for each of the stream's tables in them: `complete`, with rows"
         " `missing`, or `unchecked`.",
-        lambda s: own.totals if (own := TRANSACTIONS.of(s)) else None,
+        lambda transactions: transactions.totals,
         "outcome",
     ),
 )

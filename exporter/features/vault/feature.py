@@ -1,6 +1,6 @@
 """Shows what each stream's vault holds, and whether that would repair each gap."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Self
 
@@ -16,16 +16,12 @@ from exporter.features.vault.kafka import TopicLog
 from exporter.features.vault.keeper import Keeper, RecordVault
 from exporter.features.vault.settings import VaultSettings, vault_settings
 from exporter.features.vault.views import VAULT, LostRecords, VaultView
-from exporter.metrics.model import Metric, Values, of_receiver, of_stream
+from exporter.metrics.model import of_receiver, of_section
 from exporter.model.clock import Instant
 from exporter.sources.topics import KafkaTopic, kafka_topic
 from exporter.status import wording
 from exporter.status.views import GapView, ReceiverView, StreamView
 from exporter.workers import StreamClient, Task
-
-
-def _metric(name: str, help: str, read: Callable[[VaultView], Values]) -> Metric:
-    return of_stream(name, help, lambda s: read(vault) if (vault := VAULT.of(s)) else None)
 
 
 def _gaps_are_in_vault(receiver: ReceiverView) -> bool | None:
@@ -36,15 +32,19 @@ def _gaps_are_in_vault(receiver: ReceiverView) -> bool | None:
 
 
 _METRICS = (
-    _metric("vault_records", "Records that the vault holds.", lambda vault: vault.records),
-    _metric("vault_bytes", "What they take on the disk.", lambda vault: vault.bytes),
-    _metric("vault_max_bytes", "The vault's `max_bytes`.", lambda vault: vault.max_bytes),
-    _metric(
+    of_section(
+        VAULT, "vault_records", "Records that the vault holds.", lambda vault: vault.records
+    ),
+    of_section(VAULT, "vault_bytes", "What they take on the disk.", lambda vault: vault.bytes),
+    of_section(VAULT, "vault_max_bytes", "The vault's `max_bytes`.", lambda vault: vault.max_bytes),
+    of_section(
+        VAULT,
         "vault_uncovered_records",
         "Uncommitted records that it does not hold. Transactions' markers count too.",
         lambda vault: vault.uncovered_records,
     ),
-    _metric(
+    of_section(
+        VAULT,
         "vault_up",
         "0 while it takes no new records, as when it is full or its key is wrong.",
         lambda vault: vault.problem is None,
