@@ -4,13 +4,13 @@ import re
 import socket
 import ssl
 from base64 import b64decode
-from contextlib import closing, suppress
+from contextlib import suppress
 from hashlib import sha256
-from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 from typing import NamedTuple
 
 from exporter.config.web import TlsConfig, load_identity
+from exporter.http_client import HttpClient
 from exporter.model.lease import Endpoint
 
 CONNECT_TIMEOUT = 1.5
@@ -43,8 +43,13 @@ class PeerClient:
         timeout: float,
     ) -> Reply:
         """Blocks. Raises OSError, HTTPException or ValueError."""
-        with closing(self._connect(to)) as connection:
-            (sock := connection.sock).settimeout(timeout)
+        scheme, _, host = to.url.partition("://")
+        tls = None if scheme == "http" else self._tls_context()
+        with HttpClient(host, tls, CONNECT_TIMEOUT).connect() as connection:
+            sock = connection.sock
+            if tls and _fingerprint(sock.getpeercert(binary_form=True) or b"") != to.fingerprint:
+                raise ValueError("it has another certificate than it has published")
+            sock.settimeout(timeout)
             self._waiting[sock] = to.url
             try:
                 connection.request(method, path, body, headers)
@@ -60,26 +65,20 @@ class PeerClient:
                 with suppress(OSError):
                     socket.socket.shutdown(sock, socket.SHUT_RDWR)  # TLS's own is not thread-safe.
 
-    def _connect(self, to: Endpoint) -> HTTPConnection:
-        scheme, _, host = to.url.partition("://")
-        if scheme == "http":
-            connection = HTTPConnection(host, timeout=CONNECT_TIMEOUT)
-            connection.connect()
-            return connection
+    def _tls_context(self) -> ssl.SSLContext:
+        """It verifies nothing, since `request` compares the certificate itself."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         if self._tls and self._tls.client_auth_type == "RequireAndVerifyClientCert":
             load_identity(context, self._tls.cert_file, self._tls.key_file)
-        connection = HTTPSConnection(host, timeout=CONNECT_TIMEOUT, context=context)
-        connection.connect()
-        certificate = connection.sock.getpeercert(binary_form=True) or b""
-        if sha256(certificate).hexdigest() != to.fingerprint:
-            connection.close()
-            raise ValueError("it has another certificate than it has published")
-        return connection
+        return context
 
 
 def file_fingerprint(chain: Path) -> str | None:
     """Of the first certificate in a PEM file. Raises OSError."""
     first = re.search(rb"BEGIN CERTIFICATE-----([^-]+)", chain.read_bytes())
-    return sha256(b64decode(first[1])).hexdigest() if first else None
+    return _fingerprint(b64decode(first[1])) if first else None
+
+
+def _fingerprint(certificate: bytes) -> str:
+    return sha256(certificate).hexdigest()

@@ -2,13 +2,13 @@
 
 import ssl
 from http.client import HTTPException
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from exporter.brakes.base import Brake, BrakeError
 from exporter.config import HookConfig
 from exporter.config.brakes import HttpConfig, RequestConfig
 from exporter.config.secrets import is_absent
-from exporter.http_client import HttpClient, basic_auth
+from exporter.http_client import HttpClient, login_headers
 
 
 class HttpBrake(Brake):
@@ -36,9 +36,7 @@ class Requester:
         url = urlsplit(request.url.get_secret_value())
         host = url.netloc.rpartition("@")[2]  # The rest of a URL may be secret.
         headers = {name: value.get_secret_value() for name, value in self._config.headers.items()}
-        if url.username is not None:
-            login = f"{unquote(url.username)}:{unquote(url.password or '')}"
-            headers["Authorization"] = basic_auth(login)
+        headers |= login_headers(url)
         path = (url.path or "/") + (f"?{url.query}" if url.query else "")
         body = request.body.get_secret_value().encode() if request.body else json
         if json:

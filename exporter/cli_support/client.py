@@ -18,7 +18,7 @@ from exporter.cli_support.options import Callback, json_option
 from exporter.cli_support.output import CliError
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.secrets import one_line, read_secret
-from exporter.config.web import load_authority, load_identity
+from exporter.config.web import client_context
 from exporter.http_client import basic_auth
 from exporter.status.views import Status
 
@@ -126,17 +126,10 @@ def _tls(authority: Path | None, cert: Path | None, key: Path | None) -> ssl.SSL
         raise CliError("--key-file needs --cert-file.")
     if not authority and not cert:
         return None
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
-        if authority:
-            load_authority(context, authority)
-        else:
-            context.load_default_certs()
-        if cert:
-            load_identity(context, cert, key or cert)
+        return client_context(authority, cert, key)
     except ValueError as error:
         raise CliError(f"{error}.") from None
-    return context
 
 
 def _option(name: str, help: str, **more: Any) -> Callable[[Callback], Callback]:

@@ -4,22 +4,16 @@ import re
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from exporter.config.kafka import KafkaProperties
-from exporter.config.values import AnyCase, Duration, Name, Section
+from exporter.config.values import AnyCase, Duration, Name, Section, is_url
 
 
 def _url(value: SecretStr) -> SecretStr:
     text = value.get_secret_value().strip()
-    try:
-        parts = urlsplit(text)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid or not text.isascii() or len(text.split()) > 1:
+    if not is_url(text) or not text.isascii() or len(text.split()) > 1:
         raise ValueError("must be an http:// or https:// URL, with spaces and the like encoded")
     return SecretStr(text)
 

@@ -7,20 +7,16 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, PlainValidator, SecretStr, model_validator
 
-from exporter.config.values import Duration, Name, Section
+from exporter.config.values import Duration, Name, Section, is_url
 
 _BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 
 def _url(value: SecretStr) -> SecretStr:
     text = value.get_secret_value().strip()
-    try:
-        parts = urlsplit(text)
-        is_valid = parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
+    parts = urlsplit(text) if is_url(text, ("ws", "wss")) else None
     # An unencoded / ? or # in a password would leak part of it into the address that is logged.
-    if not is_valid or not re.fullmatch(r"[^@]*/[^/@]+/?", parts.path) or "@" in parts.query:
+    if not parts or not re.fullmatch(r"[^@]*/[^/@]+/?", parts.path) or "@" in parts.query:
         raise ValueError("must be such as wss://HOST/services/v2/stream/NAME")
     if not re.fullmatch(r"[!-~]+", text) or "#" in text:
         raise ValueError("must have spaces, # and the like percent-encoded")

@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Literal, NamedTuple
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainValidator
 
@@ -56,6 +57,15 @@ def parse_address(value: object) -> Address:
     if match is None or int(match[3]) > 65535:
         raise ValueError("must be HOST:PORT, such as 127.0.0.1:19638, or :19638 for every address")
     return Address(match[1] or match[2] or "0.0.0.0", int(match[3]))
+
+
+def is_url(text: str, schemes: tuple[str, ...] = ("http", "https")) -> bool:
+    """Whether it has one of these schemes, a host, and no port that cannot be."""
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def parse_external_url(value: object) -> str:

@@ -65,7 +65,7 @@ class TlsConfig(Section):
             raise ValueError("client_auth_type needs a client_ca_file")
         load_identity(context, self.cert_file, self.key_file)
         if self.client_ca_file:
-            load_authority(context, self.client_ca_file)
+            _load_authority(context, self.client_ca_file)
         return context
 
 
@@ -97,6 +97,23 @@ def load_web_config(path: Path | None) -> WebConfig:
     return web.model_copy(update={_TLS: tls})
 
 
+def client_context(
+    authority: Path | None, certificate: Path | None, key: Path | None
+) -> ssl.SSLContext:
+    """By default it trusts the system's authorities, and finds the key with the certificate.
+
+    Raises ValueError.
+    """
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if authority:
+        _load_authority(context, authority)
+    else:
+        context.load_default_certs()
+    if certificate:
+        load_identity(context, certificate, key or certificate)
+    return context
+
+
 def load_identity(context: ssl.SSLContext, certificate: Path, key: Path) -> None:
     """Load a certificate and its key into `context`. Raises ValueError."""
 
@@ -115,7 +132,7 @@ def load_identity(context: ssl.SSLContext, certificate: Path, key: Path) -> None
         raise ValueError(f"{file} cannot be read: {error.strerror}") from None
 
 
-def load_authority(context: ssl.SSLContext, certificates: Path) -> None:
+def _load_authority(context: ssl.SSLContext, certificates: Path) -> None:
     """Make `context` trust these CA certificates. Raises ValueError."""
     if is_absent(certificates):
         return

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from threading import Event
-from urllib.parse import urlsplit
 
 from exporter.config import ConfigError
+from exporter.config.values import is_url
 from exporter.metrics.model import Metric
 from exporter.status.views import Status
 
@@ -29,7 +29,7 @@ def requested_push(metrics: Sequence[Metric]) -> Push | None:
     if protocol.lower() not in ("", "http/protobuf", "grpc"):
         raise ConfigError(f"{protocol_name}: must be http/protobuf or grpc")
     is_grpc = protocol.lower() == "grpc"
-    if endpoint and not is_grpc and not _is_url(endpoint):
+    if endpoint and not is_grpc and not is_url(endpoint):
         raise ConfigError(f"{endpoint_name}: must be a URL, such as http://collector:4318")
     interval = _variable("OTEL_METRIC_EXPORT_INTERVAL") or DEFAULT_INTERVAL_MS
     if not interval.isdecimal() or len(interval) > 9 or not int(interval):
@@ -49,11 +49,3 @@ def _otlp_variable(suffix: str) -> tuple[str, str]:
 
 def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
-
-
-def _is_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        return url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
-    except ValueError:
-        return False

@@ -6,8 +6,8 @@ from urllib.parse import quote, unquote, urlsplit
 
 from exporter.config import SocketConfig
 from exporter.config.secrets import read_secret
-from exporter.config.web import load_authority, load_identity
-from exporter.http_client import basic_auth
+from exporter.config.web import client_context
+from exporter.http_client import basic_auth, login_headers
 
 
 class Endpoint:
@@ -27,7 +27,10 @@ class Endpoint:
 
     def login(self) -> tuple[dict[str, str], ssl.SSLContext | None]:
         """Reads the credential files, and returns headers and a TLS context. Raises ValueError."""
-        return self._headers(), self._tls() if self._url.scheme == "wss" else None
+        config, headers = self.config, self._headers()
+        if self._url.scheme == "ws":
+            return headers, None
+        return headers, client_context(config.ca_file, config.cert_file, config.key_file)
 
     def file_versions(self) -> list[tuple[int, int] | None]:
         """Returns a value that changes when a credential file is replaced or written."""
@@ -35,26 +38,12 @@ class Endpoint:
         return [_file_version(file) for file in files if file]
 
     def _headers(self) -> dict[str, str]:
-        if file := self.config.password_file:
-            try:
-                login = f"{self.config.user}:{read_secret(file)}"
-            except ValueError as error:
-                raise ValueError(f"{file} {error}") from None
-        elif self._url.username is not None:
-            login = f"{unquote(self._url.username)}:{unquote(self._url.password or '')}"
-        else:
-            return {}
-        return {"Authorization": basic_auth(login)}
-
-    def _tls(self) -> ssl.SSLContext:
-        config, context = self.config, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if config.ca_file:
-            load_authority(context, config.ca_file)
-        else:
-            context.load_default_certs()
-        if config.cert_file:
-            load_identity(context, config.cert_file, config.key_file or config.cert_file)
-        return context
+        if (file := self.config.password_file) is None:
+            return login_headers(self._url)
+        try:
+            return {"Authorization": basic_auth(f"{self.config.user}:{read_secret(file)}")}
+        except ValueError as error:
+            raise ValueError(f"{file} {error}") from None
 
 
 def why_unreachable(error: OSError) -> str:
