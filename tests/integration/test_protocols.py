@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import ShareConsumer
 
-from exporter.features.repair.kafka import groups_on_topic
+from exporter.features.repair.groups import groups_on_topic
 from exporter.sources.clients import Connection
 from exporter.sources.cluster import Cluster
 from tests.support.kafka import Kafka

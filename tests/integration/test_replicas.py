@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from exporter.features.repair.progress import Interrupted, Progress
+from exporter.features.repair.errors import Interrupted
+from exporter.features.repair.progress import Progress
 from exporter.features.repair.state import RepairRequest, RepairRun
 from exporter.features.repair.writer import TopicWriter
 from exporter.features.vault.records import KafkaRecord

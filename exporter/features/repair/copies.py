@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from exporter.core.snapshot import LedgerSnapshot
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.writer import TopicLimits
 from exporter.features.vault.coverage import changesets_of
 from exporter.features.vault.history import Positioned, read_history, unbroken_end

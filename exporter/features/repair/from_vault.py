@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.repair.copies import Copies, Size, check_copies
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.groups import on_same_topic, takes_copies, why_copies_harm
-from exporter.features.repair.kafka import RepairError
 from exporter.features.repair.means import Means
 from exporter.features.repair.progress import Progress
 from exporter.features.repair.replay import Replay

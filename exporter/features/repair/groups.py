@@ -1,13 +1,43 @@
-"""Copies and deletions reach every group on a topic, so each one is weighed, watched or not."""
+"""Copies and deletions reach every group on a topic, so each one is checked, watched or not."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+
+from confluent_kafka import KafkaError, KafkaException
 
 from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
+from exporter.features.repair.errors import RepairError
 from exporter.model.commands import CheckDeletion, Move, Obstacle
 from exporter.model.records import Offsets
+from exporter.sources.clients import Connection
+from exporter.sources.lister import Lister
 from exporter.status.wording import listed
 
 Ledgers = Mapping[str, LedgerSnapshot]
+
+
+def groups_on_topic(connection: Connection, topic: str) -> dict[str, Offsets]:
+    """The commits of each group that has any on the topic, or members that read it. It blocks."""
+    with closing(Lister(connection.properties)) as lister:
+        try:
+            listing = lister.names()
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._UNSUPPORTED_FEATURE:
+                return {}  # librdkafka's embedded broker, on which the demo runs.
+            why = error.args[0].str()
+            raise RepairError(f"The groups on the topic cannot be listed: {why}.") from None
+        if listing.other_groups is None:
+            raise RepairError("The Streams groups on the topic cannot be listed.")
+        names = [*listing.groups, *listing.other_groups]
+        commits, described = lister.commits(names), lister.describe(names)
+    found = {}
+    for group, own in commits.items():
+        if isinstance(own, KafkaError):
+            raise RepairError(f"The commits of the group {group} cannot be read: {own.str()}.")
+        offsets = {partition: offset for (name, partition), offset in own.items() if name == topic}
+        if offsets or (group in described and topic in described[group].owners):
+            found[group] = offsets
+    return found
 
 
 def on_same_topic(own: LedgerSnapshot, ledgers: Ledgers) -> list[LedgerSnapshot]:

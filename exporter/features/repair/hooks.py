@@ -9,7 +9,7 @@ from exporter.brakes.base import BrakeError
 from exporter.brakes.command import run_program
 from exporter.brakes.http import Requester
 from exporter.config import ConfigError, HookConfig, StreamConfig
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.sql_hook import SqlHook
 from exporter.formats import FORMATS
 from exporter.formats.dialects import dialect_of_url

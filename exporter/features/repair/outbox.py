@@ -4,7 +4,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Mapping
 
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.progress import Progress
 from exporter.features.senders.views import AskToResend, ReadResent
 from tlsync.origins import instance_of, is_outbox

@@ -8,12 +8,12 @@ from contextlib import ExitStack, suppress
 
 from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.repair import groups
+from exporter.features.repair.errors import Interrupted, RepairError
 from exporter.features.repair.from_vault import NotCovered, VaultReplay
-from exporter.features.repair.kafka import RepairError
 from exporter.features.repair.means import Means
 from exporter.features.repair.offsets import has_halted, is_being_stopped, moves_due, try_moves
 from exporter.features.repair.plan import describe_resend, ended_since_stop, resend_points
-from exporter.features.repair.progress import Interrupted, Progress, is_decided
+from exporter.features.repair.progress import Progress, is_decided
 from exporter.features.repair.senders import Senders
 from exporter.features.repair.state import Outcome
 from exporter.features.vault.coverage import why_never_held

@@ -7,17 +7,13 @@ from msgspec.structs import replace
 
 from exporter.api.bodies import Step
 from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import Interrupted, RepairError
 from exporter.features.repair.state import RepairRun, SaveRepair
 from exporter.features.repair.views import running_id
 from exporter.features.vault.records import KafkaRecord
 from exporter.model.commands import MovePlan, PlanMoves, RecordAction
 from exporter.status.wording import duration
 from exporter.workers import StreamClient
-
-
-class Interrupted(Exception):
-    """The sidecar is stopping or is no longer the leader, or another repair has begun."""
 
 
 class Progress:

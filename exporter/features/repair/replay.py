@@ -12,7 +12,7 @@ from zlib import crc32
 import msgspec
 
 from exporter.features.repair.copies import Copies, Size
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.progress import Progress
 from exporter.features.repair.writer import TopicWriter
 from exporter.features.vault.kafka import TopicLog

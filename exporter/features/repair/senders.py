@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.hooks import Hooks
-from exporter.features.repair.kafka import RepairError
 from exporter.features.repair.outbox import resend_from_outboxes
 from exporter.features.repair.plan import describe_resend
 from exporter.features.repair.progress import Progress

@@ -4,7 +4,7 @@ import time
 
 from pydantic import SecretStr
 
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import RepairError
 from exporter.formats.dialects import dialect_of_url
 from exporter.formats.toplogic_sql import SYSTEM_ID, Statements
 from exporter.model.events import Problem

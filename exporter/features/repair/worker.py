@@ -9,9 +9,10 @@ from functools import partial
 import structlog
 
 from exporter.config import Config, ConfigError, StreamConfig
+from exporter.features.repair.errors import Interrupted
 from exporter.features.repair.means import Means
 from exporter.features.repair.procedure import Procedure
-from exporter.features.repair.progress import Interrupted, Progress
+from exporter.features.repair.progress import Progress
 from exporter.features.repair.state import Outcome, ReadRepair
 from exporter.features.repair.views import running_id_in
 from exporter.formats import FORMATS

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollection, TopicPartition
 from confluent_kafka.admin import AclOperation
 
-from exporter.features.repair.kafka import RepairError, groups_on_topic
+from exporter.features.repair.errors import RepairError
+from exporter.features.repair.groups import groups_on_topic
 from exporter.features.vault.records import KafkaRecord
 from exporter.formats.base import Message
 from exporter.model.commands import Move

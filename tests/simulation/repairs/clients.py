@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 
 from exporter.config import StreamConfig
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.writer import TopicLimits
 from exporter.features.vault.kafka import LogChanged
 from exporter.features.vault.store import opened

@@ -7,8 +7,8 @@ from exporter.cli_support.client import Client, control_options
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import CliError, ExitCode, print_json, print_steps, printable
 from exporter.config.values import parse_duration
-from exporter.features.repair.follow import ask_and_follow
-from exporter.features.repair.own_move import MoveOptions, confirm, echo, move, read_plan
+from exporter.features.repair.client.follow import ask_and_follow
+from exporter.features.repair.client.move import MoveOptions, confirm, echo, move, read_plan
 from exporter.features.repair.state import Outcome
 from exporter.features.repair.views import Recovery, RepairBody
 from exporter.features.vault.client import read_vaults

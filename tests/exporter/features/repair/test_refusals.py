@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from exporter.api.bodies import Step
 from exporter.config import StreamConfig
 from exporter.features.repair.copies import check_copies
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.settings import RepairSettings
 from exporter.features.repair.state import Outcome, ReadRepair, SaveRepair
 from exporter.features.repair.views import REPAIRING

@@ -1,7 +1,6 @@
-"""The moves that `recover --apply` makes with its own credentials, and a topic's groups."""
+"""The moves that `recover --apply` makes in Kafka, with its own credentials."""
 
 from concurrent.futures import Future, wait
-from contextlib import closing
 from typing import Any
 
 from confluent_kafka import (
@@ -12,10 +11,11 @@ from confluent_kafka import (
     TopicPartition,
 )
 
+from exporter.features.repair.errors import RepairError
+from exporter.features.repair.groups import groups_on_topic
 from exporter.features.repair.views import Recovery
 from exporter.model.records import Offsets
 from exporter.sources.clients import Connection, check_properties
-from exporter.sources.lister import Lister
 from exporter.sources.members import MAX_TIMEOUT
 
 TIMEOUT = 10.0
@@ -29,35 +29,7 @@ _ERROR_HINTS = {
 }
 
 
-class RepairError(Exception):
-    """A repair cannot go on. The message is a sentence for people, and holds no payload."""
-
-
-def groups_on_topic(connection: Connection, topic: str) -> dict[str, Offsets]:
-    """The commits of each group that has any on the topic, or members that read it. It blocks."""
-    with closing(Lister(connection.properties)) as lister:
-        try:
-            listing = lister.names()
-        except KafkaException as error:
-            if error.args[0].code() == KafkaError._UNSUPPORTED_FEATURE:
-                return {}  # librdkafka's embedded broker, on which the demo runs.
-            why = error.args[0].str()
-            raise RepairError(f"The groups on the topic cannot be listed: {why}.") from None
-        if listing.other_groups is None:
-            raise RepairError("The Streams groups on the topic cannot be listed.")
-        names = [*listing.groups, *listing.other_groups]
-        commits, described = lister.commits(names), lister.describe(names)
-    found = {}
-    for group, own in commits.items():
-        if isinstance(own, KafkaError):
-            raise RepairError(f"The commits of the group {group} cannot be read: {own.str()}.")
-        offsets = {partition: offset for (name, partition), offset in own.items() if name == topic}
-        if offsets or (group in described and topic in described[group].owners):
-            found[group] = offsets
-    return found
-
-
-class KafkaRepair:
+class RepairAdmin:
     """Applies a recovery plan to Kafka. Each method blocks, and raises RepairError."""
 
     def __init__(self, plan: Recovery, properties: dict[str, str]) -> None:

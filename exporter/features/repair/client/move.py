@@ -13,8 +13,9 @@ from exporter.cli_support.client import Client, StateError, route
 from exporter.cli_support.output import CliError, printable
 from exporter.config import ConfigError
 from exporter.config.kafka import read_properties
+from exporter.features.repair.client.admin import RepairAdmin
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.groups import why_deletion_harms
-from exporter.features.repair.kafka import KafkaRepair, RepairError
 from exporter.features.repair.views import RecoverBody, Recovery, reset_offset
 from exporter.status.wording import listed
 
@@ -45,7 +46,7 @@ def move(client: Client, stream: str, receiver: str, options: MoveOptions) -> li
         properties = read_properties(options.kafka_config) if options.kafka_config else {}
         if options.bootstrap:
             properties["bootstrap.servers"] = options.bootstrap
-        repair = KafkaRepair(plan, properties)
+        repair = RepairAdmin(plan, properties)
         _describe(plan, is_deleting)
         if not options.yes:
             confirm()
@@ -71,7 +72,7 @@ def _require_allowed(plan: Recovery, is_deleting: bool) -> None:
         )
 
 
-def _require_harmless_deletion(repair: KafkaRepair, plan: Recovery) -> None:
+def _require_harmless_deletion(repair: RepairAdmin, plan: Recovery) -> None:
     if why := why_deletion_harms(repair.groups(), plan.watched_groups, plan.moves):
         raise StateError(f"{printable(why)} Nothing was changed.")
 
@@ -95,7 +96,7 @@ def confirm() -> None:
         raise StateError("Nothing was changed. To go on without being asked, give --yes.") from None
 
 
-def _await_empty_group(repair: KafkaRepair, seconds: float) -> None:
+def _await_empty_group(repair: RepairAdmin, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     printed: list[str] = []
     while members := repair.members():
@@ -116,7 +117,7 @@ def _require_unchanged(confirmed: Recovery, plan: Recovery, is_deleting: bool) -
         raise StateError("The plan has changed meanwhile. Nothing was changed: run this again.")
 
 
-def _apply(repair: KafkaRepair, plan: Recovery, is_deleting: bool) -> list[str]:
+def _apply(repair: RepairAdmin, plan: Recovery, is_deleting: bool) -> list[str]:
     """Deletes the records or moves the offsets. Returns the commands that undo it, if any."""
     if is_deleting:
         repair.delete_records()

@@ -7,7 +7,7 @@ import click
 from exporter.api.bodies import Step
 from exporter.cli_support.client import Client, route
 from exporter.cli_support.output import CliError
-from exporter.features.repair.own_move import POLL_INTERVAL, echo
+from exporter.features.repair.client.move import POLL_INTERVAL, echo
 from exporter.features.repair.views import RepairBody, RepairRunView
 
 RESTART_TIMEOUT = 120  # A repair goes on after a restart of the sidecar.
