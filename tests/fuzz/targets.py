@@ -15,7 +15,7 @@ from exporter.config.document import read
 from exporter.config.kafka import read_properties
 from exporter.config.secrets import read_secret
 from exporter.config.web import WebConfig
-from exporter.features.datastreams.position_file import PositionFile
+from exporter.features.datastreams.position_readers import PositionFile
 from exporter.features.merges.clues import Clue, classify
 from exporter.runtime.service import build_app
 from tests.fuzz import seeds

@@ -14,7 +14,7 @@ from exporter.core.log import chain, counters, topic
 from exporter.core.progress import holes, statistics
 from exporter.features.changes import order
 from exporter.features.changes import state as changes
-from exporter.features.datastreams import position_file, rest
+from exporter.features.datastreams import position_readers, rest
 from exporter.features.merges import runs
 from exporter.features.repair.views import MAX_MOVES
 from exporter.features.transactions import counts, row_numbers
@@ -67,7 +67,7 @@ LIMITS = {
     "Missing revisions that a gap lists": holes.MAX_LISTED,
     "Ended gaps on record": book.MAX_ENDED,
     "Instances that report": statistics.MAX_INSTANCES,
-    "Its position file": position_file.MAX_BYTES,
+    "Its position file": position_readers.MAX_BYTES,
     "Its body": bodies.MAX_BODY_BYTES,
     "Seconds for its headers": limits.REQUEST_TIMEOUT,
     "Seconds for taking its answer": limits.RESPONSE_TIMEOUT,

@@ -3,8 +3,7 @@
 import pytest
 
 from exporter.config import SenderConfig
-from exporter.features.senders.progress import Progress
-from exporter.features.senders.query import ProgressQuery
+from exporter.features.senders.progress import Progress, ProgressQuery
 from tests.support.sidecar import Sidecar
 from tests.support.topic import ORIGIN
 from tests.support.waiting import wait_for

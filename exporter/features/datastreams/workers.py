@@ -6,8 +6,7 @@ from functools import partial
 from exporter.config import Config, ConfigError, PositionConfig, StreamConfig
 from exporter.features.datastreams.commands import RecordPosition
 from exporter.features.datastreams.endpoint import Endpoint
-from exporter.features.datastreams.position_file import PositionFile
-from exporter.features.datastreams.position_sql import PositionSql
+from exporter.features.datastreams.position_readers import PositionFile, PositionSql
 from exporter.features.datastreams.rest import poll_service
 from exporter.formats.goldengate import goldengate_decoder
 from exporter.model.events import Problem

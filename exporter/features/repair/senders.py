@@ -1,13 +1,17 @@
 """The senders' side of a repair: pausing them, and having them send again."""
 
+import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 
 from exporter.features.repair.errors import RepairError
 from exporter.features.repair.hooks import Hooks
-from exporter.features.repair.outbox import resend_from_outboxes
 from exporter.features.repair.plan import describe_resend
 from exporter.features.repair.progress import Progress
+from exporter.features.senders.views import AskToResend, ReadResent
+from tlsync.origins import instance_of, is_outbox
+from tlsync.report import Resend
 
 QUIET_FOR = 2.0  # Seconds with no new record, after which a sender counts as paused.
 
@@ -52,7 +56,7 @@ class Senders:
             progress.begin(title)
             progress.save(has_written=True)
             if self._hooks.uses_outbox:
-                resend_from_outboxes(progress, points)
+                _resend_from_outboxes(progress, points)
             else:
                 for origin, after in points.items():
                     self._call("resend", origin, after)
@@ -80,3 +84,29 @@ class Senders:
             elif ledger.caught_up_at - since >= QUIET_FOR:
                 return
             progress.wait()
+
+
+def _resend_from_outboxes(progress: Progress, points: Mapping[str, int]) -> None:
+    """A relay hears of a resend in the answer to its next report.
+
+    Blocks until Kafka has acknowledged every copy. Raises RepairError or Interrupted.
+    """
+    wanted = defaultdict[str, dict[str, str]](dict)
+    for origin, after in points.items():
+        instance = instance_of(origin)
+        if instance is None or not is_outbox(instance):
+            raise RepairError(f"Origin {origin} is no outbox's, so it cannot send again.")
+        wanted[instance][origin] = str(after)
+    client, id = progress.client, secrets.token_hex(8)
+    client.execute(AskToResend({name: Resend(id, own) for name, own in wanted.items()}))
+    try:
+        while True:
+            answers = client.execute(ReadResent())
+            if refusals := [each.refusal for each in answers.values() if each.refusal]:
+                raise RepairError(f"The relay cannot send again: {refusals[0]}.")
+            if answers.keys() >= wanted.keys():
+                return
+            progress.wait()
+    except RepairError:
+        client.execute(AskToResend({}))  # Or a relay that comes back later would send unasked.
+        raise

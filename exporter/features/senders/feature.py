@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from exporter.config import Config, StreamConfig
 from exporter.features.base import Feature
-from exporter.features.senders.progress import PART, Progress, Wait
-from exporter.features.senders.query import ProgressQuery
+from exporter.features.senders.progress import PART, Progress, ProgressQuery, Wait
 from exporter.features.senders.views import INSTANCES
 from exporter.metrics.model import of_section, of_stream
 from exporter.model.clock import Instant

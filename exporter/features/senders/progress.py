@@ -2,7 +2,14 @@
 
 from msgspec import Struct
 
+from exporter.config import SenderConfig
+from exporter.formats.dialects import dialect_of
+from exporter.formats.toplogic_sql import PAUSED, POSITION, Statements
+from exporter.model.events import Problem
+from exporter.sources.sql import parse_revision, sql_client
 from exporter.storage.parts import Part, Stored
+
+FIRST_REVISION = 1  # TopLogic makes it with the database, and never sends it.
 
 
 class Progress(Struct, frozen=True):
@@ -37,3 +44,29 @@ class StoredWait(Stored):
 
 
 PART = Part("senders", StoredWait, Wait)
+
+
+class ProgressQuery:
+    """Reads it from TopLogic's tables, or by the user's query."""
+
+    def __init__(self, config: SenderConfig) -> None:
+        self._database, self._statements = sql_client(config.sql), Statements(dialect_of(config))
+        self._query = config.progress_query
+
+    def read_progress(self) -> Progress | Problem:
+        """It blocks."""
+        return self._database.or_problem(self._by_query if self._query else self._of_toplogic)
+
+    def _by_query(self) -> Progress:
+        match [tuple(row) for row in self._database.fetch(self._query or "")]:
+            case [(position, latest)]:
+                return Progress(parse_revision(position), parse_revision(latest))
+        raise ValueError("progress_query must give one row: its position, and the end of its work.")
+
+    def _of_toplogic(self) -> Progress:
+        # The end is read first, so that all before it existed when the position was read.
+        ((latest,),) = self._database.fetch(self._statements.latest_revision())
+        found = self._database.fetch_pairs(self._statements.select(POSITION, PAUSED))
+        position = found[POSITION].partition("@")[0] if POSITION in found else FIRST_REVISION
+        is_paused = found.get(PAUSED, "").lower() == "true"
+        return Progress(parse_revision(position), parse_revision(latest), is_paused)

@@ -9,7 +9,7 @@ from exporter import config
 from exporter.cli import main
 from exporter.config import SocketConfig
 from exporter.features.datastreams.endpoint import Endpoint
-from exporter.features.datastreams.position_file import PositionFile
+from exporter.features.datastreams.position_readers import PositionFile
 from exporter.runtime.discovery import with_discovered
 from exporter.runtime.wiring import Wiring
 from tlsync.goldengate import mark
