@@ -16,8 +16,6 @@ _WATCHDOG = [sys.executable, "-I", "-S", "-c", "import os; os.read(0, 1); os.kil
 
 class CommandBrake(Brake):
     def __init__(self, config: CommandConfig) -> None:
-        if any("\0" in word for word in (*config.stop, *config.resume)):
-            raise ValueError("an argument holds a null character")
         self._config = config
 
     def engage(self) -> None:

@@ -21,7 +21,7 @@ from exporter.workers import EngineClient, ProcessNotes, Task
 
 
 class Runtime:
-    """Runs for the duration of a `with` block."""
+    """Runs from `start` to `stop`, or for the duration of a `with` block."""
 
     def __init__(
         self, wiring: Wiring, state: Path | Backend, notes: ProcessNotes | None = None
@@ -36,12 +36,18 @@ class Runtime:
         )
 
     def __enter__(self) -> Self:
-        self._thread.start()
-        with self._lock:
-            self._supervisor.start(self._tasks())
+        self.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        self._thread.start()
+        with self._lock:
+            self._supervisor.start(self._tasks())
+
+    def stop(self) -> None:
         with self._lock:
             self._supervisor.stop_all_but([])
             self._stopping.set()

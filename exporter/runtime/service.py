@@ -45,10 +45,10 @@ class Service:
 
     def start(self) -> None:
         announce_storage(self.status)
-        self._runtime.__enter__()
+        self._runtime.start()
 
     def stop(self) -> None:
-        self._runtime.__exit__()
+        self._runtime.stop()
 
 
 def build_app(

@@ -21,6 +21,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, KafkaExcep
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 from msgspec import Struct
 
+from exporter.config.values import Address
 from exporter.sources.clients import TIMEOUT, Connection, Partition, result_of
 from exporter.sources.members import Describer, GroupDescription, list_all_groups
 
@@ -141,10 +142,8 @@ def lister_of(connection: Connection) -> Lister:
 
 
 def broker_addresses(metadata: ClusterMetadata) -> dict[int, str]:
-    return {
-        id: f"[{each.host}]:{each.port}" if ":" in str(each.host) else f"{each.host}:{each.port}"
-        for id, each in sorted(metadata.brokers.items())
-    }
+    brokers = sorted(metadata.brokers.items())
+    return {id: str(Address(str(each.host), each.port)) for id, each in brokers}
 
 
 def _serve() -> None:

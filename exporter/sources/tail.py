@@ -88,9 +88,7 @@ class Tail:
         if consumer is None:
             self._stopping.wait(POLL_TIMEOUT / 4)
             return
-        messages = consumer.consume(self._batch_size, 0)
-        if not messages and (first := consumer.poll(POLL_TIMEOUT)) is not None:
-            messages = [first, *consumer.consume(self._batch_size, 0)]
+        messages = next_messages(consumer, self._batch_size, POLL_TIMEOUT)
         for topic, own in self._by_topic(messages).items():
             if topic is None:
                 raise_for_errors(own)
@@ -159,6 +157,14 @@ class Tail:
         if self._consumer is not None:
             self._consumer.close()
         self._consumer, self._admin, self._topic_generations = None, None, {}
+
+
+def next_messages(consumer: Consumer, limit: int, timeout: float) -> list[Message]:
+    """Waits only for the first: `consume` would wait all of `timeout` unless `limit` came."""
+    messages = consumer.consume(limit, 0)
+    if not messages and (first := consumer.poll(timeout)) is not None:
+        return [first, *consumer.consume(limit, 0)]
+    return messages
 
 
 def raise_for_errors(events: list[Message]) -> None:

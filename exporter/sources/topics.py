@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
+from typing import Any
 
 from exporter.config import (
     DEFAULT_GRACE,
@@ -87,6 +88,30 @@ def kafka_topic(config: Config, stream: StreamConfig) -> KafkaTopic:
     )
     format_settings = stream.model_dump(exclude={"labels", "receivers", "vault", "repair"})
     return KafkaTopic(settings, kafka, format, format_settings, config.isolation_for(stream))
+
+
+def feature_topic(
+    config: Config,
+    stream: StreamConfig,
+    name: str,
+    topic: str,
+    format: Format,
+    format_settings: object,
+    **settings: Any,
+) -> KafkaTopic:
+    """A further topic that a feature reads for a stream. Its ledger, `name`, has no receivers."""
+    own = StreamSettings(
+        name=name,
+        topic=topic,
+        format="raw",
+        chained=False,
+        poll_interval=config.poll_interval,
+        stale_after=config.stale_after,
+        parent=stream.name,
+        **settings,
+    )
+    kafka, isolation = config.kafka_for(stream), config.isolation_for(stream)
+    return KafkaTopic(own, kafka, format, format_settings, isolation)
 
 
 def _receiver_settings(receiver: ReceiverConfig, topic: str, format: Format) -> ReceiverSettings:

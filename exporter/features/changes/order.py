@@ -14,6 +14,7 @@ Positions rise only within one table of one source on one partition, and a jump 
 
 from hashlib import blake2b
 from heapq import nsmallest
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -51,9 +52,7 @@ class Order(Struct):
     ) -> TablePartition:
         known, key = self.table_partitions, (partition, first.source, first.table)
         if key not in known:
-            if len(known) >= MAX_TABLE_PARTITIONS:
-                for old in nsmallest(MAX_TABLE_PARTITIONS // 10, known, lambda k: known[k].seen_at):
-                    del known[old]
+            forget_longest_silent(known, MAX_TABLE_PARTITIONS)
             unseen = "-1" if is_read_whole or first.position is None else str(first.position - 1)
             known[key] = TablePartition(forgotten_through=unseen, older_through=unseen)
         known[key].seen_at = at
@@ -112,6 +111,13 @@ class Order(Struct):
             self.recent, self.older = set(), self.recent
             for table in self.table_partitions.values():
                 table.forgotten_through, table.older_through = table.older_through, table.highest
+
+
+def forget_longest_silent(entries: dict[Any, Any], limit: int) -> None:
+    """At the limit, drop the tenth with the earliest `seen_at`."""
+    if len(entries) >= limit:
+        for key in nsmallest(limit // 10, entries, lambda each: entries[each].seen_at):
+            del entries[key]
 
 
 def _salt(change: Change) -> int:

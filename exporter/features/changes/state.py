@@ -1,13 +1,12 @@
 """What a stream of database changes has shown. It holds no offset, so it outlives the topic."""
 
 from collections import defaultdict
-from heapq import nsmallest
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from exporter.features.changes.order import Order
+from exporter.features.changes.order import Order, forget_longest_silent
 from exporter.features.changes.tables import Table
 from exporter.model.events import Batch
 from exporter.model.records import OVERFLOW, ChangeRun
@@ -80,9 +79,7 @@ class ChangesState(Struct):
     def _table(self, source: str, name: str, at: float) -> Table:
         tables = self.tables
         if (source, name) not in tables:
-            if len(tables) >= MAX_TABLES:
-                for old in nsmallest(MAX_TABLES // 10, tables, lambda key: tables[key].seen_at):
-                    del tables[old]
+            forget_longest_silent(tables, MAX_TABLES)
             tables[source, name] = Table()
         tables[source, name].seen_at = at
         return tables[source, name]

@@ -10,8 +10,8 @@ from exporter.features.base import Feature, StreamAccess
 from exporter.features.dead_letters.format import DeadLetterFormat
 from exporter.metrics.model import of_section
 from exporter.model.clock import Instant
-from exporter.model.settings import REPORTED_FOR, StreamSettings
-from exporter.sources.topics import KafkaTopic
+from exporter.model.settings import REPORTED_FOR
+from exporter.sources.topics import KafkaTopic, feature_topic
 from exporter.status.states import source_failure
 from exporter.status.views import ReceiverView, Section, StreamView
 from exporter.status.wording import duration
@@ -79,20 +79,16 @@ class DeadLetters(Feature[object, None]):
         for stream in config.streams:
             for receiver in stream.receivers:
                 if receiver.dead_letter_topic:
-                    settings = StreamSettings(
+                    yield feature_topic(
+                        config,
+                        stream,
                         name=topic_key(stream.name, receiver.name),
                         topic=receiver.dead_letter_topic,
-                        format="raw",
-                        chained=False,
-                        poll_interval=config.poll_interval,
-                        stale_after=config.stale_after,
+                        format=DeadLetterFormat(receiver.group),
+                        format_settings=receiver.group,
                         journal_limit=stream.journal_limit,
                         read_all=True,
-                        parent=stream.name,
                     )
-                    kafka, isolation = config.kafka_for(stream), config.isolation_for(stream)
-                    format = DeadLetterFormat(receiver.group)
-                    yield KafkaTopic(settings, kafka, format, receiver.group, isolation)
 
     def start(self, now: Instant) -> None:
         self._counted: dict[tuple[str, int], _Counted] = {}  # By ledger and partition.

@@ -1,13 +1,10 @@
 """Plans each receiver's repair, and starts repairs: when a person asks, or by itself."""
 
 import math
-from collections.abc import Iterator
 
-from flask import Blueprint
 from msgspec.structs import replace
 
 from exporter.api.bodies import ListSteps
-from exporter.api.gateway import CommandGateway
 from exporter.config import Config, StreamConfig
 from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.base import Feature
@@ -41,7 +38,6 @@ from exporter.model.commands import (
 from exporter.model.settings import REPORTED_FOR
 from exporter.status import wording
 from exporter.status.views import StreamView
-from exporter.workers import Task
 
 AUTOMATIC = "automatic repair"  # Who it is, in the audit log.
 PAGE_AFTER = 300  # Seconds for which an automatic repair keeps the alerts of its gaps back.
@@ -82,6 +78,7 @@ class Repair(Feature[RepairSettings, RepairState]):
     name, title = "repair", "Repairs"
     commands = (PlanRecovery, ListSteps, StartRepair, ReadRepair, SaveRepair)
     part, sections, metrics = PART, (REPAIRS, REPAIRING), _METRICS
+    tasks, add_routes = staticmethod(repair_tasks), staticmethod(add_routes)
 
     @staticmethod
     def settings_for(config: Config, stream: StreamConfig) -> RepairSettings:
@@ -98,14 +95,6 @@ class Repair(Feature[RepairSettings, RepairState]):
             delete_records=stream.repair.delete_records,
             reload=FORMATS[stream.format](stream).reload,
         )
-
-    @staticmethod
-    def tasks(config: Config) -> Iterator[Task]:
-        return repair_tasks(config)
-
-    @staticmethod
-    def add_routes(routes: Blueprint, gateway: CommandGateway) -> None:
-        add_routes(routes, gateway)
 
     def start(self, now: Instant) -> None:
         run = self._running

@@ -46,8 +46,6 @@ class Hooks:
 
 def _call_for(name: str, config: HookConfig, stream: StreamConfig) -> Call:
     if config.command:
-        if any("\0" in word for word in config.command):
-            raise ValueError("an argument holds a null character")
         return partial(_run, config.command, config.timeout, stream.name)
     if request := config.http:
         requester = Requester(config)

@@ -3,10 +3,8 @@
 from collections import Counter
 from typing import Self
 
-from flask import Blueprint
 from msgspec.structs import replace
 
-from exporter.api.gateway import CommandGateway
 from exporter.config import Config, StreamConfig
 from exporter.core.snapshot import InstanceSnapshot
 from exporter.features.base import Feature
@@ -59,14 +57,11 @@ _METRICS = (
 class SenderReports(Feature[tuple[()], None]):
     name, title = "sender_reports", "The library's senders"
     commands, sections, metrics = (AskToResend, RecordResent, ReadResent), (INSTANCES,), _METRICS
+    add_routes = staticmethod(add_routes)
 
     @staticmethod
     def settings_for(config: Config, stream: StreamConfig) -> tuple[()] | None:
         return () if FORMATS[stream.format].has_sender_library else None
-
-    @staticmethod
-    def add_routes(routes: Blueprint, gateway: CommandGateway) -> None:
-        add_routes(routes, gateway)
 
     def start(self, now: Instant) -> None:
         self._started_at = now.monotonic

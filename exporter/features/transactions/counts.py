@@ -17,7 +17,6 @@ that end in `sent_ms` are those of Kafka's records.
 """
 
 from collections.abc import Iterator
-from hashlib import blake2b
 from itertools import islice
 
 from msgspec import Struct, field
@@ -27,6 +26,7 @@ from exporter.features.transactions.row_numbers import MAX_BLOCKS, RowNumbers
 from exporter.model.events import RowsArrived, RowsMissing, RowsUnchecked
 from exporter.model.losses import MAX_NAMED_TRANSACTIONS, MissingRows
 from exporter.model.settings import REPORTED_FOR
+from tlsync.changeset import digest
 
 MAX_UNENDED = 20_000
 MAX_ENDED = 5_000  # Further ENDs wait in their topic's journal.
@@ -187,4 +187,4 @@ class Counts(Struct):
 
 def _hash(key: Key) -> int:
     """The same in every process, as it is saved."""
-    return int.from_bytes(blake2b(" ".join(key).encode(), digest_size=8).digest(), signed=True)
+    return digest(" ".join(key).encode())

@@ -20,8 +20,8 @@ from exporter.metrics.model import of_section
 from exporter.model.clock import Instant
 from exporter.model.events import Batch
 from exporter.model.records import is_unreadable
-from exporter.model.settings import REPORTED_FOR, StreamSettings
-from exporter.sources.topics import KafkaTopic
+from exporter.model.settings import REPORTED_FOR
+from exporter.sources.topics import KafkaTopic, feature_topic
 from exporter.status.states import source_failure
 from exporter.status.views import Section, StreamView
 from exporter.status.wording import counted, unreadable_advice
@@ -73,19 +73,15 @@ class Transactions(Feature[str, TransactionsState]):
         topics: dict[str, KafkaTopic] = {}
         for stream in config.streams:
             if (key := topic_key(config, stream)) and key not in topics:
-                settings = StreamSettings(
+                topics[key] = feature_topic(
+                    config,
+                    stream,
                     name=key,
                     topic=stream.debezium.transaction_topic or "",
-                    format="raw",
-                    chained=False,
-                    poll_interval=config.poll_interval,
-                    stale_after=config.stale_after,
+                    format=MarksFormat(registry_of(stream)),
+                    format_settings=stream.schema_registry,
                     keeps_last=KEPT_MARKS,
-                    parent=stream.name,
                 )
-                kafka, format = config.kafka_for(stream), MarksFormat(registry_of(stream))
-                isolation = config.isolation_for(stream)
-                topics[key] = KafkaTopic(settings, kafka, format, stream.schema_registry, isolation)
         return topics.values()
 
     def start(self, now: Instant) -> None:

@@ -8,7 +8,7 @@ from flask import Blueprint, Response
 from msgspec.structs import replace
 
 from exporter.api.gateway import RECEIVER, CommandGateway, json_response
-from exporter.config import Config, StreamConfig
+from exporter.config import Config
 from exporter.features.base import Feature
 from exporter.features.vault.checker import Coverage, RecordCoverage, check_repeatedly, losses_of
 from exporter.features.vault.coverage import why_never_held
@@ -60,10 +60,7 @@ _METRICS = (
 class Vault(Feature[VaultSettings, None]):
     name, title = "vault", "The vault"
     commands, sections, metrics = (RecordVault, RecordCoverage), (VAULT,), _METRICS
-
-    @staticmethod
-    def settings_for(config: Config, stream: StreamConfig) -> VaultSettings | None:
-        return vault_settings(config, stream)
+    settings_for = staticmethod(vault_settings)
 
     @staticmethod
     def tasks(config: Config) -> Iterator[Task]:

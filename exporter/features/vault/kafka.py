@@ -13,7 +13,7 @@ from exporter.formats.base import Message
 from exporter.model.records import Offsets
 from exporter.sources.clients import TIMEOUT, Connection, Partition
 from exporter.sources.cluster import Cluster, OffsetAndEpoch
-from exporter.sources.tail import OFFSET_GONE, raise_for_errors
+from exporter.sources.tail import OFFSET_GONE, next_messages, raise_for_errors
 
 BATCH_SIZE = 1_000
 READ_TIMEOUT = 30.0  # Seconds with no record, before the end that was asked for.
@@ -64,9 +64,7 @@ class TopicLog:
         """The next records of each assigned partition. Moves `positions`, over markers too."""
         with self.explaining():
             raise_for_errors(self._errors)
-        messages: list[Message] = self._consumer.consume(BATCH_SIZE, 0)
-        if not messages and (first := self._consumer.poll(timeout)) is not None:
-            messages = [first, *self._consumer.consume(BATCH_SIZE, 0)]
+        messages = next_messages(self._consumer, BATCH_SIZE, timeout)
         found: defaultdict[int, list[Message]] = defaultdict(list)
         self._errors = []  # The next call raises them, so that no record before them is dropped.
         for message in messages:
