@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from exporter.formats.base import Contents, Format, Message
+from exporter.formats.base import DecodedBatch, Format, Message
 from exporter.formats.canal import CanalFormat
 from exporter.formats.dataworks import DataWorksFormat
 from exporter.formats.debezium import DebeziumFormat
@@ -14,7 +14,7 @@ from exporter.formats.toplogic import TopLogicFormat
 from exporter.model.records import Records
 from tlsync import Reason
 
-__all__ = ["FORMATS", "Contents", "Format", "Message", "detect_format"]
+__all__ = ["FORMATS", "DecodedBatch", "Format", "Message", "detect_format"]
 
 # In the order of detection. Headers come first, because they can prove a loss with any payload.
 FORMATS: dict[str, type[Format]] = {

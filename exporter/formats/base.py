@@ -22,7 +22,7 @@ Message = Any
 _headers = methodcaller("headers")
 
 
-class Contents(NamedTuple):
+class DecodedBatch(NamedTuple):
     records: Records  # One for each message.
     operations: OperationCounts
     changes: list[Change | ChangeRun | None]  # By record. Empty if the format has none.
@@ -86,7 +86,7 @@ class Format(ABC):
         """Take this format's settings, if it has any, from the stream's configuration."""
 
     @abstractmethod
-    def read(self, messages: Sequence[Message]) -> Contents:
+    def read(self, messages: Sequence[Message]) -> DecodedBatch:
         """Decode messages of one partition. Bad data becomes a record's fault.
 
         It may block to ask for a schema, and raise CannotDecodeYet.

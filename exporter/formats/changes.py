@@ -14,7 +14,7 @@ from itertools import chain, compress
 from operator import lt
 from typing import Any
 
-from exporter.formats.base import Contents, Format, Message, undecoded_records
+from exporter.formats.base import DecodedBatch, Format, Message, undecoded_records
 from exporter.model.records import ChangeRun, OperationCounts, Records
 from tlsync import Unreadable, goldengate
 from tlsync.change import CHANGES, Change, Op, Skimmed
@@ -42,11 +42,11 @@ class ChangeFormat(Format):
         """A position of the change's source, as that database's own tools write it."""
         return str(position)
 
-    def read(self, messages: Sequence[Message]) -> Contents:
+    def read(self, messages: Sequence[Message]) -> DecodedBatch:
         values = [each.value() for each in messages]
         return self._read(messages, values, lambda index: self.decode(values[index]))
 
-    def _read(self, messages: Sequence[Message], values: list[Any], decode: Decode) -> Contents:
+    def _read(self, messages: Sequence[Message], values: list[Any], decode: Decode) -> DecodedBatch:
         contents = None
         if self.skim and len(messages) >= MIN_SKIMMED_BATCH:
             with suppress(Unreadable):
@@ -57,7 +57,7 @@ class ChangeFormat(Format):
         self._name_records(contents)
         return contents
 
-    def _name_records(self, contents: Contents) -> None:
+    def _name_records(self, contents: DecodedBatch) -> None:
         """With their tables and positions, which the journal keeps for when they are lost."""
         records, describe = contents.records, self.describe_position
         row_counts, positions = records.row_counts, records.source_positions
@@ -79,7 +79,7 @@ def latest_row(changes: Sequence[Change | ChangeRun | None]) -> Change | None:
     return next((each for each in decoded if each.op in STREAMED_ROWS), None)
 
 
-def read_changes(decode: Decode, records: Records, indexes: Iterable[int]) -> Contents:
+def read_changes(decode: Decode, records: Records, indexes: Iterable[int]) -> DecodedBatch:
     """Decode the messages at `indexes` in full, and fill in the records at the same indexes."""
     changes: list[Change | ChangeRun | None] = [None] * len(records)
     tally: OperationCounts = {}
@@ -99,10 +99,12 @@ def read_changes(decode: Decode, records: Records, indexes: Iterable[int]) -> Co
             records.position_hashes[index] = goldengate.mark(change.pos)
         rows, size = tally.get(key := (change.table, str(change.op)), (0, 0))
         tally[key] = rows + change.rows, size + records.sizes[index]
-    return Contents(records, tally, changes)
+    return DecodedBatch(records, tally, changes)
 
 
-def _read_in_runs(decode: Decode, skims: Iterable[Skimmed | None], records: Records) -> Contents:
+def _read_in_runs(
+    decode: Decode, skims: Iterable[Skimmed | None], records: Records
+) -> DecodedBatch:
     """Like `read_changes`, but raises Unreadable if a message can be skimmed and not decoded."""
     positions, times, unusual = [0] * len(records), records.source_times_ms, []
     by_kind: defaultdict[Hashable, list[int]] = defaultdict(list)
@@ -135,7 +137,7 @@ def _read_in_runs(decode: Decode, skims: Iterable[Skimmed | None], records: Reco
             del indexes[begin : begin + len(run.indexes)]
         for index in indexes:
             changes[index] = decode(index)
-    return Contents(records, tally, changes)
+    return DecodedBatch(records, tally, changes)
 
 
 def _as_run(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from exporter.config import StreamConfig
-from exporter.formats.base import Contents, Message, Reload, can_decode, headers_of
+from exporter.formats.base import DecodedBatch, Message, Reload, can_decode, headers_of
 from exporter.formats.changes import ChangeFormat
 from exporter.formats.schema_registry import as_json, names_a_schema, registry_of
 from tlsync import Change, debezium
@@ -44,7 +44,7 @@ class DebeziumFormat(ChangeFormat):
         if not settings.transaction_topic:  # A skim leaves out the row's number in its transaction.
             self.skim = self._skim_encoded if self._registry else debezium.skim
 
-    def read(self, messages: Sequence[Message]) -> Contents:
+    def read(self, messages: Sequence[Message]) -> DecodedBatch:
         values = [each.value() for each in messages]
 
         def decode(index: int) -> Change:

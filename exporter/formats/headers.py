@@ -4,7 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from exporter.config import StreamConfig
-from exporter.formats.base import Contents, Format, Message, can_decode, decode_record, headers_of
+from exporter.formats.base import (
+    DecodedBatch,
+    Format,
+    Message,
+    can_decode,
+    decode_record,
+    headers_of,
+)
 from exporter.model.records import Record, Records
 from tlsync import Changeset, HeadersFormat
 from tlsync.changeset import begins_chain, digest
@@ -19,10 +26,12 @@ class KafkaHeadersFormat(Format):
     def __init__(self, stream: StreamConfig) -> None:
         self._names = HeadersFormat(**stream.headers.model_dump())
 
-    def read(self, messages: Sequence[Message]) -> Contents:
+    def read(self, messages: Sequence[Message]) -> DecodedBatch:
         replaced: list[tuple[str, int]] = []
         decode = partial(self._decode, replaced)
-        return Contents(Records.of(_record(each, decode) for each in messages), {}, [], replaced)
+        return DecodedBatch(
+            Records.of(_record(each, decode) for each in messages), {}, [], replaced
+        )
 
     @staticmethod
     def detects(message: Message) -> bool:

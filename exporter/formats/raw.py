@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from exporter.formats.base import Contents, Format, Message, undecoded_records
+from exporter.formats.base import DecodedBatch, Format, Message, undecoded_records
 
 
 class RawFormat(Format):
     decodes_records = False
 
-    def read(self, messages: Sequence[Message]) -> Contents:
-        return Contents(undecoded_records(messages), {}, [])
+    def read(self, messages: Sequence[Message]) -> DecodedBatch:
+        return DecodedBatch(undecoded_records(messages), {}, [])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from exporter.config import StreamConfig
 from exporter.formats.base import (
-    Contents,
+    DecodedBatch,
     Format,
     Message,
     SenderSql,
@@ -44,7 +44,7 @@ class TopLogicFormat(Format):
     def __init__(self, stream: StreamConfig) -> None:
         self._counts_operations = stream.count_operations
 
-    def read(self, messages: Sequence[Message]) -> Contents:
+    def read(self, messages: Sequence[Message]) -> DecodedBatch:
         values = [each.value() for each in messages]
         try:
             links = decode_columns(values)
@@ -54,7 +54,9 @@ class TopLogicFormat(Format):
             # Decode one by one, so that only the bad messages get a fault.
             records = Records.of(decode_record(each, _decode) for each in messages)
             values = [v for v, fault in zip(values, records.faults, strict=True) if not fault]
-        return Contents(records, count_operations(values) if self._counts_operations else {}, [])
+        return DecodedBatch(
+            records, count_operations(values) if self._counts_operations else {}, []
+        )
 
     @staticmethod
     def detects(message: Message) -> bool:

@@ -18,7 +18,7 @@ RETRY_AFTER = 5
 _BROKER = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com", re.IGNORECASE)
 
 
-class Identity(NamedTuple):
+class AwsIdentity(NamedTuple):
     region: str
     profile: str
     role: str
@@ -33,7 +33,7 @@ class Token(NamedTuple):
 class Signer:
     """Several threads may use it."""
 
-    def __init__(self, identity: Identity) -> None:
+    def __init__(self, identity: AwsIdentity) -> None:
         self.failure: str | None = None  # Why there is no valid token.
         self._identity, self._lock = identity, threading.Lock()
         self._token, self._sign_at = Token("", 0), 0.0
@@ -67,7 +67,7 @@ def signer_for(properties: Mapping[str, str]) -> Signer:
     if find_spec("aws_msk_iam_sasl_signer") is None:
         raise ValueError("AWS_MSK_IAM needs an extra: pip install '.[msk]'")
     region, profile, role, session = (properties.get(key, "").strip() for key in PROPERTIES)
-    return _shared_signer(Identity(region or _region(properties), profile, role, session))
+    return _shared_signer(AwsIdentity(region or _region(properties), profile, role, session))
 
 
 def _region(properties: Mapping[str, str]) -> str:
@@ -79,7 +79,7 @@ def _region(properties: Mapping[str, str]) -> str:
     return region
 
 
-def _sign(identity: Identity) -> Token:
+def _sign(identity: AwsIdentity) -> Token:
     # Imported here, as they come with an extra.
     import boto3
     from aws_msk_iam_sasl_signer import MSKAuthTokenProvider as Signing

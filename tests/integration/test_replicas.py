@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from exporter.features.repair.errors import Interrupted
-from exporter.features.repair.progress import Progress
+from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.state import RepairRequest, RepairRun
 from exporter.features.repair.writer import TopicWriter
 from exporter.features.vault.records import KafkaRecord
@@ -225,7 +225,7 @@ def test_copies_that_wait_in_the_producer_are_dropped_when_the_lease_ends(topic)
     lease = Lease()
     engine = SimpleNamespace(lease=lease, clock=Clock())
     run = RepairRun(1, RepairRequest("ada"), [], started_at=0)
-    progress = Progress(StreamClient(engine, "orders", Event()), run)
+    progress = RepairProgress(StreamClient(engine, "orders", Event()), run)
 
     def copies():
         yield from (KafkaRecord(offset, 0, None, b"copy", []) for offset in range(100))

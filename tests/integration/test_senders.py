@@ -3,7 +3,7 @@
 import pytest
 
 from exporter.config import SenderConfig
-from exporter.features.senders.progress import Progress, ProgressQuery
+from exporter.features.senders.progress import ProgressQuery, SenderProgress
 from tests.support.sidecar import Sidecar
 from tests.support.topic import ORIGIN
 from tests.support.waiting import wait_for
@@ -51,17 +51,17 @@ def test_a_jammed_sender_fails_health_once_its_revisions_may_be_read(
 
 
 def test_toplogics_tables_give_its_position_and_whether_it_is_paused(tl_properties):
-    assert read(tl_properties.url) == Progress(1, 1, False)
+    assert read(tl_properties.url) == SenderProgress(1, 1, False)
     tl_properties.commit_revision(41)
     tl_properties.set(f"{POSITION}.lock", "41@1700000000000")  # Each attempt renews it.
-    assert read(tl_properties.url) == Progress(1, 41, False)
+    assert read(tl_properties.url) == SenderProgress(1, 41, False)
     tl_properties.set(POSITION, "40@1700000000000")
     tl_properties.set("com.top_logic.util.sched.Scheduler.KafkaProducerTask", "true")
-    assert read(tl_properties.url) == Progress(40, 41, True)
+    assert read(tl_properties.url) == SenderProgress(40, 41, True)
 
 
 @pytest.mark.parametrize(
-    ("rows", "progress"), [("5, 9", Progress(4, 9)), ("1, 0", Progress(-1, -1))]
+    ("rows", "progress"), [("5, 9", SenderProgress(4, 9)), ("1, 0", SenderProgress(-1, -1))]
 )
 def test_a_query_gives_the_progress_of_an_outbox(postgres, rows, progress):
     query = f"SELECT min(id) - 1, max(id) FROM generate_series({rows}) id"

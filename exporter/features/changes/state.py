@@ -118,17 +118,17 @@ class StoredOrder(Stored):
     older: set[int]
 
 
-class StoredSourcePoint(StoredTuple):
+class StoredChangePoint(StoredTuple):
     time_ms: int
     position: str
 
 
 class StoredTable(StoredTuple):
     columns: int | None
-    columns_at: StoredSourcePoint
+    columns_at: StoredChangePoint
     awaits_ddl: bool
     ddl_digest: int | None
-    ddl_at: StoredSourcePoint
+    ddl_at: StoredChangePoint
     has_load: bool
     is_load_over: bool
     seen_at: float

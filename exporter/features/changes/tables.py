@@ -8,13 +8,13 @@ from msgspec import Struct
 from tlsync.change import Change, Load, Op
 
 
-class SourcePoint(Struct, frozen=True, gc=False):
+class ChangePoint(Struct, frozen=True, gc=False):
     """When a change happened in its source database."""
 
     time_ms: int = 0
     position: str = "0"  # As text, since it may exceed 64 bits.
 
-    def precedes(self, other: "SourcePoint") -> bool:
+    def precedes(self, other: "ChangePoint") -> bool:
         """Time and position must agree, since a clock can step back and positions can restart."""
         is_earlier = self.time_ms <= other.time_ms and int(self.position) <= int(other.position)
         return is_earlier and self != other
@@ -22,10 +22,10 @@ class SourcePoint(Struct, frozen=True, gc=False):
 
 class Table(Struct, gc=False):
     columns: int | None = None  # A hash of their names.
-    columns_at: SourcePoint = SourcePoint()  # Of the latest change that showed them.
+    columns_at: ChangePoint = ChangePoint()  # Of the latest change that showed them.
     awaits_ddl: bool = False  # The columns changed, and the statement may be on another partition.
     ddl_digest: int | None = None
-    ddl_at: SourcePoint = SourcePoint()
+    ddl_at: ChangePoint = ChangePoint()
     has_load: bool = False
     is_load_over: bool = False
     seen_at: float = 0
@@ -87,6 +87,6 @@ class Table(Struct, gc=False):
         return 0 if was_counted else 1
 
 
-def _point(change: Change) -> SourcePoint | None:
+def _point(change: Change) -> ChangePoint | None:
     time = change.source_ms or change.snapshot_ms
-    return SourcePoint(time, str(change.position or 0)) if time else None
+    return ChangePoint(time, str(change.position or 0)) if time else None

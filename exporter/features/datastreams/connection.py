@@ -14,7 +14,7 @@ from websockets.frames import CloseCode
 from websockets.http11 import Response
 from websockets.sync.client import ClientConnection, connect
 
-from exporter.features.datastreams.endpoint import Endpoint, why_unreachable
+from exporter.features.datastreams.endpoint import SocketEndpoint, why_unreachable
 from exporter.features.datastreams.state import Halt
 
 MAX_QUEUED_FRAMES = 2  # With a full queue nothing is read, and TCP slows the service down.
@@ -32,7 +32,7 @@ class SocketError(Exception):
 
 
 @contextmanager
-def connected(endpoint: Endpoint, begin: str) -> Iterator[ClientConnection]:
+def connected(endpoint: SocketEndpoint, begin: str) -> Iterator[ClientConnection]:
     """Blocks until the socket is open. Raises SocketError, also for errors within the block."""
     config, host = endpoint.config, endpoint.host
     try:
@@ -79,7 +79,7 @@ def _certificate_error(host: str, error: BaseException | None) -> SocketError | 
     return None
 
 
-def _http_error(endpoint: Endpoint, response: Response) -> SocketError:
+def _http_error(endpoint: SocketEndpoint, response: Response) -> SocketError:
     status, body = response.status_code, response.body
     host, answer = endpoint.host, f"HTTP {status}{_error_number(body.decode('latin-1'))}"
     if status in (401, 403):
@@ -92,7 +92,7 @@ def _http_error(endpoint: Endpoint, response: Response) -> SocketError:
     )
 
 
-def _close_error(endpoint: Endpoint, error: ConnectionClosed) -> SocketError:
+def _close_error(endpoint: SocketEndpoint, error: ConnectionClosed) -> SocketError:
     host, config = endpoint.host, endpoint.config
     sent_code = error.sent.code if error.sent and not error.rcvd_then_sent else None
     if sent_code == CloseCode.MESSAGE_TOO_BIG:

@@ -10,7 +10,7 @@ from exporter.config.web import client_context
 from exporter.http_client import basic_auth, login_headers
 
 
-class Endpoint:
+class SocketEndpoint:
     def __init__(self, url: str, config: SocketConfig) -> None:
         self.config, self._url = config, urlsplit(url)
         self.host, self.path = self._url.netloc.rpartition("@")[2], self._url.path.rstrip("/")

@@ -8,7 +8,7 @@ from zlib import crc32
 import msgspec
 
 from exporter.features.datastreams.commands import RecordServiceInfo, reconnect_requests
-from exporter.features.datastreams.endpoint import Endpoint, why_unreachable
+from exporter.features.datastreams.endpoint import SocketEndpoint, why_unreachable
 from exporter.features.datastreams.state import ServiceInfo
 from exporter.http_client import HttpClient
 from exporter.workers import StreamClient
@@ -25,7 +25,7 @@ class _RequestError(Exception):
         self.message, self.status = message, status
 
 
-def poll_service(endpoint: Endpoint, client: StreamClient) -> None:
+def poll_service(endpoint: SocketEndpoint, client: StreamClient) -> None:
     refused = None
     while not client.stopping.is_set():
         # A wrong password is not tried again unasked, as that could lock the account.
@@ -36,7 +36,7 @@ def poll_service(endpoint: Endpoint, client: StreamClient) -> None:
         client.stopping.wait(endpoint.config.rest_interval)
 
 
-def describe(endpoint: Endpoint) -> tuple[ServiceInfo, bool]:
+def describe(endpoint: SocketEndpoint) -> tuple[ServiceInfo, bool]:
     """Return what the service says, and whether it refused the credentials."""
     status = None  # It is asked for first, since it needs a lesser role than the configuration.
     try:
@@ -65,7 +65,7 @@ def _word(value: object) -> str:
     return value if isinstance(value, str) and re.fullmatch(r"\w{1,40}", value) else "other"
 
 
-def _get(endpoint: Endpoint, path: str) -> dict[str, Any]:
+def _get(endpoint: SocketEndpoint, path: str) -> dict[str, Any]:
     host = endpoint.host
     try:
         headers, tls = endpoint.login()

@@ -13,7 +13,7 @@ from exporter.backoff import Backoff
 from exporter.features.datastreams import commands
 from exporter.features.datastreams.commands import SocketPlan, reconnect_requests
 from exporter.features.datastreams.connection import SocketError, connected
-from exporter.features.datastreams.endpoint import Endpoint
+from exporter.features.datastreams.endpoint import SocketEndpoint
 from exporter.features.datastreams.messages import MessageReader
 from exporter.features.datastreams.state import Halt, hash_text
 from exporter.model.commands import PLACEHOLDER_REASON
@@ -29,7 +29,11 @@ MIN_PROBE = 0.5
 
 class Listener:
     def __init__(
-        self, endpoint: Endpoint, decoder: goldengate.Decoder, client: StreamClient, interval: float
+        self,
+        endpoint: SocketEndpoint,
+        decoder: goldengate.Decoder,
+        client: StreamClient,
+        interval: float,
     ) -> None:
         self._endpoint, self._decoder, self._interval = endpoint, decoder, interval
         self._client, self._stopping = client, client.stopping

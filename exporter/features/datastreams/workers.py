@@ -5,7 +5,7 @@ from functools import partial
 
 from exporter.config import Config, ConfigError, PositionConfig, StreamConfig
 from exporter.features.datastreams.commands import RecordPosition
-from exporter.features.datastreams.endpoint import Endpoint
+from exporter.features.datastreams.endpoint import SocketEndpoint
 from exporter.features.datastreams.position_readers import PositionFile, PositionSql
 from exporter.features.datastreams.rest import poll_service
 from exporter.formats.goldengate import goldengate_decoder
@@ -15,8 +15,8 @@ from exporter.workers import StreamClient, Task
 _ReadPosition = Callable[[], int | Problem]
 
 
-def endpoint_of(stream: StreamConfig) -> Endpoint | None:
-    return Endpoint(stream.url.get_secret_value(), stream.socket) if stream.url else None
+def endpoint_of(stream: StreamConfig) -> SocketEndpoint | None:
+    return SocketEndpoint(stream.url.get_secret_value(), stream.socket) if stream.url else None
 
 
 def socket_tasks(config: Config) -> Iterator[Task]:
@@ -51,7 +51,7 @@ def _reader(position: PositionConfig, key: str) -> _ReadPosition:
 
 
 def _listen(
-    stream: StreamConfig, endpoint: Endpoint, interval: float, client: StreamClient
+    stream: StreamConfig, endpoint: SocketEndpoint, interval: float, client: StreamClient
 ) -> None:
     from exporter.features.datastreams.socket import Listener  # It alone needs websockets.
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 
-from exporter.formats.base import Contents, Format, Message, headers_of, undecoded_records
+from exporter.formats.base import DecodedBatch, Format, Message, headers_of, undecoded_records
 from tlsync import Unreadable
 
 UNKNOWN = "unknown"
@@ -42,11 +42,11 @@ class DeadLetterFormat(Format):
     def __init__(self, group: str) -> None:
         self._group = group.encode()
 
-    def read(self, messages: Sequence[Message]) -> Contents:
+    def read(self, messages: Sequence[Message]) -> DecodedBatch:
         records, headers = undecoded_records(messages), list(map(_readable_headers, messages))
         records.are_changes = list(map(self._is_own, headers))
         counts = Counter(map(_labels, compress(headers, records.are_changes)))
-        return Contents(records, {labels: (count, 0) for labels, count in counts.items()}, [])
+        return DecodedBatch(records, {labels: (count, 0) for labels, count in counts.items()}, [])
 
     def _is_own(self, headers: Headers) -> bool:
         """A letter that names no group may be anyone's."""

@@ -13,7 +13,7 @@ from exporter.features.repair.writer import TopicLimits
 from exporter.features.vault.coverage import changesets_of
 from exporter.features.vault.history import Positioned, read_history, unbroken_end
 from exporter.features.vault.kafka import LogChanged, TopicLog
-from exporter.features.vault.records import KafkaRecord, Position
+from exporter.features.vault.records import KafkaRecord, VaultPosition
 from exporter.features.vault.store import VaultStore
 from exporter.formats import Format
 from tlsync import NOTHING
@@ -23,7 +23,9 @@ BATCH_OVERHEAD = 100  # Bytes that Kafka's format adds to one record in a batch 
 
 
 class Copies:
-    def __init__(self, store: VaultStore, log: TopicLog, partition: int, start: Position) -> None:
+    def __init__(
+        self, store: VaultStore, log: TopicLog, partition: int, start: VaultPosition
+    ) -> None:
         self._store, self._log, self.partition, self._start = store, log, partition, start
         self.generations = [each.number for each in store.generations(partition)]
         self.generation = self.generations[-1]
@@ -34,7 +36,7 @@ class Copies:
         yield from self._earlier_copies()
         yield from self.originals(self._start)
 
-    def originals(self, start: Position) -> Iterator[KafkaRecord]:
+    def originals(self, start: VaultPosition) -> Iterator[KafkaRecord]:
         for position, record in self._since(start):
             if record.original(self.generations) is None:
                 yield record.as_copy(position.generation)
@@ -51,7 +53,7 @@ class Copies:
             if len(due) == count:
                 raise LogChanged("The copies of an earlier replay were lost during this one.")
 
-    def _since(self, start: Position) -> Iterator[Positioned]:
+    def _since(self, start: VaultPosition) -> Iterator[Positioned]:
         end = unbroken_end(self._store, self.partition, start)
         yield from read_history(self._store, self.partition, start, end)
         self.read_to = end.offset
@@ -66,7 +68,7 @@ class Copies:
             if (log_end := self._log.end(self.partition)) <= self.read_to:
                 break
             for record in self._log.read(self.partition, self.read_to, log_end):
-                yield Position(self.generation, record.offset), record
+                yield VaultPosition(self.generation, record.offset), record
             self.read_to = log_end
 
 

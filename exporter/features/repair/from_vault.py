@@ -8,14 +8,14 @@ from exporter.features.repair.copies import Copies, Size, check_copies
 from exporter.features.repair.errors import RepairError
 from exporter.features.repair.groups import on_same_topic, takes_copies, why_copies_harm
 from exporter.features.repair.means import Means
-from exporter.features.repair.progress import Progress
+from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.replay import Replay
-from exporter.features.repair.senders import Senders
+from exporter.features.repair.senders import SenderControl
 from exporter.features.repair.writer import TopicLimits, TopicWriter
 from exporter.features.vault.coverage import covered_spans
 from exporter.features.vault.generations import is_current
 from exporter.features.vault.history import Spans, merged, read_history
-from exporter.features.vault.records import KafkaRecord, Position, VaultAway, VaultError
+from exporter.features.vault.records import KafkaRecord, VaultAway, VaultError, VaultPosition
 from exporter.features.vault.store import VaultStore
 from exporter.model.gaps import Cause, GapState
 from exporter.status.wording import counted
@@ -33,7 +33,9 @@ class NotCovered(RepairError):
 class VaultReplay:
     """Raises RepairError or VaultError."""
 
-    def __init__(self, progress: Progress, means: Means, store: VaultStore, senders: Senders):
+    def __init__(
+        self, progress: RepairProgress, means: Means, store: VaultStore, senders: SenderControl
+    ):
         self._progress, self._means, self._store, self._senders = progress, means, store, senders
 
     def to_own_topic(self, receivers: dict[str, ReceiverSnapshot]) -> None:
@@ -118,7 +120,7 @@ class VaultReplay:
         return found
 
     def _weigh_groups(
-        self, writer: TopicWriter, spans: dict[str, Spans], starts: dict[int, Position]
+        self, writer: TopicWriter, spans: dict[str, Spans], starts: dict[int, VaultPosition]
     ) -> list[str]:
         """Returns the receivers that neither skip nor absorb a copy, and need just these."""
         progress, ledger, each_once = self._progress, self._progress.ledger, {}

@@ -5,7 +5,7 @@ from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.repair import groups
 from exporter.features.repair.means import Means
 from exporter.features.repair.plan import explain_obstacle
-from exporter.features.repair.progress import Progress
+from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.writer import TopicWriter
 from exporter.model.commands import AnnounceMoves, Move, MovePlan
 from exporter.status.wording import listed
@@ -13,7 +13,7 @@ from exporter.status.wording import listed
 LEAVE_WITHIN = 60.0  # Seconds after a brake, in which a killed member's session times out.
 
 
-def moves_due(progress: Progress, receiver: ReceiverSnapshot, plan: MovePlan) -> list[Move]:
+def moves_due(progress: RepairProgress, receiver: ReceiverSnapshot, plan: MovePlan) -> list[Move]:
     # The ledger's own moves go to the lowest offset that will do, which may be a broken run's.
     needs_each_once = receiver.settings.name in progress.run.needs_each_once
     if plan.moves and not needs_each_once and not (plan.has_copies and receiver.members):
@@ -32,7 +32,11 @@ def moves_due(progress: Progress, receiver: ReceiverSnapshot, plan: MovePlan) ->
 
 
 def try_moves(
-    progress: Progress, means: Means, receiver: ReceiverSnapshot, plan: MovePlan, moves: list[Move]
+    progress: RepairProgress,
+    means: Means,
+    receiver: ReceiverSnapshot,
+    plan: MovePlan,
+    moves: list[Move],
 ) -> bool:
     """Returns whether they were made. If not, its step says what is awaited."""
     name, group = receiver.settings.name, receiver.settings.group
@@ -65,7 +69,7 @@ def try_moves(
     return False
 
 
-def has_halted(progress: Progress, receiver: ReceiverSnapshot) -> bool:
+def has_halted(progress: RepairProgress, receiver: ReceiverSnapshot) -> bool:
     """One that assigns its partitions has no members, so only its brake or its guard can tell."""
     if receiver.stops.enforcement is Enforcement.ENFORCED:
         return True
@@ -73,14 +77,14 @@ def has_halted(progress: Progress, receiver: ReceiverSnapshot) -> bool:
     return is_gone or not (receiver.members or is_being_stopped(progress, receiver))
 
 
-def is_being_stopped(progress: Progress, receiver: ReceiverSnapshot) -> bool:
+def is_being_stopped(progress: RepairProgress, receiver: ReceiverSnapshot) -> bool:
     """Whether a brake or a guard may yet make it leave its group, with no help from a person."""
     stop = receiver.stops.active
     has_means = receiver.settings.brakes or receiver.reports.is_guarded
     return bool(stop and has_means and progress.client.now() - stop.at < LEAVE_WITHIN)
 
 
-def _why_not_delete(progress: Progress, writer: TopicWriter, plan: MovePlan) -> str:
+def _why_not_delete(progress: RepairProgress, writer: TopicWriter, plan: MovePlan) -> str:
     engine, stopping = progress.client.engine, progress.client.stopping
     ledgers = groups.on_same_topic(progress.ledger, engine.snapshot.ledgers)
     others = groups.deletion_obstacles(

@@ -13,8 +13,8 @@ from exporter.features.repair.from_vault import NotCovered, VaultReplay
 from exporter.features.repair.means import Means
 from exporter.features.repair.offsets import has_halted, is_being_stopped, moves_due, try_moves
 from exporter.features.repair.plan import describe_resend, ended_since_stop, resend_points
-from exporter.features.repair.progress import Progress, is_decided
-from exporter.features.repair.senders import Senders
+from exporter.features.repair.progress import RepairProgress, is_decided
+from exporter.features.repair.senders import SenderControl
 from exporter.features.repair.state import Outcome
 from exporter.features.vault.coverage import why_never_held
 from exporter.features.vault.kafka import LogChanged
@@ -30,9 +30,9 @@ _AWAIT_VAULT = "Wait for the vault's database"
 
 
 class Procedure:
-    def __init__(self, progress: Progress, means: Means) -> None:
+    def __init__(self, progress: RepairProgress, means: Means) -> None:
         self._progress, self._means, self._request = progress, means, progress.request
-        self._senders = Senders(progress, means.hooks)
+        self._senders = SenderControl(progress, means.hooks)
 
     def run(self) -> None:
         """Blocks until the outcome is saved. Raises Interrupted."""

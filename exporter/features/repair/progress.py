@@ -16,7 +16,7 @@ from exporter.status.wording import duration
 from exporter.workers import StreamClient
 
 
-class Progress:
+class RepairProgress:
     """Every method that saves or waits may block, and raise Interrupted."""
 
     def __init__(self, client: StreamClient, run: RepairRun) -> None:

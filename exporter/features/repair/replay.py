@@ -13,10 +13,10 @@ import msgspec
 
 from exporter.features.repair.copies import Copies, Size
 from exporter.features.repair.errors import RepairError
-from exporter.features.repair.progress import Progress
+from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.writer import TopicWriter
 from exporter.features.vault.kafka import TopicLog
-from exporter.features.vault.records import KafkaRecord, Position
+from exporter.features.vault.records import KafkaRecord, VaultPosition
 
 MIN_TRIES, MAX_TRIES = 2, 10  # For an unbroken run: as many as fit into RETRY_BYTES.
 RETRY_BYTES = 32 << 20
@@ -31,7 +31,7 @@ class Written(NamedTuple):
     checksum: int
 
 
-class Run(NamedTuple):
+class VerifiedRound(NamedTuple):
     """What the log shows of one round of copies."""
 
     first_copy: int
@@ -43,7 +43,7 @@ class Run(NamedTuple):
 class Replay:
     """Every method blocks, and raises RepairError, VaultError or Interrupted."""
 
-    def __init__(self, log: TopicLog, writer: TopicWriter, progress: Progress) -> None:
+    def __init__(self, log: TopicLog, writer: TopicWriter, progress: RepairProgress) -> None:
         self._log, self._writer, self._progress = log, writer, progress
         self.written = 0
 
@@ -60,7 +60,9 @@ class Replay:
         for _ in range(MAX_ROUNDS):
             if run.first_live is None or (by_key and not run.is_stale):
                 return None if needs_unbroken else first.first_copy
-            run = self._round(copies, copies.originals(Position(copies.generation, run.first_live)))
+            run = self._round(
+                copies, copies.originals(VaultPosition(copies.generation, run.first_live))
+            )
         return None
 
     def append(self, partition: int, records: Iterable[KafkaRecord]) -> Written:
@@ -72,7 +74,9 @@ class Replay:
             self._progress.note_written(len(chunk))
         return Written(range(ranges[0].start, ranges[-1].stop), count, checksum)
 
-    def verify(self, partition: int, written: Written, start: int, generations: list[int]) -> Run:
+    def verify(
+        self, partition: int, written: Written, start: int, generations: list[int]
+    ) -> VerifiedRound:
         """Any record from `start` on that is no copy is a live one."""
         first_live, live_keys, is_stale = None, set[int | None](), False
         count = checksum = live = 0
@@ -91,9 +95,9 @@ class Replay:
                 f"The copies in partition {partition} are not what was written. Compaction or"
                 " another replay may have come between."
             )
-        return Run(written.offsets.start, live, first_live, is_stale)
+        return VerifiedRound(written.offsets.start, live, first_live, is_stale)
 
-    def _round(self, copies: Copies, records: Iterable[KafkaRecord]) -> Run:
+    def _round(self, copies: Copies, records: Iterable[KafkaRecord]) -> VerifiedRound:
         written = self.append(copies.partition, records)
         # With several chunks, the reader has seen the live records among the earlier ones.
         start = min(copies.read_to, written.offsets.start)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from exporter.features.repair.errors import RepairError
 from exporter.features.repair.hooks import Hooks
 from exporter.features.repair.plan import describe_resend
-from exporter.features.repair.progress import Progress
+from exporter.features.repair.progress import RepairProgress
 from exporter.features.senders.views import AskToResend, ReadResent
 from tlsync.origins import instance_of, is_outbox
 from tlsync.report import Resend
@@ -18,8 +18,8 @@ QUIET_FOR = 2.0  # Seconds with no new record, after which a sender counts as pa
 _PAUSE, _UNPAUSE = "Pause the senders", "Unpause the senders"
 
 
-class Senders:
-    def __init__(self, progress: Progress, hooks: Hooks) -> None:
+class SenderControl:
+    def __init__(self, progress: RepairProgress, hooks: Hooks) -> None:
         self._progress, self._hooks = progress, hooks
 
     @contextmanager
@@ -86,7 +86,7 @@ class Senders:
             progress.wait()
 
 
-def _resend_from_outboxes(progress: Progress, points: Mapping[str, int]) -> None:
+def _resend_from_outboxes(progress: RepairProgress, points: Mapping[str, int]) -> None:
     """A relay hears of a resend in the answer to its next report.
 
     Blocks until Kafka has acknowledged every copy. Raises RepairError or Interrupted.

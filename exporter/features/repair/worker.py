@@ -12,7 +12,7 @@ from exporter.config import Config, ConfigError, StreamConfig
 from exporter.features.repair.errors import Interrupted
 from exporter.features.repair.means import Means
 from exporter.features.repair.procedure import Procedure
-from exporter.features.repair.progress import Progress
+from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.state import Outcome, ReadRepair
 from exporter.features.repair.views import running_id_in
 from exporter.formats import FORMATS
@@ -45,7 +45,7 @@ def run_repair(client: StreamClient, means: Means) -> None:
     with suppress(*_INTERRUPTIONS):
         if (run := client.execute(ReadRepair())) is None or run.outcome:
             return
-        progress = Progress(client, run)
+        progress = RepairProgress(client, run)
         try:
             Procedure(progress, means).run()
         except _INTERRUPTIONS:

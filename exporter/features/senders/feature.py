@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from exporter.config import Config, StreamConfig
 from exporter.features.base import Feature
-from exporter.features.senders.progress import PART, Progress, ProgressQuery, Wait
+from exporter.features.senders.progress import PART, ProgressQuery, SenderProgress, Wait
 from exporter.features.senders.views import INSTANCES
 from exporter.metrics.model import of_section, of_stream
 from exporter.model.clock import Instant
@@ -27,7 +27,7 @@ class SenderSettings(Struct, frozen=True):
 
 class RecordProgress(Command[None], frozen=True):
     at: float  # When the reading began.
-    answer: Progress | Problem
+    answer: SenderProgress | Problem
 
 
 class SenderView(Struct, frozen=True):
@@ -97,7 +97,7 @@ class Senders(Feature[SenderSettings, Wait]):
 
     def execute(self, command: RecordProgress, now: Instant) -> None:
         self._reading = command
-        if isinstance(command.answer, Progress):
+        if isinstance(command.answer, SenderProgress):
             self.state.update(command.answer, command.at)
 
     def describe(self, view: StreamView, now: Instant) -> StreamView:
@@ -128,7 +128,7 @@ class Senders(Feature[SenderSettings, Wait]):
             " To go without it, set sender.stall_after to null."
         )
 
-    def _stall(self, progress: Progress, waited: float) -> str:
+    def _stall(self, progress: SenderProgress, waited: float) -> str:
         cause = "Read its log: a changeset may be over Kafka's size limit, or it may be paused."
         if progress.is_paused:
             cause = "Its task KafkaProducerTask is paused. Let it run again."

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from exporter.core.log.journal import JournalReader
-from exporter.formats.base import Contents, Format, Message, undecoded_records
+from exporter.formats.base import DecodedBatch, Format, Message, undecoded_records
 from exporter.formats.schema_registry import Registry, as_json
 from exporter.model.records import Offsets
 from tlsync import Unreadable
@@ -22,7 +22,7 @@ class MarksFormat(Format):
     def __init__(self, registry: Registry | None) -> None:
         self._registry, self.may_block = registry, registry is not None
 
-    def read(self, messages: Sequence[Message]) -> Contents:
+    def read(self, messages: Sequence[Message]) -> DecodedBatch:
         records = undecoded_records(messages)
         for index, message in enumerate(messages):
             try:
@@ -32,7 +32,7 @@ class MarksFormat(Format):
                     records.row_counts[index] = end.row_counts
             except Unreadable as error:
                 records.faults[index] = error.reason.value
-        return Contents(records, {}, [])
+        return DecodedBatch(records, {}, [])
 
 
 class Mark(NamedTuple):

@@ -7,8 +7,8 @@ from exporter.features.vault.blocks import BlockRange
 from exporter.features.vault.generations import in_log, reconcile
 from exporter.features.vault.history import locate
 from exporter.features.vault.kafka import TopicLog
-from exporter.features.vault.records import KafkaRecord, Position, VaultError
-from exporter.features.vault.store import Block, VaultStore
+from exporter.features.vault.records import KafkaRecord, VaultError, VaultPosition
+from exporter.features.vault.store import VaultBlock, VaultStore
 from exporter.model.clock import Instant
 from exporter.model.gaps import LostRange
 from exporter.model.records import Offsets
@@ -16,7 +16,7 @@ from exporter.model.records import Offsets
 MAX_BLOCK_BYTES = 1 << 20
 MIN_BLOCKS = 16  # In a full vault, so that a small one is filled in small steps.
 
-_OLDEST = Position(0, 0)
+_OLDEST = VaultPosition(0, 0)
 
 
 class Capture:
@@ -25,7 +25,7 @@ class Capture:
     def __init__(self, store: VaultStore, log: TopicLog, ledger: LedgerSnapshot, now: Instant):
         self._store, self._log = store, log
         self._block_bytes = min(MAX_BLOCK_BYTES, store.settings.max_bytes // MIN_BLOCKS)
-        self._saved_to: dict[int, Position] = {}
+        self._saved_to: dict[int, VaultPosition] = {}
         topic_id, cursors = log.topic_id(), lowest_cursors(ledger)
         # A receiver that has lost records needs all that follows them, committed or not.
         keeps_all = store.unfinished_replay or any(r.lost_ranges for r in ledger.receivers.values())
@@ -38,7 +38,7 @@ class Capture:
             )
             if not keeps_all and not has_changed:
                 offset = max(offset, min(cursors[partition], log.end(partition)))
-            self._saved_to[partition] = Position(generation.number, offset)
+            self._saved_to[partition] = VaultPosition(generation.number, offset)
         self._unsaved: dict[int, list[KafkaRecord]] = {each: [] for each in self._saved_to}
         self._unsaved_bytes = 0
         log.assign({partition: each.offset for partition, each in self._saved_to.items()})
@@ -64,14 +64,16 @@ class Capture:
 
     def _save(self, ends: Offsets) -> None:
         blocks = [
-            Block(BlockRange(partition, *self._saved_to[partition], end), self._unsaved[partition])
+            VaultBlock(
+                BlockRange(partition, *self._saved_to[partition], end), self._unsaved[partition]
+            )
             for partition, end in ends.items()
             if end > self._saved_to[partition].offset
         ]
         if blocks:
             self._store.append(blocks)
         for where, records in blocks:
-            self._saved_to[where.partition] = Position(where.generation, where.end)
+            self._saved_to[where.partition] = VaultPosition(where.generation, where.end)
             records.clear()
         self._unsaved_bytes = 0
 
@@ -91,10 +93,10 @@ def release_committed(store: VaultStore, ledger: LedgerSnapshot, now: Instant) -
     for partition in store.partitions():
         generations, cursor = store.generations(partition), cursors.get(partition)
         if cursor is None:  # The recreated topic has fewer partitions.
-            needed[partition] = Position(generations[-1].number + 1, 0)
+            needed[partition] = VaultPosition(generations[-1].number + 1, 0)
         else:
             holder = next(each for each in in_log(generations) if cursor < each.end)
-            needed[partition] = Position(holder.number, cursor)
+            needed[partition] = VaultPosition(holder.number, cursor)
     starts = list(store.unfinished_replay.items())
     for receiver in ledger.receivers.values():
         starts += [(each.partition, _start_of(store, each)) for each in receiver.lost_ranges]
@@ -115,7 +117,7 @@ def count_uncovered(store: VaultStore, ledger: LedgerSnapshot, caught_up_to: Off
     return uncovered
 
 
-def _start_of(store: VaultStore, lost: LostRange) -> Position:
+def _start_of(store: VaultStore, lost: LostRange) -> VaultPosition:
     """Of a loss that it holds only in part, it keeps what it has."""
     with suppress(VaultError):
         only_first = LostRange(lost.partition, lost.first, lost.first)

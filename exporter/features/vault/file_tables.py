@@ -50,7 +50,7 @@ _NAMES["blocks_by_commit"] = "blocks INDEXED BY by_commit"
 
 
 class FileTables:
-    """Implements `Tables`."""
+    """Implements `VaultTables`."""
 
     def __init__(self, path: Path, create: bool) -> None:
         self._path = path

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 
-from exporter.features.vault.records import KafkaRecord, Position, VaultError
+from exporter.features.vault.records import KafkaRecord, VaultError, VaultPosition
 from exporter.features.vault.store import LAST_OFFSET, VaultStore
 from exporter.model.gaps import LostRange, RecordId
 
-Positioned = tuple[Position, KafkaRecord]
-Spans = dict[int, tuple[Position, Position]]  # By partition: from the first up to the second.
+Positioned = tuple[VaultPosition, KafkaRecord]
+Spans = dict[
+    int, tuple[VaultPosition, VaultPosition]
+]  # By partition: from the first up to the second.
 
 
 def read_history(
-    store: VaultStore, partition: int, start: Position, end: Position
+    store: VaultStore, partition: int, start: VaultPosition, end: VaultPosition
 ) -> Iterator[Positioned]:
     """Every record from `start` up to `end`. Raises VaultError where the vault lacks any."""
     for generation in store.generations(partition):
@@ -27,13 +29,13 @@ def read_history(
                 raise _lacks(partition, offset, where.start - 1)
             for record in store.read(where):
                 if offset <= record.offset < high:
-                    yield Position(number, record.offset), record
+                    yield VaultPosition(number, record.offset), record
             offset = where.end
         if offset < high < LAST_OFFSET:
             raise _lacks(partition, offset, high - 1)
 
 
-def unbroken_end(store: VaultStore, partition: int, start: Position) -> Position:
+def unbroken_end(store: VaultStore, partition: int, start: VaultPosition) -> VaultPosition:
     """How far the vault holds its last generation without a hole, for a reader from `start`."""
     last = store.generations(partition)[-1]
     offset = start.offset if start.generation == last.number else last.start
@@ -41,7 +43,7 @@ def unbroken_end(store: VaultStore, partition: int, start: Position) -> Position
         if where.start > offset:
             break
         offset = where.end
-    return Position(last.number, offset)
+    return VaultPosition(last.number, offset)
 
 
 def locate(store: VaultStore, lost: list[LostRange]) -> Spans:
@@ -57,7 +59,7 @@ def locate(store: VaultStore, lost: list[LostRange]) -> Spans:
                 f"The vault lacks part of the gap, such as offset {missing.offset} of partition"
                 f" {each.partition}."
             )
-        spans.append({each.partition: (first, Position(last.generation, last.offset + 1))})
+        spans.append({each.partition: (first, VaultPosition(last.generation, last.offset + 1))})
     return merged(spans)
 
 
@@ -69,13 +71,13 @@ def merged(spans: Iterable[Spans]) -> Spans:
     return found
 
 
-def _find(store: VaultStore, partition: int, id: RecordId) -> Position | None:
+def _find(store: VaultStore, partition: int, id: RecordId) -> VaultPosition | None:
     for generation in reversed(store.generations(partition)):
         where = store.last_range(partition, generation.number, id.offset + 1)
         if where and id.offset < min(where.end, generation.end):
             ids = (RecordId(each.offset, each.time_ms) for each in store.read(where))
             if id in ids:
-                return Position(generation.number, id.offset)
+                return VaultPosition(generation.number, id.offset)
     return None
 
 

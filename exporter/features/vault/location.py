@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from exporter.config.state import DatabaseUrl
 from exporter.features.vault.file_tables import FileTables, erase_file
-from exporter.features.vault.tables import Tables
+from exporter.features.vault.tables import VaultTables
 
 MAX_FILE_NAME = 200
 
@@ -22,7 +22,7 @@ class InFile:
     def exists(self) -> bool:
         return self.path.exists()
 
-    def open(self, create: bool, term: int) -> Tables:
+    def open(self, create: bool, term: int) -> VaultTables:
         return FileTables(self.path, create)
 
     def erase(self) -> None:
@@ -44,7 +44,7 @@ class InPostgres:
 
         return has_tables(self.url, self.stream)
 
-    def open(self, create: bool, term: int) -> Tables:
+    def open(self, create: bool, term: int) -> VaultTables:
         from exporter.features.vault.postgres_tables import PostgresTables
 
         return PostgresTables(self.url, self.stream, create, term)

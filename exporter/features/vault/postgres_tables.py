@@ -46,7 +46,7 @@ _WHERE = "WHERE part = ?1 AND generation = ?2 AND start = ?3"
 
 
 class PostgresTables:
-    """Implements `Tables`. It writes only while `term` is the leader's."""
+    """Implements `VaultTables`. It writes only while `term` is the leader's."""
 
     is_replaced = False  # Once its tables are dropped, the next statement fails.
 

@@ -22,7 +22,7 @@ class VaultAway(VaultError):
     """Its database cannot be reached, which says nothing of what it holds."""
 
 
-class Position(NamedTuple):
+class VaultPosition(NamedTuple):
     """Offsets are used again after a truncation or a reset, each of which begins a generation."""
 
     generation: int
@@ -47,12 +47,12 @@ class KafkaRecord(Struct, array_like=True, gc=False):
             size += len(name) + len(value or b"")
         return size
 
-    def original(self, generations: Container[int]) -> Position | None:
+    def original(self, generations: Container[int]) -> VaultPosition | None:
         """Where it first stood, if it is a copy from the vault that has these generations."""
         name, value = self.headers[-1] if self.headers else ("", None)
         found = _COPY_OF.fullmatch(value or b"") if name == COPY_HEADER else None
         return (
-            Position(int(found[2]), int(found[1]))
+            VaultPosition(int(found[2]), int(found[1]))
             if found and int(found[2]) in generations
             else None
         )

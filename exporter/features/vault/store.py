@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from exporter.features.vault.blocks import BlockCodec, BlockRange
-from exporter.features.vault.records import KafkaRecord, Position, VaultError
+from exporter.features.vault.records import KafkaRecord, VaultError, VaultPosition
 from exporter.features.vault.settings import VaultSettings
 from exporter.features.vault.tables import DISK_FULL, PURGE, BlockRow, VaultFull
 
@@ -26,7 +26,7 @@ class Generation(NamedTuple):
     leader_epoch: int | None  # Of the last record that was read.
 
 
-class Block(NamedTuple):
+class VaultBlock(NamedTuple):
     where: BlockRange
     records: list[KafkaRecord]
 
@@ -112,7 +112,7 @@ class VaultStore:
         data = self._tables.read_block(where.partition, where.generation, where.start)
         return self._codec.decode(where, data or b"")
 
-    def append(self, blocks: list[Block]) -> None:
+    def append(self, blocks: list[VaultBlock]) -> None:
         """Raises VaultFull, with nothing added. What is only kept for `keep` makes room first."""
         encoded = [self._codec.encode(*each) for each in blocks]
         self.make_room(sum(map(len, encoded)))
@@ -132,14 +132,14 @@ class VaultStore:
             if not self._delete_committed(before=float("inf"), limit=16):
                 raise VaultFull(why)
 
-    def mark_needed(self, needed: Mapping[int, Position], now: float) -> None:
+    def mark_needed(self, needed: Mapping[int, VaultPosition], now: float) -> None:
         """By partition, the blocks from these positions on are needed, and those before are not."""
         own = "WHERE part = ?1 AND (generation, start)"
         with self._transaction():
             for partition, position in needed.items():
                 holder = self.last_range(partition, position.generation, position.offset + 1)
                 if holder and holder.end > position.offset:
-                    position = Position(holder.generation, holder.start)
+                    position = VaultPosition(holder.generation, holder.start)
                 self._query(
                     "UPDATE {blocks_by_commit} SET committed_at = ?4"
                     f" {own} < (?2, ?3) AND committed_at IS NULL",
@@ -158,11 +158,11 @@ class VaultStore:
         self._tables.shrink()
 
     @property
-    def unfinished_replay(self) -> dict[int, Position]:
+    def unfinished_replay(self) -> dict[int, VaultPosition]:
         """Where a replay began that has not been verified. It is kept, to be done again."""
-        return {row[0]: Position(*row[1:]) for row in self._query("SELECT * FROM {replays}")}
+        return {row[0]: VaultPosition(*row[1:]) for row in self._query("SELECT * FROM {replays}")}
 
-    def set_unfinished_replay(self, starts: Mapping[int, Position]) -> None:
+    def set_unfinished_replay(self, starts: Mapping[int, VaultPosition]) -> None:
         with self._transaction():
             self._query("DELETE FROM {replays}")
             for partition, position in starts.items():

@@ -23,7 +23,7 @@ class BlockRow(NamedTuple):
     committed_at: float | None  # None while a receiver needs it.
 
 
-class Tables(Protocol):
+class VaultTables(Protocol):
     """Every method blocks, and raises VaultError. Writing needs a `transaction`."""
 
     @property
@@ -61,7 +61,7 @@ def check_format(version: int) -> None:
         raise VaultError(f"A later release wrote the vault. Use that one, or {PURGE}.")
 
 
-def copy_vault(source: Tables, target: Tables) -> int:
+def copy_vault(source: VaultTables, target: VaultTables) -> int:
     """Into an empty one, with no key needed. Returns how many records it holds."""
     with target.transaction():
         ((key_id,),) = source.query("SELECT key_id FROM {totals}")

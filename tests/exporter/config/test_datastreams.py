@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from exporter import config
 from exporter.cli import main
 from exporter.config import SocketConfig
-from exporter.features.datastreams.endpoint import Endpoint
+from exporter.features.datastreams.endpoint import SocketEndpoint
 from exporter.features.datastreams.position_readers import PositionFile
 from exporter.runtime.discovery import with_discovered
 from exporter.runtime.wiring import Wiring
@@ -71,7 +71,7 @@ def test_a_mistake_is_named_and_no_secret_is_quoted(write, stream, message):
     ],
 )
 def test_a_url_is_read_as_it_is_typed(query, begin):
-    endpoint = Endpoint(URL.replace("//", "//me:p%40ss@") + f"/{query}", SocketConfig())
+    endpoint = SocketEndpoint(URL.replace("//", "//me:p%40ss@") + f"/{query}", SocketConfig())
     assert (endpoint.address, endpoint.name, endpoint.begin) == (URL, "sales", begin)
     assert endpoint.url("a+b/c") == f"{URL}?begin=a%2Bb%2Fc"
     assert endpoint.login() == ({"Authorization": "Basic bWU6cEBzcw=="}, None)

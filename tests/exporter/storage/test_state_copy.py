@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from exporter.cli import main
 from exporter.features.vault.history import read_history
 from exporter.features.vault.location import vault_location
-from exporter.features.vault.records import Position
+from exporter.features.vault.records import VaultPosition
 from exporter.features.vault.settings import VaultSettings
 from exporter.features.vault.store import LAST_OFFSET, Generation, opened
 from exporter.model.lease import Lease
@@ -77,8 +77,8 @@ def write_with_vault(file, folder=None):
     with opened(vault_of(file, folder), create=True) as vault:
         vault.begin_generation(0, Generation(1, "topic", 0, LAST_OFFSET, 0, 7), LAST_OFFSET)
         vault.append(blocks)
-        vault.mark_needed({0: Position(1, 5)}, now=100)
-        vault.set_unfinished_replay({0: Position(1, 5)})
+        vault.mark_needed({0: VaultPosition(1, 5)}, now=100)
+        vault.set_unfinished_replay({0: VaultPosition(1, 5)})
     return [record for each in blocks for record in each.records]
 
 
@@ -91,10 +91,10 @@ def test_an_encrypted_vault_goes_along_with_no_key(database, tmp_path):
 
     for state in (database.location, tmp_path / "back.db"):
         with opened(vault_of(state)) as vault:
-            held = read_history(vault, 0, Position(1, 0), Position(1, 10))
+            held = read_history(vault, 0, VaultPosition(1, 0), VaultPosition(1, 10))
             assert [record for _, record in held] == records
             assert vault.generations(0) == [Generation(1, "topic", 0, LAST_OFFSET, 10, 7)]
-            assert vault.unfinished_replay == {0: Position(1, 5)}
+            assert vault.unfinished_replay == {0: VaultPosition(1, 5)}
             vault.expire(now=1_000)
             assert vault.records == 5
 

@@ -10,7 +10,7 @@ from random import Random
 from typing import NamedTuple
 
 from exporter.features.repair.procedure import Procedure
-from exporter.features.repair.progress import Progress
+from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.settings import RepairSettings
 from exporter.features.repair.state import ReadRepair, RepairRequest, StartRepair
 from exporter.features.repair.views import REPAIRS
@@ -276,7 +276,7 @@ class Scene:
         while (run := self.world.execute(ReadRepair())) and run.outcome is None:
             self._waits = 0
             try:
-                progress = Progress(self._client, run)
+                progress = RepairProgress(self._client, run)
                 Procedure(progress, self.means).run()
             except Killed:
                 self.counts["kills"] += 1

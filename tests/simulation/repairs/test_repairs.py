@@ -21,10 +21,12 @@ SABOTAGES = {
     "live records go unnoticed": (
         replay.Replay,
         "verify",
-        lambda self, partition, written, *_: replay.Run(written.offsets.start, 0, None, False),
+        lambda self, partition, written, *_: replay.VerifiedRound(
+            written.offsets.start, 0, None, False
+        ),
     ),
     "no offset is moved": (procedure, "moves_due", lambda *_: []),
-    "lost records are not kept": (capture, "_start_of", lambda *_: capture.Position(2**62, 0)),
+    "lost records are not kept": (capture, "_start_of", lambda *_: capture.VaultPosition(2**62, 0)),
 }
 TELLING_SEEDS = [69, 38, 5]  # One for each sabotage. They come first only to save time.
 

@@ -21,7 +21,7 @@ from exporter.cli_support.state import StateParameter
 from exporter.config.state import StateLocation
 from exporter.features.vault.client import read_vaults
 from exporter.features.vault.history import Positioned, locate, read_history
-from exporter.features.vault.records import Position, VaultError
+from exporter.features.vault.records import VaultError, VaultPosition
 from exporter.features.vault.settings import VaultSettings, vault_settings
 from exporter.features.vault.store import VaultStore, opened
 from exporter.features.vault.views import LostRecords, VaultView
@@ -183,7 +183,7 @@ def _everything(store: VaultStore) -> Iterator[tuple[int, Positioned]]:
             for where in store.ranges(partition, generation.number, 0):
                 for record in store.read(where):
                     if record.offset < generation.end:
-                        yield partition, (Position(generation.number, record.offset), record)
+                        yield partition, (VaultPosition(generation.number, record.offset), record)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import pytest
 from exporter.backoff import Backoff
 from exporter.config import SocketConfig
 from exporter.features.datastreams import socket
-from exporter.features.datastreams.endpoint import Endpoint
+from exporter.features.datastreams.endpoint import SocketEndpoint
 from exporter.model.clock import Clock
 from tests.support.data_stream_ledger import DataStreamLedger
 from tests.support.data_streams import DataStreams
@@ -42,7 +42,7 @@ def test_only_a_stable_connection_resets_the_back_off(monkeypatch, stable_after,
     )
     with DataStreams(password=None) as service:
         service.commit(0)
-        endpoint = Endpoint(f"{service.url}?begin=earliest", SocketConfig())
+        endpoint = SocketEndpoint(f"{service.url}?begin=earliest", SocketConfig())
         socket.Listener(endpoint, Decoder(), client, 1).run()
 
     assert seen == failures

@@ -13,9 +13,9 @@ from exporter.features.vault import file_tables
 from exporter.features.vault.blocks import BlockCodec, BlockRange
 from exporter.features.vault.history import read_history
 from exporter.features.vault.location import vault_location
-from exporter.features.vault.records import KafkaRecord, Position, VaultError
+from exporter.features.vault.records import KafkaRecord, VaultError, VaultPosition
 from exporter.features.vault.settings import VaultSettings
-from exporter.features.vault.store import LAST_OFFSET, Block, Generation, opened
+from exporter.features.vault.store import LAST_OFFSET, Generation, VaultBlock, opened
 from exporter.features.vault.tables import VaultFull
 
 KEY = "k" * 32
@@ -23,7 +23,7 @@ KEY = "k" * 32
 
 def block(start, end, size=10):
     records = [KafkaRecord(n, n, None, os.urandom(size), []) for n in range(start, end)]
-    return Block(BlockRange(0, 1, start, end), records)
+    return VaultBlock(BlockRange(0, 1, start, end), records)
 
 
 @pytest.fixture
@@ -45,7 +45,10 @@ only_in_postgres = pytest.mark.parametrize(
 
 
 def offsets(store, start, end):
-    return [each.offset for _, each in read_history(store, 0, Position(1, start), Position(1, end))]
+    return [
+        each.offset
+        for _, each in read_history(store, 0, VaultPosition(1, start), VaultPosition(1, end))
+    ]
 
 
 @pytest.mark.parametrize("key", [None, KEY])
@@ -74,17 +77,17 @@ def test_a_hole_is_named_and_never_skipped(store):
 
 def test_what_is_committed_is_kept_for_a_while_and_again_after_a_rewind(store):
     store.append([block(0, 5), block(5, 10), block(10, 15)])
-    store.mark_needed({0: Position(1, 12)}, now=100)
+    store.mark_needed({0: VaultPosition(1, 12)}, now=100)
     store.expire(now=159)
     assert store.records == 15
-    store.mark_needed({0: Position(1, 7)}, now=159)
+    store.mark_needed({0: VaultPosition(1, 7)}, now=159)
     store.expire(now=1_000)
     assert (store.records, offsets(store, 5, 15)) == (10, list(range(5, 15)))
 
 
 def test_when_full_it_drops_what_is_committed_and_then_keeps_the_oldest(store):
     store.append([block(0, 1, 60_000), block(1, 2, 60_000)])
-    store.mark_needed({0: Position(1, 1)}, now=100)
+    store.mark_needed({0: VaultPosition(1, 1)}, now=100)
     store.append([block(2, 3, 60_000)])
     with pytest.raises(VaultFull, match=r"raise vault\.max_bytes"):
         store.append([block(3, 4, 90_000)])
@@ -100,9 +103,9 @@ def test_it_counts_the_offsets_that_its_blocks_cover(store):
 
 def test_another_key_is_refused_until_it_is_purged(store, settings):
     store.append([block(0, 5)])
-    store.set_unfinished_replay({0: Position(1, 2)})
+    store.set_unfinished_replay({0: VaultPosition(1, 2)})
     with opened(settings) as other:
-        assert (other.records, other.unfinished_replay) == (5, {0: Position(1, 2)})
+        assert (other.records, other.unfinished_replay) == (5, {0: VaultPosition(1, 2)})
     with pytest.raises(VaultError, match="written without a key"):
         opened(replace(settings, secret=KEY))
 
@@ -118,9 +121,9 @@ def test_a_former_leader_can_write_nothing(state, store):
     before = state.contents()
     for write in (
         lambda: store.append([block(5, 10)]),
-        lambda: store.mark_needed({0: Position(1, 5)}, now=1),
+        lambda: store.mark_needed({0: VaultPosition(1, 5)}, now=1),
         lambda: store.expire(now=1_000),
-        lambda: store.set_unfinished_replay({0: Position(1, 2)}),
+        lambda: store.set_unfinished_replay({0: VaultPosition(1, 2)}),
         lambda: store.begin_generation(0, Generation(2, "new", 0, LAST_OFFSET, 0, None), 5),
     ):
         with pytest.raises(VaultError, match="taken over by another replica"):

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from exporter.features.senders.feature import RecordProgress, SenderSettings
-from exporter.features.senders.progress import Progress
+from exporter.features.senders.progress import SenderProgress
 from exporter.features.watermarks.feature import (
     LATE_CHANGES,
     RecordLoadQuery,
@@ -377,12 +377,12 @@ def test_a_sender_with_unsent_work_is_not_idle():
     chain(world, (5, -1))
     commit_all(world)
     world.wait(100)
-    world.execute(RecordProgress(jammed_at := world.now, Progress(5, 6)))
+    world.execute(RecordProgress(jammed_at := world.now, SenderProgress(5, 6)))
     world.wait(600)
     assert seen(world).watermark < jammed_at and "unsent work" in seen(world).held_by
 
     world.send(6, 5, committed_at=jammed_at)
-    world.execute(RecordProgress(world.now, Progress(6, 6)))
+    world.execute(RecordProgress(world.now, SenderProgress(6, 6)))
     world.evaluate()  # The tail has not read it yet.
     assert COMPLETENESS.of(world.receiver()).watermark < jammed_at
     commit_all(world)
