@@ -85,8 +85,8 @@ def create_standby_app(
                 leader, request.method, target, headers | {FORWARDED: "1"}, body, FORWARD_TIMEOUT
             )
         except (OSError, HTTPException, ValueError):
-            doubt = " The command may have been carried out." if body is not None else ""
-            abort(503, f"The leader at {leader.url} did not answer.{doubt}", retry_after=1)
+            caveat = " The command may have been carried out." if body is not None else ""
+            abort(503, f"The leader at {leader.url} did not answer.{caveat}", retry_after=1)
         passed_on = [each for each in reply.headers if each[0].lower() not in _SERVERS_HEADERS]
         return Response(reply.body, reply.status, passed_on)
 

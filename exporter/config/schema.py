@@ -353,7 +353,7 @@ class Config(Section):
                 )
         return self
 
-    def pace_of(self, stream: StreamConfig) -> tuple[float, float]:
+    def intervals_of(self, stream: StreamConfig) -> tuple[float, float]:
         """Its poll_interval and stale_after. By default, a discovered stream's are longer."""
         if not stream.discovered or "poll_interval" in self.model_fields_set:
             return self.poll_interval, self.stale_after

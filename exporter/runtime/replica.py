@@ -68,7 +68,7 @@ class Replica:
         self._id, self._started_at = secrets.token_hex(8), time.time()
         self._service: Service | None = None
         self._handovers: list[UnsentHandovers] = []
-        self._announced: object = None
+        self._logged: object = None
         self._role_lock, self._role_decided = threading.Lock(), threading.Condition()
         self._stopping, self._resigning = threading.Event(), threading.Event()
         advertise = wiring.config.advertise
@@ -169,16 +169,16 @@ class Replica:
         with self._role_decided:
             self._role_decided.notify_all()
         self._hand_over()
-        self._announce_standby()
+        self._log_standby()
 
-    def _announce_standby(self) -> None:
+    def _log_standby(self) -> None:
         """A service writes its own log lines."""
         leader = self.forwards_to
         news = None if self._service else (leader and leader.url, self.status.storage_problem)
-        if news and news != self._announced:
+        if news and news != self._logged:
             write = log.error if news[1] else log.info
             write("standby", leader=news[0], detail=news[1])
-        self._announced = news
+        self._logged = news
 
     @property
     def _lease(self) -> Lease | None:

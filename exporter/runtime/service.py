@@ -14,9 +14,9 @@ from exporter.api.gateway import CommandGateway
 from exporter.api.history import History
 from exporter.metrics.catalogue import CORE_METRICS
 from exporter.metrics.model import Metric, Sample
-from exporter.runtime.announce import announce, announce_storage
 from exporter.runtime.engine import Engine
 from exporter.runtime.runtime import Runtime
+from exporter.runtime.status_log import log_changes, log_storage
 from exporter.runtime.wiring import Wiring
 from exporter.status.views import Status
 from exporter.storage.backend import Backend
@@ -36,7 +36,7 @@ class Service:
     ) -> None:
         self._runtime = Runtime(wiring, state, notes)
         self.engine, self.reconfigure = self._runtime.engine, self._runtime.reconfigure
-        self.engine.listeners.append(announce)
+        self.engine.listeners.append(log_changes)
         self.app = build_app(self.engine, wiring, tokens, users)
 
     @property
@@ -44,7 +44,7 @@ class Service:
         return self.engine.snapshot.status
 
     def start(self) -> None:
-        announce_storage(self.status)
+        log_storage(self.status)
         self._runtime.start()
 
     def stop(self) -> None:

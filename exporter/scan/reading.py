@@ -48,29 +48,29 @@ def _read(config: Config, show: ShowProgress, stopping: threading.Event) -> Scan
         TemporaryDirectory(prefix="tlsync-") as folder,
         Runtime(wiring, Path(folder, "state.db")) as runtime,
     ):
-        reading = _Reading(runtime, stream.name, show, stopping)
-        reading.wait_for_tail(since=0)
-        reading.wait(lambda ledger: not hidden_by_transaction(ledger), TRANSACTION_WAIT)
+        scan = _Scan(runtime, stream.name, show, stopping)
+        scan.wait_for_tail(since=0)
+        scan.wait(lambda ledger: not hidden_by_transaction(ledger), TRANSACTION_WAIT)
         if stream.sender:
-            has_answered = partial(_has_sender_answered, since=reading.at)
+            has_answered = partial(_has_sender_answered, since=scan.at)
             # Older checkpoints may have to wait out their grace before a new one is kept.
-            reading.wait(has_answered, 2 * stream.sender.grace + ANSWER_WAIT)
+            scan.wait(has_answered, 2 * stream.sender.grace + ANSWER_WAIT)
         # A link is judged only after a poll that began once it was read. So the log end must be
         # reached twice: once to read every link, and once more to judge them.
-        read_at, as_read = reading.at, reading.ledger
-        reading.wait_for_tail(since=read_at)
-        reading.wait(
+        read_at, as_read = scan.at, scan.ledger
+        scan.wait_for_tail(since=read_at)
+        scan.wait(
             lambda ledger: not _checkpoint_grace(ledger, read_at),
-            _checkpoint_grace(reading.ledger, read_at),
+            _checkpoint_grace(scan.ledger, read_at),
         )
-        reading.wait(
+        scan.wait(
             lambda ledger: not _awaits_verdict(ledger, read_at),
-            reading.ledger.settings.late_after + ANSWER_WAIT,
+            scan.ledger.settings.late_after + ANSWER_WAIT,
         )
-        return Scanned(reading.view, reading.ledger, read_at, as_read, stream.sender is not None)
+        return Scanned(scan.view, scan.ledger, read_at, as_read, stream.sender is not None)
 
 
-class _Reading:
+class _Scan:
     """Follows one stream's snapshots. Each wait blocks, and may raise ScanError."""
 
     def __init__(

@@ -62,7 +62,7 @@ def kafka_tasks(config: Config, topics: list[KafkaTopic]) -> list[Task]:
 
 def kafka_topic(config: Config, stream: StreamConfig) -> KafkaTopic:
     format, kafka = FORMATS[stream.format](stream), config.kafka_for(stream)
-    poll_interval, stale_after = config.pace_of(stream)
+    poll_interval, stale_after = config.intervals_of(stream)
     settings = StreamSettings(
         name=stream.name,
         topic=stream.topic,

@@ -49,7 +49,7 @@ LIMITS = {
     "An answer of its REST API": rest.MAX_BYTES,
     "Debezium's transactions that wait for their `END`": counts.MAX_UNENDED,
     "Rows of one": row_numbers.MAX_BLOCKS * row_numbers.BLOCK_ROWS,
-    "Marks by which it may lag behind its transaction topic": transactions.KEPT_MARKS,
+    "Marks by which it may lag behind its transaction topic": transactions.KEPT_BOUNDARIES,
     "Tables whose transactions are checked": transactions.MAX_TABLES,
     "Transactions that a gap names": losses.MAX_NAMED_TRANSACTIONS,
     "Tables that a loss names": losses.MAX_TABLES,

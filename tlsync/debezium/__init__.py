@@ -1,4 +1,4 @@
-"""Debezium's JSON events: the envelope, CloudEvents, flattened rows and transaction marks."""
+"""Debezium's JSON events: the envelope, CloudEvents, flattened rows and transaction boundaries."""
 
 from tlsync.debezium.decoder import decode, skim
 

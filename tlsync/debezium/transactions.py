@@ -1,4 +1,4 @@
-"""The marks that `provide.transaction.metadata` writes to a connector's transaction topic."""
+"""The boundaries that `provide.transaction.metadata` writes to a connector's transaction topic."""
 
 import re
 from typing import Literal
@@ -24,15 +24,15 @@ class _Table(Struct, gc=False):
     event_count: Count
 
 
-class _Mark(Struct, gc=False):
+class _Boundary(Struct, gc=False):
     status: Literal["BEGIN", "END"] | None = None
     id: Text = ""
     ts_ms: Milliseconds | None = None
     data_collections: list[_Table] | None = None
-    payload: "_Mark | None" = None
+    payload: "_Boundary | None" = None
 
 
-_decode = msgspec.json.Decoder(_Mark).decode
+_decode = msgspec.json.Decoder(_Boundary).decode
 
 
 def decode_end(value: bytes | None) -> TransactionEnd | None:
@@ -40,13 +40,13 @@ def decode_end(value: bytes | None) -> TransactionEnd | None:
     if value is None:
         raise Unreadable(Reason.NULL, "the record has no value")
     outer = decode_or_raise(_decode, value)
-    mark = outer.payload or outer
-    if mark.status is None or not mark.id:
+    boundary = outer.payload or outer
+    if boundary.status is None or not boundary.id:
         raise Unreadable(Reason.FOREIGN, "the record is no BEGIN and no END")
-    if mark.status == "BEGIN":
+    if boundary.status == "BEGIN":
         return None
-    counts = {table_name(t.data_collection): t.event_count for t in mark.data_collections or ()}
-    return TransactionEnd(transaction_id(mark.id), mark.ts_ms, counts)
+    counts = {table_name(t.data_collection): t.event_count for t in boundary.data_collections or ()}
+    return TransactionEnd(transaction_id(boundary.id), boundary.ts_ms, counts)
 
 
 def transaction_id(id: str) -> str:

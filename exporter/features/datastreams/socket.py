@@ -27,7 +27,7 @@ MAX_REJECTIONS = 3
 MIN_PROBE = 0.5
 
 
-class Listener:
+class SocketReader:
     def __init__(
         self,
         endpoint: SocketEndpoint,

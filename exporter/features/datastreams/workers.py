@@ -53,9 +53,9 @@ def _reader(position: PositionConfig, key: str) -> _ReadPosition:
 def _listen(
     stream: StreamConfig, endpoint: SocketEndpoint, interval: float, client: StreamClient
 ) -> None:
-    from exporter.features.datastreams.socket import Listener  # It alone needs websockets.
+    from exporter.features.datastreams.socket import SocketReader  # It alone needs websockets.
 
-    Listener(endpoint, goldengate_decoder(stream.goldengate), client, interval).run()
+    SocketReader(endpoint, goldengate_decoder(stream.goldengate), client, interval).run()
 
 
 def _poll_position(

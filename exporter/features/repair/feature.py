@@ -68,7 +68,7 @@ _METRICS = (
     ),
     of_receiver(
         "receiver_repairing",
-        "1 while an automatic repair has its gaps in hand, for 5 minutes at most.",
+        "1 while an automatic repair is working on its gaps, for 5 minutes at most.",
         REPAIRING.of,
     ),
 )
@@ -159,7 +159,7 @@ class Repair(Feature[RepairSettings, RepairState]):
             )
         receivers = view.receivers
         if self.settings.automatic:
-            receivers = [REPAIRING.added_to(r, self._is_in_hand(r.name, now)) for r in receivers]
+            receivers = [REPAIRING.added_to(r, self._is_repairing(r.name, now)) for r in receivers]
         totals = {outcome.value: state.totals.get(outcome, 0) for outcome in Outcome}
         latest = _run_view(run, now) if run else None
         own = RepairsView(
@@ -248,7 +248,7 @@ class Repair(Feature[RepairSettings, RepairState]):
             and now.monotonic >= self.stream.snapshot.held_until
         )
 
-    def _is_in_hand(self, name: str, now: Instant) -> bool:
+    def _is_repairing(self, name: str, now: Instant) -> bool:
         run, receiver = self._running, self.stream.snapshot.receivers[name]
         if run is None or not run.request.is_automatic or run.needs_person:
             return False

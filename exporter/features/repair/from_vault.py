@@ -7,15 +7,15 @@ from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.repair.copies import Copies, Size, check_copies
 from exporter.features.repair.errors import RepairError
 from exporter.features.repair.groups import on_same_topic, takes_copies, why_copies_harm
-from exporter.features.repair.means import Means
 from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.replay import Replay
+from exporter.features.repair.resources import RepairResources
 from exporter.features.repair.senders import SenderControl
 from exporter.features.repair.writer import TopicLimits, TopicWriter
 from exporter.features.vault.coverage import covered_spans
 from exporter.features.vault.generations import is_current
 from exporter.features.vault.history import Spans, merged, read_history
-from exporter.features.vault.records import KafkaRecord, VaultAway, VaultError, VaultPosition
+from exporter.features.vault.records import KafkaRecord, VaultError, VaultPosition, VaultUnreachable
 from exporter.features.vault.store import VaultStore
 from exporter.model.gaps import Cause, GapState
 from exporter.status.wording import counted
@@ -34,9 +34,18 @@ class VaultReplay:
     """Raises RepairError or VaultError."""
 
     def __init__(
-        self, progress: RepairProgress, means: Means, store: VaultStore, senders: SenderControl
+        self,
+        progress: RepairProgress,
+        resources: RepairResources,
+        store: VaultStore,
+        senders: SenderControl,
     ):
-        self._progress, self._means, self._store, self._senders = progress, means, store, senders
+        self._progress, self._resources, self._store, self._senders = (
+            progress,
+            resources,
+            store,
+            senders,
+        )
 
     def to_own_topic(self, receivers: dict[str, ReceiverSnapshot]) -> None:
         """It also finishes any replay that was cut short."""
@@ -46,12 +55,12 @@ class VaultReplay:
         for partition, (start, _) in merged(spans.values()).items():
             starts[partition] = min(start, starts.get(partition, start))
         topic = ledger.settings.topic
-        with self._means.log(topic) as log, self._means.writer(topic) as writer:
+        with self._resources.log(topic) as log, self._resources.writer(topic) as writer:
             limits = _checked_limits(writer, max(starts))
             progress.wait_until(
                 lambda: all(is_current(store, log, p, log.topic_id()) for p in starts)
             )
-            each_once = self._weigh_groups(writer, spans, starts)
+            each_once = self._check_groups(writer, spans, starts)
             copies = {p: Copies(store, log, p, start) for p, start in sorted(starts.items())}
             sizes = {p: self._check(each.all(), p, limits) for p, each in copies.items()}
             self._finish_checks(writer, limits, list(sizes.values()))
@@ -86,7 +95,7 @@ class VaultReplay:
             for position, record in read_history(self._store, partition, *spans[partition]):
                 yield record.as_copy(position.generation)
 
-        with self._means.log(topic) as log, self._means.writer(topic) as writer:
+        with self._resources.log(topic) as log, self._resources.writer(topic) as writer:
             limits = _checked_limits(writer, max(spans))
             self._finish_checks(writer, limits, [self._check(lost(p), p, limits) for p in spans])
             replay = Replay(log, writer, self._progress)
@@ -109,8 +118,10 @@ class VaultReplay:
         for name, receiver in receivers.items():
             while name not in found:
                 try:
-                    found[name] = covered_spans(self._store, self._means.format, ledger, receiver)
-                except VaultAway:
+                    found[name] = covered_spans(
+                        self._store, self._resources.format, ledger, receiver
+                    )
+                except VaultUnreachable:
                     raise
                 except VaultError as error:
                     opened_at = max(gap.opened_at for gap in receiver.gaps)
@@ -119,7 +130,7 @@ class VaultReplay:
                     progress.wait()
         return found
 
-    def _weigh_groups(
+    def _check_groups(
         self, writer: TopicWriter, spans: dict[str, Spans], starts: dict[int, VaultPosition]
     ) -> list[str]:
         """Returns the receivers that neither skip nor absorb a copy, and need just these."""
@@ -145,7 +156,9 @@ class VaultReplay:
         return list(each_once)
 
     def _check(self, records: Iterator[KafkaRecord], partition: int, limits: TopicLimits) -> Size:
-        return check_copies(records, partition, self._means.format, self._progress.ledger, limits)
+        return check_copies(
+            records, partition, self._resources.format, self._progress.ledger, limits
+        )
 
     def _finish_checks(self, writer: TopicWriter, limits: TopicLimits, sizes: list[Size]) -> None:
         progress, records = self._progress, counted(sum(each.records for each in sizes), "record")

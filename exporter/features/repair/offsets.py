@@ -3,9 +3,9 @@
 from exporter.core.control.stops import Enforcement
 from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.repair import groups
-from exporter.features.repair.means import Means
 from exporter.features.repair.plan import explain_obstacle
 from exporter.features.repair.progress import RepairProgress
+from exporter.features.repair.resources import RepairResources
 from exporter.features.repair.writer import TopicWriter
 from exporter.model.commands import AnnounceMoves, Move, MovePlan
 from exporter.status.wording import listed
@@ -33,7 +33,7 @@ def moves_due(progress: RepairProgress, receiver: ReceiverSnapshot, plan: MovePl
 
 def try_moves(
     progress: RepairProgress,
-    means: Means,
+    resources: RepairResources,
     receiver: ReceiverSnapshot,
     plan: MovePlan,
     moves: list[Move],
@@ -44,7 +44,7 @@ def try_moves(
     where = listed([f"offset {move.to_offset} of partition {move.partition}" for move in moves])
     is_leaving, why_not = is_being_stopped(progress, receiver), ""
     may_delete = progress.request.delete_records and moves == plan.moves and receiver.members
-    with means.writer(progress.ledger.settings.topic) as writer:
+    with resources.writer(progress.ledger.settings.topic) as writer:
         progress.require_permission()
         if not receiver.members and has_halted(progress, receiver):
             reason = "by moving the offset"

@@ -10,15 +10,15 @@ from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.repair import groups
 from exporter.features.repair.errors import Interrupted, RepairError
 from exporter.features.repair.from_vault import NotCovered, VaultReplay
-from exporter.features.repair.means import Means
 from exporter.features.repair.offsets import has_halted, is_being_stopped, moves_due, try_moves
 from exporter.features.repair.plan import describe_resend, ended_since_stop, resend_points
 from exporter.features.repair.progress import RepairProgress, is_decided
+from exporter.features.repair.resources import RepairResources
 from exporter.features.repair.senders import SenderControl
 from exporter.features.repair.state import Outcome
 from exporter.features.vault.coverage import why_never_held
 from exporter.features.vault.kafka import LogChanged
-from exporter.features.vault.records import VaultAway, VaultError
+from exporter.features.vault.records import VaultError, VaultUnreachable
 from exporter.model.commands import GapStillOpen, MovePlan, RecordReplay, Resume, Stop
 from exporter.model.gaps import GapState
 from exporter.status import wording
@@ -30,16 +30,16 @@ _AWAIT_VAULT = "Wait for the vault's database"
 
 
 class Procedure:
-    def __init__(self, progress: RepairProgress, means: Means) -> None:
-        self._progress, self._means, self._request = progress, means, progress.request
-        self._senders = SenderControl(progress, means.hooks)
+    def __init__(self, progress: RepairProgress, resources: RepairResources) -> None:
+        self._progress, self._resources, self._request = progress, resources, progress.request
+        self._senders = SenderControl(progress, resources.hooks)
 
     def run(self) -> None:
         """Blocks until the outcome is saved. Raises Interrupted."""
         progress = self._progress
         try:
             outcome, message = self._repair()
-        except VaultAway as error:  # This leader or the next goes on once it is back.
+        except VaultUnreachable as error:  # This leader or the next goes on once it is back.
             progress.begin(_AWAIT_VAULT, str(error))
             progress.client.stopping.wait(1)
             raise Interrupted from None
@@ -58,8 +58,8 @@ class Procedure:
         progress = self._progress
         if topic := self._request.to_topic:
             progress.wait_for_ledger()
-            with self._means.store(progress.lease) as store:
-                replay = VaultReplay(progress, self._means, store, self._senders)
+            with self._resources.store(progress.lease) as store:
+                replay = VaultReplay(progress, self._resources, store, self._senders)
                 replay.to_other_topic(
                     {n: r for n, r in progress.receivers.items() if r.gaps}, topic
                 )
@@ -83,16 +83,16 @@ class Procedure:
                 progress.finish(f"Tell {name} to stop")
 
     def _get_copies(self) -> None:
-        progress, means = self._progress, self._means
+        progress, resources = self._progress, self._resources
         for name in self._lacking():
             self._await_halt(name)
         lacking, is_chained = self._lacking(), progress.ledger.settings.chained
         gaps = [gap for each in lacking.values() for gap in each.gaps]
-        if means.has_vault and not any(why_never_held(gap, is_chained) for gap in gaps):
+        if resources.has_vault and not any(why_never_held(gap, is_chained) for gap in gaps):
             try:
                 self._replay(lacking)
             except NotCovered:
-                if "resend" not in means.hooks:
+                if "resend" not in resources.hooks:
                     raise
                 self._resend()
         elif lacking:
@@ -102,21 +102,21 @@ class Procedure:
         progress = self._progress
         with ExitStack() as stack:
             try:
-                store = stack.enter_context(self._means.store(progress.lease))
-            except VaultAway:
+                store = stack.enter_context(self._resources.store(progress.lease))
+            except VaultUnreachable:
                 raise
             except VaultError as error:
                 if lacking:
                     raise NotCovered(str(error)) from None
                 return
             if lacking or store.unfinished_replay:
-                VaultReplay(progress, self._means, store, self._senders).to_own_topic(lacking)
+                VaultReplay(progress, self._resources, store, self._senders).to_own_topic(lacking)
                 progress.wait_for_ledger()
 
     def _resend(self) -> None:
         """The loss of another origin may come to light while the copies are awaited."""
         progress, title = self._progress, "Wait for the copies"
-        has_hook, asked = "resend" in self._means.hooks, dict[str, int]()
+        has_hook, asked = "resend" in self._resources.hooks, dict[str, int]()
         self._await_revisions()
         while lacking := self._lacking():
             points, moved_to_copies = self._resend_points(lacking)
@@ -124,7 +124,7 @@ class Procedure:
                 asked |= new
                 detail = f"They must hold {describe_resend(asked)}."
                 if has_hook:
-                    self._weigh_groups(moved_to_copies)
+                    self._check_groups(moved_to_copies)
                     self._senders.resend(new)
                 else:
                     plan = wording.command("recover", [progress.client.stream])
@@ -143,7 +143,7 @@ class Procedure:
         def are_known() -> bool:
             return all(gap.origin for each in progress.receivers.values() for gap in each.gaps)
 
-        if self._means.hooks.uses_outbox and not are_known():
+        if self._resources.hooks.uses_outbox and not are_known():
             progress.begin(title)
             progress.wait_until(are_known)
             progress.finish(title)
@@ -163,11 +163,11 @@ class Procedure:
                 needs[receiver.settings.group] = own
         return points, {group for group, own in needs.items() if own == points}
 
-    def _weigh_groups(self, moved_to_copies: set[str]) -> None:
+    def _check_groups(self, moved_to_copies: set[str]) -> None:
         progress = self._progress
         if not self._request.force:
             ledgers = groups.on_same_topic(progress.ledger, progress.client.engine.snapshot.ledgers)
-            with self._means.writer(progress.ledger.settings.topic) as writer:
+            with self._resources.writer(progress.ledger.settings.topic) as writer:
                 if why := groups.why_copies_harm(ledgers, writer.groups(), moved_to_copies):
                     raise RepairError(why)
 
@@ -224,7 +224,7 @@ class Procedure:
         """Take its next steps. Returns whether there are no more."""
         progress, name = self._progress, receiver.settings.name
         is_chained, moves = progress.ledger.settings.chained, moves_due(progress, receiver, plan)
-        if moves and not try_moves(progress, self._means, receiver, plan, moves):
+        if moves and not try_moves(progress, self._resources, receiver, plan, moves):
             return False
         if receiver.gaps and not is_chained:
             progress.client.execute(RecordReplay(name, progress.run.replayed_for[name]))

@@ -20,7 +20,7 @@ from exporter.features.vault.records import KafkaRecord, VaultPosition
 
 MIN_TRIES, MAX_TRIES = 2, 10  # For an unbroken run: as many as fit into RETRY_BYTES.
 RETRY_BYTES = 32 << 20
-MAX_LIVE = 5  # With more records of the sender in one try, no other try would be luckier.
+MAX_LIVE = 5  # With more live records in one try, another try would be broken too.
 MAX_ROUNDS = 20  # Of copying the live records again.
 CHUNK_BYTES, CHUNK_RECORDS = 16 << 20, 50_000  # Read first and then written at once.
 

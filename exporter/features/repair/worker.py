@@ -10,9 +10,9 @@ import structlog
 
 from exporter.config import Config, ConfigError, StreamConfig
 from exporter.features.repair.errors import Interrupted
-from exporter.features.repair.means import Means
 from exporter.features.repair.procedure import Procedure
 from exporter.features.repair.progress import RepairProgress
+from exporter.features.repair.resources import RepairResources
 from exporter.features.repair.state import Outcome, ReadRepair
 from exporter.features.repair.views import running_id_in
 from exporter.formats import FORMATS
@@ -36,18 +36,20 @@ def repair_tasks(config: Config) -> Iterator[Task]:
         _check_settings(stream)
     for is_discovered in (False, True):
         streams = (each for each in config.streams if each.discovered == is_discovered)
-        if means := {each.name: Means(config, each) for each in streams if can_repair(each)}:
-            settings = [each.settings for each in means.values()]
-            yield Task(f"repairs {is_discovered:d}", settings, partial(_watch, means))
+        if resources := {
+            each.name: RepairResources(config, each) for each in streams if can_repair(each)
+        }:
+            settings = [each.settings for each in resources.values()]
+            yield Task(f"repairs {is_discovered:d}", settings, partial(_watch, resources))
 
 
-def run_repair(client: StreamClient, means: Means) -> None:
+def run_repair(client: StreamClient, resources: RepairResources) -> None:
     with suppress(*_INTERRUPTIONS):
         if (run := client.execute(ReadRepair())) is None or run.outcome:
             return
         progress = RepairProgress(client, run)
         try:
-            Procedure(progress, means).run()
+            Procedure(progress, resources).run()
         except _INTERRUPTIONS:
             raise
         except Exception as error:
@@ -66,18 +68,20 @@ def _check_settings(stream: StreamConfig) -> None:
         raise ConfigError(f"repair.automatic of {stream.name}: needs a vault, as {why}")
 
 
-def _watch(means: dict[str, Means], engine: EngineClient, stopping: threading.Event) -> None:
+def _watch(
+    resources: dict[str, RepairResources], engine: EngineClient, stopping: threading.Event
+) -> None:
     threads: dict[str, threading.Thread] = {}
     while not stopping.is_set():
         snapshot = engine.snapshot
         may_repair = snapshot.status.state_loaded and engine.lease.may_resume
         for view in snapshot.status.streams if may_repair else ():
             name = view.name
-            if name not in means or (name in threads and threads[name].is_alive()):
+            if name not in resources or (name in threads and threads[name].is_alive()):
                 continue
             engine.lease.replaying.discard(name)  # No other replica has led since it was added.
             if running_id_in(view) is not None:
-                run = partial(run_repair, StreamClient(engine, name, stopping), means[name])
+                run = partial(run_repair, StreamClient(engine, name, stopping), resources[name])
                 threads[name] = threading.Thread(target=run, name=f"repair {name}", daemon=True)
                 threads[name].start()
         engine.wait_for_snapshot(snapshot)

@@ -47,7 +47,7 @@ class TopicWriter:
             self._producer.purge()
 
     def limits(self) -> TopicLimits:
-        with self._explaining(), closing(Cluster(self._connection)) as cluster:
+        with self._translating_errors(), closing(Cluster(self._connection)) as cluster:
             info = cluster.topics([self.topic])[self.topic]
             if isinstance(info, KafkaError):
                 raise KafkaException(info)
@@ -79,7 +79,7 @@ class TopicWriter:
             "acks": "all",
             "delivery.timeout.ms": DELIVERY_TIMEOUT * 1000,
         }
-        with self._explaining():
+        with self._translating_errors():
             self._producer = self._connection.producer(tuning, safety)
             self._producer.list_topics(self.topic, TIMEOUT)
 
@@ -94,7 +94,7 @@ class TopicWriter:
             else:
                 offsets.append(message.offset())
 
-        with self._explaining():
+        with self._translating_errors():
             for each in records:
                 headers: Any = each.headers  # The client's stubs allow only a list of another type.
                 producer.produce(
@@ -108,7 +108,10 @@ class TopicWriter:
 
     def move(self, group: str, moves: list[Move]) -> bool:
         """Returns False if the group has members. A consumer does it: see sources/groups.py."""
-        with self._explaining(), closing(self._connection.offsets_consumer(group)) as consumer:
+        with (
+            self._translating_errors(),
+            closing(self._connection.offsets_consumer(group)) as consumer,
+        ):
             try:
                 committed = consumer.commit(offsets=self._targets(moves), asynchronous=False)
                 for each in committed or ():
@@ -122,7 +125,7 @@ class TopicWriter:
 
     def delete_records(self, moves: list[Move]) -> None:
         admin = self._connection.admin()
-        with self._explaining():
+        with self._translating_errors():
             for future in admin.delete_records(self._targets(moves), request_timeout=30).values():
                 future.result()
 
@@ -139,7 +142,7 @@ class TopicWriter:
         return not topic.authorized_operations or AclOperation.WRITE in topic.authorized_operations
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except KafkaException as failure:

@@ -12,8 +12,8 @@ for `late_after` beyond a transaction's last sign of life, one that lacks rows i
 | has no END                                                   | unchecked, with a warning        |
 | is none of these                                             | missing, which is a gap          |
 
-A connector sends one transaction at a time, so the mark before an END bounds when it began. Times
-that end in `sent_ms` are those of Kafka's records.
+A connector sends one transaction at a time, so the boundary before an END bounds when it began.
+Times that end in `sent_ms` are those of Kafka's records.
 """
 
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ class End(Struct, frozen=True, gc=False):
     rows: int
     source_ms: int  # 0 if it gives none.
     sent_ms: int
-    previous_sent_ms: int  # Of the mark before it. 0 if there is none.
+    previous_sent_ms: int  # Of the boundary before it. 0 if there is none.
     is_recounted: bool = False
 
 
@@ -89,7 +89,7 @@ class Counts(Struct):
     baseline_sent_ms: int | None = None  # What ended before is not judged. None: not known yet.
     uncounted_sent_ms: int = -1  # A row that was sent until then may have gone uncounted.
     skipped_sent_ms: int = -1  # An END that was sent until then may have gone unread.
-    ended_at: float = 0  # When the latest mark was read.
+    ended_at: float = 0  # When the latest boundary was read.
     totals: dict[str, int] = {}
 
     def add_rows(self, key: Key, numbers: list[int], sent_ms: int, now: float) -> list[Verdict]:

@@ -1,4 +1,4 @@
-"""Feeds a stream's rows and its transaction topic's marks to the counts, and tells the ledger."""
+"""Feeds a stream's rows and its transactions' boundaries to the counts, and tells the ledger."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from exporter.config import Config, StreamConfig
 from exporter.core.snapshot import LedgerSnapshot
 from exporter.features.base import Feature, StreamAccess
+from exporter.features.transactions.boundaries import BoundaryFormat
 from exporter.features.transactions.counts import MAX_ENDED, OUTCOMES, End, Key, Verdict
-from exporter.features.transactions.marks import MarksFormat
 from exporter.features.transactions.state import PART, ReadLog, TransactionsState
 from exporter.formats.changes import STREAMED_ROWS
 from exporter.formats.debezium import why_uncountable
@@ -27,8 +27,8 @@ from exporter.status.views import Section, StreamView
 from exporter.status.wording import counted, unreadable_advice
 from tlsync import Change
 
-KEPT_MARKS = 1_000_000  # Of each partition, for a stream whose own topic is read more slowly.
-MARKS_PER_TURN = 50_000
+KEPT_BOUNDARIES = 1_000_000  # Of each partition, for a stream whose own topic is read more slowly.
+BOUNDARIES_PER_TURN = 50_000
 MAX_TABLES = 5_000
 
 # These send an END only with the next transaction's first row.
@@ -78,9 +78,9 @@ class Transactions(Feature[str, TransactionsState]):
                     stream,
                     name=key,
                     topic=stream.debezium.transaction_topic or "",
-                    format=MarksFormat(registry_of(stream)),
+                    format=BoundaryFormat(registry_of(stream)),
                     format_settings=stream.schema_registry,
-                    keeps_last=KEPT_MARKS,
+                    keeps_last=KEPT_BOUNDARIES,
                 )
         return topics.values()
 
@@ -112,7 +112,7 @@ class Transactions(Feature[str, TransactionsState]):
         for key, own in numbers.items():
             self._tell_ledger(counts.add_rows(key, own, first_sent_ms[key], batch.at))
         if (topic := self.stream.other_stream(state.topic)) and counts.unended:
-            self._read_marks(topic, batch.at)
+            self._read_boundaries(topic, batch.at)
         counts.keep_within_limit()
 
     def evaluate(self, now: Instant) -> None:
@@ -125,15 +125,17 @@ class Transactions(Feature[str, TransactionsState]):
         topic = self.stream.other_stream(self.state.topic)
         if topic is None or not self._has_baseline(ledger):
             return
-        self._read_marks(topic, now.monotonic)
-        late_after, marks = ledger.settings.late_after, topic.snapshot
-        marks_read_at = now.monotonic if marks.is_topic_missing else marks.complete_at
-        idle_since = min(ledger.complete_at, marks_read_at) - late_after
+        self._read_boundaries(topic, now.monotonic)
+        late_after, boundaries = ledger.settings.late_after, topic.snapshot
+        boundaries_read_at = (
+            now.monotonic if boundaries.is_topic_missing else boundaries.complete_at
+        )
+        idle_since = min(ledger.complete_at, boundaries_read_at) - late_after
         if idle_since < self._writable_since:
             return
         can_count = self.state.why_uncountable is None
         self._tell_ledger(list(counts.judge(idle_since, now.monotonic, can_count)))
-        if self.state.marks.has_read_all(topic.journal):
+        if self.state.boundaries.has_read_all(topic.journal):
             counts.forget_unended(idle_since)
             self._without_end = counts.without_end(idle_since)
 
@@ -156,7 +158,7 @@ class Transactions(Feature[str, TransactionsState]):
             return None
         if table not in state.tables:
             state.tables.add(table)
-            read_ms = state.marks.last_sent_ms.values()
+            read_ms = state.boundaries.last_sent_ms.values()
             state.counts.skipped_sent_ms = max([state.counts.skipped_sent_ms, *read_ms])
         if 0 < (change.source_ms or 0) < state.counts.judged.forgotten_ms:
             # A copy from the vault brings no END, and its transaction may be forgotten.
@@ -188,24 +190,24 @@ class Transactions(Feature[str, TransactionsState]):
             counts.skipped_sent_ms = max(counts.skipped_sent_ms, counts.baseline_sent_ms - 1)
         return counts.baseline_sent_ms is not None
 
-    def _read_marks(self, topic: StreamAccess, now: float) -> None:
-        counts, cursor, tables = self.state.counts, self.state.marks, self.state.tables
+    def _read_boundaries(self, topic: StreamAccess, now: float) -> None:
+        counts, cursor, tables = self.state.counts, self.state.boundaries, self.state.tables
         if topic.tail_plan is None or counts.baseline_sent_ms is None:
             return
         if len(counts.ended) >= MAX_ENDED:
             return
         cursor.follow(topic.journal, topic.tail_plan.topic_generation)
-        for mark, previous_ms in islice(cursor.read(topic.journal), MARKS_PER_TURN):
+        for boundary, previous_ms in islice(cursor.read(topic.journal), BOUNDARIES_PER_TURN):
             counts.ended_at = now
-            if not (mark.transaction and mark.row_counts):
+            if not (boundary.transaction and boundary.row_counts):
                 continue
-            source_ms = max(0, mark.source_ms or 0)
+            source_ms = max(0, boundary.source_ms or 0)
             if cursor.has_skipped:  # Those before it may come again, without their first rows.
                 counts.judged.forgotten_ms = max(counts.judged.forgotten_ms, source_ms - 1)
                 cursor.has_skipped = False
-            for table in tables.intersection(mark.row_counts):
-                end = End(mark.row_counts[table], source_ms, mark.sent_ms, previous_ms)
-                counts.add_end((mark.transaction, table), end, now)
+            for table in tables.intersection(boundary.row_counts):
+                end = End(boundary.row_counts[table], source_ms, boundary.sent_ms, previous_ms)
+                counts.add_end((boundary.transaction, table), end, now)
             if len(counts.ended) >= MAX_ENDED:
                 return
 
@@ -221,10 +223,10 @@ class Transactions(Feature[str, TransactionsState]):
             yield f"{unchecked} {state.why_uncountable}"
         if topic is None:
             return
-        marks, invalid = topic.snapshot, topic.snapshot.counters.last_invalid
+        boundaries, invalid = topic.snapshot, topic.snapshot.counters.last_invalid
         # Connect creates the topic with its first transaction.
-        is_due = state.counts.unended or not marks.is_topic_missing
-        if is_due and (failure := source_failure(marks, now)):
+        is_due = state.counts.unended or not boundaries.is_topic_missing
+        if is_due and (failure := source_failure(boundaries, now)):
             yield f"{unchecked} {failure}"
         if invalid and now.monotonic - invalid.at < REPORTED_FOR:
             yield (

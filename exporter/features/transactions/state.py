@@ -2,8 +2,8 @@
 
 from msgspec import Struct, field
 
+from exporter.features.transactions.boundaries import BoundaryCursor
 from exporter.features.transactions.counts import Counts
-from exporter.features.transactions.marks import MarksCursor
 from exporter.storage.parts import Part, Stored, StoredTuple
 
 
@@ -19,7 +19,7 @@ class ReadLog(Struct, frozen=True):
 class TransactionsState(Struct):
     topic: str = ""  # The name of the transaction topic's ledger.
     counts: Counts = field(default_factory=Counts)
-    marks: MarksCursor = field(default_factory=MarksCursor)
+    boundaries: BoundaryCursor = field(default_factory=BoundaryCursor)
     logs: dict[int, ReadLog] = {}
     tables: set[str] = set()  # Those whose rows the stream has carried.
     connector: str = ""
@@ -66,7 +66,7 @@ class StoredCounts(Stored):
     totals: dict[str, int]
 
 
-class StoredMarksCursor(Stored):
+class StoredBoundaryCursor(Stored):
     generation: int
     read_to: dict[int, int]
     truncations: dict[int, int]
@@ -84,7 +84,7 @@ class StoredReadLog(StoredTuple):
 class StoredTransactionsState(Stored):
     topic: str
     counts: StoredCounts
-    marks: StoredMarksCursor
+    boundaries: StoredBoundaryCursor = field(name="marks")
     logs: dict[int, StoredReadLog]
     tables: set[str]
     connector: str

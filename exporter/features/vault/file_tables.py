@@ -54,7 +54,7 @@ class FileTables:
 
     def __init__(self, path: Path, create: bool) -> None:
         self._path = path
-        with self._explaining():
+        with self._translating_errors():
             if create:
                 path.parent.mkdir(mode=0o700, exist_ok=True)
                 path.touch(mode=0o600)
@@ -81,13 +81,13 @@ class FileTables:
         return used * self._pragma("page_size")
 
     def query(self, statement: str, *values: object) -> list[Any]:
-        with self._explaining():
+        with self._translating_errors():
             return self._db.execute(statement.format_map(_NAMES), values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self.query("BEGIN IMMEDIATE")
-        with self._explaining(), self._db:
+        with self._translating_errors(), self._db:
             yield
 
     def insert_block(self, row: BlockRow, data: bytes) -> None:
@@ -114,13 +114,13 @@ class FileTables:
 
     def has_disk_space(self, size: int) -> bool:
         reusable = self._pragma("freelist_count") * self._pragma("page_size")
-        with self._explaining():
+        with self._translating_errors():
             free = shutil.disk_usage(self._path.parent).free
         return size <= reusable or free - size >= DISK_RESERVE
 
     def shrink(self) -> None:
         if self._pragma("freelist_count") > 1_000 + self._pragma("page_count") / 2:
-            with self._explaining():
+            with self._translating_errors():
                 self._db.executescript("PRAGMA incremental_vacuum(10000)")
 
     def close(self) -> None:
@@ -128,7 +128,7 @@ class FileTables:
 
     def _prepare(self) -> None:
         check_format(version := self._pragma("user_version"))
-        with self._explaining():
+        with self._translating_errors():
             if not version:
                 self._db.executescript(_TABLES)
             # Deleted payloads are overwritten. What a power loss takes is read from Kafka again.
@@ -141,7 +141,7 @@ class FileTables:
         return int(self.query(f"PRAGMA {name}")[0][0])
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:

@@ -41,7 +41,7 @@ class TopicLog:
         self._cluster.close()
 
     def topic_id(self) -> str | None:
-        with self.explaining():
+        with self._translating_errors():
             info = self._cluster.topics([self.topic])[self.topic]
             if isinstance(info, KafkaError):
                 raise KafkaException(info)
@@ -62,7 +62,7 @@ class TopicLog:
 
     def poll(self, timeout: float) -> dict[int, list[KafkaRecord]]:
         """The next records of each assigned partition. Moves `positions`, over markers too."""
-        with self.explaining():
+        with self._translating_errors():
             raise_for_errors(self._errors)
         messages = next_messages(self._consumer, BATCH_SIZE, timeout)
         found: defaultdict[int, list[Message]] = defaultdict(list)
@@ -99,7 +99,7 @@ class TopicLog:
                 self._unread = self.poll(TIMEOUT).get(partition, [])
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except KafkaException as error:

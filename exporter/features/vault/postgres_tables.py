@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import Any
 
 from exporter.config.state import DatabaseUrl
-from exporter.features.vault.records import VaultAway, VaultError
+from exporter.features.vault.records import VaultError, VaultUnreachable
 from exporter.features.vault.tables import (
     DISK_FULL,
     FORMAT_VERSION,
@@ -55,7 +55,7 @@ class PostgresTables:
         self._names, self._term = _table_names(stream), term
         try:
             if create and not _has_tables(self._connection, stream):
-                with _explaining(), fenced(self._connection, term):
+                with _translating_errors(), fenced(self._connection, term):
                     self.query(_TABLES)
                     first = "INSERT INTO {totals} VALUES (?1, ?2, '', 0, 0)"
                     self.query(first, FORMAT_VERSION, stream)
@@ -69,12 +69,12 @@ class PostgresTables:
         return int(self.query("SELECT bytes FROM {totals}")[0][0])
 
     def query(self, statement: str, *values: object) -> list[Any]:
-        with _explaining():
+        with _translating_errors():
             return self._connection.query(statement.format_map(self._names), *values)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with _explaining(), fenced(self._connection, self._term):
+        with _translating_errors(), fenced(self._connection, self._term):
             self.query(
                 "LOCK {totals} IN ROW EXCLUSIVE MODE"
             )  # First, as a purge does: no deadlock.
@@ -121,12 +121,12 @@ def has_tables(url: DatabaseUrl, stream: str) -> bool:
 
 def drop_tables(url: DatabaseUrl, stream: str) -> None:
     drop = "DROP TABLE IF EXISTS {totals}, {generations}, {blocks}, {replays}"
-    with _explaining(), closing(Connection(url, LONG_TIMEOUT)) as connection:
+    with _translating_errors(), closing(Connection(url, LONG_TIMEOUT)) as connection:
         connection.query(drop.format_map(_table_names(stream)))
 
 
 def _has_tables(connection: Connection, stream: str) -> bool:
-    with _explaining():
+    with _translating_errors():
         found = connection.query("SELECT to_regclass(?1)::text", _table_names(stream)["totals"])
     return found[0][0] is not None
 
@@ -139,7 +139,7 @@ def _table_names(stream: str) -> dict[str, str]:
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def _translating_errors() -> Iterator[None]:
     try:
         yield
     except DatabaseFull:
@@ -147,4 +147,4 @@ def _explaining() -> Iterator[None]:
     except TableMissing:
         raise VaultError("The vault has been purged, or is yet to be created.") from None
     except Unavailable as error:
-        raise VaultAway(f"The vault's database {error}.") from None
+        raise VaultUnreachable(f"The vault's database {error}.") from None

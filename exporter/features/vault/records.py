@@ -18,7 +18,7 @@ class VaultError(Exception):
     """The message is a sentence that is shown to people, so it must hold no payload."""
 
 
-class VaultAway(VaultError):
+class VaultUnreachable(VaultError):
     """Its database cannot be reached, which says nothing of what it holds."""
 
 

@@ -110,7 +110,7 @@ class MemoryHooks:
             self._scene.is_paused = name == "pause"
 
 
-class MemoryMeans:
+class MemoryResources:
     has_vault = True
 
     def __init__(self, scene, format, hooks):

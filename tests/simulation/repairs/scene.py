@@ -23,7 +23,7 @@ from exporter.model.commands import CommandRefused, RecordBrakeResult
 from exporter.model.lease import Lease
 from exporter.status.views import Status
 from exporter.workers import Snapshot, StreamClient
-from tests.simulation.repairs.clients import MemoryLog, MemoryMeans
+from tests.simulation.repairs.clients import MemoryLog, MemoryResources
 from tests.simulation.repairs.consumers import Consumer, Ordered, Upserting
 from tests.support.world import World
 from tlsync import HeadersFormat
@@ -62,7 +62,7 @@ class Scene:
         self.vault = VaultSettings(
             InFile(folder / f"{seed}.db"), 1 << 30, keep=random.choice([0, 60])
         )
-        self.means = MemoryMeans(self, "headers" if self.is_chained else "raw", hooks)
+        self.resources = MemoryResources(self, "headers" if self.is_chained else "raw", hooks)
         repair = RepairSettings(
             {}, True, True, "resend" in hooks, self.is_automatic, random.random() < 0.3
         )
@@ -277,7 +277,7 @@ class Scene:
             self._waits = 0
             try:
                 progress = RepairProgress(self._client, run)
-                Procedure(progress, self.means).run()
+                Procedure(progress, self.resources).run()
             except Killed:
                 self.counts["kills"] += 1
                 self._store.close()

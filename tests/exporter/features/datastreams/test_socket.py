@@ -43,6 +43,6 @@ def test_only_a_stable_connection_resets_the_back_off(monkeypatch, stable_after,
     with DataStreams(password=None) as service:
         service.commit(0)
         endpoint = SocketEndpoint(f"{service.url}?begin=earliest", SocketConfig())
-        socket.Listener(endpoint, Decoder(), client, 1).run()
+        socket.SocketReader(endpoint, Decoder(), client, 1).run()
 
     assert seen == failures

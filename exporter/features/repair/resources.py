@@ -1,4 +1,4 @@
-"""What the sidecar has to repair one stream with."""
+"""What one stream's repairs use: its vault, its hooks, and Kafka's clients."""
 
 from contextlib import AbstractContextManager, closing
 
@@ -16,7 +16,7 @@ from exporter.sources.topics import kafka_topic
 _QUICK_FETCHES = {"fetch.wait.max.ms": "10"}
 
 
-class Means:
+class RepairResources:
     def __init__(self, config: Config, stream: StreamConfig) -> None:
         """Contacts nothing. Raises ConfigError."""
         topic, self._vault = kafka_topic(config, stream), vault_settings(config, stream)

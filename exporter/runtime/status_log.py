@@ -8,31 +8,31 @@ from exporter.status.wording import unreadable_groups
 log = structlog.get_logger()
 
 
-def announce(before: Status, after: Status) -> None:
+def log_changes(before: Status, after: Status) -> None:
     if after.storage_problem != before.storage_problem:
-        announce_storage(after)
+        log_storage(after)
     if after.discoveries != before.discoveries:
         for detail in {*unreadable_groups(after.discoveries)} - {*before.warnings}:
             log.warning("groups cannot be read", detail=detail)
-    _announce_dropped(before, after)
+    _log_dropped(before, after)
     known = {stream.name: stream for stream in before.streams}
     for stream in after.streams:
         old = known.get(stream.name)
         if old is not None and old is not stream:
-            _announce_stream(old, stream)
+            _log_stream(old, stream)
             receivers = {receiver.name: receiver for receiver in old.receivers}
             for receiver in stream.receivers:
-                _announce_receiver(stream.name, receivers.get(receiver.name, receiver), receiver)
+                _log_receiver(stream.name, receivers.get(receiver.name, receiver), receiver)
 
 
-def announce_storage(status: Status) -> None:
+def log_storage(status: Status) -> None:
     if status.storage_problem:
         log.error("state cannot be saved", detail=status.storage_problem)
     else:
         log.info("state is being saved")
 
 
-def _announce_dropped(before: Status, after: Status) -> None:
+def _log_dropped(before: Status, after: Status) -> None:
     streams = {stream.name: stream for stream in after.streams}
     for old in before.streams:
         if (new := streams.get(old.name)) is old:
@@ -44,7 +44,7 @@ def _announce_dropped(before: Status, after: Status) -> None:
             log.info("stream dropped", stream=old.name)
 
 
-def _announce_stream(old: StreamView, new: StreamView) -> None:
+def _log_stream(old: StreamView, new: StreamView) -> None:
     about = log.bind(stream=new.name)
     if new.up and not old.up:
         about.info("source up", topic=new.topic)
@@ -64,7 +64,7 @@ def _announce_stream(old: StreamView, new: StreamView) -> None:
             about.warning(act.action, receiver=act.receiver, who=act.who, reason=act.reason)
 
 
-def _announce_receiver(stream: str, old: ReceiverView, new: ReceiverView) -> None:
+def _log_receiver(stream: str, old: ReceiverView, new: ReceiverView) -> None:
     about = log.bind(stream=stream, receiver=new.name)
     known, ended = {gap.id for gap in old.gaps}, {gap.id for gap in old.ended_gaps}
     for gap in (*new.gaps, *new.ended_gaps):

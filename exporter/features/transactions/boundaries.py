@@ -1,4 +1,7 @@
-"""A transaction topic has one ledger, whose journal each of its streams reads at its own pace."""
+"""A transaction topic's boundaries: the BEGIN and the END of each transaction.
+
+The topic has one ledger, and each of its streams has a cursor in that journal.
+"""
 
 from collections.abc import Iterator, Sequence
 from heapq import merge
@@ -16,7 +19,7 @@ from tlsync import Unreadable
 from tlsync.debezium.transactions import decode_end
 
 
-class MarksFormat(Format):
+class BoundaryFormat(Format):
     """An END keeps its id as its position, and its counts. A BEGIN keeps only its timestamp."""
 
     def __init__(self, registry: Registry | None) -> None:
@@ -35,7 +38,7 @@ class MarksFormat(Format):
         return DecodedBatch(records, {}, [])
 
 
-class Mark(NamedTuple):
+class Boundary(NamedTuple):
     sent_ms: int
     partition: int
     offset: int
@@ -45,12 +48,12 @@ class Mark(NamedTuple):
     row_counts: dict[str, int] | None
 
 
-class MarksCursor(Struct):
+class BoundaryCursor(Struct):
     generation: int = 0
     read_to: Offsets = {}
     truncations: dict[int, int] = {}
     last_sent_ms: dict[int, int] = {}  # By partition.
-    has_skipped: bool = False  # Marks were missed, and no END has been read since.
+    has_skipped: bool = False  # Boundaries were missed, and no END has been read since.
 
     def follow(self, journal: JournalReader, generation: int) -> None:
         """Go on after a first start, a reset, a truncation, or records that are gone."""
@@ -64,28 +67,28 @@ class MarksCursor(Struct):
             self.read_to[partition] = max(offset, log.journal_start)
             self.truncations[partition] = log.truncations
 
-    def read(self, journal: JournalReader) -> Iterator[tuple[Mark, int]]:
-        """In the order in which they were sent, each with the timestamp of a mark before it."""
-        partitions = [self._marks(journal, partition) for partition in journal.logs]
-        for mark in merge(*partitions, key=attrgetter("sent_ms")):
-            self.read_to[mark.partition] = mark.offset + 1
-            if mark.fault is None:
+    def read(self, journal: JournalReader) -> Iterator[tuple[Boundary, int]]:
+        """In the order in which they were sent, each with the timestamp of a boundary before it."""
+        partitions = [self._boundaries(journal, partition) for partition in journal.logs]
+        for boundary in merge(*partitions, key=attrgetter("sent_ms")):
+            self.read_to[boundary.partition] = boundary.offset + 1
+            if boundary.fault is None:
                 before = (
                     sent_ms
                     for partition, sent_ms in self.last_sent_ms.items()
-                    if sent_ms < mark.sent_ms or partition == mark.partition
+                    if sent_ms < boundary.sent_ms or partition == boundary.partition
                 )
-                previous = max(before, default=0) if mark.transaction else 0
-                self.last_sent_ms[mark.partition] = mark.sent_ms
-                yield mark, previous
+                previous = max(before, default=0) if boundary.transaction else 0
+                self.last_sent_ms[boundary.partition] = boundary.sent_ms
+                yield boundary, previous
         for partition, log in journal.logs.items():
             self.read_to[partition] = max(self.read_to[partition], log.journal_end)
 
     def has_read_all(self, journal: JournalReader) -> bool:
         return all(self.read_to.get(p, 0) >= log.journal_end for p, log in journal.logs.items())
 
-    def _marks(self, journal: JournalReader, partition: int) -> Iterator[Mark]:
+    def _boundaries(self, journal: JournalReader, partition: int) -> Iterator[Boundary]:
         end = journal.logs[partition].journal_end
         for r in journal.columns(partition, self.read_to[partition], end):
             columns = r.offsets, r.faults, r.source_positions, r.source_times_ms, r.row_counts
-            yield from map(Mark, r.times_ms, repeat(partition), *columns)
+            yield from map(Boundary, r.times_ms, repeat(partition), *columns)
