@@ -3,17 +3,16 @@
 import json
 import re
 import ssl
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
+from tests.support.local_server import Handler, LocalServer
 from tests.support.secure_kafka import self_signed
 
 _ROUTE = re.compile(r"/apis/apps/v1/namespaces/([^/]+)/(\w+)/([^/]+)/scale(\?dryRun=All)?")
 
 
-class KubernetesApi(ThreadingHTTPServer):
+class KubernetesApi(LocalServer):
     def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         folder.mkdir()
         self.service_account = folder
         certificate, store = self_signed(folder)
@@ -29,28 +28,21 @@ class KubernetesApi(ThreadingHTTPServer):
             "KUBERNETES_SERVICE_HOST": "127.0.0.1",
             "KUBERNETES_SERVICE_PORT": str(self.server_port),
         }
-        Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def rotate(self, token):
         self.token = token
         (self.service_account / "token").write_text(token)
 
-    def server_close(self):
-        self.shutdown()
-        super().server_close()
 
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_GET(self):
-        status, body = self._answer(self.server)
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
+        status, body = self._status_and_body(self.server)
+        self.answer(status, json.dumps(body).encode())
 
     do_PATCH = do_GET  # noqa: N815
 
-    def _answer(self, api):
-        patch = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+    def _status_and_body(self, api):
+        patch = json.loads(self.read_body() or "{}")
         *names, is_dry_run = _ROUTE.fullmatch(self.path).groups()
         workload = tuple(names)
         if self.headers["Authorization"] != f"Bearer {api.token}":

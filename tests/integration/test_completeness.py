@@ -170,7 +170,7 @@ def test_a_job_from_its_full_load_to_a_blocked_chain(topic, crm, start, job, tmp
 
 
 def test_a_call_that_was_in_flight_at_a_kill_stays_spent(topic, crm, start, job, cleanup):
-    server, killed = cleanup.enter_context(closing(DataWorks())), threading.Event()
+    server, killed = cleanup.enter_context(DataWorks()), threading.Event()
     server.answer = lambda *_: killed.wait(60) and None
     cleanup.callback(killed.set)
     config = configured(topic, crm) | {"jobs": [job[0] | {"dataworks": NODES}]}

@@ -2,13 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import accumulate
-from threading import Thread
 
 import grpc
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as service
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2_grpc as grpc_service
+
+from tests.support.local_server import Handler, LocalServer
 
 
 def attributes(holder):
@@ -45,30 +45,21 @@ def _series(metric, point):
     } | {(f"{metric.name}_sum", labels): point.sum, (f"{metric.name}_count", labels): point.count}
 
 
+class _Handler(Handler):
+    def do_POST(self):
+        assert self.path == "/v1/metrics"
+        collector = self.server.collector
+        collector.headers = self.headers
+        collector.requests.append(service.ExportMetricsServiceRequest.FromString(self.read_body()))
+        self.answer(200)
+
+
 @contextmanager
 def http_collector():
-    collector = Collector()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            assert self.path == "/v1/metrics"
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            collector.headers = self.headers
-            collector.requests.append(service.ExportMetricsServiceRequest.FromString(body))
-            self.send_response(200)
-            self.send_header("Content-Length", "0")
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        collector.url = f"http://127.0.0.1:{server.server_port}"
-        Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield collector
-        finally:
-            server.shutdown()
+    with LocalServer(_Handler) as server:
+        server.collector = collector = Collector()
+        collector.url = server.url
+        yield collector
 
 
 @contextmanager

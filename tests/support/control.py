@@ -2,9 +2,8 @@
 
 import os
 import subprocess
-from http.server import BaseHTTPRequestHandler
 
-from tests.support.local_server import LocalServer
+from tests.support.local_server import Handler, LocalServer
 from tests.support.sidecar import TLSYNC, TOKEN
 
 
@@ -38,25 +37,19 @@ class Connect(LocalServer):
         super().__init__(_Handler)
         self.actions, self.requests, self.status = actions or {}, [], 202
         self.brake = {
-            "http": {verb: f"http://{self.address}/{verb}" for verb in ("stop", "resume")}
-            | {"timeout": "1m"}
+            "http": {verb: f"{self.url}/{verb}" for verb in ("stop", "resume")} | {"timeout": "1m"}
         }
 
     def paths(self):
         return [path for _, path, _, _ in self.requests]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_PUT(self):
-        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        body = self.read_body()
         self.server.requests.append((self.command, self.path, self.headers, body))
         self.server.actions.get(self.path, lambda: None)()
-        self.send_response(self.server.status)
-        self.send_header("Location", "/login")
-        self.end_headers()
+        self.answer(self.server.status, headers={"Location": "/login"})
 
     def do_POST(self):
         self.do_PUT()
-
-    def log_message(self, *arguments):
-        pass

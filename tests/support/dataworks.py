@@ -2,10 +2,10 @@
 
 import json
 from datetime import datetime, time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 from urllib.parse import parse_qsl, urlsplit
 from zoneinfo import ZoneInfo
+
+from tests.support.local_server import Handler, LocalServer
 
 ZONE = ZoneInfo("Asia/Shanghai")
 KEY, KEY_SECRET = "key-for-tests", "secret-for-tests"
@@ -13,22 +13,17 @@ NODES = {"project_id": 7, "merge": 30, "stream_check": 10, "load_check": 20}
 HANG_UP = object()
 
 
-class DataWorks(ThreadingHTTPServer):
+class DataWorks(LocalServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.instances, self.logs, self.calls = [], {}, []
         self.page_size = None
         self.answer = lambda action, query: None  # May give a status, a body and headers instead.
         self.account = {
-            "endpoint": f"http://127.0.0.1:{self.server_port}",
+            "endpoint": self.url,
             "access_key_id": KEY,
             "access_key_secret": KEY_SECRET,
         }
-        Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-
-    def close(self):
-        self.shutdown()
-        self.server_close()
 
     def add(self, day, status, *, node="merge", log="", started_ago=60, **fields):
         number = len(self.instances) + 1
@@ -61,9 +56,9 @@ class DataWorks(ThreadingHTTPServer):
         return 200, {"PagingInfo": page}, {}
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_POST(self):
-        form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        form = self.read_body().decode()
         query = dict(parse_qsl(f"{urlsplit(self.path).query}&{form}"))
         action = self.headers["x-acs-action"]
         self.server.calls.append(action)
@@ -74,14 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         status, body, headers = answer
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(data)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(data)
+        self.answer(status, data, headers)
 
     def do_GET(self):
         self.do_POST()
-
-    def log_message(self, *arguments):
-        pass

@@ -4,13 +4,12 @@ import json
 import os
 import time
 from base64 import b64decode
-from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl
 
 from joserfc import jwt
 from joserfc.jwk import RSAKey
 
-from tests.support.local_server import LocalServer
+from tests.support.local_server import Handler, LocalServer
 from tests.support.ports import free_port
 
 AUDIENCE, ISSUER = "kafka", "tests"
@@ -50,12 +49,11 @@ class IdentityProvider(LocalServer):
     def __init__(self, key, *, lifetime=600):
         super().__init__(_Handler)
         self.key, self.lifetime, self.requests = key, lifetime, []
-        self.url = f"http://{self.address}"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_POST(self):
-        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+        form = dict(parse_qsl(self.read_body().decode()))
         self.server.requests.append(form)
         if form.get("Action") == "AssumeRole":
             role = form["RoleArn"].rpartition("/")[2]
@@ -71,11 +69,5 @@ class _Handler(BaseHTTPRequestHandler):
         return self._answer(200, json.dumps({"access_token": token, "token_type": "Bearer"}))
 
     def _answer(self, status, text):
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json" if text[0] == "{" else "text/xml")
-        self.send_header("Content-Length", str(len(text)))
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def log_message(self, *arguments):
-        pass
+        kind = "application/json" if text[0] == "{" else "text/xml"
+        self.answer(status, text.encode(), {"Content-Type": kind})

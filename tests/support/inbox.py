@@ -1,10 +1,9 @@
 """A web server that keeps the JSON posted to it."""
 
 import json
-from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
-from tests.support.local_server import LocalServer
+from tests.support.local_server import Handler, LocalServer
 
 
 class Post(NamedTuple):
@@ -19,12 +18,8 @@ class Inbox(LocalServer):
         self.posts = []
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.read_body())
         self.server.posts.append(Post(self.path, self.headers["Authorization"], body))
-        self.send_response(200)
-        self.end_headers()
-
-    def log_message(self, *arguments):
-        pass
+        self.answer(200)

@@ -2,29 +2,23 @@
 
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from tests.support.encodings import framed
+from tests.support.local_server import Handler, LocalServer
 
 
-class SchemaRegistry:
+class SchemaRegistry(LocalServer):
     def __init__(self):
+        super().__init__(_Handler)
         self.answers, self.requests = {}, []
         self.status = None  # If set, every answer has it.
         self.is_answering = threading.Event()
         self.is_answering.set()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
-        return self
 
     def __exit__(self, *exception):
         self.is_answering.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().__exit__(*exception)
 
     def register(self, schema, kind="AVRO", references=()):
         """Returns its id. It is also version 1 of the subject of that name."""
@@ -38,22 +32,12 @@ class SchemaRegistry:
         id = self.register(encoding.schema, encoding.kind)
         return lambda value: framed(id, encoding.encode(value))
 
-    def _handler(self):
-        registry = self
 
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                registry.requests.append(path := urlsplit(self.path).path)
-                registry.is_answering.wait()
-                status = registry.status or (200 if path in registry.answers else 404)
-                error = {"error_code": registry.status or 40403, "message": "Secret"}
-                body = json.dumps(registry.answers[path] if status == 200 else error).encode()
-                self.send_response(status)
-                self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *arguments):
-                pass
-
-        return Handler
+class _Handler(Handler):
+    def do_GET(self):
+        registry = self.server
+        registry.requests.append(path := urlsplit(self.path).path)
+        registry.is_answering.wait()
+        status = registry.status or (200 if path in registry.answers else 404)
+        error = {"error_code": registry.status or 40403, "message": "Secret"}
+        self.answer(status, json.dumps(registry.answers[path] if status == 200 else error).encode())

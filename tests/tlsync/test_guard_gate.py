@@ -4,13 +4,13 @@ import json
 import re
 import sqlite3
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event
 
 import msgspec
 import pytest
 
+from tests.support.local_server import Handler, LocalServer
 from tests.support.waiting import wait_for
 from tlsync import Changeset, Gap, Gate, Guard, Report, Sidecar, SqlCheckpoints, Stopped
 
@@ -19,42 +19,32 @@ CLOSED = 423, b'{"stopped": true, "reason": "gap 1f"}'
 FAILURES = [(503, b"{}"), (404, b"{}"), (302, b""), (200, b"<html>"), None]
 
 
-class Handler(BaseHTTPRequestHandler):
+class GateHandler(Handler):
     def do_GET(self):
         self.server.asked.append(self.path)
         self.server.may_answer.wait()
         if answer := self.server.answer:
-            self.send(*answer)
+            self.answer(*answer)
 
     def do_POST(self):
-        report = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        report = json.loads(self.read_body())
         self.server.reports.append((self.path, self.headers["Authorization"], report))
-        self.send(200, b"{}")
-
-    def send(self, status, body):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        self.answer(200, b"{}")
 
 
 @pytest.fixture
 def server():
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with LocalServer(GateHandler) as server:
         server.answer, server.asked, server.reports, server.may_answer = OPEN, [], [], Event()
         server.may_answer.set()
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.may_answer.set()
-        server.shutdown()
 
 
 @pytest.fixture
 def new_guard(server):
     def new_guard(token="secret\r\n", **options):
-        url = f"http://127.0.0.1:{server.server_port}/"
+        url = f"{server.url}/"
         sidecar = Sidecar(url, "orders/eu", "cr m", token=token, timeout=60)
         return Guard(SqlCheckpoints(database, "qmark"), sidecar, interval=0.01, **options)
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
 import pytest
@@ -27,7 +27,7 @@ def server(monkeypatch):
     monkeypatch.setattr(dataworks_poller, "BETWEEN_CALLS", 0)
     for name in ("HTTP_PROXY", "http_proxy"):
         monkeypatch.delenv(name, raising=False)
-    with closing(DataWorks()) as server:
+    with DataWorks() as server:
         yield server
 
 
