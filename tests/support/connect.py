@@ -1,7 +1,7 @@
 """A standalone worker of Kafka Connect, with Debezium's connectors."""
 
 from tests.support.debezium import DEBEZIUM_JARS
-from tests.support.java import QUICK_START, write_properties
+from tests.support.java import java_command, write_properties
 from tests.support.ports import free_port
 from tests.support.process import Process
 from tests.support.waiting import wait_for
@@ -16,10 +16,11 @@ class Connect(Process):
     def __init__(self, folder, kafka):
         self.url = f"http://127.0.0.1:{free_port()}"
         self._connectors = {}
-        java = ["java", *QUICK_START, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
         main = "org.apache.kafka.connect.cli.ConnectStandalone"
-        classpath = f"{DEBEZIUM_JARS / '*'}:{PLUGINS / '*'}"
-        super().__init__(folder, [*java, "-cp", classpath, main, "worker.properties"])
+        command = java_command(
+            main, "worker.properties", classes=[PLUGINS / "*"], jars=DEBEZIUM_JARS
+        )
+        super().__init__(folder, command)
         worker = {
             "listeners": self.url,
             "key.converter": JSON,

@@ -1,9 +1,7 @@
 """Debezium's own engine, reading a database of PostgreSQL into Kafka."""
 
-from pathlib import Path
-
-from tests.support.java import JARS, QUICK_START, write_properties
-from tests.support.process import Process, run
+from tests.support.java import JARS, compile_java, java_command, write_properties
+from tests.support.process import Process
 
 DEBEZIUM_JARS = JARS.with_name("debezium")
 
@@ -17,14 +15,11 @@ class Debezium(Process):
     def __init__(
         self, folder, postgres, database, *, with_schemas=None, without_schemas=None, rows=None
     ):
-        assert DEBEZIUM_JARS.is_dir(), "Debezium's jars are missing. `make test` fetches them."
-        classpath = f"{DEBEZIUM_JARS / '*'}:{folder}"
-        java = ["java", *QUICK_START, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
         topics = [rows] if rows else [without_schemas, with_schemas]
         arguments = ["engine.properties", "kafka.properties", *(each.name for each in topics)]
-        super().__init__(folder, [*java, "-cp", classpath, "Connector", *arguments])
-        source = Path(__file__).with_name("Connector.java")
-        run("javac", "-proc:none", "-cp", classpath, "-d", folder, source)
+        command = java_command("Connector", *arguments, classes=[folder], jars=DEBEZIUM_JARS)
+        super().__init__(folder, command)
+        compile_java("Connector", folder, DEBEZIUM_JARS)
         engine = {
             "name": "shop",
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",

@@ -1,6 +1,8 @@
-"""Running Java with Kafka's jars."""
+"""Running Java with Kafka's jars, or with others that Maven has fetched beside them."""
 
 from pathlib import Path
+
+from tests.support.process import run
 
 JARS = Path(__file__).parents[2] / ".cache" / "kafka"
 
@@ -9,14 +11,20 @@ QUICK_START = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-
 QUICK_START += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
 
 
-def classpath(*more):
-    assert JARS.is_dir(), "Kafka's jars are missing. `make test` fetches them."
-    return ":".join(map(str, [JARS / "*", *more]))
+def classpath(*more, jars=JARS):
+    assert jars.is_dir(), f"The jars in {jars} are missing. `make test` fetches them."
+    return ":".join(map(str, [jars / "*", *more]))
 
 
-def java_command(main_class, *arguments, classes=()):
-    warnings_only = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-    return ["java", *QUICK_START, warnings_only, "-cp", classpath(*classes), main_class, *arguments]
+def java_command(main_class, *arguments, classes=(), jars=JARS, options=()):
+    options = [*QUICK_START, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", *options]
+    return ["java", *options, "-cp", classpath(*classes, jars=jars), main_class, *arguments]
+
+
+def compile_java(name, folder, jars=JARS):
+    """Compile NAME.java, which lies beside this file, into the folder."""
+    source = Path(__file__).with_name(f"{name}.java")
+    run("javac", "-proc:none", "-cp", classpath(jars=jars), "-d", folder, source)
 
 
 def write_properties(path, properties):

@@ -45,8 +45,10 @@ class Node(Process):
         self.port = port
         self._data = folder / "data"
         self._properties = folder / "server.properties"
-        java, *arguments = java_command("kafka.Kafka", self._properties, classes=classes)
-        super().__init__(folder, [java, *java_options, *arguments])
+        command = java_command(
+            "kafka.Kafka", self._properties, classes=classes, options=java_options
+        )
+        super().__init__(folder, command)
         write_properties(self._properties, properties | {"log.dirs": self._data})
 
     def format(self, cluster_id, options):

@@ -2,18 +2,16 @@
 
 import functools
 import tempfile
-from pathlib import Path
 
-from tests.support.java import classpath, java_command, write_properties
-from tests.support.process import Process, run
+from tests.support.java import compile_java, java_command, write_properties
+from tests.support.process import Process
 from tests.support.topic import ORIGIN
 
 
 @functools.cache
 def compiled():
     classes = tempfile.TemporaryDirectory(prefix="tlsync-receiver-")
-    source = Path(__file__).with_name("Receiver.java")
-    run("javac", "-proc:none", "-cp", classpath(), "-d", classes.name, source)
+    compile_java("Receiver", classes.name)
     return classes  # The cache keeps the folder until the test run ends.
 
 

@@ -4,7 +4,6 @@ Its other listeners take client certificates (MTLS), JWTs and PLAIN (OAUTH), and
 """
 
 import json
-from pathlib import Path
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import (
@@ -18,7 +17,7 @@ from confluent_kafka.admin import (
 
 from tests.support.certificates import Authority
 from tests.support.identity import AUDIENCE, ISSUER, password, signing_key
-from tests.support.java import classpath
+from tests.support.java import compile_java
 from tests.support.kafka import Kafka, result
 from tests.support.process import run
 from tests.support.waiting import wait_for
@@ -73,8 +72,7 @@ class SecureKafka(Kafka):
         keys.write_text(json.dumps({"keys": [self.signing_key.as_dict(private=False)]}))
         self.java_options = [f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={keys.as_uri()}"]
         self.classes = [folder]
-        validator = Path(__file__).with_name("IamValidator.java")
-        run("javac", "-proc:none", "-cp", classpath(), "-d", folder, validator)
+        compile_java("IamValidator", folder)
         bearer = f'{OAUTH}.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
         handler = "oauthbearer.sasl.server.callback.handler.class"
         by_listener = {

@@ -1,22 +1,18 @@
 """Apache Flink and Kafka Streams, as receivers of records whose values are "row REVISION"."""
 
 import re
-from pathlib import Path
 
-from tests.support.java import JARS, QUICK_START, write_properties
-from tests.support.process import Process, run
+from tests.support.java import JARS, compile_java, java_command, write_properties
+from tests.support.process import Process
 from tests.support.topic import Topic
 
 
 class _Processor(Process):
     def __init__(self, folder, main_class, jars, arguments):
-        assert jars.is_dir(), f"The jars in {jars} are missing. `make test` fetches them."
-        classpath = f"{jars / '*'}:{folder}"
-        options = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", f"-Djava.io.tmpdir={folder}"]
-        java = ["java", *QUICK_START, *options, "-cp", classpath]
-        super().__init__(folder, [*java, main_class, *arguments])
-        source = Path(__file__).with_name(f"{main_class}.java")
-        run("javac", "-proc:none", "-cp", classpath, "-d", folder, source)
+        options = [f"-Djava.io.tmpdir={folder}"]
+        command = java_command(main_class, *arguments, classes=[folder], jars=jars, options=options)
+        super().__init__(folder, command)
+        compile_java(main_class, folder, jars)
 
     def applied(self):
         return [int(revision) for revision in re.findall(r"Applied> row (\d+)", self.log)]
