@@ -39,7 +39,7 @@ class _Handler(Handler):
         status, body = self._status_and_body(self.server)
         self.answer(status, json.dumps(body).encode())
 
-    do_PATCH = do_GET  # noqa: N815
+    do_PATCH = do_GET
 
     def _status_and_body(self, api):
         patch = json.loads(self.read_body() or "{}")
