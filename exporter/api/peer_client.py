@@ -47,8 +47,10 @@ class PeerClient:
         tls = None if scheme == "http" else self._tls_context()
         with HttpClient(host, tls, CONNECT_TIMEOUT).connect() as connection:
             sock = connection.sock
-            if tls and _fingerprint(sock.getpeercert(binary_form=True) or b"") != to.fingerprint:
-                raise ValueError("it has another certificate than it has published")
+            if isinstance(sock, ssl.SSLSocket):
+                certificate = sock.getpeercert(binary_form=True) or b""
+                if _fingerprint(certificate) != to.fingerprint:
+                    raise ValueError("it has another certificate than it has published")
             sock.settimeout(timeout)
             self._waiting[sock] = to.url
             try:
