@@ -67,7 +67,7 @@ class TlsConfig(Section):
             raise ValueError("client_auth_type needs a client_ca_file")
         load_identity(context, self.cert_file, self.key_file)
         if self.client_ca_file:
-            _load_authority(context, self.client_ca_file)
+            load_authority(context, self.client_ca_file)
         return context
 
 
@@ -108,7 +108,7 @@ def client_context(
     """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if authority:
-        _load_authority(context, authority)
+        load_authority(context, authority)
     else:
         context.load_default_certs()
     if certificate:
@@ -134,7 +134,7 @@ def load_identity(context: ssl.SSLContext, certificate: Path, key: Path) -> None
         raise ValueError(f"{file} cannot be read: {error.strerror}") from None
 
 
-def _load_authority(context: ssl.SSLContext, certificates: Path) -> None:
+def load_authority(context: ssl.SSLContext, certificates: Path) -> None:
     """Make `context` trust these CA certificates. Raises ValueError."""
     if is_absent(certificates):
         return
