@@ -99,6 +99,23 @@ def load_web_config(path: Path | None) -> WebConfig:
     return web.model_copy(update={_TLS: tls})
 
 
+def client_context(
+    authority: Path | None, certificate: Path | None, key: Path | None
+) -> ssl.SSLContext:
+    """By default it trusts the system's authorities, and finds the key with the certificate.
+
+    Raises ValueError.
+    """
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if authority:
+        load_authority(context, authority)
+    else:
+        context.load_default_certs()
+    if certificate:
+        load_identity(context, certificate, key or certificate)
+    return context
+
+
 def load_identity(context: ssl.SSLContext, certificate: Path, key: Path) -> None:
     """Load a certificate and its key into `context`. Raises ValueError."""
 
