@@ -24,12 +24,13 @@ def graph(
     lines: Mapping[str, str],
     *,
     width: int = 8,
+    height: int = 7,
     integers: bool = False,
     from_zero: bool = True,
 ) -> timeseries.Panel:
     """`lines` has a query for each legend. `integers` is for counts, which move in steps."""
     panel = (
-        with_basics(timeseries.Panel(), title, description, unit, width, 7)
+        with_basics(timeseries.Panel(), title, description, unit, width, height)
         .targets([query(expr, n).legend_format(key) for n, (key, expr) in enumerate(lines.items())])
         .color_scheme(FieldColor().mode(model.FieldColorModeId.PALETTE_CLASSIC))
         .line_width(2)
@@ -51,7 +52,7 @@ def graph(
 def tile(title: str, description: str, expr: str, *, width: int) -> stat.Panel:
     """Show the current value. The query is instant, as a range query would show a stale one."""
     return (
-        with_basics(stat.Panel(), title, description, "none", width, 4)
+        with_basics(stat.Panel(), title, description, "none", width, 3)
         .with_target(query(expr).instant())
         .reduce_options(options.ReduceDataOptions().calcs(["last"]))
         .color_mode(common.BigValueColorMode.BACKGROUND_SOLID)
@@ -62,10 +63,16 @@ def tile(title: str, description: str, expr: str, *, width: int) -> stat.Panel:
 
 
 def timeline(
-    title: str, description: str, lines: Mapping[str, str], labels: ValueLabels, *, height: int
+    title: str,
+    description: str,
+    lines: Mapping[str, str],
+    labels: ValueLabels,
+    *,
+    width: int = 24,
+    height: int,
 ) -> statetimeline.Panel:
     return (
-        with_basics(statetimeline.Panel(), title, description, "none", 24, height)
+        with_basics(statetimeline.Panel(), title, description, "none", width, height)
         .targets([query(expr, n).legend_format(key) for n, (key, expr) in enumerate(lines.items())])
         .mappings(value_mappings(labels))
         # With colours by threshold, Grafana would merge the states into the thresholds' ranges.

@@ -6,6 +6,7 @@ Over OTLP, a series that has ended keeps its last value for some minutes, so a p
 series beside one that always exists.
 """
 
+import json
 from dataclasses import dataclass
 
 from exporter.features.registry import CATALOGUE
@@ -67,4 +68,24 @@ def queue_age(oldest: str, depth: str) -> str:
 
 def unless_zero(series: str, label: str) -> str:
     """Drop the series that are 0. If all are, show one line labelled "none"."""
-    return f'{series} > 0 or on () label_replace(max({series}), "{label}", "none", "", "")'
+    return f"{series} > 0 or on () {labelled(max_by(series), label, 'none')}"
+
+
+def labelled(series: str, label: str, value: str, source: str = "", pattern: str = "") -> str:
+    """Set a label: always, or where the label `source` matches `pattern`."""
+    return f"label_replace({series}, {_strings(label, value, source, pattern)})"
+
+
+def joined(series: str, label: str, separator: str, *sources: str) -> str:
+    return f"label_join({series}, {_strings(label, separator, *sources)})"
+
+
+def urls(m: Scope) -> str:
+    """1 for each sidecar, with its `url`: that of a live replica, or else the last known."""
+    info = m("url_info")
+    known = max_by(f"2 * {info} or last_over_time({info}[1h])", f"{SIDECAR}, url")
+    return f"sgn(topk by ({SIDECAR}) (1, {known}))"
+
+
+def _strings(*texts: str) -> str:
+    return ", ".join(map(json.dumps, texts))

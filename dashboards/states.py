@@ -1,4 +1,4 @@
-"""A receiver's state as a number that grows with urgency, so that `max` finds the worst."""
+"""A state as a number that grows with urgency, so that `max` finds the worst."""
 
 from dashboards.panels import ValueLabels
 from dashboards.queries import RECEIVER, SIDECAR, Scope, max_by
@@ -7,8 +7,11 @@ from exporter.status.views import State
 _LABELS = {
     State.OK: ("OK", "green"),
     State.WAITING: ("Waiting", "blue"),
+    "risk": ("At risk", "super-light-yellow"),
+    "warning": ("Warning", "yellow"),
     State.LAGGING: ("Lagging", "yellow"),
     State.UNKNOWN: ("Unknown", "purple"),
+    "critical": ("Critical", "orange"),
     "unwatched": ("Not watched", "purple"),
     State.STALLED: ("Stalled", "orange"),
     State.ABSENT: ("Absent", "orange"),
@@ -18,7 +21,6 @@ _LABELS = {
     State.GAP: ("Gap", "red"),
     "passed": ("Gap passed", "dark-red"),
 }
-_REPLICAS = 'replica!=""'
 RANK = {state: rank for rank, state in enumerate(_LABELS, start=1)}
 WORDS: ValueLabels = {RANK[state]: label for state, label in _LABELS.items()}
 
@@ -40,13 +42,7 @@ def receiver_states(m: Scope) -> str:
     # A sidecar that only observes still has its gap after another has stopped the receiver.
     is_open = f"{conditions[State.GAP]} or {enforced} == 0 and {gaps} > 0"
     conditions[State.GAP] = f"({is_open}) unless on ({RECEIVER}) {enforced} == 1"
-    return max_by("\nor ".join(_ranked(*each) for each in conditions.items()), RECEIVER)
-
-
-def worst(m: Scope) -> str:
-    unwatched = _ranked("unwatched", f"{max_by(reporting(m), SIDECAR)} == 0")
-    unread = _ranked(State.UNKNOWN, f"{m('up')} == 0 or {has_leader(m, _REPLICAS)} == 0")
-    return max_by(f"{receiver_states(m)}\nor {unwatched}\nor {unread}")
+    return max_by("\nor ".join(ranked(*each) for each in conditions.items()), RECEIVER)
 
 
 def stop_enforced(m: Scope) -> str:
@@ -70,5 +66,5 @@ def has_leader(m: Scope, *matchers: str) -> str:
     return max_by(m.watching(m.process("tlsync_leader", *matchers)), SIDECAR)
 
 
-def _ranked(state: str, condition: str) -> str:
+def ranked(state: str, condition: str) -> str:
     return f"({condition}) * 0 + {RANK[state]}"

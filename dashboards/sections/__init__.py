@@ -1,1 +1,1 @@
-"""One file a section. Each has `panels`, whose widths fill lines of 24."""
+"""One file a section of a dashboard. The widths of its panels fill lines of 24."""

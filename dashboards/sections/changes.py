@@ -16,7 +16,7 @@ def panels() -> list[Panel]:
             "short",
             by_table("schema_changes_total"),
             integers=True,
-            width=6,
+            width=12,
         ),
         graph(
             "Changes out of order so far",
@@ -25,7 +25,7 @@ def panels() -> list[Panel]:
             "short",
             by_table("disorder_total"),
             integers=True,
-            width=6,
+            width=12,
         ),
         graph(
             "Transactions so far",
@@ -34,7 +34,7 @@ def panels() -> list[Panel]:
             "short",
             {"{{outcome}}": max_by(one("transactions_total"), "outcome")},
             integers=True,
-            width=6,
+            width=12,
         ),
         graph(
             "Tables in their first load",
@@ -42,6 +42,6 @@ def panels() -> list[Panel]:
             "short",
             {"loading": f"sum({max_by(one('first_load_running'), 'table')})"},
             integers=True,
-            width=6,
+            width=12,
         ),
     ]

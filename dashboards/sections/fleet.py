@@ -1,6 +1,6 @@
 """All chosen streams: when trouble began, and what their sidecars cannot see."""
 
-from dashboards import states
+from dashboards import problems, states
 from dashboards.panels import PLAIN, Panel, ValueLabels, graph, timeline
 from dashboards.queries import RECEIVER, STREAM, many, max_by, queue_age, rate
 from dashboards.tables import Column, table_panel
@@ -17,7 +17,7 @@ def panels() -> list[Panel]:
             "Trouble",
             "The worst state of all, and below it each receiver at the times when it was not OK.",
             {
-                "Worst of all": states.worst(many),
+                "Worst of all": problems.worst_state(many),
                 _NAME: f"{states.receiver_states(many)} > {states.RANK['ok']}",
             },
             states.WORDS,

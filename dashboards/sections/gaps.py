@@ -1,20 +1,12 @@
 """Gaps, stops and brakes over time."""
 
-from dashboards import states
-from dashboards.panels import Panel, graph, timeline
+from dashboards.panels import Panel, graph
 from dashboards.queries import max_by, one, unless_zero
 
 
 def panels() -> list[Panel]:
     by_cause = max_by(one("gaps_total"), "receiver, cause")
     return [
-        timeline(
-            "State",
-            "Each receiver's state. A blank is a time with no data.",
-            {"{{receiver}}": states.receiver_states(one)},
-            states.WORDS,
-            height=5,
-        ),
         graph(
             "Gaps so far, by cause",
             "A running total: each step is a gap that opened.",

@@ -1,14 +1,13 @@
 """What has arrived, against what each receiver has committed."""
 
 from dashboards.panels import Panel, graph
-from dashboards.queries import max_by, one, queue_age
+from dashboards.queries import max_by, one
 
 
 def panels() -> list[Panel]:
     def offsets(name: str, by: str = "") -> str:
         return max_by(f"sum without (partition) ({one(name)})", by)
 
-    oldest = queue_age(one("queue_oldest_timestamp_seconds"), one("queue_depth"))
     return [
         graph(
             "Revisions received and committed",
@@ -42,18 +41,14 @@ def panels() -> list[Panel]:
             " while the sidecar catches up, this is an upper bound.",
             "short",
             {"{{receiver}}": max_by(one("queue_depth"), "receiver")},
+            width=12,
             integers=True,
-        ),
-        graph(
-            "Oldest queued record",
-            "Its age, or 0 while the queue is empty.",
-            "s",
-            {"{{receiver}}": max_by(oldest, "receiver")},
         ),
         graph(
             "Queue size",
             "Bytes of the queued records' values.",
             "bytes",
             {"{{receiver}}": max_by(one("queue_bytes"), "receiver")},
+            width=12,
         ),
     ]

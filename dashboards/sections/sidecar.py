@@ -1,7 +1,7 @@
 """The health of the sidecars themselves, with one line for each."""
 
 from dashboards.panels import Panel, ValueLabels, graph, timeline
-from dashboards.queries import age, max_by, one, rate
+from dashboards.queries import age, joined, max_by, one, rate
 from dashboards.states import has_leader, reporting
 
 _WORKS: ValueLabels = {0: ("No", "red"), 1: ("Yes", "green")}
@@ -58,4 +58,4 @@ def panels() -> list[Panel]:
 
 def _named(series: str) -> str:
     """Add the label `process`: the instance, and the replica if it is one."""
-    return f'label_join({series}, "process", " ", "instance", "replica")'
+    return joined(series, "process", " ", "instance", "replica")

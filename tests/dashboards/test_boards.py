@@ -3,10 +3,20 @@ import re
 import pytest
 import yaml
 
-from dashboards import states
+from dashboards import reasons, states
 from dashboards.boards import generate
+from exporter.features.doctor.checks import CHECKS
+from exporter.model.gaps import Cause
 from exporter.status.views import State
-from tests.support.grafana import BOARDS, DASHBOARDS, PANELS, queries
+from tests.support.grafana import (
+    BOARDS,
+    DASHBOARDS,
+    FIELD,
+    PANELS,
+    first_screen,
+    panels_of,
+    queries,
+)
 from tests.support.promql import labels_of, unknown_names
 
 each_board = pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
@@ -21,6 +31,44 @@ def test_the_json_is_what_the_generator_writes():
 
 def test_every_state_has_words():
     assert set(State) <= set(states.RANK)
+
+
+def test_every_cause_and_check_has_words_and_none_is_a_template():
+    assert {*Cause, *(check.__name__ for check in CHECKS)} <= set(reasons.WORDS)
+    assert not [words for words in reasons.WORDS.values() if "{{" in words]
+
+
+def test_the_stream_opens_with_one_screen():
+    # A line of the grid is 38 px, and Grafana's own bars take some 130 of 900.
+    panels = first_screen(BOARDS["stream"])
+    assert max(panel["gridPos"]["y"] + panel["gridPos"]["h"] for panel in panels) <= 20
+    assert all(row["collapsed"] for row in BOARDS["stream"]["panels"][len(panels) :])
+
+
+@each_board
+def test_links_lead_to_dashboards_that_exist(board):
+    uids = {each["uid"] for each in BOARDS.values()}
+    assert {"tlsync-overview", "tlsync-stream"} <= uids
+    assert set(re.findall(r"/d/([\w-]+)", str(board))) <= uids
+
+
+def test_the_dashboards_of_one_stream_lead_to_each_other_with_their_variables():
+    own = [board for name, board in BOARDS.items() if name != "overview"]
+    for board in own:
+        (link,) = [link for link in board["links"] if link["type"] == "dashboards"]
+        assert link["includeVars"] and link["keepTime"]
+        assert [each for each in BOARDS.values() if set(link["tags"]) <= set(each["tags"])] == own
+        assert board["templating"] == BOARDS["stream"]["templating"]
+
+
+@each_panel
+def test_a_link_names_fields_that_its_table_has_and_encodes_all_but_the_address(panel):
+    styled = {each["matcher"]["options"] for each in panel["fieldConfig"].get("overrides", [])}
+    fields = re.findall(FIELD, str(panel))
+    assert len(fields) == str(panel).count("__data")
+    for field, encoding in fields:
+        assert field in styled
+        assert encoding == ("raw" if field == "url" else "percentencode")
 
 
 def test_the_provisioning_files_name_a_folder_and_a_prometheus():
@@ -39,7 +87,7 @@ def test_the_provisioning_files_name_a_folder_and_a_prometheus():
 def test_the_variables_name_only_what_the_sidecar_exports(board):
     source, *variables = board["templating"]["list"]
     assert source["name"] == "datasource"
-    assert [each["name"] for each in variables] == ["job", "instance", "stream", "receiver"]
+    assert [each["name"] for each in variables] == ["job", "instance", "stream", "receiver", "url"]
     for variable in variables:
         series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
         assert not unknown_names(series)
@@ -56,11 +104,12 @@ def test_a_variable_is_a_pattern_only_where_grafana_escapes_it(board):
 
 @each_board
 def test_panels_have_their_own_title_and_place(board):
-    titles = [panel["title"] for panel in board["panels"] if panel["type"] != "row"]
+    titles = [panel["title"] for panel in panels_of(board)]
     assert len(set(titles)) == len(titles)
+    rows = [each for each in board["panels"] if each["type"] == "row"]
     cells = [
         (x, y)
-        for place in (panel["gridPos"] for panel in board["panels"])
+        for place in (panel["gridPos"] for panel in panels_of(board) + rows)
         for x in range(place["x"], place["x"] + place["w"])
         for y in range(place["y"], place["y"] + place["h"])
     ]

@@ -1,20 +1,23 @@
 """The dashboards' queries, on a Prometheus that watches two sidecars of one stream."""
 
 import math
+import shlex
 import time
 
 from dashboards.states import WORDS
 from tests.support.alerting import prometheus_config
-from tests.support.grafana import PANELS, queries
+from tests.support.grafana import BOARDS, PANELS, cell_link, first_screen, queries, table_row
 from tests.support.monitoring import Prometheus
-from tests.support.sidecar import Sidecar
+from tests.support.sidecar import Sidecar, tlsync
 from tests.support.waiting import wait_for
+from tests.support.web import request
 
 COUNTS = ("Open gaps", "Stopped", "Stuck", "Lagging", "Cannot tell", "Sidecars down")
 # TL-Sync has none of these. test_formats.py gives them data.
 OF_DATABASE_CHANGES = ("schema_changes_total", "disorder_total", "first_load_running")
 OF_DATABASE_CHANGES += ("transactions_total",)
 OF_DATA_STREAMS = ("socket_", "datastream_", "position_")  # See test_data_streams.py.
+TO_DO = PANELS["overview: What to do"]
 RECEIVERS = "/api/v1/streams/orders/receivers"
 
 
@@ -27,6 +30,18 @@ def glance(prometheus):
 
     counts = {title: count for title in COUNTS if (count := tile(title)) != 0}
     return WORDS[tile("Worst state")][0], counts
+
+
+def to_do(prometheus, alert):
+    """The rows of that alert's name, each with its time in seconds."""
+    (query,) = queries(TO_DO)
+    rows = [table_row(TO_DO, of) | {"Since": ms / 1000} for of, ms in prometheus.query(query)]
+    return [row for row in rows if row["Runbook"] == alert]
+
+
+def empty_on_opening(prometheus):
+    panels = first_screen(BOARDS["stream"]) + first_screen(BOARDS["overview"])
+    return [panel["title"] for panel in panels if not any(map(prometheus.query, queries(panel)))]
 
 
 def without_data(prometheus):
@@ -57,10 +72,13 @@ def test_the_dashboards_follow_a_run_with_a_gap(kafka, topic, crm, new_topic, st
         return topic.send(revision, previous=previous, commit_time_ms=int(time.time() * 1000))
 
     crm.commit(send(12_000_005, -1) + 1)
-    wait_for(lambda: glance(prometheus), equals=("OK", {}), ignoring=[KeyError], timeout=60)
+    # The topic has one replica, which is a risk.
+    wait_for(lambda: glance(prometheus), equals=("At risk", {}), ignoring=[KeyError], timeout=60)
+    wait_for(lambda: empty_on_opening(prometheus), equals=[])
 
     # Rates need a sample from before each counter's step.
     wait_for(lambda: len(prometheus.query("tlsync_up == 1")), equals=3)
+    wait_for(lambda: len(prometheus.query("tlsync_dead_letters_total == 0")), equals=3)
     crm.commit(send(12_000_007, 12_000_005) + 1)
     letters.send_bytes(b"set aside")
     send(12_000_012, 12_000_009)
@@ -83,6 +101,17 @@ def test_the_dashboards_follow_a_run_with_a_gap(kafka, topic, crm, new_topic, st
 
     wait_for(obey_and_glance, equals=("Gap, stopped", {"Open gaps": 1, "Stopped": 1}))
 
+    # Three processes report the gap, and its one row leads to the sidecar that holds the stop.
+    (row,) = to_do(prometheus, "TLSyncGap")
+    assert (row["Where"], row["Why"]) == ("orders / crm", "Changesets never reached the topic")
+    assert abs(row["Since"] - sidecar.gaps()[0]["opened_at"]) < 1
+    assert row["Run"] == f"tlsync recover orders crm --url {sidecar.url}"
+    assert "12000009" in tlsync(*shlex.split(row["Run"])[1:]).stdout
+    assert cell_link(TO_DO, row, "Monitor page") == f"{sidecar.url}/?stream=orders&receiver=crm"
+    runbook, anchor = cell_link(TO_DO, row, "Runbook").split("#")
+    assert f'id="{anchor}"' in request(runbook).text
+    wait_for(lambda: len(to_do(prometheus, "TLSyncDeadLetters")), equals=1)
+
     def report_and_look():
         report = {"queue_depth": 1, "queue_oldest_at": time.time(), "stage_seconds": {"write": 1}}
         assert sidecar.post(f"{RECEIVERS}/crm/report", report).code == 200
@@ -94,3 +123,5 @@ def test_the_dashboards_follow_a_run_with_a_gap(kafka, topic, crm, new_topic, st
     observer.kill()
     unknown = dict.fromkeys(COUNTS) | {"Cannot tell": 1, "Sidecars down": 2}
     wait_for(lambda: glance(prometheus), equals=("Not watched", unknown))
+    down = {row["Where"] for row in to_do(prometheus, "TLSyncExporterDown")}
+    assert down == {sidecar.address, "replicated"}

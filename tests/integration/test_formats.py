@@ -45,7 +45,7 @@ def test_the_dashboard_shows_a_load_a_schema_change_and_disorder(topic, crm, wat
             "Changes out of order so far",
             "Tables in their first load",
         )
-        asked = [query for title in titles for query in queries(PANELS[f"stream: {title}"])]
+        asked = [query for title in titles for query in queries(PANELS[f"changes: {title}"])]
         return [
             (of.get("table"), value) for query in asked for of, value in prometheus.query(query)
         ]
@@ -66,7 +66,7 @@ def test_the_dashboard_and_the_doctor_show_that_transactions_are_checked(
     sidecar.wait_for_metric("changesets_total", 1)
     marks.send_bytes(transaction_mark("7:2", {"public.orders": 1}))
 
-    (query,) = queries(PANELS["stream: Transactions so far"])
+    (query,) = queries(PANELS["changes: Transactions so far"])
     wait_for(lambda: {of["outcome"] for of, n in prometheus.query(query) if n}, equals={"complete"})
     sidecar.wait_for_metric("doctor_risk", 0, check="transactions")
 

@@ -12,7 +12,9 @@ def _series():
     yield from dict.fromkeys(
         ["up", "process_cpu_seconds_total", "process_resident_memory_bytes"], ()
     ).items()
-    yield "ALERTS", ("alertname", "alertstate", "severity", "action")
+    of_alerts = ("alertname", "severity", "action", "stream", "receiver", "check", "merge")
+    yield "ALERTS", (*of_alerts, "alertstate")
+    yield "ALERTS_FOR_STATE", of_alerts
     # Only a push has the first, and the rules record the others.
     yield "tlsync_next_push_timestamp_seconds", ()
     yield "tlsync:reporting", ()
@@ -30,7 +32,8 @@ LABELS = {name: {*labels, *TARGET_LABELS} for name, labels in _series()}
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _CLAUSE = r"\b(?:by|without|on|ignoring|group_left|group_right)\s*\(([^)]*)\)"
-_SELECTOR = r"(?<![\w$.])(ALERTS|[a-z_][\w:]*)\b(?!\s*\()(?:{([^}]*)})?"
+_SELECTOR = r"(?<![\w$.])(ALERTS\w*|[a-z_][\w:]*)\b(?!\s*\()(?:{([^}]*)})?"
+_NEW_LABEL = rf',\s*"(\w+)",\s*{_STRING},\s*"\w*",'  # By label_replace or label_join.
 _KEYWORDS = {"and", "or", "unless", "bool", "offset"}
 
 
@@ -43,7 +46,7 @@ def selectors(expression):
 
 def labels_of(expression):
     """Every label that its series can have."""
-    made = re.findall(r',\s*"(\w+)",\s*"[^"]*",\s*"\w*",', expression)  # By label_replace.
+    made = re.findall(_NEW_LABEL, expression)
     return set(made).union(*(LABELS.get(name, ()) for name, _ in selectors(expression)))
 
 

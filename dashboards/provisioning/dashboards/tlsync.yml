@@ -4,4 +4,4 @@ providers:
     folder: tlsync
     type: file
     options:
-      path: /var/lib/grafana/dashboards/tlsync # Put overview.json and stream.json here.
+      path: /var/lib/grafana/dashboards/tlsync # Put the dashboards' JSON files here.
