@@ -11,7 +11,7 @@ from dashboards.reasons import SEVERITIES
 
 LOSS, CRITICAL, WARNING, RISK, NONE = range(1, 6)  # The label `level`, by which the lines sort.
 BLANK = "-"  # For a missing label, as Grafana has no field for a label that no line has.
-LABELS = "level, where, why, command, alertname, page, job, stream, receiver, url, anchor"
+LABELS = "level, where, why, command, alertname, page, job, stream, receiver, url, manual, anchor"
 
 _ALERT = "job, instance, stream, receiver, merge, check, alertname"
 
@@ -30,7 +30,7 @@ def listing(m: Scope) -> str:
     # Of several sidecars that have one problem, the first to see it is named.
     lines = f"bottomk by (job, where, alertname, severity, why) (1, {lines}) * 1000"
     lines = labelled(with_command(_with_level(lines)), "page", "Open", "url", ".+")
-    lines = joined(lines, "anchor", "", "alertname")
+    lines = _with_runbook(m, lines)
 
     nothing = labelled(f"0 * group({m('up')})", "why", "nothing")
     lines = f"{lines}\nor on () {labelled(nothing, 'level', str(NONE))}"
@@ -93,6 +93,7 @@ def _conditions(m: Scope) -> dict[str, str]:
         "TLSyncDeadLetters": " or ".join(
             map(recent, ["dead_letters_total", "receiver_dead_letters_total"])
         ),
+        "TLSyncReceiverDisconnected": f"{m('receiver_socket_connected')} == 0",
         "TLSyncSenderStalled": f"{m('sender_stalled')} == 1",
         "TLSyncMergeLate": f"{m('merge_late')} == 1",
         "TLSyncLossRisk": f"{m('doctor_risk')} == 1",
@@ -159,6 +160,17 @@ def _with_where(series: str) -> str:
 def _with_first(series: str, label: str, *sources: str) -> str:
     """Set a label to the first of `sources` that a series has."""
     return labelled(joined(series, label, "\t", *sources), label, "$1", label, "\t*([^\t]*).*")
+
+
+def _with_runbook(m: Scope, series: str) -> str:
+    """Add `anchor`, and `manual`: the sidecar's own address, or another's if it is down or gone."""
+    live = f"topk(1, {max_by(m.process('tlsync_url_info'), 'url')})"
+    series = (
+        f"{series} * on () group_left (live) ({joined(live, 'live', '', 'url')} or on () vector(1))"
+    )
+    series = joined(joined(series, "manual", "", "url"), "spare", "\t", "alertname", "live")
+    series = labelled(series, "manual", "$1", "spare", "TLSyncExporter(?:Down|Gone)\t(.+)")
+    return joined(series, "anchor", "", "alertname")
 
 
 def _with_level(series: str) -> str:

@@ -65,7 +65,7 @@ def _styles() -> dict[str, Style]:
         "Run": TEXT
         | _words()
         | {"custom.inspect": True, "custom.minWidth": 300, "custom.wrapText": True},
-        "Runbook": linked(links.runbook_section("url", "anchor"), 200),
+        "Runbook": linked(links.runbook_section("manual", "anchor"), 200),
         "Monitor page": linked(links.monitor_page("url", "stream", "receiver"), 110),
     }
 

@@ -68,7 +68,7 @@ def test_a_link_names_fields_that_its_table_has_and_encodes_all_but_the_address(
     assert len(fields) == str(panel).count("__data")
     for field, encoding in fields:
         assert field in styled
-        assert encoding == ("raw" if field == "url" else "percentencode")
+        assert encoding == ("raw" if field in {"url", "manual"} else "percentencode")
 
 
 def test_the_provisioning_files_name_a_folder_and_a_prometheus():

@@ -166,6 +166,16 @@ def test_replicas_and_a_second_sidecar_count_once_and_the_command_goes_to_the_st
     check(inputs, tile("Alerts", 1, board), tile("Risks", 1, board), rows(risk, loss, board=board))
 
 
+def test_the_runbook_for_a_sidecar_that_is_down_is_that_of_another(check):
+    down = SIDECAR | {"instance": "b"}
+    last_url = series("tlsync_url_info", down, stream="orders", url="http://b") | {"values": "1"}
+    check(
+        [*healthy(), series("up", down, 0), last_url],
+        tile("Worst state", RANK["unwatched"], "overview"),
+        rows({"where": "b", "url": "http://b", "manual": URL, "since": -1}),
+    )
+
+
 @pytest.mark.parametrize(
     ("name", "word"),
     [
@@ -187,6 +197,7 @@ def test_a_name_stays_one_word_of_the_command(check, name, word):
 
 def test_a_link_encodes_the_names_and_not_the_address():
     panel, url = PANELS["overview: What to do"], "https://ops/a%20b"
-    row = table_row(panel, {"url": url, "stream": "a&b #1", "receiver": "-", "anchor": "TLSyncGap"})
+    names = {"stream": "a&b #1", "receiver": "-", "anchor": "TLSyncGap"}
+    row = table_row(panel, names | {"url": url, "manual": url})
     assert cell_link(panel, row, "Monitor page") == f"{url}/?stream=a%26b%20%231&receiver="
     assert cell_link(panel, row, "Runbook") == f"{url}/docs/runbook.md#tlsyncgap"

@@ -3,6 +3,7 @@
 import math
 import shlex
 import time
+from datetime import UTC, datetime
 
 from dashboards.states import WORDS
 from tests.support.alerting import prometheus_config
@@ -62,7 +63,8 @@ def test_the_dashboards_follow_a_run_with_a_gap(kafka, topic, crm, new_topic, st
     receiver["full_load"] = {"tables": ["Order"]}
     job = {"name": "nightly", "stream": "orders", "receiver": "crm", "zone": "UTC"}
     config = {"kafka": kafka.client_config(), "streams": [stream]}
-    config["jobs"] = [job | {"deadline": "06:00"}]
+    # With no earlier day, the merge is not late at any hour.
+    config["jobs"] = [job | {"deadline": "06:00", "since": datetime.now(UTC).date()}]
     sidecar, observer = start(Sidecar, config), start(Sidecar, config)
     # Scraped twice, the observer stands for two replicas that both export the stream.
     targets = prometheus_config(sidecars=[sidecar.address], replicas=[observer.address] * 2)

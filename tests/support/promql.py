@@ -33,7 +33,7 @@ LABELS = {name: {*labels, *TARGET_LABELS} for name, labels in _series()}
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _CLAUSE = r"\b(?:by|without|on|ignoring|group_left|group_right)\s*\(([^)]*)\)"
 _SELECTOR = r"(?<![\w$.])(ALERTS\w*|[a-z_][\w:]*)\b(?!\s*\()(?:{([^}]*)})?"
-_NEW_LABEL = rf',\s*"(\w+)",\s*{_STRING},\s*"\w*",'  # By label_replace or label_join.
+_NEW_LABEL = rf',\s*"(\w+)",\s*{_STRING},\s*"\w*"[,)]'  # By label_replace or label_join.
 _KEYWORDS = {"and", "or", "unless", "bool", "offset"}
 
 
