@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
+from typing import Any
 
 from exporter.config import (
     DEFAULT_GRACE,
@@ -35,6 +36,10 @@ class KafkaTopic:
     format_settings: object = None  # Compared in place of `format`.
     isolation: str = "read_committed"
 
+    @property
+    def consumer_properties(self) -> dict[str, str]:
+        return self.kafka | {"isolation.level": self.isolation}
+
 
 def stream_topics(config: Config) -> list[KafkaTopic]:
     return [kafka_topic(config, stream) for stream in config.streams if not stream.url]
@@ -57,7 +62,7 @@ def kafka_tasks(config: Config, topics: list[KafkaTopic]) -> list[Task]:
 
 def kafka_topic(config: Config, stream: StreamConfig) -> KafkaTopic:
     format, kafka = FORMATS[stream.format](stream), config.kafka_for(stream)
-    poll_interval, stale_after = config.pace_of(stream)
+    poll_interval, stale_after = config.intervals_of(stream)
     settings = StreamSettings(
         name=stream.name,
         topic=stream.topic,
@@ -83,6 +88,30 @@ def kafka_topic(config: Config, stream: StreamConfig) -> KafkaTopic:
     )
     format_settings = stream.model_dump(exclude={"labels", "receivers", "vault", "repair"})
     return KafkaTopic(settings, kafka, format, format_settings, config.isolation_for(stream))
+
+
+def feature_topic(
+    config: Config,
+    stream: StreamConfig,
+    name: str,
+    topic: str,
+    format: Format,
+    format_settings: object,
+    **settings: Any,
+) -> KafkaTopic:
+    """A further topic that a feature reads for a stream. Its ledger, `name`, has no receivers."""
+    own = StreamSettings(
+        name=name,
+        topic=topic,
+        format="raw",
+        chained=False,
+        poll_interval=config.poll_interval,
+        stale_after=config.stale_after,
+        parent=stream.name,
+        **settings,
+    )
+    kafka, isolation = config.kafka_for(stream), config.isolation_for(stream)
+    return KafkaTopic(own, kafka, format, format_settings, isolation)
 
 
 def _receiver_settings(receiver: ReceiverConfig, topic: str, format: Format) -> ReceiverSettings:
@@ -133,7 +162,7 @@ def _pollers(topics: list[KafkaTopic]) -> Iterator[Task]:
 
 
 def _tail(topics: list[KafkaTopic], engine: EngineClient, stopping: threading.Event) -> None:
-    connection = Connection(topics[0].kafka | {"isolation.level": topics[0].isolation})
+    connection = Connection(topics[0].consumer_properties)
     readers = [
         TopicReader(t.settings.topic, t.format, StreamClient(engine, t.settings.name, stopping))
         for t in topics

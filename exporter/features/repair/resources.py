@@ -1,4 +1,4 @@
-"""What the sidecar has to repair one stream with."""
+"""What one stream's repairs use: its vault, its hooks, and Kafka's clients."""
 
 from contextlib import AbstractContextManager, closing
 
@@ -16,13 +16,13 @@ from exporter.sources.topics import kafka_topic
 _QUICK_FETCHES = {"fetch.wait.max.ms": "10"}
 
 
-class Means:
+class RepairResources:
     def __init__(self, config: Config, stream: StreamConfig) -> None:
         """Contacts nothing. Raises ConfigError."""
         topic, self._vault = kafka_topic(config, stream), vault_settings(config, stream)
         self.format, self.hooks = topic.format, Hooks(stream)
         self.settings = topic, stream.repair, self._vault  # A repair goes on while these are equal.
-        self._reading = topic.kafka | {"isolation.level": topic.isolation} | _QUICK_FETCHES
+        self._reading = topic.consumer_properties | _QUICK_FETCHES
         self._writing = topic.kafka | stream.repair.kafka
         try:
             if stream.repair.kafka:
