@@ -70,5 +70,5 @@ def test_names_the_file_that_cannot_be_written(tmp_path):
     (tmp_path / "dashboards").write_text("mine")
     result = tlsync("init", tmp_path, "--force")
     assert result.exit_code == 2
-    assert f"{tmp_path}/dashboards/overview.json cannot be written" in result.stderr
+    assert f"{tmp_path}/dashboards/changes.json cannot be written" in result.stderr
     assert (tmp_path / "dashboards").read_text() == "mine"
