@@ -77,6 +77,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 generate: .venv/.dev
+	$(BIN)/python -m alerts
 	$(BIN)/python -m dashboards
 	$(BIN)/python -m tests.exporter.metrics.test_reference
 	$(BIN)/python -m tests.exporter.metrics.test_golden

@@ -1,3 +1,5 @@
+# Written from alerts/groups/changes.py by `make generate`.
+# What the rows of a database's change stream show.
 groups:
   - name: tlsync-changes
     rules:
@@ -15,8 +17,49 @@ groups:
         annotations:
           summary: A table's schema has changed at the source
           description: >-
-            The schema of {{ $value }} of the tables on {{ $labels.stream }} changed in the last
-            15 minutes. A receiver may reject the new rows, or drop a column.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            {{ $own := printf `{job=%[1]q,instance=%[2]q,stream=%[3]q}` $labels.job $labels.instance
+            $labels.stream -}}
+            The schema of {{ $value }} of the tables on {{ $labels.stream }} changed in the last 15 minutes. A
+            receiver may reject the new rows, or drop a column.
+            {{- range query (printf `topk(1, increase(tlsync_schema_changes_total%[1]s[15m]) > 0)` $own) }}
+            The table with the most is {{ .Labels.table }}.
+            {{- end }}
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncschemachanged
           runbook: docs/runbook.md#tlsyncschemachanged
 
       - alert: TLSyncDisorder
@@ -31,8 +74,49 @@ groups:
         annotations:
           summary: Changes arrive out of order
           description: >-
-            In {{ $value }} of the tables on {{ $labels.stream }}, a change came after a later one.
-            A receiver may have overwritten a row with an older one.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            {{ $own := printf `{job=%[1]q,instance=%[2]q,stream=%[3]q}` $labels.job $labels.instance
+            $labels.stream -}}
+            In {{ $value }} of the tables on {{ $labels.stream }}, a change came after a later one. A receiver
+            may have overwritten a row with an older one.
+            {{- range query (printf `topk(1, increase(tlsync_disorder_total%[1]s[15m]) > 0)` $own) }} The
+            table with the most is {{ .Labels.table }}.
+            {{- end }}
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncdisorder
           runbook: docs/runbook.md#tlsyncdisorder
 
       - alert: TLSyncWrongFormat
@@ -47,6 +131,42 @@ groups:
         annotations:
           summary: A stream is not in its configured format
           description: >-
-            The records of {{ $labels.stream }} look like {{ $labels.looks_like }}. Until its
-            format says so, they are not checked.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            The records of {{ $labels.stream }} look like {{ $labels.looks_like }}. Until its format says so,
+            they are not checked.
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncwrongformat
           runbook: docs/runbook.md#tlsyncwrongformat

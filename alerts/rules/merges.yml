@@ -1,3 +1,4 @@
+# Written from alerts/groups/merges.py by `make generate`.
 # A merge's name is in the label `merge`, since Prometheus keeps `job` for itself.
 groups:
   - name: tlsync-merges
@@ -15,8 +16,46 @@ groups:
         annotations:
           summary: A daily merge has missed its deadline
           description: >-
-            {{ $labels.merge }} on {{ $labels.stream }} has a day that is not merged.
-            `tlsync job why` gives the cause and the remedy.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            {{ $labels.merge }} on {{ $labels.stream }} has a day that is past its deadline and not merged.
+            {{- range query (printf `max by (cause) (tlsync_merge_state{job=%q,instance=%q,merge=%q}) == 1`
+            $labels.job $labels.instance $labels.merge) }} The status of the last full day is
+            `{{ .Labels.cause }}`.{{ end }}
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync job why --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.merge) }} --{{ end }} {{ template "quote" $labels.merge }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync job why --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.merge) }} --{{ end }} {{ template "quote" $labels.merge }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncmergelate
           runbook: docs/runbook.md#tlsyncmergelate
 
       - alert: TLSyncMergeBlocked
@@ -31,8 +70,44 @@ groups:
         annotations:
           summary: One bad day blocks the merges after it
           description: >-
-            The days of {{ $labels.merge }} on {{ $labels.stream }} that wait behind an earlier
-            one now number {{ $value }}. `tlsync job why` names the day to begin with.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            The days of {{ $labels.merge }} on {{ $labels.stream }} that wait behind an earlier one now number
+            {{ $value }}.
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync job why --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.merge) }} --{{ end }} {{ template "quote" $labels.merge }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync job why --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.merge) }} --{{ end }} {{ template "quote" $labels.merge }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncmergeblocked
           runbook: docs/runbook.md#tlsyncmergeblocked
 
       - alert: TLSyncMergeUnwatched
@@ -47,6 +122,42 @@ groups:
         annotations:
           summary: DataWorks cannot be asked about a merge
           description: >-
-            What is shown of {{ $labels.merge }} on {{ $labels.stream }} may be old.
-            `tlsync job why` says what went wrong.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            DataWorks cannot be asked about {{ $labels.merge }} on {{ $labels.stream }}, so what is shown of
+            it may be old.
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync job why --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.merge) }} --{{ end }} {{ template "quote" $labels.merge }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync job why --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.merge) }} --{{ end }} {{ template "quote" $labels.merge }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncmergeunwatched
           runbook: docs/runbook.md#tlsyncmergeunwatched

@@ -1,3 +1,5 @@
+# Written from alerts/groups/repairs.py by `make generate`.
+# The vault, automatic repairs and outboxes.
 groups:
   - name: tlsync-repairs
     rules:
@@ -14,8 +16,50 @@ groups:
         annotations:
           summary: A vault no longer holds all that is uncommitted
           description: >-
-            If Kafka lost records of {{ $labels.stream }} now, the vault could not give all of them
-            back. `tlsync vault status` says why.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            {{ $own := printf `{job=%[1]q,instance=%[2]q,stream=%[3]q}` $labels.job $labels.instance
+            $labels.stream -}}
+            If Kafka lost records of {{ $labels.stream }} now, the vault could not give all of them back.
+            {{- range query (printf `max(tlsync_vault_up%[1]s)` $own) }}
+            {{- if .Value }} It lacks records that a receiver has yet to commit.
+            {{- else }} It takes no new records, as when it is full or its key is wrong.
+            {{- end }}
+            {{- end }}
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync vault status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync vault status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncvaultnotcovering
           runbook: docs/runbook.md#tlsyncvaultnotcovering
 
       - alert: TLSyncRepairFailed
@@ -29,8 +73,44 @@ groups:
         annotations:
           summary: An automatic repair could not finish
           description: >-
-            A receiver of {{ $labels.stream }} still has its gap or its stop. `tlsync status` says
-            why the repair ended.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            A repair of {{ $labels.stream }} was refused or broke off, and a receiver still has its gap or its
+            stop.
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncrepairfailed
           runbook: docs/runbook.md#tlsyncrepairfailed
 
       - alert: TLSyncRelaySilent
@@ -45,6 +125,42 @@ groups:
         annotations:
           summary: The relay of an outbox is not heard
           description: >-
-            An outbox of {{ $labels.stream }} may hold records that are not sent, and could not send
-            lost ones again. Check that its relay runs.
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            An outbox of {{ $labels.stream }} may hold records that are not sent, and could not send lost ones
+            again. Check that its relay runs.
+
+            Monitor page: {{ $url }}/?stream={{ urlquery $labels.stream }}
+
+            Run:
+
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          command: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ define "quote" }}{{ reReplaceAll `'` `'\''` . | reReplaceAll `^(.*[^\w./:-].*)$` `'$1'` }}{{ end -}}
+            tlsync status --url {{ template "quote" $url }}
+            {{- if or (match "^-" $labels.stream) }} --{{ end }} {{ template "quote" $labels.stream }}
+          monitor_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/?stream={{ urlquery $labels.stream }}
+          runbook_url: >-
+            {{ $url := print "http://" $labels.instance -}}
+            {{ range query (printf `tlsync_url_info{job=%[1]q,instance=%[2]q,stream=%[3]q} or on ()
+            instance:tlsync_url_info:last{job=%[1]q,instance=%[2]q}` $labels.job $labels.instance
+            $labels.stream) | sortByLabel "url" -}}
+            {{ $url = .Labels.url }}{{ end -}}
+            {{ $url }}/docs/runbook.md#tlsyncrelaysilent
           runbook: docs/runbook.md#tlsyncrelaysilent

@@ -19,9 +19,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: A table's schema has changed at the source
-              description: >-
-                The schema of 2 of the tables on orders changed in the last 15 minutes. A receiver
-                may reject the new rows, or drop a column.
+              description: |-
+                The schema of 2 of the tables on orders changed in the last 15 minutes. A receiver may reject the new rows, or drop a column. The table with the most is b.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncschemachanged
               runbook: docs/runbook.md#tlsyncschemachanged
       - {alertname: TLSyncSchemaChanged, eval_time: 36m, exp_alerts: []}
 
@@ -38,9 +43,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: Changes arrive out of order
-              description: >-
-                In 1 of the tables on orders, a change came after a later one. A receiver may have
-                overwritten a row with an older one.
+              description: |-
+                In 1 of the tables on orders, a change came after a later one. A receiver may have overwritten a row with an older one. The table with the most is a.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncdisorder
               runbook: docs/runbook.md#tlsyncdisorder
 
   - name: Another format
@@ -56,7 +66,12 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, looks_like: debezium}
             exp_annotations:
               summary: A stream is not in its configured format
-              description: >-
-                The records of orders look like debezium. Until its format says so, they are not
-                checked.
+              description: |-
+                The records of orders look like debezium. Until its format says so, they are not checked.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncwrongformat
               runbook: docs/runbook.md#tlsyncwrongformat

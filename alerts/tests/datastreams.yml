@@ -15,8 +15,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: sales, cause: credentials}
             exp_annotations:
               summary: A sidecar has given up connecting to a data stream
-              description: >-
-                a no longer tries to read sales (credentials). `tlsync status` says how to go on.
+              description: |-
+                a no longer tries to read sales. The cause is `credentials`: the service refuses the sidecar's login.
+                Monitor page: http://a/?stream=sales
+                Run:
+                tlsync status --url http://a sales
+              command: tlsync status --url http://a sales
+              monitor_url: http://a/?stream=sales
+              runbook_url: http://a/docs/runbook.md#tlsyncsockethalted
               runbook: docs/runbook.md#tlsyncsockethalted
 
   - name: The Extract stops
@@ -32,9 +38,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: sales}
             exp_annotations:
               summary: A data stream is connected, but nothing comes
-              description: >-
-                The socket of sales is alive, and has carried no change for its silent_after. The
-                Extract or its trail may have stopped.
+              description: |-
+                The socket of sales is alive, and has carried no change for its silent_after. The Extract or its trail may have stopped.
+                Monitor page: http://a/?stream=sales
+                Run:
+                tlsync status --url http://a sales
+              command: tlsync status --url http://a sales
+              monitor_url: http://a/?stream=sales
+              runbook_url: http://a/docs/runbook.md#tlsyncsocketsilent
               runbook: docs/runbook.md#tlsyncsocketsilent
 
   - name: The stream is paused
@@ -50,8 +61,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: sales}
             exp_annotations:
               summary: GoldenGate says that a data stream is not running
-              description: >-
-                `tlsync status` gives the status of sales.
+              description: |-
+                GoldenGate lists sales as paused, stopped or the like.
+                Monitor page: http://a/?stream=sales
+                Run:
+                tlsync status --url http://a sales
+              command: tlsync status --url http://a sales
+              monitor_url: http://a/?stream=sales
+              runbook_url: http://a/docs/runbook.md#tlsyncstreamnotrunning
               runbook: docs/runbook.md#tlsyncstreamnotrunning
 
   - name: It is set to atMostOnce
@@ -67,9 +84,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: sales}
             exp_annotations:
               summary: A data stream may skip records silently
-              description: >-
-                The qualityOfService of sales is atMostOnce. A receiver whose position is no longer
-                retained goes on without what it missed.
+              description: |-
+                The qualityOfService of sales is atMostOnce. A receiver whose position is no longer retained goes on without what it missed.
+                Monitor page: http://a/?stream=sales
+                Run:
+                tlsync status --url http://a sales
+              command: tlsync status --url http://a sales
+              monitor_url: http://a/?stream=sales
+              runbook_url: http://a/docs/runbook.md#tlsyncatmostonce
               runbook: docs/runbook.md#tlsyncatmostonce
 
   - name: A filter is changed
@@ -85,9 +107,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: sales}
             exp_annotations:
               summary: A data stream's configuration has changed
-              description: >-
-                sales may now carry other tables or fields. `tlsync status` names the keys that
-                changed.
+              description: |-
+                sales may now carry other tables or fields.
+                Monitor page: http://a/?stream=sales
+                Run:
+                tlsync status --url http://a sales
+              command: tlsync status --url http://a sales
+              monitor_url: http://a/?stream=sales
+              runbook_url: http://a/docs/runbook.md#tlsyncstreamreconfigured
               runbook: docs/runbook.md#tlsyncstreamreconfigured
 
   - name: A second instance is started
@@ -103,9 +130,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: sales, receiver: crm}
             exp_annotations:
               summary: Two instances write one receiver's position
-              description: >-
-                Two instances of crm on sales move its position alternately, so records may be skipped
-                or applied twice.
+              description: |-
+                Two instances of crm on sales move its position alternately, so records may be skipped or applied twice.
+                Monitor page: http://a/?stream=sales&receiver=crm
+                Run:
+                tlsync status --url http://a sales crm
+              command: tlsync status --url http://a sales crm
+              monitor_url: http://a/?stream=sales&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncpositioncontested
               runbook: docs/runbook.md#tlsyncpositioncontested
 
   - name: A receiver cannot connect
@@ -121,6 +153,12 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: sales, receiver: crm}
             exp_annotations:
               summary: A receiver reports that its socket is down
-              description: >-
+              description: |-
                 crm has not been connected to sales for 5 minutes.
+                Monitor page: http://a/?stream=sales&receiver=crm
+                Run:
+                tlsync status --url http://a sales crm
+              command: tlsync status --url http://a sales crm
+              monitor_url: http://a/?stream=sales&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncreceiverdisconnected
               runbook: docs/runbook.md#tlsyncreceiverdisconnected

@@ -21,9 +21,14 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
+              description: |-
                 crm on orders has a gap from origin -5, after revision 12000007 through 12000009.
-                Run `tlsync recover` for the plan.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
       - alertname: TLSyncGap
         eval_time: 2m
@@ -31,9 +36,14 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
+              description: |-
                 crm on orders has a gap from origin -5, after revision 12000007 through 12000040.
-                Run `tlsync recover` for the plan.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
       - {alertname: TLSyncGap, eval_time: 3m, exp_alerts: []}
 
@@ -49,9 +59,14 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
-                crm on orders has a gap whose revisions the metrics cannot give. Run `tlsync
-                recover` for the plan.
+              description: |-
+                crm on orders has a gap whose revisions the metrics cannot give.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
 
   - name: Revisions that a float would round are not printed
@@ -70,9 +85,14 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
-                crm on orders has a gap whose revisions the metrics cannot give. Run `tlsync
-                recover` for the plan.
+              description: |-
+                crm on orders has a gap whose revisions the metrics cannot give.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
 
   - name: Two gaps, of which one begins the chain
@@ -91,9 +111,14 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
-                crm on orders has a gap from origin -5, from its first revision through 9. There are
-                2 open gaps in all. Run `tlsync recover` for the plan.
+              description: |-
+                crm on orders has a gap from origin -5, from its first revision through 9. There are 2 open gaps in all.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
 
   - name: Sidecars that use the same names keep their own revisions and holds
@@ -122,16 +147,26 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
-                crm on orders has a gap from origin -5, after revision 7 through 9. Run `tlsync
-                recover` for the plan.
+              description: |-
+                crm on orders has a gap from origin -5, after revision 7 through 9.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: b, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
-                crm on orders has a gap from origin -5, after revision 70 through 90. Run `tlsync
-                recover` for the plan.
+              description: |-
+                crm on orders has a gap from origin -5, after revision 70 through 90.
+                Monitor page: http://b/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://b orders crm
+              command: tlsync recover --url http://b orders crm
+              monitor_url: http://b/?stream=orders&receiver=crm
+              runbook_url: http://b/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
       - alertname: TLSyncGap
         eval_time: 1m
@@ -139,9 +174,14 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: b, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
-                crm on orders has a gap from origin -5, after revision 70 through 90. Run `tlsync
-                recover` for the plan.
+              description: |-
+                crm on orders has a gap from origin -5, after revision 70 through 90.
+                Monitor page: http://b/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://b orders crm
+              command: tlsync recover --url http://b orders crm
+              monitor_url: http://b/?stream=orders&receiver=crm
+              runbook_url: http://b/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
 
   - name: A hold puts off the stop until it ends
@@ -159,9 +199,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A gap is open during a hold
-              description: >-
-                crm on orders has a gap, and will be told to stop if
-                it is still open when the hold ends.
+              description: |-
+                crm on orders has a gap, and will be told to stop if it is still open when the hold ends.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgapheld
               runbook: docs/runbook.md#tlsyncgapheld
       - alertname: TLSyncGap
         eval_time: 1m
@@ -169,9 +214,14 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
-                crm on orders has a gap whose revisions the metrics cannot give. Run `tlsync
-                recover` for the plan.
+              description: |-
+                crm on orders has a gap whose revisions the metrics cannot give.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
       - {alertname: TLSyncGapHeld, eval_time: 1m, exp_alerts: []}
 
@@ -188,9 +238,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver went on without the lost changesets
-              description: >-
-                crm on orders has gone past a gap, so its copy is wrong. Sending again is not enough
-                to repair it.
+              description: |-
+                crm on orders has gone past a gap, so its copy is wrong. Unless it is idempotent, sending again is not enough to repair it.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://a orders crm
+              command: tlsync recover --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncgappassed
               runbook: docs/runbook.md#tlsyncgappassed
 
   - name: A blind spot lasts
@@ -206,7 +261,12 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: Part of a stream could not be checked
-              description: >-
-                The sidecar cannot tell whether a part of orders reached its receivers. Nothing is
-                stopped.
+              description: |-
+                The sidecar cannot tell whether a part of orders reached its receivers. Nothing is stopped.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncblindspot
               runbook: docs/runbook.md#tlsyncblindspot

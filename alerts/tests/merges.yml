@@ -17,9 +17,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, merge: nightly}
             exp_annotations:
               summary: A daily merge has missed its deadline
-              description: >-
-                nightly on orders has a day that is not merged. `tlsync job why` gives the cause and
-                the remedy.
+              description: |-
+                nightly on orders has a day that is past its deadline and not merged.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync job why --url http://a nightly
+              command: tlsync job why --url http://a nightly
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncmergelate
               runbook: docs/runbook.md#tlsyncmergelate
       - {alertname: TLSyncMergeBlocked, eval_time: 24m, exp_alerts: []}
       - alertname: TLSyncMergeBlocked
@@ -28,9 +33,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, merge: nightly}
             exp_annotations:
               summary: One bad day blocks the merges after it
-              description: >-
+              description: |-
                 The days of nightly on orders that wait behind an earlier one now number 2.
-                `tlsync job why` names the day to begin with.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync job why --url http://a nightly
+              command: tlsync job why --url http://a nightly
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncmergeblocked
               runbook: docs/runbook.md#tlsyncmergeblocked
       - {alertname: TLSyncMergeLate, eval_time: 41m, exp_alerts: []}
       - {alertname: TLSyncMergeBlocked, eval_time: 41m, exp_alerts: []}
@@ -48,6 +58,12 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, merge: nightly}
             exp_annotations:
               summary: DataWorks cannot be asked about a merge
-              description: >-
-                What is shown of nightly on orders may be old. `tlsync job why` says what went wrong.
+              description: |-
+                DataWorks cannot be asked about nightly on orders, so what is shown of it may be old.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync job why --url http://a nightly
+              command: tlsync job why --url http://a nightly
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncmergeunwatched
               runbook: docs/runbook.md#tlsyncmergeunwatched

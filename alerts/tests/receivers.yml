@@ -17,9 +17,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver has work and is not committing
-              description: >-
-                crm on orders is not moving, though no gap is known. `tlsync status` names the
-                likely cause.
+              description: |-
+                crm on orders is not moving, though no gap is known.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncstalled
               runbook: docs/runbook.md#tlsyncstalled
 
   - name: Absent
@@ -36,8 +41,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver has work and is not running
-              description: >-
+              description: |-
                 Work waits for crm on orders, and its consumer group has no members.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncabsent
               runbook: docs/runbook.md#tlsyncabsent
       - {alertname: TLSyncStalled, eval_time: 1m, exp_alerts: []}
 
@@ -55,9 +66,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver has work and is not committing
-              description: >-
-                crm on orders is not moving, though no gap is known. `tlsync status` names the
-                likely cause.
+              description: |-
+                crm on orders is not moving, though no gap is known.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncstalled
               runbook: docs/runbook.md#tlsyncstalled
       - {alertname: TLSyncAbsent, eval_time: 3m, exp_alerts: []}
 
@@ -74,9 +90,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver is moving, but behind
-              description: >-
-                The queue of crm on orders has been older than its max_age, or longer than its
-                max_depth, for 10 minutes.
+              description: |-
+                The queue of crm on orders has been older than its max_age, or longer than its max_depth, for 10 minutes.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsynclagging
               runbook: docs/runbook.md#tlsynclagging
 
   - name: Unknown
@@ -92,9 +113,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver's state stays unknown
-              description: >-
+              description: |-
                 For 10 minutes the sidecar has been unable to tell how crm on orders is doing.
-                `tlsync status` says why.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncunknown
               runbook: docs/runbook.md#tlsyncunknown
 
   - name: Dead letters, on a topic or by report
@@ -112,14 +138,26 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver has new dead letters
-              description: >-
+              description: |-
                 crm on orders has new dead letters, about 3 in 15 minutes. Its copy lacks them.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncdeadletters
               runbook: docs/runbook.md#tlsyncdeadletters
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: bi}
             exp_annotations:
               summary: A receiver has new dead letters
-              description: >-
+              description: |-
                 bi on orders has new dead letters, about 2 in 15 minutes. Its copy lacks them.
+                Monitor page: http://a/?stream=orders&receiver=bi
+                Run:
+                tlsync status --url http://a orders bi
+              command: tlsync status --url http://a orders bi
+              monitor_url: http://a/?stream=orders&receiver=bi
+              runbook_url: http://a/docs/runbook.md#tlsyncdeadletters
               runbook: docs/runbook.md#tlsyncdeadletters
       - {alertname: TLSyncDeadLetters, eval_time: 40m, exp_alerts: []}
 
@@ -136,6 +174,12 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver keeps losing its connection
-              description: >-
+              description: |-
                 crm on orders reports about 15 reconnects in 15 minutes.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncreceiverflapping
               runbook: docs/runbook.md#tlsyncreceiverflapping

@@ -17,9 +17,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: A vault no longer holds all that is uncommitted
-              description: >-
-                If Kafka lost records of orders now, the vault could not give all of them back.
-                `tlsync vault status` says why.
+              description: |-
+                If Kafka lost records of orders now, the vault could not give all of them back. It lacks records that a receiver has yet to commit.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync vault status --url http://a orders
+              command: tlsync vault status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncvaultnotcovering
               runbook: docs/runbook.md#tlsyncvaultnotcovering
       - {alertname: TLSyncVaultNotCovering, eval_time: 8m, exp_alerts: []}
 
@@ -46,9 +51,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: An automatic repair could not finish
-              description: >-
-                A receiver of orders still has its gap or its stop. `tlsync status` says why the
-                repair ended.
+              description: |-
+                A repair of orders was refused or broke off, and a receiver still has its gap or its stop.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncrepairfailed
               runbook: docs/runbook.md#tlsyncrepairfailed
 
   - name: A relay is restarted, and later stays away
@@ -64,7 +74,12 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: The relay of an outbox is not heard
-              description: >-
-                An outbox of orders may hold records that are not sent, and could not send lost ones
-                again. Check that its relay runs.
+              description: |-
+                An outbox of orders may hold records that are not sent, and could not send lost ones again. Check that its relay runs.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncrelaysilent
               runbook: docs/runbook.md#tlsyncrelaysilent

@@ -73,9 +73,14 @@ tests:
           - exp_labels: {severity: critical, action: stop-receiver, job: tlsync, instance: set, stream: orders, receiver: crm}
             exp_annotations:
               summary: Changesets were lost on their way to a receiver
-              description: >-
-                crm on orders has a gap whose revisions the metrics cannot give. Run `tlsync
-                recover` for the plan.
+              description: |-
+                crm on orders has a gap whose revisions the metrics cannot give.
+                Monitor page: http://set/?stream=orders&receiver=crm
+                Run:
+                tlsync recover --url http://set orders crm
+              command: tlsync recover --url http://set orders crm
+              monitor_url: http://set/?stream=orders&receiver=crm
+              runbook_url: http://set/docs/runbook.md#tlsyncgap
               runbook: docs/runbook.md#tlsyncgap
 
   - name: A quiet stream stays quiet, though the former leader's counters stay in the window
@@ -118,18 +123,39 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: down}
             exp_annotations:
               summary: A sidecar's leader has no standby
-              description: One replica of down leads, and no other could take over from it.
+              description: |-
+                One replica of down leads, and no other could take over from it.
+                Monitor page: http://down/
+                Run:
+                tlsync status --url http://down
+              command: tlsync status --url http://down
+              monitor_url: http://down/
+              runbook_url: http://down/docs/runbook.md#tlsyncnostandby
               runbook: docs/runbook.md#tlsyncnostandby
           - exp_labels: {severity: warning, job: tlsync, instance: gone}
             exp_annotations:
               summary: A sidecar's leader has no standby
+              description: |-
+                One replica of gone leads, and no other could take over from it.
+                Monitor page: http://gone/
+                Run:
+                tlsync status --url http://gone
+              command: tlsync status --url http://gone
+              monitor_url: http://gone/
+              runbook_url: http://gone/docs/runbook.md#tlsyncnostandby
               runbook: docs/runbook.md#tlsyncnostandby
-              description: One replica of gone leads, and no other could take over from it.
           - exp_labels: {severity: warning, job: tlsync, instance: cut}
             exp_annotations:
               summary: A sidecar's leader has no standby
+              description: |-
+                One replica of cut leads, and no other could take over from it.
+                Monitor page: http://cut/
+                Run:
+                tlsync status --url http://cut
+              command: tlsync status --url http://cut
+              monitor_url: http://cut/
+              runbook_url: http://cut/docs/runbook.md#tlsyncnostandby
               runbook: docs/runbook.md#tlsyncnostandby
-              description: One replica of cut leads, and no other could take over from it.
 
   - name: A database that is away raises one alert, also once the former leader has died
     interval: 1m
@@ -155,9 +181,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: set, cluster: eu}
             exp_annotations:
               summary: No replica of a sidecar leads
-              description: >-
-                No replica of set holds the lock in its database. Nothing is saved, resumed or
-                repaired, and a gap may go unnoticed.
+              description: |-
+                No replica of set holds the lock in its database. Nothing is saved, resumed or repaired, and a gap may go unnoticed. Do not restart them: bring the database back.
+                Monitor page: http://set/
+                Run:
+                tlsync status --url http://set
+              command: tlsync status --url http://set
+              monitor_url: http://set/
+              runbook_url: http://set/docs/runbook.md#tlsyncnoleader
               runbook: docs/runbook.md#tlsyncnoleader
 
   - name: Both replicas down, a leader that cannot save, and a lone sidecar without its file

@@ -15,9 +15,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver is told to stop
-              description: >-
-                The stop of crm on orders stands until someone runs
-                `tlsync resume`.
+              description: |-
+                crm on orders is told to stop until someone resumes it.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncstopped
               runbook: docs/runbook.md#tlsyncstopped
 
   - name: It is not resumed after the repair
@@ -35,9 +40,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A stop still stands though no gap is open
-              description: >-
-                The stop of crm on orders has stood for an hour with no
-                gap. Resume it before retention deletes its queue.
+              description: |-
+                The stop of crm on orders has stood for an hour with no gap. Resume it before retention deletes its queue.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncstopforgotten
               runbook: docs/runbook.md#tlsyncstopforgotten
 
   - name: It is stopped for planned work
@@ -65,8 +75,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A stop is requested, but not enforced
-              description: >-
+              description: |-
                 No brake or guard has confirmed the stop of crm on orders. It may still be running.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncstopnotenforced
               runbook: docs/runbook.md#tlsyncstopnotenforced
 
   - name: It commits while stopped
@@ -82,9 +98,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A receiver that was told to stop is still committing
-              description: >-
-                crm on orders has committed since it was told to stop.
-                Stop it by other means.
+              description: |-
+                crm on orders has committed since it was told to stop. Stop it by other means.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncstopoverrun
               runbook: docs/runbook.md#tlsyncstopoverrun
 
   - name: A brake fails
@@ -100,8 +121,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A brake fails to engage or to release
-              description: >-
+              description: |-
                 A brake of crm on orders keeps failing. The sidecar goes on trying.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncbrakefailed
               runbook: docs/runbook.md#tlsyncbrakefailed
 
   - name: A brake fails its check
@@ -117,8 +144,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, receiver: crm}
             exp_annotations:
               summary: A brake would fail if it were needed
-              description: >-
+              description: |-
                 A brake of crm on orders fails its routine check.
+                Monitor page: http://a/?stream=orders&receiver=crm
+                Run:
+                tlsync status --url http://a orders crm
+              command: tlsync status --url http://a orders crm
+              monitor_url: http://a/?stream=orders&receiver=crm
+              runbook_url: http://a/docs/runbook.md#tlsyncbrakeunready
               runbook: docs/runbook.md#tlsyncbrakeunready
 
   - name: Misrouted stops fire once for a sidecar, whatever its streams
@@ -137,14 +170,24 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, reason: no_gap}
             exp_annotations:
               summary: A sidecar keeps getting stops that match nothing
-              description: >-
-                a is asked to stop a receiver that has no gap there. The receiver that was meant may
-                still be running.
+              description: |-
+                a is asked to stop a receiver that has no gap there. The receiver that was meant may still be running.
+                Monitor page: http://a/
+                Run:
+                tlsync status --url http://a
+              command: tlsync status --url http://a
+              monitor_url: http://a/
+              runbook_url: http://a/docs/runbook.md#tlsyncstopunmatched
               runbook: docs/runbook.md#tlsyncstopunmatched
           - exp_labels: {severity: warning, job: tlsync, instance: a, reason: unknown_receiver}
             exp_annotations:
               summary: A sidecar keeps getting stops that match nothing
-              description: >-
-                a is asked to stop a receiver that it does not know. The receiver that was meant may
-                still be running.
+              description: |-
+                a is asked to stop a receiver that it does not know. The receiver that was meant may still be running.
+                Monitor page: http://a/
+                Run:
+                tlsync status --url http://a
+              command: tlsync status --url http://a
+              monitor_url: http://a/
+              runbook_url: http://a/docs/runbook.md#tlsyncstopunmatched
               runbook: docs/runbook.md#tlsyncstopunmatched

@@ -15,9 +15,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders, reason: truncated}
             exp_annotations:
               summary: A stream carries records that cannot be read
-              description: >-
-                orders has new unreadable records (truncated), about 2 in 15 minutes. One may block
-                a receiver.
+              description: |-
+                orders has new unreadable records, about 2 in 15 minutes. One may block a receiver. The reason is `truncated`: a record ends too early.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncunreadablerecords
               runbook: docs/runbook.md#tlsyncunreadablerecords
 
   - name: Duplicates keep coming
@@ -37,8 +42,14 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: A sender keeps sending the same changesets
-              description: >-
+              description: |-
                 Over a fifth of the changesets on orders had come before, about 250 in 5 minutes.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncduplicatesurge
               runbook: docs/runbook.md#tlsyncduplicatesurge
 
   - name: A sender stalls for a short time, and then for good
@@ -55,9 +66,14 @@ tests:
           - exp_labels: {severity: critical, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: A sender has work and sends none
-              description: >-
-                The sender of orders has unsent work and does not move, so its receivers fall behind
-                with empty queues. A changeset may be too large for Kafka, or it is paused.
+              description: |-
+                The sender of orders has unsent work and does not move, so its receivers fall behind with empty queues. It may be down or paused, or a changeset may be too large for Kafka.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsyncsenderstalled
               runbook: docs/runbook.md#tlsyncsenderstalled
 
   - name: Legacy messages
@@ -73,7 +89,12 @@ tests:
           - exp_labels: {severity: warning, job: tlsync, instance: a, stream: orders}
             exp_annotations:
               summary: A sender's messages cannot be checked for loss
-              description: >-
-                orders carries legacy messages, which name no previous revision. One that never
-                reaches Kafka will not be noticed.
+              description: |-
+                orders carries legacy messages, which name no previous revision. One that never reaches Kafka will not be noticed.
+                Monitor page: http://a/?stream=orders
+                Run:
+                tlsync status --url http://a orders
+              command: tlsync status --url http://a orders
+              monitor_url: http://a/?stream=orders
+              runbook_url: http://a/docs/runbook.md#tlsynclegacymessages
               runbook: docs/runbook.md#tlsynclegacymessages

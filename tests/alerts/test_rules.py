@@ -1,13 +1,22 @@
 import re
+import shlex
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
+import click
 import pytest
 import yaml
 
+from alerts.files import generate
+from exporter.cli import main
+from exporter.features.datastreams.state import Halt
+from exporter.features.doctor.checks import CHECKS
+from exporter.model.gaps import Cause
 from exporter.status.views import State
 from tests.support.alerting import ALERTS, RECORDING_RULES, RULE_FILES, RULES
 from tests.support.process import run
 from tests.support.promql import LABELS, labels_of, selectors, unknown_names
+from tlsync import Reason
 
 TEST_FILES = sorted(ALERTS.glob("tests/*.yml"))
 DOCS = Path(__file__).parents[2] / "docs"
@@ -30,6 +39,36 @@ def cases(files):
     return [case for file in files for case in yaml.safe_load(file.read_text())["tests"]]
 
 
+def fired(name):
+    """The labels and annotations that the promtool tests hold Prometheus to, for this alert."""
+    alerts = [
+        (alert["exp_labels"], alert["exp_annotations"])
+        for check in ALERT_CHECKS
+        if check["alertname"] == name
+        for alert in check["exp_alerts"]
+    ]
+    assert alerts, f"{name} needs a test in which it fires"
+    return alerts
+
+
+def parse(line):
+    """The parameters that the real command gets from this line, once a shell has split it."""
+    words = run("sh", "-c", f"printf '%s\\n' {line}").splitlines()
+    assert words == shlex.split(line)
+    assert words.pop(0) == "tlsync"
+    command = main
+    while isinstance(command, click.Group):
+        command = command.get_command(click.Context(command), words.pop(0))
+    return command.make_context("tlsync", words).params
+
+
+ALERT_CHECKS = [check for case in cases(TEST_FILES) for check in case.get("alert_rule_test", [])]
+
+
+def test_the_rule_files_are_current():
+    assert {file: file.read_text() for file in RULE_FILES} == generate(), "Run `make generate`."
+
+
 @pytest.mark.parametrize("file", TEST_FILES, ids=lambda file: file.stem)
 def test_promtool_tests_pass(file):
     assert "SUCCESS" in run("promtool", "test", "rules", file)
@@ -46,9 +85,35 @@ def test_each_file_is_one_group_and_no_name_is_used_twice():
     assert sum(len(group["rules"]) for (group,) in groups) == len(RULES | RECORDING_RULES)
 
 
-def test_every_rule_has_a_test_in_which_it_fires():
-    checks = [check for case in cases(TEST_FILES) for check in case.get("alert_rule_test", [])]
-    assert {check["alertname"] for check in checks if check["exp_alerts"]} == set(RULES)
+@pytest.mark.parametrize("name", RULES)
+def test_an_alert_fires_with_a_command_and_links_for_its_own_receiver(name):
+    for labels, notes in fired(name):
+        names = {key: labels[key] for key in ("stream", "receiver") if key in labels}
+        given = parse(notes["command"])
+        if "merge" in labels:
+            assert labels["merge"] in given.values()
+        else:
+            assert {key: given[key] for key in ("stream", "receiver") if given.get(key)} == names
+
+        page, _, query = notes["monitor_url"].partition("?")
+        assert (page, dict(parse_qsl(query))) == (f"{given['url']}/", names)
+        assert urlsplit(page).scheme in {"http", "https"}
+        assert notes["runbook_url"] == f"{given['url']}/docs/runbook.md#{name.lower()}"
+        assert notes["description"].endswith(f"{notes['monitor_url']}\nRun:\n{notes['command']}")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("TLSyncGap", set(Cause)),
+        ("TLSyncSocketHalted", set(Halt)),
+        ("TLSyncUnreadableRecords", set(Reason)),
+        ("TLSyncLossRisk", {check.__name__ for check in CHECKS}),
+    ],
+)
+def test_a_description_explains_each_value_of_its_cause(name, values):
+    text = RULES[name]["annotations"]["description"]
+    assert set(re.findall(r'if eq \S+ "(\w+)"', text)) == values
 
 
 def test_the_quiet_tests_feed_every_metric_that_a_rule_reads():
@@ -108,7 +173,7 @@ def test_an_alert_about_a_stream_drops_the_replica_and_outlasts_a_failover(name)
 def test_a_rule_names_only_what_the_sidecar_exports(rule):
     expression, text = rule["expr"], rule["annotations"]["description"]
     assert not unknown_names(expression)
-    assert set(re.findall(r"tlsync_\w+", text)) <= set(LABELS)
+    assert set(re.findall(r"[\w:]*tlsync_[\w:]+", text)) <= set(LABELS)
     assert set(re.findall(r"\$labels\.(\w+)", text)) <= labels_of(expression)
     for states in re.findall(r'state=~?"([^"]*)"', expression):
         assert set(states.split("|")) <= set(State) - {State.WAITING}

@@ -17,6 +17,10 @@ def _series():
     yield "tlsync_next_push_timestamp_seconds", ()
     yield "tlsync:reporting", ()
     yield "tlsync:recent_up", ("stream",)
+    yield "tlsync:freshness_objective:ratio", ()
+    yield "instance:tlsync_url_info:last", ("url",)
+    for operation in ("max", "known", "ratio_5m", "ratio_30m", "ratio_1h", "ratio_6h"):
+        yield f"receiver:tlsync_stale:{operation}", ("stream", "receiver")
     for metric in CATALOGUE:
         if metric.kind == "histogram":
             yield f"{metric.name}_bucket", (*metric.labels, "le")

@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Sequence
+from urllib.parse import urlencode
 
 import click
 import msgspec
@@ -20,10 +21,12 @@ _TITLES = ("Stream", "Receiver", "State", "Origin", "Received", "Committed", "Qu
 
 
 @click.command()
+@click.argument("stream", required=False)
+@click.argument("receiver", required=False)
 @url_option
 @json_option
-def status(client: Client, as_json: bool) -> None:
-    """Show what a running sidecar knows.
+def status(client: Client, stream: str | None, receiver: str | None, as_json: bool) -> None:
+    """Show what a running sidecar knows, or only of one stream or receiver.
 
     Exits 1 where /health fails, and 2 where a receiver's state is unknown.
 
@@ -31,18 +34,16 @@ def status(client: Client, as_json: bool) -> None:
     Example:
       tlsync status --url http://127.0.0.1:19638
     """
-    raw = client.get("/api/v1/status", msgspec.Raw)  # Status would drop the keys of features.
+    names = {"stream": stream, "receiver": receiver}
+    query = urlencode({key: name for key, name in names.items() if name is not None})
+    path = f"/api/v1/status?{query}".removesuffix("?")
+    raw = client.get(path, msgspec.Raw)  # Status would drop the keys of features.
     current = client.decode(bytes(raw), Status)
     if as_json:
         print_json(raw)
     else:
         _print(current)
-    states = {
-        receiver.state
-        for stream in current.streams
-        for receiver in stream.receivers
-        if not receiver.quiet
-    }
+    states = {each.state for view in current.streams for each in view.receivers if not each.quiet}
     if health(current).status == "fail":
         raise SystemExit(ExitCode.PROBLEM)
     raise SystemExit(ExitCode.UNKNOWN if State.UNKNOWN in states else ExitCode.OK)

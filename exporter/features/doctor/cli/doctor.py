@@ -2,13 +2,17 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from urllib.parse import urlencode
 
 import click
+from click.core import ParameterSource
+from msgspec import Struct
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from exporter import logs
+from exporter.cli_support.client import Client, url_option
 from exporter.cli_support.options import StreamFlags, json_option, kafka_only, stream_options
 from exporter.cli_support.output import CliError, ExitCode, console, exit_on_bad_config, print_json
 from exporter.config import Config
@@ -37,7 +41,16 @@ _EXIT_STATUSES = {
 }
 
 
+class _Stream(Struct):
+    checkup: CheckReport | None = None
+
+
+class _Status(Struct):
+    streams: list[_Stream]
+
+
 @click.command()
+@click.argument("stream", required=False)
 @stream_options
 @click.option(
     "--outage",
@@ -46,29 +59,28 @@ _EXIT_STATUSES = {
     help="The longest that a receiver may be down without losing records.",
     show_default="doctor.outage, or 1d",
 )
+@url_option
 @json_option
-def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
+def doctor(
+    stream: str | None, flags: StreamFlags, outage: float | None, client: Client, as_json: bool
+) -> None:
     """Find the Kafka settings that will lose data, and print the commands that fix them.
 
-    It needs no running sidecar, and changes nothing. Exits 1 on a risk, and else 2 if something
-    could not be checked.
+    It changes nothing. With STREAM it prints what the sidecar at --url last found, and otherwise it
+    needs no sidecar. Exits 1 on a risk, and else 2 if something could not be checked.
 
     \b
     Example:
       tlsync doctor --bootstrap kafka:9092 --topic DATA_CHANGE --outage 3d
     """
-    logs.configure("error")
-    with exit_on_bad_config():
-        config = kafka_only(flags.load())
-        kafka_tasks(config, [])  # These two contact nothing, and raise for wrong settings.
-        list(checkpoint_tasks(config))
-    if not config.streams:
-        raise CliError("The configuration names no stream. A sidecar checks what it discovers.")
-    if outage:
-        stated = config.doctor.model_copy(update={"outage": outage})
-        config = config.model_copy(update={"doctor": stated})
-
-    streams = {name: _results(report) for name, report in _check_once(config)}
+    if stream is None:
+        if click.get_current_context().get_parameter_source("url") is ParameterSource.COMMANDLINE:
+            raise click.UsageError("With --url, name the sidecar's STREAM.")
+        streams = _ask_kafka(flags, outage)
+    elif outage or flags != StreamFlags(None, None, None, (), None):
+        raise click.UsageError("Give either a sidecar's STREAM, or the options that reach Kafka.")
+    else:
+        streams = {stream: _ask_sidecar(client, stream)}
     all_results = [result for results in streams.values() for result in results]
     if as_json:
         print_json(
@@ -83,6 +95,27 @@ def doctor(flags: StreamFlags, outage: float | None, as_json: bool) -> None:
             _print(name, results)
         console().print(_summary(all_results), soft_wrap=True)
     raise SystemExit(_EXIT_STATUSES[_worst(all_results)])
+
+
+def _ask_sidecar(client: Client, stream: str) -> list[CheckResult]:
+    (view,) = client.get(f"/api/v1/status?{urlencode({'stream': stream})}", _Status).streams
+    if view.checkup is None:
+        raise CliError(f"The sidecar has made no check of {stream!r}. `tlsync status` may say why.")
+    return view.checkup.results
+
+
+def _ask_kafka(flags: StreamFlags, outage: float | None) -> dict[str, list[CheckResult]]:
+    logs.configure("error")
+    with exit_on_bad_config():
+        config = kafka_only(flags.load())
+        kafka_tasks(config, [])  # These two contact nothing, and raise for wrong settings.
+        list(checkpoint_tasks(config))
+    if not config.streams:
+        raise CliError("The configuration names no stream. A sidecar checks what it discovers.")
+    if outage:
+        stated = config.doctor.model_copy(update={"outage": outage})
+        config = config.model_copy(update={"doctor": stated})
+    return {name: _results(report) for name, report in _check_once(config)}
 
 
 def _check_once(config: Config) -> Iterator[tuple[str, CheckReport | Problem]]:

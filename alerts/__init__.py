@@ -1,0 +1,1 @@
+"""Writes rules/*.yml from groups/*.py. Run it with `make generate`."""
