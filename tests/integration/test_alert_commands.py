@@ -1,6 +1,7 @@
 """What a real alert says to run is run in a shell, and its links are opened."""
 
 import os
+import shlex
 import subprocess
 from pathlib import Path
 from urllib.parse import quote
@@ -45,7 +46,7 @@ def test_the_command_of_an_alert_runs_as_pasted(topic, crm, start):
     assert gap["description"].splitlines()[-1] == gap["command"]
     status, plan = paste(gap["command"])
     assert status == 1
-    assert RECEIVER in plan
+    assert shlex.quote(RECEIVER) in plan
     assert "[to do] Have origin -5 send all after revision 7 again" in plan
 
     assert request(gap["monitor_url"]).code == 200
