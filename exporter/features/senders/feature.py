@@ -1,7 +1,6 @@
 """Fails /health for a sender that has work and sends none, which the topic cannot show."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Self
 
@@ -10,16 +9,15 @@ from msgspec.structs import replace
 
 from exporter.config import Config, StreamConfig
 from exporter.features.base import Feature
-from exporter.features.senders.progress import PART, Progress, Wait
+from exporter.features.senders.progress import PART, ProgressQuery, SenderProgress, Wait
 from exporter.features.senders.views import INSTANCES
-from exporter.metrics.model import Metric, Values, of_stream
+from exporter.metrics.model import of_section, of_stream
 from exporter.model.clock import Instant
 from exporter.model.commands import Command
 from exporter.model.events import Problem
-from exporter.sources.checkpoints import read_repeatedly
 from exporter.status.views import ReceiverView, Section, State, StreamView
 from exporter.status.wording import duration
-from exporter.workers import EngineClient, StreamClient, Task
+from exporter.workers import StreamClient, Task
 
 
 class SenderSettings(Struct, frozen=True):
@@ -29,7 +27,7 @@ class SenderSettings(Struct, frozen=True):
 
 class RecordProgress(Command[None], frozen=True):
     at: float  # When the reading began.
-    answer: Progress | Problem
+    answer: SenderProgress | Problem
 
 
 class SenderView(Struct, frozen=True):
@@ -41,10 +39,6 @@ class SenderView(Struct, frozen=True):
 
 
 SENDER = Section[SenderView | None]("sender", None)
-
-
-def _metric(name: str, help: str, read: Callable[[SenderView], Values]) -> Metric:
-    return of_stream(name, help, lambda s: read(sender) if (sender := SENDER.of(s)) else None)
 
 
 def _is_stalled(stream: StreamView) -> bool | None:
@@ -60,12 +54,15 @@ _METRICS = (
         " library's for 2 minutes. Absent while neither its database nor a report says.",
         _is_stalled,
     ),
-    _metric(
+    of_section(
+        SENDER,
         "sender_waiting_seconds",
         "How long it has had work without moving. 0 while it has none.",
         lambda sender: sender.waiting_seconds,
     ),
-    _metric("sender_paused", "1 while TopLogic's task is paused.", lambda sender: sender.paused),
+    of_section(
+        SENDER, "sender_paused", "1 while TopLogic's task is paused.", lambda sender: sender.paused
+    ),
 )
 
 
@@ -87,12 +84,9 @@ class Senders(Feature[SenderSettings, Wait]):
     def tasks(config: Config) -> Iterator[Task]:
         for stream in config.streams:
             if stream.sender and Senders.settings_for(config, stream):
-                # Only now, as SQLAlchemy takes 20 MiB.
-                from exporter.features.senders.query import ProgressQuery
-
-                read = ProgressQuery(stream.sender).read_progress
-                run = partial(_poll, read, stream.name, config.poll_interval)
-                yield Task(f"sender {stream.name}", (stream.sender, config.poll_interval), run)
+                run = partial(_poll, ProgressQuery(stream.sender), config.poll_interval)
+                settings = stream.sender, config.poll_interval
+                yield Task.of_stream(stream.name, f"sender {stream.name}", settings, run)
 
     def start(self, now: Instant) -> None:
         self._started_at = now.monotonic
@@ -103,7 +97,7 @@ class Senders(Feature[SenderSettings, Wait]):
 
     def execute(self, command: RecordProgress, now: Instant) -> None:
         self._reading = command
-        if isinstance(command.answer, Progress):
+        if isinstance(command.answer, SenderProgress):
             self.state.update(command.answer, command.at)
 
     def describe(self, view: StreamView, now: Instant) -> StreamView:
@@ -134,7 +128,7 @@ class Senders(Feature[SenderSettings, Wait]):
             " To go without it, set sender.stall_after to null."
         )
 
-    def _stall(self, progress: Progress, waited: float) -> str:
+    def _stall(self, progress: SenderProgress, waited: float) -> str:
         cause = "Read its log: a changeset may be over Kafka's size limit, or it may be paused."
         if progress.is_paused:
             cause = "Its task KafkaProducerTask is paused. Let it run again."
@@ -161,13 +155,6 @@ def _not_up_to_date(receiver: ReceiverView) -> ReceiverView:
     return replace(receiver, detail="It has all that was sent, but the sender has unsent work.")
 
 
-def _poll(
-    read: Callable[[], Progress | Problem],
-    stream: str,
-    interval: float,
-    engine: EngineClient,
-    stopping: threading.Event,
-) -> None:
-    client = StreamClient(engine, stream, stopping)
-    for began, answer in read_repeatedly(read, interval, client):
+def _poll(query: ProgressQuery, interval: float, client: StreamClient) -> None:
+    for began, answer in client.poll(query.read_progress, interval):
         client.execute(RecordProgress(began, answer))
