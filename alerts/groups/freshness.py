@@ -10,7 +10,7 @@ _WINDOW_MINUTES = {"5m": 5, "30m": 30, "1h": 60, "6h": 360}
 RULES = [
     Record(
         name="tlsync:freshness_objective:ratio",
-        comment="THE OBJECTIVE. To change it, change this number.",
+        comment="The objective. The alert suits values from 0.95 to 0.999.",
         expr="vector(0.99)",
     ),
     Record(
@@ -30,7 +30,7 @@ RULES = [
     *(
         Record(
             name=f"receiver:tlsync_stale:ratio_{window}",
-            comment=f"Of all {minutes} minutes, or a new sidecar's few would stand for them all.",
+            comment="Not an average, which a new sidecar's first minutes would decide alone.",
             expr=f"clamp_max(sum_over_time(receiver:tlsync_stale:max[{window}:1m]) / {minutes}, 1)",
         )
         for window, minutes in _WINDOW_MINUTES.items()

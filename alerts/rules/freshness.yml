@@ -4,7 +4,7 @@ groups:
   - name: tlsync-freshness
     interval: 1m
     rules:
-      # THE OBJECTIVE. To change it, change this number.
+      # The objective. The alert suits values from 0.95 to 0.999.
       - record: tlsync:freshness_objective:ratio
         expr: |
           vector(0.99)
@@ -19,22 +19,22 @@ groups:
             unless ignoring (state) tlsync_receiver_quiet == 1
           )
 
-      # Of all 5 minutes, or a new sidecar's few would stand for them all.
+      # Not an average, which a new sidecar's first minutes would decide alone.
       - record: receiver:tlsync_stale:ratio_5m
         expr: |
           clamp_max(sum_over_time(receiver:tlsync_stale:max[5m:1m]) / 5, 1)
 
-      # Of all 30 minutes, or a new sidecar's few would stand for them all.
+      # Not an average, which a new sidecar's first minutes would decide alone.
       - record: receiver:tlsync_stale:ratio_30m
         expr: |
           clamp_max(sum_over_time(receiver:tlsync_stale:max[30m:1m]) / 30, 1)
 
-      # Of all 60 minutes, or a new sidecar's few would stand for them all.
+      # Not an average, which a new sidecar's first minutes would decide alone.
       - record: receiver:tlsync_stale:ratio_1h
         expr: |
           clamp_max(sum_over_time(receiver:tlsync_stale:max[1h:1m]) / 60, 1)
 
-      # Of all 360 minutes, or a new sidecar's few would stand for them all.
+      # Not an average, which a new sidecar's first minutes would decide alone.
       - record: receiver:tlsync_stale:ratio_6h
         expr: |
           clamp_max(sum_over_time(receiver:tlsync_stale:max[6h:1m]) / 360, 1)

@@ -14,6 +14,7 @@ from exporter.features.doctor.checks import CHECKS
 from exporter.model.gaps import Cause
 from exporter.status.views import State
 from tests.support.alerting import ALERTS, RECORDING_RULES, RULE_FILES, RULES
+from tests.support.manual import code_blocks
 from tests.support.process import run
 from tests.support.promql import LABELS, labels_of, selectors, unknown_names
 from tlsync import Reason
@@ -135,6 +136,14 @@ def test_the_tests_feed_only_series_that_the_sidecar_exports():
 def test_the_runbook_has_a_section_for_each_rule_and_no_other():
     headings = re.findall(r"^#+ (TLSync\w+)$", (DOCS / "runbook.md").read_text(), re.MULTILINE)
     assert sorted(headings) == sorted(RULES)
+
+
+def test_the_commands_of_the_runbook_parse():
+    blocks = "".join(code_blocks("runbook.md", "sh"))
+    lines = re.findall(r"(?m)^ *(tlsync .*?)(?: +#.*)?$", blocks)
+    assert lines
+    for line in lines:
+        assert parse(line)["stream"] == "orders"
 
 
 def test_the_manual_lists_each_rule_with_its_severity_and_wait():

@@ -204,6 +204,16 @@ def test_the_rules_and_dashboards_pass_through_helm_unchanged(standalone, tmp_pa
     } == {f"tlsync-{file.name}": file.read_text() for file in ROOT.glob("dashboards/*.json")}
 
 
+def test_the_freshness_objective_can_be_set(helm):
+    values = example("standalone")
+    values["prometheusRule"]["freshnessObjective"] = 0.995
+    groups = render(helm, values)["PrometheusRule"]["shop-tlsync"]["spec"]["groups"]
+    exprs = {rule.get("record"): rule["expr"] for group in groups for rule in group["rules"]}
+    assert [name for name, expr in exprs.items() if expr == "vector(0.995)"] == [
+        "tlsync:freshness_objective:ratio"
+    ]
+
+
 def test_a_packaged_chart_holds_rules_and_dashboards_that_were_added_later(helm, tmp_path):
     for folder in ("alerts", "dashboards", "deploy/helm"):
         skipped = shutil.ignore_patterns("__pycache__")

@@ -49,6 +49,7 @@ prometheusRule:
   enabled: false # In one release for each Prometheus: the rules cover every sidecar.
   labels: {}
   interval: 5s
+  # freshnessObjective: 0.999 # In place of the rules' own.
 
 # A ConfigMap for each dashboard, for the sidecar of Grafana's chart to find.
 dashboards:

@@ -6,6 +6,15 @@
     {{- $groups = append $groups (merge . (dict "interval" $.Values.prometheusRule.interval)) }}
   {{- end }}
 {{- end }}
+{{- with $objective := .Values.prometheusRule.freshnessObjective }}
+  {{- range $groups }}
+    {{- range .rules }}
+      {{- if eq (get . "record") "tlsync:freshness_objective:ratio" }}
+        {{- $_ := set . "expr" (printf "vector(%v)" $objective) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+{{- end }}
 {{- if not $groups }}
   {{- fail "the chart's rules are missing: rules is a link to alerts/rules, so use the chart in the checkout or `helm package` it there" }}
 {{- end }}
