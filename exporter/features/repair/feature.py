@@ -1,7 +1,9 @@
 """Plans each receiver's repair, and starts repairs: when a person asks, or by itself."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from typing import Self
 
 from flask import Blueprint
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from exporter.api.gateway import CommandGateway
 from exporter.config import Config, StreamConfig
 from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.base import Feature
+from exporter.features.repair.checklist import Checklist
 from exporter.features.repair.plan import Planner, PlanRecovery, can_resume
 from exporter.features.repair.routes import add_routes
 from exporter.features.repair.settings import RepairSettings
@@ -107,12 +110,16 @@ class Repair(Feature[RepairSettings, RepairState]):
         add_routes(routes, gateway)
 
     def start(self, now: Instant) -> None:
+        self._checklists = defaultdict[str, Checklist](Checklist)  # By receiver.
         run = self._running
         is_withdrawn = run and run.request.is_automatic and not self.settings.automatic
         must_finish = run and (run.has_written or run.paused_origins)
         if run and (not self.settings.can_repair or (is_withdrawn and not must_finish)):
             message = "The configuration no longer allows it."
             self._save(replace(run, outcome=Outcome.FAILED, message=message), now)
+
+    def take_over(self, previous: Self) -> None:
+        self._checklists = previous._checklists
 
     def evaluate(self, now: Instant) -> None:
         """In the evaluation that opens a gap, so that no scrape shows it without its repair."""
@@ -146,7 +153,7 @@ class Repair(Feature[RepairSettings, RepairState]):
         gaps = next(each.gaps for each in view if each.name == command.receiver)
         is_in_vault = bool(gaps) and all(gap.in_vault for gap in gaps)
         plan = self.stream.execute(PlanMoves(command.receiver), now)
-        recovery = planner.recovery(plan, is_in_vault)
+        recovery = planner.recovery(plan, is_in_vault, self._checklists[command.receiver])
         return recovery.steps if isinstance(command, ListSteps) else recovery
 
     def describe(self, view: StreamView, now: Instant) -> StreamView:

@@ -1,12 +1,16 @@
 """The steps that repair a receiver's gaps, and how far they have come."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
-from exporter.api.bodies import Step
+from msgspec.structs import replace
+
 from exporter.core.control.stops import Enforcement
 from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
+from exporter.features.repair.checklist import Checklist
+from exporter.features.repair.incident import halts, latest_incident
 from exporter.features.repair.settings import RepairSettings
-from exporter.features.repair.views import Recovery, reset_offset
+from exporter.features.repair.views import PlanStep, Recovery, StepKind, reset_offset
 from exporter.formats import FORMATS
 from exporter.formats.dialects import Dialect
 from exporter.model.commands import PLACEHOLDER_REASON, Command, MovePlan, Obstacle, ObstacleKind
@@ -42,6 +46,7 @@ _SENDER_KEEPS_NOTHING = (
     " A vault or an outbox would hold them."
 )
 _UNSEEN = " The sidecar cannot see this step, and ticks it once the copies have arrived."
+_RESTORE = "Restore the receiver"
 _COPIES, _MOVE = "Get copies of what was lost", "Move the group {} to the copies"
 
 
@@ -54,21 +59,30 @@ class Planner:
         self._ledger, self._receiver = ledger, ledger.receivers[receiver]
         self._format, self._settings = FORMATS[ledger.settings.format], settings
         self._dialect = settings.dialects.get(receiver, Dialect.UNKNOWN)
+        self._incident = latest_incident(ledger, self._receiver)
 
-    def recovery(self, plan: MovePlan, is_in_vault: bool) -> Recovery:
+    def recovery(self, plan: MovePlan, is_in_vault: bool, checklist: Checklist) -> Recovery:
+        """Brings the checklist up to date."""
         ledger, receiver, settings = self._ledger, self._receiver, self._settings
         gaps = receiver.gaps
+        checklist.follow(self._incident)
+        has_copies = bool(plan.moves) or plan.has_copies
+        if plan.obstacle and plan.obstacle.kind is ObstacleKind.NOT_CAUGHT_UP:
+            has_copies |= checklist.has_done(StepKind.COPIES, StepKind.RESEND)
         hopeless = [g for g in gaps if g.skips_copies or not (g.can_be_resent or is_in_vault)]
-        if not (is_in_vault or settings.has_resend_hook or plan.moves or plan.has_copies):
+        if not (is_in_vault or settings.has_resend_hook or has_copies):
             hopeless += [g for g in gaps if is_of_sender(g.origin) and g not in hopeless]
-        steps = [*self._steps_taken(), *(step for gap in hopeless for step in self._give_up(gap))]
+        steps = [] if checklist.steps else list(self._steps_on_record())
+        steps += map(_gap_ended, self._incident.ended_gaps)
+        steps += (step for gap in hopeless for step in self._give_up(gap))
         if len(hopeless) < len(gaps):
-            steps += self._get_copies(plan, is_in_vault)
+            steps += self._get_copies(plan, is_in_vault, has_copies)
             steps += self._go_to_copies(plan)
         steps += self.pass_acknowledged()
-        if gaps or receiver.stops.active:
-            resume = Step("Resume the receiver", "", [self._command("resume")])
-            steps = [self._stop(), *steps, resume]
+        if self._incident.starts:
+            steps = [self._stop(checklist.has_done(StepKind.STOP)), *steps, self._resume()]
+        checklist.update(steps, lambda step: self._was_taken(step, has_copies))
+        needed = [step for step in checklist.steps if step.needed]
         return Recovery(
             bootstrap=ledger.settings.bootstrap,
             cluster_id=ledger.identity.cluster_id,
@@ -76,45 +90,46 @@ class Planner:
             topic_id=ledger.identity.topic_id,
             group=receiver.settings.group,
             gaps=[gap.id for gap in gaps],
-            steps=steps,
+            steps=[] if all(step.done for step in needed) else [*needed],
             moves=plan.moves,
             refusal=explain_obstacle(plan.obstacle),
             deletion_refusal=explain_obstacle(plan.deletion_obstacle),
             has_means=settings.has_vault or settings.has_resend_hook,
             can_resume=can_resume(receiver),
+            checklist=checklist.steps,
         )
 
-    def pass_acknowledged(self) -> Iterator[Step]:
+    def pass_acknowledged(self) -> Iterator[PlanStep]:
         """A receiver that checks order halts at a gap, even an acknowledged one."""
-        if not self._receiver.checks_order:
-            return
-        for name, origin in self._receiver.origins.items():
-            applied = _revision(origin.applied_revision)
-            for loss in origin.acknowledged:
-                if applied >= loss.through or self._ledger.chains[name].legacy:
-                    continue
-                title = f"Set its checkpoint for origin {name} to {loss.through}"
-                where = "at its start" if loss.after == NOTHING else f"after revision {loss.after}"
-                detail = f"It checks order, so it halts {where} until then."
-                if self._receiver.reports.is_guarded:  # Any program may report as a guard does.
-                    detail += " A tlsync.Guard takes this step by itself, once it is not stopped."
-                if sql := self._format.skip_gap_sql(self._dialect, name, loss.after, loss.through):
-                    detail += " Once it stands there, run this in its database while it is down."
-                    detail += self._dialect.note
-                yield Step(title, detail + self._format.skip_gap_warning, [sql] if sql else [])
+        for name, loss in halts(self._ledger, self._receiver):
+            where = "at its start" if loss.after == NOTHING else f"after revision {loss.after}"
+            detail = f"It checks order, so it halts {where} until then."
+            if self._receiver.reports.is_guarded:  # Any program may report as a guard does.
+                detail += " A tlsync.Guard takes this step by itself, once it is not stopped."
+            if sql := self._format.skip_gap_sql(self._dialect, name, loss.after, loss.through):
+                detail += " Once it stands there, run this in its database while it is down."
+                detail += self._dialect.note
+            yield PlanStep(
+                f"Set its checkpoint for origin {name} to {loss.through}",
+                detail + self._format.skip_gap_warning,
+                [sql] if sql else [],
+                kind=StepKind.CHECKPOINT,
+                subject=f"{name} {loss.after}",
+            )
 
     def _command(self, verb: str, *options: str) -> str:
         names = self._ledger.settings.name, self._receiver.settings.name
         return wording.command(verb, names, *options)
 
-    def _give_up(self, gap: Gap) -> list[Step]:
+    def _give_up(self, gap: Gap) -> list[PlanStep]:
         ack = self._command("ack", "--gap", gap.id, "--reason", PLACEHOLDER_REASON)
+        step = partial(PlanStep, commands=[ack], kind=StepKind.GIVE_UP, subject=gap.id)
         if gap.origin is None:
             detail = "The sidecar cannot see that the data is whole again."
-            return [self._reload(gap), Step(f"Acknowledge gap {gap.id}", detail, [ack])]
+            return [self._reload(gap), step(f"Acknowledge gap {gap.id}", detail)]
         if is_of_sender(gap.origin) and not gap.skips_copies:
             title = f"Load the data of gap {gap.id} afresh, then acknowledge it"
-            return [Step(title, _SENDER_KEEPS_NOTHING, [ack])]
+            return [step(title, _SENDER_KEEPS_NOTHING)]
         detail = (
             "Copies would be skipped as duplicates. Either restore the receiver's data and"
             f" checkpoint to {wording.restore_point(gap.after)} of origin {gap.origin}, and ask for"
@@ -124,9 +139,9 @@ class Planner:
             detail += (
                 " The sidecar sees a restore only once this receiver's checkpoint is configured."
             )
-        return [Step(f"Restore the receiver, or acknowledge gap {gap.id}", detail, [ack])]
+        return [step(f"{_RESTORE}, or acknowledge gap {gap.id}", detail)]
 
-    def _reload(self, gap: Gap) -> Step:
+    def _reload(self, gap: Gap) -> PlanStep:
         lost, reload, detail = gap.lost, self._settings.reload, ""
         tables = list(lost.row_counts) if lost else []
         if self._ledger.settings.chained:
@@ -140,9 +155,11 @@ class Planner:
         tables = [table for table in tables if table not in (OVERFLOW, UNKNOWN_TABLE)]
         title = f"Load {listed(tables, 5) or 'the data'} again, for gap {gap.id}"
         commands = reload.commands(f"tlsync-{gap.id}", tables) if tables else []
-        return Step(title, detail + reload.advice, commands)
+        return PlanStep(
+            title, detail + reload.advice, commands, kind=StepKind.RELOAD, subject=gap.id
+        )
 
-    def _stop(self) -> Step:
+    def _stop(self, was_done: bool) -> PlanStep:
         """A stop that is only on record holds nothing, unless the receiver has gone anyway."""
         receiver, enforcement = self._receiver, self._receiver.stops.enforcement
         has_means = receiver.settings.brakes or receiver.reports.is_guarded
@@ -153,33 +170,69 @@ class Planner:
         if not has_means:
             detail += f" {_NO_BRAKE}"
         command = self._command("stop", "--reason", "repairing a gap")
-        is_done = enforcement is Enforcement.ENFORCED or is_gone or not receiver.gaps
-        return Step("Stop the receiver", detail, [] if enforcement else [command], is_done)
+        is_done = enforcement is Enforcement.ENFORCED or is_gone
+        # One that was resumed to apply the copies must run.
+        is_needed = any(not (g.overridden and g.state is GapState.PASSED) for g in receiver.gaps)
+        if not is_needed:  # Kafka moves only an empty group, so a move shows that the stop held.
+            was_moved = self._incident.has("stop") and self._incident.has("recover")
+            is_done |= was_done or bool(has_means and was_moved)
+        return PlanStep(
+            "Stop the receiver",
+            detail,
+            [] if enforcement else [command],
+            is_done,
+            kind=StepKind.STOP,
+            needed=is_needed or is_done,
+        )
 
-    def _steps_taken(self) -> Iterator[Step]:
-        """For the gaps of this incident that have ended."""
-        receiver, name = self._receiver, self._receiver.settings.name
-        ended = ended_since_stop(receiver)
-        repaired = [gap for gap in ended if gap.state is GapState.REPAIRED]
-        if repaired and not receiver.gaps:
-            since = min(gap.opened_at for gap in repaired)
-            entries = [each for each in self._ledger.audit_log if each.at >= since]
-            if any(each.action in ("replay", "resend") for each in entries):
-                yield Step(_COPIES, "", done=True)
-            elif any(gap.origin and gap.cause is not Cause.SKIPPED for gap in repaired):
-                points = {gap.origin or "": _revision(gap.after) for gap in repaired}
-                yield from self._resend_by_hand(points, is_done=True)
-            if any((each.action, each.receiver) == ("recover", name) for each in entries):
-                yield Step(_MOVE.format(receiver.settings.group), "", done=True)
-        for gap in ended:
-            yield Step(f"Gap {gap.id} is {gap.state}", "", done=True)
+    def _resume(self) -> PlanStep:
+        stops = self._receiver.stops
+        step = PlanStep("Resume the receiver", "", kind=StepKind.RESUME)
+        if self._receiver.gaps or stops.active:
+            return replace(step, commands=[self._command("resume")])
+        if stops.brakes:
+            return replace(step, detail="Its stop is lifted, but a brake is not released yet.")
+        is_done = self._incident.has("resume")
+        return replace(step, done=is_done, needed=is_done)
 
-    def _get_copies(self, plan: MovePlan, is_in_vault: bool) -> Iterator[Step]:
+    def _was_taken(self, step: PlanStep, has_copies: bool) -> bool:
+        """Whether a step has left the plan because it was done."""
+        incident, gaps = self._incident, self._receiver.gaps
+        is_repaired = not gaps and bool(incident.gaps_ended_as(GapState.REPAIRED))
+        match step.kind:
+            case StepKind.COPIES:
+                return has_copies or is_repaired
+            case StepKind.RESEND:
+                return (has_copies or is_repaired) and not incident.has("replay")
+            case StepKind.MOVE:
+                return is_repaired and incident.has("recover")
+            case StepKind.APPLY:
+                return is_repaired
+            case StepKind.GIVE_UP:
+                ended = incident.gaps_ended_as(GapState.ACKNOWLEDGED)
+                is_restored = step.title.startswith(_RESTORE) and (is_repaired or bool(gaps))
+                return is_restored or any(gap.id == step.subject for gap in ended)
+        return step.kind is StepKind.CHECKPOINT
+
+    def _steps_on_record(self) -> Iterator[PlanStep]:
+        """How the gaps were repaired, for a checklist that begins only after that."""
+        incident, receiver = self._incident, self._receiver
+        repaired = incident.gaps_ended_as(GapState.REPAIRED)
+        if receiver.gaps or not repaired:
+            return
+        if incident.has("replay", "resend"):
+            yield PlanStep(_COPIES, "", done=True, kind=StepKind.COPIES)
+        elif any(gap.origin and gap.cause is not Cause.SKIPPED for gap in repaired):
+            points = {gap.origin or "": _revision(gap.after) for gap in repaired}
+            yield from self._resend_by_hand(points, is_done=True)
+        if incident.has("recover"):
+            yield PlanStep(_MOVE.format(receiver.settings.group), "", done=True, kind=StepKind.MOVE)
+
+    def _get_copies(self, plan: MovePlan, is_in_vault: bool, is_done: bool) -> Iterator[PlanStep]:
         receiver, moves = self._receiver, plan.moves
         # Moves that only go back need no copies: the topic still holds what was skipped.
         if moves and all(move.to_offset <= receiver.cursor[move.partition] for move in moves):
             return
-        is_done = bool(moves) or plan.has_copies
         points = resend_points(receiver, plan)
         if is_in_vault:
             source = "The vault holds all of it"
@@ -191,9 +244,11 @@ class Planner:
             yield from self._resend_by_hand(points, is_done)
             return
         detail = f"{source}. This command takes every step of the plan that it has the means for."
-        yield Step(_COPIES, detail, [self._command("recover", "--apply", "--resume")], is_done)
+        command = self._command("recover", "--apply", "--resume")
+        yield PlanStep(_COPIES, detail, [command], is_done, kind=StepKind.COPIES)
 
-    def _resend_by_hand(self, points: Mapping[str, int], is_done: bool) -> Iterator[Step]:
+    def _resend_by_hand(self, points: Mapping[str, int], is_done: bool) -> Iterator[PlanStep]:
+        step = partial(PlanStep, done=is_done, kind=StepKind.RESEND)
         # Only one sender's database is configured, and another's may be of another kind.
         is_configured = len(self._ledger.chains) == 1 or all(
             origin in (self._ledger.sender_revisions or ()) for origin in points
@@ -204,34 +259,37 @@ class Planner:
         detail = "Nothing new may come between the copies. Pause all before any sends again."
         if sql:
             detail += f" Run this in the database of each.{dialect.note}"
-        yield Step(
+        yield step(
             f"Pause the {senders} of origin {listed(list(points))}",
             detail + _UNSEEN,
             _statements(sql.pause()) if sql else [],
-            is_done,
+            subject="pause",
         )
         if not sql:
             detail = (
                 f"In order, with their first links and commit times: {describe_resend(points)}."
             )
-            yield Step("Send the changesets again", detail, done=is_done)
+            yield step("Send the changesets again", detail, subject="send")
             return
         detail = (
             "Repeat this query until both values are equal. If it is told to send again in the"
             " middle of a round, it skips the lost changesets, and the receiver does not notice."
         )
-        yield Step(
-            "Wait until its round has ended", detail, _statements([sql.check_idle()]), is_done
+        yield step(
+            "Wait until its round has ended",
+            detail,
+            _statements([sql.check_idle()]),
+            subject="wait",
         )
         for origin, after in points.items():
             what = "everything" if after == NOTHING else f"all after revision {after}"
             detail = f"Run this in its database.{_UNSEEN}"
             title = f"Have origin {origin} send {what} again"
-            yield Step(title, detail, _statements(sql.resend(after)), is_done)
+            yield step(title, detail, _statements(sql.resend(after)), subject=f"send {origin}")
         detail = "Only then does it send the copies."
-        yield Step(f"Unpause the {senders}", detail, _statements(sql.unpause()), is_done)
+        yield step(f"Unpause the {senders}", detail, _statements(sql.unpause()), subject="unpause")
 
-    def _go_to_copies(self, plan: MovePlan) -> Iterator[Step]:
+    def _go_to_copies(self, plan: MovePlan) -> Iterator[PlanStep]:
         stream, receiver, moves = self._ledger.settings, self._receiver, plan.moves
         group, apply = receiver.settings.group, self._command("recover", "--apply")
         gaps = [gap for gap in receiver.gaps if gap.can_be_resent]
@@ -242,25 +300,33 @@ class Planner:
                 reset_offset(stream.bootstrap, group, stream.topic, move.partition, move.to_offset)
                 for move in moves
             ]
-            yield Step(
+            yield PlanStep(
                 f"Move the group {group} to offset {offsets}",
                 "From there it misses nothing of any origin. Kafka moves only a group that has no"
                 f" members. Use either command.{'' if receiver.has_subscribed else _IF_IT_ASSIGNS}",
                 [apply, *by_hand],
+                kind=StepKind.MOVE,
             )
         elif not all(self._ledger.chains[gap.origin or ""].multi_partition for gap in ahead):
-            yield Step(
+            yield PlanStep(
                 _MOVE.format(group),
                 "This finds the offset, once the copies have all arrived. If nothing too new stands"
                 " before them, the gap ends by itself.",
                 [apply],
+                kind=StepKind.MOVE,
             )
         if len(ahead) < len(gaps):
-            yield Step(
+            yield PlanStep(
                 "Let it apply the copies",
                 "It is idempotent, so its offset need not move. The gap ends once it commits them.",
                 [self._command("resume", "--force", "--reason", "applying the copies")],
+                kind=StepKind.APPLY,
             )
+
+
+def _gap_ended(gap: Gap) -> PlanStep:
+    title = f"Gap {gap.id} is {gap.state}"
+    return PlanStep(title, "", done=True, kind=StepKind.GAP_ENDED, subject=gap.id)
 
 
 def _is_named_whole(gap: Gap) -> bool:

@@ -1,5 +1,6 @@
 """Plans and repairs as the routes serve them, and what `recover --apply` posts."""
 
+from enum import StrEnum, auto
 from shlex import join
 from typing import Annotated
 
@@ -13,6 +14,29 @@ from exporter.status.views import Section, Status, StreamView
 MAX_MOVES = 10_000  # One for each partition.
 
 
+class StepKind(StrEnum):
+    STOP = auto()
+    RELOAD = auto()
+    GIVE_UP = auto()  # Acknowledge a gap, or restore the receiver.
+    COPIES = auto()  # From the vault, a hook or an outbox.
+    RESEND = auto()  # By hand.
+    MOVE = auto()
+    APPLY = auto()
+    GAP_ENDED = auto()
+    CHECKPOINT = auto()
+    RESUME = auto()
+
+
+class PlanStep(Step, frozen=True, kw_only=True):
+    kind: StepKind
+    subject: str = ""  # With `kind` it identifies the step, whose title may change.
+    needed: bool = True  # False: it was not seen to be done, and need not be any more.
+
+    @property
+    def key(self) -> tuple[StepKind, str]:
+        return self.kind, self.subject
+
+
 class Recovery(Struct, frozen=True):
     bootstrap: str
     cluster_id: str | None
@@ -20,13 +44,14 @@ class Recovery(Struct, frozen=True):
     topic_id: str | None
     group: str
     gaps: list[str]
-    steps: list[Step]
+    steps: list[Step]  # The needed ones of `checklist`, while any of them is to do.
     moves: list[Move]  # After them, the receiver misses nothing of any origin.
     refusal: str | None  # Why there are no moves.
     deletion_refusal: str | None  # Why deleting the records before them would not do instead.
     watched_groups: list[str] = []  # By any stream on the topic. `deletion_refusal` covers these.
     has_means: bool = False  # The sidecar has a vault or a hook to get the copies with.
     can_resume: bool = False  # It is stopped, and its gaps have been repaired.
+    checklist: list[PlanStep] = []  # Every step of its latest incident, even after the end.
 
 
 class RecoverBody(ReasonBody):

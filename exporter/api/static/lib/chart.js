@@ -1,7 +1,7 @@
 // Small charts of the last minutes. The line breaks where the value was unknown.
 
 import { h, svg } from "./dom.js";
-import { duration, roughly } from "./words.js";
+import { ago, duration, roughly } from "./words.js";
 
 const MIN_SPAN = 60;
 const WIDTH = 1000;
@@ -64,7 +64,8 @@ export function sparkline(history, { name, values, gaps, minTop }) {
   );
 }
 
-export function chart(history, series) {
+export function chart({ history, isStale, now }, series) {
+  const end = history.times.at(-1);
   const { name, values, gaps } = series;
   const peak = known(values).length ? `peak ${roughly(Math.max(...known(values)))}` : "no data";
   return h(
@@ -75,9 +76,9 @@ export function chart(history, series) {
     h(
       "div",
       { class: "axis quiet" },
-      h("span", {}, `${duration(span(history))} ago`),
+      h("span", {}, ago(end - span(history), isStale ? now : end)),
       gaps.includes(true) && h("span", { class: "legend" }, "gap open"),
-      h("span", {}, "now"),
+      h("span", {}, isStale ? ago(end, now) : "now"),
     ),
   );
 }

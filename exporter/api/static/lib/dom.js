@@ -5,6 +5,7 @@ export const svg = (tag, ...rest) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
 
 const HANDLERS = ["onclick", "oninput"];
+const KEPT = ["open", "tabindex"]; // Attributes that the reader's actions add.
 
 const isPresent = (value) => value !== null && value !== undefined && value !== false;
 
@@ -32,8 +33,26 @@ export function patch(parent, children) {
     present.delete(identity);
     return old ? update(old, fresh) : fresh;
   });
-  for (const gone of present.values()) gone.remove();
+  for (const gone of present.values()) remove(gone, parent);
   arrange(parent, wanted);
+}
+
+// Focus passes to the parent, or a keyboard's user would begin again at the top of the page.
+function remove(node, parent) {
+  if (node.contains(document.activeElement)) {
+    parent.tabIndex = -1;
+    parent.focus({ preventScroll: true });
+  }
+  node.remove();
+}
+
+// Makes a change, and scrolls so that the element, if it is in view, stays where it is.
+export function holdStill(element, change) {
+  const before = element?.getBoundingClientRect();
+  change();
+  if (element?.isConnected && before.bottom > 0 && before.top < innerHeight) {
+    scrollBy(0, element.getBoundingClientRect().top - before.top);
+  }
 }
 
 function byIdentity(siblings) {
@@ -50,13 +69,14 @@ function byIdentity(siblings) {
 function update(old, fresh) {
   if (old instanceof Text) return updateText(old, fresh.data);
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !KEPT.includes(name)) old.removeAttribute(name);
   }
   for (const name of fresh.getAttributeNames()) {
     const value = fresh.getAttribute(name);
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   for (const name of HANDLERS) old[name] = fresh[name];
+  if (old instanceof HTMLInputElement && old.value !== fresh.value) old.value = fresh.value;
   patch(old, [...fresh.childNodes]);
   return old;
 }

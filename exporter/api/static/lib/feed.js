@@ -1,24 +1,24 @@
 // Polls the sidecar's API into `model`, and tracks how old the data is.
 
+import { base } from "./address.js";
+
 const INTERVAL_MS = 2000;
 const TIMEOUT_MS = 8000;
 const STALE_AFTER = 10; // Seconds. The sidecar takes a snapshot every second.
-
-// The page's URL without any user and password, because fetch refuses URLs that have them.
-export const base = new URL(".", location.origin + location.pathname).href;
+const NO_HISTORY = { times: [], streams: [] };
 
 export const model = {
   status: null, // The body of /api/v1/status.
   history: null, // Its times end with the present, so that a chart agrees with its row.
   receivers: [], // Of all streams, each with its `key`, `stream` and `history`.
   problem: null,
-  age: 0,
+  now: 0, // By the sidecar's clock. Ages count from it, so they go on while the data is stale.
   isStale: false,
 };
 
 let render;
-let clockOffset = 0; // The sidecar's clock minus the browser's.
-let fetchedHistory;
+let clockOffset; // The sidecar's clock minus the browser's.
+let fetchedHistory = NO_HISTORY;
 let asked = new Set();
 const extras = new Map();
 
@@ -28,12 +28,14 @@ export function follow(onChange) {
   render = onChange;
   document.addEventListener("visibilitychange", redraw);
   redraw();
-  poll();
+  pollStatus();
+  pollHistory();
 }
 
 export function redraw() {
-  model.age = model.status ? seconds() + clockOffset - model.status.at : 0;
-  model.isStale = model.problem !== null || model.age > STALE_AFTER;
+  const age = model.status ? seconds() + clockOffset - model.status.at : 0;
+  model.isStale = model.problem !== null || age > STALE_AFTER;
+  model.now = model.status?.at + (model.isStale ? age : 0);
   asked = new Set();
   render();
   for (const path of extras.keys()) if (!asked.has(path)) extras.delete(path);
@@ -54,7 +56,7 @@ async function read(path) {
   if (entry.isReading) return;
   entry.isReading = true;
   try {
-    Object.assign(entry, { value: await get(path), problem: null });
+    Object.assign(entry, { value: (await get(path)).body, problem: null });
   } catch (error) {
     entry.problem = error.message;
   }
@@ -62,33 +64,38 @@ async function read(path) {
   redraw();
 }
 
-async function poll() {
+async function pollStatus() {
   const watchdog = setInterval(redraw, INTERVAL_MS); // The data ages while an answer is awaited.
   try {
-    const [status, history] = await Promise.all([get("api/v1/status"), latestHistory()]);
-    const times = [...history.times, Math.max(status.at, ...history.times)];
-    const receivers = joined(status, history);
-    Object.assign(model, { status, history: { ...history, times }, receivers, problem: null });
+    const { body, date } = await get("api/v1/status");
+    clockOffset ??= (date || body.at) - seconds(); // Until the history gives the exact time.
+    join(body, fetchedHistory);
+    model.problem = null;
     for (const path of extras.keys()) read(path);
   } catch (error) {
     model.problem = error.message;
   }
   clearInterval(watchdog);
-  setTimeout(poll, INTERVAL_MS);
+  setTimeout(pollStatus, INTERVAL_MS);
   redraw();
 }
 
-async function latestHistory() {
-  const old = fetchedHistory;
-  if (old && Math.abs(seconds() + clockOffset - old.now) < old.step) return old;
-  fetchedHistory = await get("api/v1/history");
-  clockOffset = fetchedHistory.now - seconds();
-  return fetchedHistory;
+// Apart from the status, so that a failure or a delay here costs only the charts.
+async function pollHistory() {
+  try {
+    fetchedHistory = (await get("api/v1/history")).body;
+    clockOffset = fetchedHistory.now - seconds();
+  } catch (error) {
+    fetchedHistory = { ...NO_HISTORY, problem: error.message };
+  }
+  setTimeout(pollHistory, fetchedHistory.step * 1000 || INTERVAL_MS);
+  if (model.status && !model.problem) join(model.status, fetchedHistory);
+  redraw();
 }
 
-function joined(status, history) {
+function join(status, history) {
   const named = (list, name) => list?.find((each) => each.name === name);
-  return status.streams.flatMap((stream) => {
+  const receivers = status.streams.flatMap((stream) => {
     stream.history = named(history.streams, stream.name);
     return stream.receivers.map((receiver) => ({
       ...receiver,
@@ -97,6 +104,8 @@ function joined(status, history) {
       history: named(stream.history?.receivers, receiver.name),
     }));
   });
+  const times = [...history.times, Math.max(status.at, ...history.times)];
+  Object.assign(model, { status, history: { ...history, times }, receivers });
 }
 
 async function get(path) {
@@ -104,6 +113,6 @@ async function get(path) {
     () => Promise.reject(new Error("The sidecar does not answer.")),
   );
   const body = await response.json().catch(() => null);
-  if (response.ok && body) return body;
+  if (response.ok && body) return { body, date: Date.parse(response.headers.get("Date")) / 1000 };
   throw new Error(body?.error ?? `The answer, with status ${response.status}, is not a sidecar's.`);
 }

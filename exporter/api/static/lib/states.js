@@ -1,6 +1,9 @@
 // Each state has a word and a shape. Its colour only repeats them.
 
 import { h, svg } from "./dom.js";
+import { NOTHING } from "./words.js";
+
+export const RECENT = 900; // Seconds for which an incident or a repair is shown after its end.
 
 const RING = "M8 1.5a6.5 6.5 0 1 0 0 13a6.5 6.5 0 1 0 0-13";
 const ICONS = {
@@ -28,6 +31,21 @@ export const STATES = {
 // The state `stopped` means that a stop is on record. It is called so only if that is enforced.
 export const stateOf = ({ state, stop }) =>
   stop && stop.enforcement !== "enforced" ? "told" : state;
+
+// One that checks order halts at an acknowledged gap, until its checkpoint is set past it.
+export function awaitsCheckpoint({ checks_order, accepted, committed_revisions }) {
+  const committed = new Map(Object.entries(committed_revisions));
+  const isAhead = ({ origin, through }) => BigInt(committed.get(origin) ?? NOTHING) < BigInt(through);
+  return checks_order && accepted.some(isAhead);
+}
+
+export const needsRepair = (receiver) =>
+  receiver.gaps.length > 0 || receiver.stop !== null || awaitsCheckpoint(receiver);
+
+// Whether a gap of it has just ended, or someone has just acted on it.
+export const isRecent = ({ name, ended_gaps, stream }, now) =>
+  ended_gaps.some((gap) => now - gap.ended_at < RECENT) ||
+  stream.acts.some((act) => act.receiver === name && now - act.at < RECENT);
 
 export const icon = (shape) =>
   svg(

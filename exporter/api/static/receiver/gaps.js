@@ -9,7 +9,7 @@ const MAX_HORIZONTAL_DIGITS = 8;
 
 const CAUSE_LABELS = { conflict: "used twice", inconsistent: "out of order", deleted: "deleted" };
 
-export function gaps(receiver, { status }) {
+export function gaps(receiver, { now }) {
   const hidden = receiver.gaps.length - MAX_GAPS;
   return [
     receiver.gaps.slice(0, MAX_GAPS).map((gap) =>
@@ -20,7 +20,7 @@ export function gaps(receiver, { status }) {
           "h4",
           {},
           `Gap ${gap.id}`,
-          h("span", { class: "quiet" }, ` opened ${ago(gap.opened_at, status.at)}`),
+          h("span", { class: "quiet" }, ` opened ${ago(gap.opened_at, now)}`),
         ),
         diagram(gap, receiver),
         h("p", {}, `${gap.summary} `, h("strong", {}, gap.repair)),

@@ -31,13 +31,13 @@ export function panel(receiver, model) {
   );
 }
 
-function stopOrDetail({ stop, gaps, detail }, { status }) {
+function stopOrDetail({ stop, gaps, detail }, { now }) {
   if (!stop) return !gaps.length && h("p", { class: "standing" }, detail);
   const isEnforced = stop.enforcement === "enforced";
   return h(
     "p",
     { class: "standing" },
-    `${isEnforced ? "Stopped" : "Told to stop"} by ${stop.who} at ${timestamp(stop.at, status.at)}: `,
+    `${isEnforced ? "Stopped" : "Told to stop"} by ${stop.who} at ${timestamp(stop.at, now)}: `,
     h("q", {}, stop.reason),
     ". ",
     h(isEnforced ? "span" : "strong", {}, ENFORCEMENT[stop.enforcement]),
@@ -49,8 +49,11 @@ const warnings = (receiver) =>
   receiver.warnings.length > 0 &&
   noticeList(receiver.warnings.map((text) => ({ tone: "warn", text })));
 
-const charts = (receiver, { history }) =>
-  [queueSeries(receiver), rateSeries(receiver.stream)].map((series) => chart(history, series));
+function charts(receiver, model) {
+  const { problem } = model.history;
+  if (problem) return h("p", { class: "quiet" }, `The charts cannot be read. ${problem}`);
+  return [queueSeries(receiver), rateSeries(receiver.stream)].map((series) => chart(model, series));
+}
 
 function busiestTables({ operations }) {
   const counts = new Map();
@@ -59,7 +62,7 @@ function busiestTables({ operations }) {
   return busiest.map(([table, count]) => `${table} (${roughly(count)})`).join(", ");
 }
 
-function facts(receiver, { status }) {
+function facts(receiver, { now }) {
   const { stream, members, checkpoint_up, dead_letters: letters, report } = receiver;
   const revisions = new Map(Object.entries(receiver.committed_revisions));
   const hidden = stream.origins.length - MAX_ORIGINS;
@@ -73,13 +76,13 @@ function facts(receiver, { status }) {
       `Origin ${origin}`,
       `committed ${revisions.get(origin) ?? "unknown"}, received ${received}`,
     ]),
-    ...completenessFacts(receiver, status.at),
+    ...completenessFacts(receiver, now),
     ...retentionFacts(receiver),
     hidden > 0 && ["Not shown", counted(hidden, "origin")],
     stream.operations.length > 0 && ["Busiest tables", busiestTables(stream)],
     checkpoint_up !== null && ["Checkpoint", checkpoint_up ? "is being read" : "cannot be read"],
     letters && ["Dead letters", `${letters.held ?? "unknown"} held in ${letters.topic}`],
-    report && ["Last report", ago(report.at, status.at)],
+    report && ["Last report", ago(report.at, now)],
   ];
   return h(
     "dl",

@@ -1,63 +1,58 @@
-// The recovery plan, with commands to copy.
+// The steps of a receiver's latest incident, each ticked once it is done.
 
+import { commandList, withCode } from "../lib/commands.js";
 import { h } from "../lib/dom.js";
-import { base, extra, redraw } from "../lib/feed.js";
-import { icon } from "../lib/states.js";
+import { extra } from "../lib/feed.js";
+import { icon, isRecent, needsRepair } from "../lib/states.js";
 
-const COPIED_MS = 2000;
+const isToDo = ({ done, needed = true }) => needed && !done;
 
-let copied = null;
-
-export function steps({ stream, name, gaps, stop, accepted }) {
-  if (!gaps.length && !stop && !accepted.length) return null;
+export function steps(receiver, { status }) {
+  const { stream, name, ended_gaps, stops_total } = receiver;
+  if (!needsRepair(receiver) && !ended_gaps.length && !stops_total) return null;
   const [streamName, ownName] = [stream.name, name].map(encodeURIComponent);
   const { value, problem } = extra(`api/v1/streams/${streamName}/receivers/${ownName}/recovery`);
-  if (value?.steps.length === 0 || (!value && !gaps.length && !stop)) return null;
-  const next = value?.steps.find((step) => !step.done);
+  const checklist = value?.checklist ?? [];
+  const next = checklist.find(isToDo);
+  const isOver = !next && !needsRepair(receiver);
+  if (!checklist.length && (value || isOver)) return null;
+  // An old incident is folded. One that ends while it is being read stays open.
   return h(
-    "div",
-    { class: "recovery" },
-    h("h4", {}, "What to do"),
+    "details",
+    { class: "recovery", open: (!isOver || isRecent(receiver, status.at)) && "" },
+    h(
+      "summary",
+      { onclick: (event) => isOver || event.preventDefault() },
+      h("h4", {}, isOver ? "What was done in its last incident" : "What to do"),
+    ),
     problem && h("p", {}, h("strong", {}, `The steps cannot be read. ${problem}`)),
-    value && [
-      h("ol", { class: "steps" }, value.steps.map((each) => step(each, each === next))),
+    h("ol", { class: "steps" }, checklist.map((each) => step(each, each === next))),
+    next &&
       h(
         "p",
         { class: "hint quiet" },
-        "The tlsync commands need ",
-        h("code", {}, `TLSYNC_URL=${base.slice(0, -1)}`),
-        " and a token in ",
+        "The tlsync commands need a token in ",
         h("code", {}, "TLSYNC_TOKEN"),
-        ".",
+        ". ",
+        h("a", { href: "docs/runbook.md#tlsyncgap" }, "The runbook on gaps"),
       ),
-    ],
   );
 }
 
-export const step = ({ title, detail, commands, done }, isNext) =>
-  h(
-    "li",
-    { key: title, class: done ? "done" : null, "aria-current": isNext && "step" },
-    done && icon("good"),
-    h("h5", {}, title, (done || isNext) && h("span", { class: "mark" }, done ? " Done" : " Next")),
-    !done && [detail && h("p", {}, detail), commands.map(command)],
-  );
-
-export function command(text) {
-  // navigator.clipboard exists only under HTTPS, and a sidecar often has none.
-  const onclick = (event) => {
-    getSelection().selectAllChildren(event.currentTarget.previousSibling);
-    copied = document.execCommand("copy") ? text : null;
-    redraw();
-    setTimeout(() => {
-      if (copied === text) copied = null;
-      redraw();
-    }, COPIED_MS);
-  };
+// The steps of a repair by the sidecar have no `kind`, and keep their titles.
+export function step(each, isNext) {
+  const { title, detail, commands, done, kind = title, subject } = each;
+  const isDropped = !done && !isToDo(each);
+  const mark = (done && "Done") || (isDropped && "No longer needed") || (isNext && "Next");
   return h(
-    "div",
-    { key: text, class: "command" },
-    h("code", {}, text),
-    h("button", { onclick, "aria-live": "polite" }, copied === text ? "Copied" : "Copy"),
+    "li",
+    {
+      key: `${kind} ${subject}`,
+      class: (done && "done") || (isDropped && "dropped"),
+      "aria-current": isNext && "step",
+    },
+    done && icon("good"),
+    h("h5", {}, title, mark && h("span", { class: "mark" }, ` ${mark}`)),
+    isToDo(each) && [detail && h("p", {}, withCode(detail)), commandList(commands, title)],
   );
 }

@@ -28,7 +28,7 @@ function state({ up, socket, failure }) {
   return { word: "Open", tone: "good" };
 }
 
-function row(stream, { status, isStale }) {
+function row(stream, { now, isStale }) {
   const { position, change_at, quality } = stream.socket;
   return h(
     "li",
@@ -37,7 +37,7 @@ function row(stream, { status, isStale }) {
     h("h3", {}, stream.name, h("span", { class: "quiet" }, quality && ` ${quality}`)),
     cell("Position (hash)", position ?? "–"),
     cell("Reconnects", number(stream.reconnects)),
-    cell("Last change", change_at === null ? "–" : ago(change_at, status.at)),
+    cell("Last change", change_at === null ? "–" : ago(change_at, now)),
     cell("Service", stream.socket.status ?? unknown()),
   );
 }

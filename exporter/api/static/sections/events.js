@@ -26,9 +26,9 @@ const ACTION_LABELS = {
   restart: "Chain begun afresh",
 };
 
-export function events({ status }) {
+export function events({ status, now }) {
   const all = status.streams.flatMap(eventsOf).sort((a, b) => b.at - a.at);
-  const list = (some) => h("ol", {}, some.map((event) => item(event, status.at)));
+  const list = (some) => h("ol", {}, some.map((event) => item(event, now)));
   return h(
     "section",
     { class: "events" },

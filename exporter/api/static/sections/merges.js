@@ -1,5 +1,6 @@
 // Each daily merge: how its last full day stands, the root cause, and the remedy.
 
+import { withCode } from "../lib/commands.js";
 import { h } from "../lib/dom.js";
 import { badge } from "../lib/states.js";
 import { ago, counted, timestamp, number, unknown } from "../lib/words.js";
@@ -22,19 +23,19 @@ const CAUSES = {
 
 const rank = (job) => Object.keys(CAUSES).indexOf(job.latest.cause);
 
-const jobsOf = ({ streams }) => streams.flatMap((s) => s.jobs.map((job) => ({ ...job, stream: s.name })));
+const jobsOf = ({ streams }) => streams.flatMap((stream) => stream.jobs.map((job) => ({ ...job, stream })));
 
 export const failingMerges = (status) =>
   jobsOf(status).filter((job) => job.is_late || CAUSES[job.latest.cause].tone === "bad");
 
-export function merges({ status, isStale }) {
+export function merges({ status, now, isStale }) {
   const jobs = jobsOf(status).sort((a, b) => rank(a) - rank(b));
   if (!jobs.length) return null;
   return h(
     "section",
     { class: "merges" },
     h("header", {}, h("h2", {}, "Daily merges")),
-    h("ul", { class: "card notice-list" }, jobs.map((job) => item(job, status.at, isStale))),
+    h("ul", { class: "card notice-list" }, jobs.map((job) => item(job, now, isStale))),
   );
 }
 
@@ -49,14 +50,11 @@ export function completenessFacts({ completeness }, now) {
   ];
 }
 
-// The sidecar's messages put commands between backticks. Show those as code.
-const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
-
 function item(job, now, isStale) {
   const { cause, summary, remedy, deadline } = job.latest;
   const style = job.is_late ? { ...CAUSES[cause], tone: "bad" } : CAUSES[cause];
   const facts = [
-    `${job.receiver} on ${job.stream}`,
+    `${job.receiver} on ${job.stream.name}`,
     `days in ${job.zone}`,
     !["done", "untracked"].includes(cause) && `due ${timestamp(deadline, now)}`,
     job.calls_left !== null && `DataWorks calls left: ${number(job.calls_left)}`,

@@ -6,13 +6,14 @@ import { timestamp, number } from "../lib/words.js";
 
 const SHOWN = 4;
 
-export function noticesOf({ storage_problem, fault, warnings, streams: all, at }) {
+export function noticesOf({ status, now }) {
+  const { storage_problem, fault, warnings, streams: all } = status;
   const streams = all.filter((stream) => !stream.quiet);
   const failure = (about, text, headline) => ({ tone: "bad", about, text, headline });
   const warning = (about, text) => ({ tone: "warn", about, text });
   const trouble = ({ name, up, sender }) =>
     up && sender?.stalled ? `The sender of ${name} is stuck` : `${name} cannot be read`;
-  const hold = (until) => until && `On hold until ${timestamp(until, at)}: a gap stops no receiver.`;
+  const hold = (until) => until && `On hold until ${timestamp(until, now)}: a gap stops no receiver.`;
   return [
     failure("Sidecar", storage_problem, "The sidecar cannot save its state"),
     failure("Sidecar", fault, "The sidecar has had a fault"),
@@ -38,8 +39,8 @@ export const noticeList = (some) =>
     ),
   );
 
-export function notices({ status }) {
-  const all = noticesOf(status);
+export function notices(model) {
+  const all = noticesOf(model);
   const rest = all.slice(SHOWN);
   if (!all.length) return null;
   return h(

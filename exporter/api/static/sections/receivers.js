@@ -1,70 +1,88 @@
 // A row for each receiver, worst first. A row opens into a panel.
 
+import { address, linkedReceiver, replaceAddress } from "../lib/address.js";
 import { queueSeries, sparkline } from "../lib/chart.js";
-import { h } from "../lib/dom.js";
+import { h, holdStill } from "../lib/dom.js";
 import { redraw } from "../lib/feed.js";
 import { cell, titles } from "../lib/rows.js";
-import { badge, stateOf, STATES } from "../lib/states.js";
+import { awaitsCheckpoint, badge, stateOf, STATES } from "../lib/states.js";
 import { counted, duration, gapRange, number, unknown } from "../lib/words.js";
+import { closeRow, openByItself, openRow } from "../receiver/opening.js";
+import { inPlace, sortAgain, worstFirst } from "../receiver/order.js";
 import { panel } from "../receiver/panel.js";
-
-const FILTER_FROM = 10;
-const RANKS = Object.keys(STATES);
-const NAMES = new Intl.Collator("en", { numeric: true });
-
-const openByUser = new Map(); // By row key: whether the user opened or closed the row.
-let autoOpenedKey; // Only one row opens by itself, as more would hide the others.
-let filter = "";
-
-const needsRepair = (receiver) => receiver.gaps.length > 0 || receiver.stop !== null;
-
-const worstFirst = (a, b) =>
-  !a.gaps.length - !b.gaps.length ||
-  RANKS.indexOf(stateOf(a)) - RANKS.indexOf(stateOf(b)) ||
-  !a.warnings.length - !b.warnings.length ||
-  NAMES.compare(a.key, b.key);
+import { brokenLink } from "./scope.js";
 
 export function receivers(model) {
-  const all = [...model.receivers].sort(worstFirst);
-  if (!all.length) return null;
-  const candidates = all.filter((each) => all.length === 1 || needsRepair(each)).map((r) => r.key);
-  if (!candidates.includes(autoOpenedKey)) autoOpenedKey = candidates[0];
-  const shown = all.filter(matches);
+  if (!model.receivers.length) return null;
+  const { filter } = address();
+  const sorted = worstFirst(model.receivers);
+  const linked = linkedReceiver(sorted);
+  const found = sorted.filter((each) => matches(each, filter));
+  const open = brokenLink(model) ? null : openByItself(linked, found, model);
+  const isInUse = document.querySelector(".receivers .card:is(:hover, :focus-within)") !== null;
+  const rows = inPlace(sorted, isInUse || (open !== null && open === linked));
+  const shown = rows.filter((each) => each === open || matches(each, filter));
   return h(
     "section",
     { class: "receivers" },
-    h("header", {}, h("h2", {}, "Receivers"), (all.length >= FILTER_FROM || filter) && search()),
+    h(
+      "header",
+      {},
+      h("h2", {}, "Receivers"),
+      sortButton(rows.some((each, index) => each !== sorted[index])),
+      (rows.length > 1 || filter !== "") && search(filter, open, model),
+    ),
     h(
       "div",
       { class: "card" },
       titles("State", "Receiver", "Committed revision", "Queue", "Oldest", "Queue, last minutes"),
-      h("ul", {}, shown.map((receiver) => item(receiver, model))),
+      h("ul", {}, shown.map((receiver) => item(receiver, receiver === open, model))),
       !shown.length && h("p", { class: "empty" }, `No receiver matches “${filter}”.`),
     ),
   );
 }
 
-function matches({ key, group, state }) {
-  const text = `${key} ${group} ${state}`.toLowerCase();
-  return filter.toLowerCase().split(/\s+/).every((word) => text.includes(word));
+// Every gap is found by "missing" too, since the row says that of each.
+function matches(receiver, filter) {
+  const { key, group, gaps, stop } = receiver;
+  const text = [
+    key,
+    group,
+    STATES[stateOf(receiver)].word,
+    stop?.enforcement,
+    ...gaps.map(({ id, cause, state }) => `gap missing ${id} ${cause} ${state}`),
+    awaitsCheckpoint(receiver) ? "acknowledged gap" : "",
+  ];
+  const all = text.join(" ").toLowerCase();
+  return filter.toLowerCase().split(/\s+/).every((word) => all.includes(word));
 }
 
-function search() {
-  const label = "Filter by name, stream or state";
-  const oninput = (event) => {
-    filter = event.target.value;
+function search(filter, open, model) {
+  const label = "Filter by name, stream, state or cause";
+  const oninput = ({ target: { value } }) => {
+    if (open && !matches(open, value)) closeRow(model.receivers, replaceAddress);
+    replaceAddress({ filter: value });
     redraw();
   };
-  return h("input", { type: "search", placeholder: label, "aria-label": label, oninput });
+  const attributes = { type: "search", value: filter, placeholder: label, "aria-label": label };
+  return h("input", { ...attributes, oninput });
 }
 
-function item(receiver, model) {
+function sortButton(isOutOfOrder) {
+  const onclick = () => {
+    sortAgain();
+    redraw();
+  };
+  return isOutOfOrder && h("button", { class: "plain", onclick }, "Sort worst first");
+}
+
+function item(receiver, isOpen, model) {
   const { key, name, stream, queue } = receiver;
-  const isOpen = openByUser.get(key) ?? key === autoOpenedKey;
   const onclick = (event) => {
     if (!event.target.closest("button") && !getSelection().isCollapsed) return; // Text selection.
-    openByUser.set(key, !isOpen);
-    redraw();
+    if (isOpen) closeRow(model.receivers);
+    else openRow(receiver);
+    holdStill(event.currentTarget, redraw); // A row above it may close.
   };
   return h(
     "li",
@@ -77,11 +95,12 @@ function item(receiver, model) {
         "h3",
         {},
         h("button", { "aria-expanded": String(isOpen) }, name),
-        h("span", { class: "quiet" }, ` on ${stream.name}`),
+        " ",
+        h("span", { class: "quiet" }, `on ${stream.name}`),
       ),
       cell("Committed", committed(receiver)),
       cell("Queue", depth(queue, stream)),
-      cell("Oldest", oldest(queue, model.status.at)),
+      cell("Oldest", oldest(queue, model.now)),
       sparkline(model.history, queueSeries(receiver)),
       !isOpen && summary(receiver),
     ),
@@ -111,7 +130,7 @@ function oldest(queue, now) {
 function summary({ state, detail, gaps, stop, warnings }) {
   const { word } = STATES[stateOf({ state, stop })];
   const sentences = [
-    gaps.length > 0 && `Missing ${gapRange(gaps[0])}.`,
+    gaps.length > 0 && `Missing ${gapRange(gaps[0])} (${gaps[0].cause}).`,
     gaps.length > 1 && `${counted(gaps.length, "gap")} in all.`,
     stop && `${word} by ${stop.who} (${stop.enforcement}): ${stop.reason}`,
     !gaps.length && !stop && state !== "ok" && detail,

@@ -1,12 +1,11 @@
 // A repair that is running or has just ended, step by step, and a row for each vault.
 
+import { withCode } from "../lib/commands.js";
 import { h } from "../lib/dom.js";
 import { cell, titles } from "../lib/rows.js";
-import { badge } from "../lib/states.js";
+import { badge, RECENT } from "../lib/states.js";
 import { ago, bytes, number, unknown } from "../lib/words.js";
 import { step } from "../receiver/steps.js";
-
-const SHOWN_FOR = 900; // Seconds after a repair has ended.
 
 const OUTCOMES = {
   repaired: { word: "Repaired", tone: "good" },
@@ -15,20 +14,20 @@ const OUTCOMES = {
   failed: { word: "Failed", tone: "bad" },
 };
 
-export function repairs({ status, isStale }) {
+export function repairs({ status, now, isStale }) {
   const isShown = ({ latest, has_failed }) =>
-    latest && (has_failed || status.at - (latest.ended_at ?? status.at) < SHOWN_FOR);
+    latest && (has_failed || status.at - (latest.ended_at ?? status.at) < RECENT);
   const streams = status.streams.filter((stream) => stream.repairs && isShown(stream.repairs));
   if (!streams.length) return null;
   return h(
     "section",
     { class: "repairs" },
     h("header", {}, h("h2", {}, "Repairs")),
-    streams.map((stream) => repair(stream, status, isStale)),
+    streams.map((stream) => repair(stream, now, isStale)),
   );
 }
 
-function repair({ name, repairs: { latest } }, status, isStale) {
+function repair({ name, repairs: { latest } }, now, isStale) {
   const running = { word: latest.needs_person ? "Needs you" : "Running", tone: "warn" };
   const who = latest.automatic ? "by itself" : `by ${latest.who}`;
   const next = latest.outcome === null && latest.steps.findLast((each) => !each.done);
@@ -36,8 +35,8 @@ function repair({ name, repairs: { latest } }, status, isStale) {
     "div",
     { key: name, class: "card repair" },
     badge(OUTCOMES[latest.outcome] ?? running, isStale),
-    h("h3", {}, name, h("span", { class: "quiet" }, ` begun ${who} ${ago(latest.started_at, status.at)}`)),
-    latest.message && h("p", {}, latest.message),
+    h("h3", {}, name, h("span", { class: "quiet" }, ` begun ${who} ${ago(latest.started_at, now)}`)),
+    latest.message && h("p", {}, withCode(latest.message)),
     h("ol", { class: "steps" }, latest.steps.map((each) => step(each, each === next))),
   );
 }

@@ -1,14 +1,14 @@
 // What may lose data that is not lost yet: queues near retention, and the doctor's findings.
 
+import { commandList } from "../lib/commands.js";
 import { h } from "../lib/dom.js";
 import { badge } from "../lib/states.js";
 import { counted, duration, number } from "../lib/words.js";
-import { command } from "../receiver/steps.js";
 
 const MAX_STREAMS = 3; // A finding on more streams gives their count, not their names.
 const MAX_LINES = 30;
 
-export function risks({ status, isStale }) {
+export function risks({ status, now, isStale }) {
   const streams = status.streams.filter((stream) => stream.checkup && !stream.quiet);
   if (!streams.length) return null;
   const [found, unchecked, sound] = ["risk", "not_checked", "sound"].map((v) => groupFindings(streams, v));
@@ -20,7 +20,7 @@ export function risks({ status, isStale }) {
     h(
       "details",
       { key: word },
-      h("summary", {}, `${word} (${number(all.length)})`),
+      h("summary", {}, `${word} (${number(all.flatMap(({ checks }) => [...checks]).length)})`),
       lines(all, tone, word),
     );
   return h(
@@ -30,7 +30,7 @@ export function risks({ status, isStale }) {
     h(
       "div",
       { class: "card" },
-      list(near.map((each) => headroom(each, isStale))),
+      list(near.map((each) => headroom(each, now - status.at, isStale))),
       lines(found, "warn", "Risk"),
       collapsed(unchecked, "unknown", "Not checked"),
       collapsed(sound, "good", "Sound"),
@@ -69,7 +69,7 @@ const nearRetention = (stream, now) =>
     return isNear ? [{ about: `${name} on ${stream.name}`, left }] : [];
   });
 
-const headroom = ({ about, left }, isStale) =>
+const headroom = ({ about, left }, age, isStale) =>
   h(
     "li",
     { key: about },
@@ -78,40 +78,43 @@ const headroom = ({ about, left }, isStale) =>
       "p",
       {},
       h("strong", {}, `${about}: `),
-      `Kafka may delete its oldest queued record ${when(left)}. Raise the topic's retention.`,
+      `Kafka may delete its oldest queued record ${when(left - age)}. Raise the topic's retention.`,
     ),
   );
 
-// Groups equal findings, so that a broker's fault is one line however many streams it affects.
-function groupFindings(streams, verdict) {
+// Groups findings by their reason, which is then one line however many checks and streams have it.
+function groupFindings(streams, wanted) {
   const lines = new Map();
   for (const { name, checkup } of streams) {
-    for (const result of checkup.results.filter((each) => each.verdict === verdict)) {
-      const key = JSON.stringify(result);
-      if (!lines.has(key)) lines.set(key, { ...result, names: [] });
-      lines.get(key).names.push(name);
+    for (const { check, verdict, ...reason } of checkup.results) {
+      if (verdict !== wanted) continue;
+      const key = JSON.stringify(reason);
+      if (!lines.has(key)) lines.set(key, { ...reason, checks: new Set(), names: new Set() });
+      lines.get(key).checks.add(check);
+      lines.get(key).names.add(name);
     }
   }
   return [...lines.values()];
 }
 
-function finding({ check, detail, remedy, commands, names }, mark) {
+function finding({ detail, remedy, commands, ...line }, mark) {
+  const [names, checks] = [[...line.names], [...line.checks].join(", ")];
   const about = names.length > MAX_STREAMS ? counted(names.length, "stream") : names.join(", ");
   return h(
     "li",
-    { key: `${check} ${names[0]}` },
+    { key: `${checks} ${names[0]}` },
     mark,
     h(
       "div",
       { class: "finding" },
-      h("p", {}, h("strong", {}, `${about}: `), detail, " ", h("code", { class: "quiet" }, check)),
+      h("p", {}, h("strong", {}, `${about}: `), detail, " ", h("code", { class: "quiet" }, checks)),
       remedy &&
         h(
           "details",
           {},
           h("summary", {}, "How to fix it"),
           h("p", {}, remedy),
-          commands.map(command),
+          commandList(commands, `${checks} on ${about}`),
         ),
     ),
   );

@@ -21,7 +21,7 @@ export function streams(model) {
   );
 }
 
-function row(stream, { status, history, isStale }) {
+function row(stream, { now, history, isStale }) {
   const rate = stream.up ? (stream.history?.rate.at(-1) ?? null) : null;
   const from = stream.socket ? stream.topic.split("/")[2] : stream.topic; // A URL's host.
   const topic = from !== stream.name && ` from ${from}`;
@@ -35,7 +35,7 @@ function row(stream, { status, history, isStale }) {
     h("h3", {}, stream.name, h("span", { class: "quiet" }, topic)),
     cell("Changesets", number(stream.changesets)),
     cell("Per second", rate === null ? unknown() : roughly(rate)),
-    cell("Newest", stream.received_at === null ? "–" : ago(stream.received_at, status.at)),
+    cell("Newest", stream.received_at === null ? "–" : ago(stream.received_at, now)),
     sparkline(history, rateSeries(stream)),
   );
 }

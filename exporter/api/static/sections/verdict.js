@@ -1,31 +1,40 @@
 // The one line to read first: is anything missing or stuck?
 
 import { h } from "../lib/dom.js";
-import { icon, stateOf, STATES } from "../lib/states.js";
+import { awaitsCheckpoint, icon, stateOf, STATES } from "../lib/states.js";
 import { ago, counted, timestamp, number } from "../lib/words.js";
 import { failingMerges } from "./merges.js";
 import { noticesOf } from "./notices.js";
 
-export function judge({ status, receivers, isStale, problem }) {
+export function judge(model) {
+  const { status, receivers, now, isStale, problem } = model;
   if (!status) {
     return { tone: "unknown", headline: problem ? "No data" : "Loading", more: problem ?? "" };
   }
   if (isStale) {
     const cause = problem ?? "The sidecar has given nothing newer.";
-    const more = `${cause} Below is how things stood at ${timestamp(status.at, status.at)}.`;
+    const more = `${cause} Below is how things stood at ${timestamp(status.at, now)}.`;
     return { tone: "unknown", headline: "This page is out of date", more };
   }
-  const [tone, headline] = finding(status, receivers);
+  const [tone, headline] = finding(model);
   return { tone, headline, more: tally(status, receivers) };
 }
 
+// "crm on orders", "2 receivers on orders" or "3 receivers on 2 streams".
+function who(some, noun = "receiver") {
+  const streams = [...new Set(some.map(({ stream }) => stream.name))];
+  const where = streams.length > 1 ? counted(streams.length, "stream") : streams[0];
+  return `${some.length > 1 ? counted(some.length, noun) : some[0].name} on ${where}`;
+}
+
+const are = (some, noun) => `${who(some, noun)} ${some.length > 1 ? "are" : "is"}`;
+
 // Returns the tone and headline of the most serious finding.
-function finding(status, all) {
+function finding(model) {
+  const { status, receivers: all } = model;
   const receivers = all.filter((each) => !each.quiet || each.stop);
   const inState = (...states) => receivers.filter((each) => states.includes(stateOf(each)));
-  const who = (some) => (some.length > 1 ? counted(some.length, "receiver") : some[0].name);
-  const are = (some) => `${who(some)} ${some.length > 1 ? "are" : "is"}`;
-  const notices = noticesOf(status);
+  const notices = noticesOf(model);
   const failures = notices.filter((notice) => notice.tone === "bad");
   const warned = [...notices, ...receivers.flatMap((each) => each.warnings)];
   const findings = [
@@ -33,8 +42,9 @@ function finding(status, all) {
     ["bad", inState("told"), (some) => `${are(some)} told to stop, and may still be running`],
     ["bad", inState("stopped"), (some) => `${are(some)} stopped`],
     ["bad", inState("absent", "stalled"), (some) => `${are(some)} stuck`],
+    ["bad", receivers.filter(awaitsCheckpoint), (s) => `${are(s)} not past an acknowledged gap`],
     ["bad", failures, (some) => some[0].headline],
-    ["bad", failingMerges(status), (s) => `${s[1] ? `${s.length} jobs are` : are(s)} not merged`],
+    ["bad", failingMerges(status), (some) => `${are(some, "job")} not merged`],
     ["unknown", inState("unknown"), (some) => `Cannot tell for ${who(some)}`],
     ["warn", inState("lagging", "waiting"), (some) => `${are(some)} behind`],
     ["warn", warned, (some) => `No gap found, but ${counted(some.length, "warning")}`],
@@ -65,7 +75,7 @@ export const verdict = ({ tone, headline, more }) =>
     h("div", {}, h("h1", { "aria-live": "polite" }, headline), h("p", {}, more)),
   );
 
-export function freshness({ status, isStale, age }) {
+export function freshness({ status, isStale, now }) {
   if (!status) return "";
-  return isStale ? `Stale: updated ${ago(0, age)}` : `Live, ${timestamp(status.at, status.at)}`;
+  return isStale ? `Stale: updated ${ago(status.at, now)}` : `Live, ${timestamp(now, now)}`;
 }

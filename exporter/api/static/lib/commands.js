@@ -1,0 +1,45 @@
+// Commands to copy. Those of tlsync get the address at which the browser reached the sidecar.
+
+import { base } from "./address.js";
+import { h } from "./dom.js";
+import { redraw } from "./feed.js";
+
+const COPIED_MS = 2000;
+
+let copied = null;
+
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
+
+// The option comes before the names, because a name may follow "--", which ends the options.
+const withUrl = (text) =>
+  text.replace(/^tlsync (job )?[a-z]+/, (verb) => `${verb} --url ${quoted(base.slice(0, -1))}`);
+
+// The sidecar's messages put commands between backticks. Show those as code.
+export const withCode = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", {}, withUrl(part)) : part));
+
+// `purpose` names the buttons for screen readers.
+export const commandList = (texts, purpose) =>
+  texts.map((text, index) =>
+    command(text, `${texts.length > 1 ? `command ${index + 1}` : "the command"} for: ${purpose}`),
+  );
+
+function command(text, name) {
+  // navigator.clipboard exists only under HTTPS, and a sidecar often has none.
+  const onclick = (event) => {
+    getSelection().selectAllChildren(event.currentTarget.previousSibling);
+    copied = document.execCommand("copy") ? text : null;
+    redraw();
+    setTimeout(() => {
+      if (copied === text) copied = null;
+      redraw();
+    }, COPIED_MS);
+  };
+  const word = copied === text ? "Copied" : "Copy";
+  return h(
+    "div",
+    { key: text, class: "command" },
+    h("code", {}, withUrl(text)),
+    h("button", { onclick, "aria-label": `${word} ${name}`, "aria-live": "polite" }, word),
+  );
+}
