@@ -15,7 +15,7 @@ settings.register_profile("repeatable", derandomize=True, deadline=None)
 settings.load_profile("repeatable")
 
 INTEGRATION = Path(__file__).parent / "integration"
-SERVER_FIXTURES = {"kafka", "secure_kafka", "postgres", "helm", "compose"}
+SERVER_FIXTURES = {"kafka", "secure_kafka", "postgres", "helm", "compose", "browser"}
 SERVER_PROGRAMS = {
     *("java", "javac", "initdb", "postgres"),
     *("prometheus", "promtool", "prometheus-alertmanager", "alertmanager", "amtool"),
@@ -64,6 +64,14 @@ def postgres():
         yield postgres
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from tests.support.browser import chromium
+
+    with chromium() as browser:
+        yield browser
+
+
 @pytest.fixture(params=["file", pytest.param("postgres", marks=pytest.mark.server)])
 def state(request, tmp_path):
     """Each place for a state in turn, empty."""
@@ -75,11 +83,7 @@ def state(request, tmp_path):
 
 
 def needs_server(item):
-    return (
-        INTEGRATION in item.path.parents
-        or not SERVER_FIXTURES.isdisjoint(item.fixturenames)
-        or hasattr(item.module, "sync_playwright")
-    )
+    return INTEGRATION in item.path.parents or not SERVER_FIXTURES.isdisjoint(item.fixturenames)
 
 
 def skip_at_server_program(event, arguments):

@@ -20,6 +20,7 @@ from exporter.workers import Snapshot
 from tests.support.status import status_of
 from tests.support.world import RaisingFailures, World, receiver
 
+MARKUP = """<img src=x onerror="document.title='run'"></b>&amp; a/b?#%"""
 PREFIX = "/behind/a/proxy"
 # The settings of the features that apply to every Kafka stream.
 FEATURES = {
@@ -28,6 +29,18 @@ FEATURES = {
     "watermarks": WatermarkSettings(),
     "repair": RepairSettings(),
 }
+
+
+def lose(world, base=0):
+    """Revision 9 never arrives."""
+    world.send_chain([base + 5, base + 7])
+    world.send_chain([base + 12, base + 13], previous=base + 9)
+    world.settle()
+
+
+def show(page, monitor, query="", **changes):
+    monitor.publish(**changes)
+    return page.goto(monitor.url + query)
 
 
 class Monitor:

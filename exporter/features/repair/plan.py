@@ -46,7 +46,6 @@ _SENDER_KEEPS_NOTHING = (
     " A vault or an outbox would hold them."
 )
 _UNSEEN = " The sidecar cannot see this step, and ticks it once the copies have arrived."
-_RESTORE = "Restore the receiver"
 _COPIES, _MOVE = "Get copies of what was lost", "Move the group {} to the copies"
 
 
@@ -114,7 +113,7 @@ class Planner:
                 detail + self._format.skip_gap_warning,
                 [sql] if sql else [],
                 kind=StepKind.CHECKPOINT,
-                subject=f"{name} {loss.after}",
+                subject=f"{name} {loss.through}",
             )
 
     def _command(self, verb: str, *options: str) -> str:
@@ -123,7 +122,7 @@ class Planner:
 
     def _give_up(self, gap: Gap) -> list[PlanStep]:
         ack = self._command("ack", "--gap", gap.id, "--reason", PLACEHOLDER_REASON)
-        step = partial(PlanStep, commands=[ack], kind=StepKind.GIVE_UP, subject=gap.id)
+        step = partial(PlanStep, commands=[ack], kind=StepKind.ACKNOWLEDGE, subject=gap.id)
         if gap.origin is None:
             detail = "The sidecar cannot see that the data is whole again."
             return [self._reload(gap), step(f"Acknowledge gap {gap.id}", detail)]
@@ -139,7 +138,11 @@ class Planner:
             detail += (
                 " The sidecar sees a restore only once this receiver's checkpoint is configured."
             )
-        return [step(f"{_RESTORE}, or acknowledge gap {gap.id}", detail)]
+        return [
+            step(
+                f"Restore the receiver, or acknowledge gap {gap.id}", detail, kind=StepKind.RESTORE
+            )
+        ]
 
     def _reload(self, gap: Gap) -> PlanStep:
         lost, reload, detail = gap.lost, self._settings.reload, ""
@@ -208,11 +211,17 @@ class Planner:
                 return is_repaired and incident.has("recover")
             case StepKind.APPLY:
                 return is_repaired
-            case StepKind.GIVE_UP:
-                ended = incident.gaps_ended_as(GapState.ACKNOWLEDGED)
-                is_restored = step.title.startswith(_RESTORE) and (is_repaired or bool(gaps))
-                return is_restored or any(gap.id == step.subject for gap in ended)
-        return step.kind is StepKind.CHECKPOINT
+            case StepKind.ACKNOWLEDGE:
+                return step.subject in [g.id for g in incident.gaps_ended_as(GapState.ACKNOWLEDGED)]
+            case StepKind.RESTORE:
+                return step.subject not in [
+                    g.id for g in incident.gaps_ended_as(GapState.WITHDRAWN)
+                ]
+            case StepKind.CHECKPOINT:
+                name, _, through = step.subject.rpartition(" ")
+                origin = self._receiver.origins.get(name)
+                return origin is not None and _revision(origin.applied_revision) >= int(through)
+        return False
 
     def _steps_on_record(self) -> Iterator[PlanStep]:
         """How the gaps were repaired, for a checklist that begins only after that."""

@@ -17,7 +17,8 @@ MAX_MOVES = 10_000  # One for each partition.
 class StepKind(StrEnum):
     STOP = auto()
     RELOAD = auto()
-    GIVE_UP = auto()  # Acknowledge a gap, or restore the receiver.
+    ACKNOWLEDGE = auto()
+    RESTORE = auto()  # Or acknowledge.
     COPIES = auto()  # From the vault, a hook or an outbox.
     RESEND = auto()  # By hand.
     MOVE = auto()

@@ -33,10 +33,12 @@ export const stateOf = ({ state, stop }) =>
   stop && stop.enforcement !== "enforced" ? "told" : state;
 
 // One that checks order halts at an acknowledged gap, until its checkpoint is set past it.
-export function awaitsCheckpoint({ checks_order, accepted, committed_revisions }) {
+export function awaitsCheckpoint({ checks_order, accepted, committed_revisions, stream }) {
   const committed = new Map(Object.entries(committed_revisions));
-  const isAhead = ({ origin, through }) => BigInt(committed.get(origin) ?? NOTHING) < BigInt(through);
-  return checks_order && accepted.some(isAhead);
+  const isHalt = ({ origin, through }) =>
+    BigInt(committed.get(origin) ?? NOTHING) < BigInt(through) &&
+    !stream.origins.some((each) => each.origin === origin && each.legacy);
+  return checks_order && accepted.some(isHalt);
 }
 
 export const needsRepair = (receiver) =>

@@ -42,10 +42,10 @@ function finding(model) {
     ["bad", inState("told"), (some) => `${are(some)} told to stop, and may still be running`],
     ["bad", inState("stopped"), (some) => `${are(some)} stopped`],
     ["bad", inState("absent", "stalled"), (some) => `${are(some)} stuck`],
-    ["bad", receivers.filter(awaitsCheckpoint), (s) => `${are(s)} not past an acknowledged gap`],
     ["bad", failures, (some) => some[0].headline],
     ["bad", failingMerges(status), (some) => `${are(some, "job")} not merged`],
     ["unknown", inState("unknown"), (some) => `Cannot tell for ${who(some)}`],
+    ["warn", receivers.filter(awaitsCheckpoint), (s) => `${are(s)} not past an acknowledged gap`],
     ["warn", inState("lagging", "waiting"), (some) => `${are(some)} behind`],
     ["warn", warned, (some) => `No gap found, but ${counted(some.length, "warning")}`],
   ];

@@ -5,7 +5,12 @@ import pytest
 from exporter.features.repair.plan import PlanRecovery
 from exporter.features.repair.settings import RepairSettings
 from exporter.formats.dialects import Dialect
-from exporter.model.commands import Acknowledge, AnnounceMoves, Move, Stop
+from exporter.model.commands import (
+    Acknowledge,
+    AnnounceMoves,
+    Move,
+    Stop,
+)
 from tests.support.instances import Consumer, Instance, run
 from tests.support.world import World, receiver
 
