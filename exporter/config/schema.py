@@ -33,6 +33,7 @@ from exporter.config.values import (
     AnyCase,
     Duration,
     DurationOrZero,
+    ExternalUrl,
     FormatName,
     Listen,
     Name,
@@ -315,6 +316,7 @@ class Config(Section):
     web_config: Path | None = None
     state: StateLocation = Path("tlsync.db")
     advertise: Listen | None = None  # Where the other replicas reach this one.
+    external_url: ExternalUrl | None = None  # Where people reach it.
     tokens: Annotated[list[TokenConfig], Distinct] = Field(default=[])
     poll_interval: Annotated[Duration, Field(ge=0.05)] = 1
     stale_after: Duration = 30
@@ -351,7 +353,19 @@ class Config(Section):
                 )
         return self
 
-    def pace_of(self, stream: StreamConfig) -> tuple[float, float]:
+    @property
+    def stops_without_resume(self) -> list[str]:
+        """What can stop a receiver, if no token in the file may resume it."""
+        if any("operate" in token.may for token in self.tokens):
+            return []
+        stoppers = [f"the token {token.name}" for token in self.tokens if "stop" in token.may]
+        if any(receiver.stop_on_gap for stream in self.streams for receiver in stream.receivers):
+            stoppers.append("stop_on_gap")
+        if any(stream.repair.automatic for stream in self.streams):
+            stoppers.append("an automatic repair that fails")
+        return stoppers
+
+    def intervals_of(self, stream: StreamConfig) -> tuple[float, float]:
         """Its poll_interval and stale_after. By default, a discovered stream's are longer."""
         if not stream.discovered or "poll_interval" in self.model_fields_set:
             return self.poll_interval, self.stale_after

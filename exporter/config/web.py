@@ -11,6 +11,8 @@ from exporter.config.document import ConfigError, read, validate
 from exporter.config.secrets import is_absent
 from exporter.config.values import Section
 
+BCRYPT_BYTES = 72  # bcrypt uses only this much of a password.
+
 _BCRYPT = re.compile(
     r"\$2[aby]\$(0[4-9]|[12][0-9]|3[01])\$[./A-Za-z0-9]{21}[.Oeu][./A-Za-z0-9]{31}"
 )
@@ -95,6 +97,23 @@ def load_web_config(path: Path | None) -> WebConfig:
     except ValueError as error:
         raise ConfigError(f"{document.place((_TLS,))}: {error}") from None
     return web.model_copy(update={_TLS: tls})
+
+
+def client_context(
+    authority: Path | None, certificate: Path | None, key: Path | None
+) -> ssl.SSLContext:
+    """By default it trusts the system's authorities, and finds the key with the certificate.
+
+    Raises ValueError.
+    """
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if authority:
+        load_authority(context, authority)
+    else:
+        context.load_default_certs()
+    if certificate:
+        load_identity(context, certificate, key or certificate)
+    return context
 
 
 def load_identity(context: ssl.SSLContext, certificate: Path, key: Path) -> None:

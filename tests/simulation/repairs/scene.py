@@ -10,7 +10,7 @@ from random import Random
 from typing import NamedTuple
 
 from exporter.features.repair.procedure import Procedure
-from exporter.features.repair.progress import Progress
+from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.settings import RepairSettings
 from exporter.features.repair.state import ReadRepair, RepairRequest, StartRepair
 from exporter.features.repair.views import REPAIRS
@@ -23,7 +23,7 @@ from exporter.model.commands import CommandRefused, RecordBrakeResult
 from exporter.model.lease import Lease
 from exporter.status.views import Status
 from exporter.workers import Snapshot, StreamClient
-from tests.simulation.repairs.clients import MemoryLog, MemoryMeans
+from tests.simulation.repairs.clients import MemoryLog, MemoryResources
 from tests.simulation.repairs.consumers import Consumer, Ordered, Upserting
 from tests.support.world import World
 from tlsync import HeadersFormat
@@ -62,7 +62,7 @@ class Scene:
         self.vault = VaultSettings(
             InFile(folder / f"{seed}.db"), 1 << 30, keep=random.choice([0, 60])
         )
-        self.means = MemoryMeans(self, "headers" if self.is_chained else "raw", hooks)
+        self.resources = MemoryResources(self, "headers" if self.is_chained else "raw", hooks)
         repair = RepairSettings(
             {}, True, True, "resend" in hooks, self.is_automatic, random.random() < 0.3
         )
@@ -276,8 +276,8 @@ class Scene:
         while (run := self.world.execute(ReadRepair())) and run.outcome is None:
             self._waits = 0
             try:
-                progress = Progress(self._client, run)
-                Procedure(progress, self.means).run()
+                progress = RepairProgress(self._client, run)
+                Procedure(progress, self.resources).run()
             except Killed:
                 self.counts["kills"] += 1
                 self._store.close()
