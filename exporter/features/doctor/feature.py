@@ -80,7 +80,7 @@ _METRICS = (
     of_receiver(
         "catch_up_seconds",
         "Until the queue is empty, at the pace of the last 5 minutes."
-        " +Inf while it does not shrink.",
+        " 0 while the receiver keeps up, and +Inf while a longer queue does not shrink.",
         lambda r: OUTLOOK.of(r).catch_up,
     ),
 )

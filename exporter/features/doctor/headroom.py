@@ -19,6 +19,8 @@ from exporter.status.views import QueueView
 
 STEP = 5.0  # Seconds between samples.
 WINDOW = 300.0
+RECENT_SAMPLES = 3  # A receiver keeps up while its queue holds no more than came during these.
+SMALL_QUEUE = 10  # Records. A longer queue must also be no more than it committed meanwhile.
 MIN_RATE_SPAN = 60.0  # Over a shorter time, a single message would look like a high rate.
 DELAY_KEPT = 7 * 86400
 # What a record takes on disk beside its value, in a batch of its own and with TL-Sync's header.
@@ -38,12 +40,20 @@ class _Sample(Struct, frozen=True, gc=False):
     ends: Offsets
 
 
+class _Totals(Struct, frozen=True, gc=False):
+    """Offsets, summed over the partitions."""
+
+    written: int
+    committed: int
+
+
 class DrainRate:
     """How one receiver's queue has moved since it was last empty, for `WINDOW` at most."""
 
     def __init__(self, journal: JournalReader, worst: Delay) -> None:
         self._journal, self._worst = journal, worst
         self._samples: deque[_Sample] = deque(maxlen=int(WINDOW / STEP))
+        self._recent: deque[_Totals] = deque(maxlen=RECENT_SAMPLES)
         self._sampled_at = 0.0
 
     def sample(self, receiver: ReceiverSnapshot, now: Instant) -> None:
@@ -53,7 +63,10 @@ class DrainRate:
             return
         if not queue.depth or at - self._sampled_at > WINDOW:
             self._samples.clear()
+        if at - self._sampled_at > WINDOW:
+            self._recent.clear()
         self._sampled_at = at
+        self._recent.append(self._totals(receiver))
         if queue.depth:
             logs = self._journal.logs if queue.bytes is not None else {}
             self._samples.append(_Sample(at, queue.depth, {p: logs[p].end for p in logs}))
@@ -80,8 +93,23 @@ class DrainRate:
         if retention and retention.bytes is not None and queue.bytes is not None:
             each = (self._by_size(*start, retention.bytes, now) for start in starts)
             by_size = min((seconds for seconds in each if seconds is not None), default=None)
-        catch_up = math.inf if receiver.stops.active else self._catch_up(queue.depth, now.monotonic)
-        return Outlook(by_time, by_size, catch_up)
+        if receiver.stops.active:
+            return Outlook(by_time, by_size, math.inf)
+        if self._keeps_up(receiver, queue.depth):
+            return Outlook(by_time, by_size, 0)
+        return Outlook(by_time, by_size, self._catch_up(queue.depth, now.monotonic))
+
+    def _totals(self, receiver: ReceiverSnapshot) -> _Totals:
+        written = sum(log.end for log in self._journal.logs.values())
+        return _Totals(written, sum(receiver.commits.values()))
+
+    def _keeps_up(self, receiver: ReceiverSnapshot, depth: int) -> bool:
+        """On a busy topic, the queue of a healthy receiver is never empty and does not shrink."""
+        if not self._recent or receiver.stalled_partitions:
+            return False
+        then, now = self._recent[0], self._totals(receiver)
+        arrived, committed = now.written - then.written, now.committed - then.committed
+        return depth <= min(arrived, max(committed, SMALL_QUEUE))
 
     def _by_size(self, partition: int, start: int, limit: int, now: Instant) -> float | None:
         """Counts in records of the mean size, since the tail may not have read them all."""

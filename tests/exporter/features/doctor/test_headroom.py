@@ -166,3 +166,37 @@ def test_the_worst_delay_outlives_a_restart_but_not_a_week():
     assert worst_delay(world) == pytest.approx(600, abs=10)
     world.wait(DELAY_KEPT, every=86400)
     assert worst_delay(world) == 0
+
+
+def catch_up_times(world, arriving, committing, seconds, trailing=0):
+    """The figure after each second, with so many records a second."""
+    times, start = [], world.kafka.groups["crm"].commits[0]
+    for second in range(1, seconds + 1):
+        world.commit(max(start, start + committing * (second - 1) - trailing * (second % 3)))
+        send(world, arriving)
+        world.wait(1)
+        times.append(outlook(world).catch_up)
+    return times
+
+
+@pytest.mark.parametrize("rate", [2, 100])
+def test_a_receiver_that_keeps_up_is_caught_up_though_its_queue_is_never_empty(rate):
+    times = catch_up_times(world_with(), rate, rate, seconds=60, trailing=rate)
+    assert set(times[6:]) == {0}
+
+
+def test_a_record_that_has_just_arrived_is_no_backlog_until_it_stays():
+    world = world_with()
+    world.wait(60)
+    send(world, 1)
+    assert outlook(world).catch_up == 0
+    world.wait(25, every=1)
+    assert outlook(world).catch_up == math.inf
+
+
+@pytest.mark.parametrize(("committing", "seconds"), [(0, 20), (5, 30), (9, 140)])
+def test_a_queue_that_grows_shows(committing, seconds):
+    world = world_with()
+    catch_up_times(world, 10, 10, seconds=30)
+    times = catch_up_times(world, 10, committing, seconds + 20)
+    assert set(times[seconds:]) == {math.inf}
