@@ -20,6 +20,7 @@ from tlsync.toplogic.header import read_header
 TOPIC = "DATA_CHANGE"
 GROUP = "kb-consumer-group-1"
 PARTITION = 0  # The broker always creates four partitions, but a chain belongs on one.
+BROKERS = 3  # Each partition then has three replicas, so the doctor finds no risk there.
 ORIGIN = "4711"
 RETRY_CHANCE = 0.02
 MAX_HISTORY = 5_000  # More changesets than are sent while a loss is being repaired.
@@ -36,8 +37,8 @@ class DemoBroker:
     """
 
     def __init__(self) -> None:
-        self._producer = Producer({"test.mock.num.brokers": 1, "linger.ms": 0, **_QUIET})
-        (broker,) = self._producer.list_topics(TOPIC, timeout=30).brokers.values()
+        self._producer = Producer({"test.mock.num.brokers": BROKERS, "linger.ms": 0, **_QUIET})
+        broker, *_ = self._producer.list_topics(TOPIC, timeout=30).brokers.values()
         self.address = f"{broker.host}:{broker.port}"
 
     def send(self, value: bytes) -> None:

@@ -16,6 +16,16 @@ from tests.support.web import request
 
 HEALING = ["FLOWING", "DOWN", "DELETED", "HEALED", "EQUAL"]
 RESENDING = ["FLOWING", "LOST", "GAP", "STOPPED", "RESENT", "RESUMED", "EQUAL"]
+CHECKS = ["replication", "partitions", "versions"]  # The embedded broker shows no settings.
+
+
+def first_stream(url):
+    return request(f"{url}/api/v1/status").json()["streams"][0]
+
+
+def checks_made(url):
+    results = first_stream(url)["checkup"]["results"]
+    return {each["check"]: each["verdict"] for each in results if each["verdict"] != "not_checked"}
 
 
 def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
@@ -36,6 +46,8 @@ def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
     ]
     assert re.search(rf"commits revisions \d+ and {gaps[1]['through']},", demo.log)
     assert 'table="OrderLine"' in request(f"{url}/metrics").text
+    wait_for(lambda: first_stream(url)["receivers"][0]["completeness"]["watermark"])
+    wait_for(lambda: checks_made(url), equals=dict.fromkeys(CHECKS, "sound"))
     assert list(temporary.iterdir())
     assert demo.stop() == 0
     assert not list(temporary.iterdir())

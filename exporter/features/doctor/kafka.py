@@ -73,7 +73,7 @@ def read_setup(
         return connection.problem(error.args[0])
     connection.clear_error()
     if metadata.controller_id not in metadata.brokers:  # Describing waits for a controller.
-        return unknown_setup(names, Problem("This cluster does not describe itself."))
+        return _setup_from_metadata(admin, names, metadata.brokers)
 
     described = admin.describe_topics(
         TopicCollection(list(names)), include_authorized_operations=True, request_timeout=TIMEOUT
@@ -103,6 +103,25 @@ def read_setup(
     acls = {name: _missing_acls(topic) for name, topic in topics.items()}
     setups = {n: TopicSetup(replicas[n], settings[n], acls[n], inflow(n)) for n in names}
     return ClusterSetup(setups, dict(sorted(brokers.items())))
+
+
+def _setup_from_metadata(
+    admin: AdminClient, names: Collection[str], brokers: Collection[int]
+) -> ClusterSetup:
+    """Any broker names a topic's replicas, even in a cluster that has no controller."""
+    hidden = Problem("The cluster names no controller, so its settings and ACLs cannot be read.")
+
+    def replicas(name: str) -> dict[int, list[int]] | Problem:
+        try:
+            topic = admin.list_topics(name, timeout=TIMEOUT).topics[name]
+        except KafkaException as error:
+            return _problem(error.args[0])
+        if topic.error:
+            return _problem(topic.error)
+        return {partition: each.replicas for partition, each in topic.partitions.items()}
+
+    topics = {name: TopicSetup(replicas(name), hidden, hidden, hidden) for name in names}
+    return ClusterSetup(topics, dict.fromkeys(sorted(brokers), hidden))
 
 
 def _get_configs(admin: AdminClient, kind: ResourceType, names: Collection[str]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from exporter.core.snapshot import ChainSnapshot, LedgerSnapshot, ReceiverSnapsh
 from exporter.features.watermarks.holdbacks import MAX_SKEW, BlindSpots, LateEvents
 from exporter.features.watermarks.idle import IdleEvidence
 from exporter.features.watermarks.reports import SentThrough
+from exporter.formats import FORMATS
 from exporter.model.clock import Instant
 from exporter.model.records import Record
 from tlsync import NOTHING
@@ -136,12 +137,15 @@ class Watermark(Struct):
 
 def _partitions_and_chains(ledger: LedgerSnapshot) -> Iterator[tuple[int, ChainSnapshot | None]]:
     """An origin counts on every partition, unless its links show that it keeps to one."""
-    for partition in ledger.logs:
+    has_one_key = FORMATS[ledger.settings.format].has_one_key
+    for partition, log in ledger.logs.items():
         chains: list[ChainSnapshot | None] = [
             chain
             for chain in ledger.chains.values()
             if chain.multi_partition or chain.legacy or chain.partition in (None, partition)
         ]
+        if has_one_key and ledger.chains and not chains and not log.high_watermark:
+            continue  # The one key sends every record to another partition.
         yield from ((partition, chain) for chain in chains or [None])
 
 

@@ -223,6 +223,17 @@ def chain(world, *links, origin="1"):
         world.send(revision, previous, origin, committed_at=T0 + revision)
 
 
+@pytest.mark.parametrize(("format", "expected"), [("tlsync", 7), ("headers", None)])
+def test_an_unused_partition_holds_nothing_back_where_all_records_have_one_key(format, expected):
+    world = World(partitions=4, format=format, features=features())
+    assert before(world) is None
+    chain(world, (5, -1), (7, 5))
+    commit_all(world)
+    assert before(world) == expected
+    world.send_unreadable(partition=2)
+    assert before(world) is None
+
+
 def test_it_is_the_least_over_origins_and_a_silent_one_can_be_assumed_idle():
     world = World(features=features(idle_after=60))
     chain(world, (5, -1), origin="quiet")
