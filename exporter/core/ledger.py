@@ -11,6 +11,7 @@ from typing import Any, assert_never
 from msgspec.structs import replace
 
 from exporter.core.control.deleted_groups import dismiss_gaps, is_deleted
+from exporter.core.control.external_moves import record_external_move
 from exporter.core.control.stops import AuditEntry
 from exporter.core.gaps import evaluation
 from exporter.core.gaps.handed_over import record_if_missed
@@ -371,7 +372,8 @@ class Ledger:
             if not self._settings.tailed:
                 record_queue_heads(receiver, group, poll)
             last_read_at = receiver.progress.commits_read_at  # A new commit may be just that old.
-            if record_commits(receiver, group, poll, partitions):
+            was_moved = record_external_move(self._control, receiver, poll, partitions)
+            if record_commits(receiver, group, poll, partitions) and not was_moved:
                 stops = self._control.stops[name]
                 stops.record_overrun_if_stopped(last_read_at, receiver.settings.grace)
             record_deletion(receiver, starts, poll.began)

@@ -10,7 +10,9 @@ from exporter.model.gaps import LostRange
 Result = TypeVar("Result")
 
 PLACEHOLDER_REASON = "WHY"  # Stands in printed commands, for the person to replace.
-LATE_REPLAY = "late replay"  # An action in the audit log: a leader lost its lease in mid-write.
+# Actions in the audit log that no command names.
+LATE_REPLAY = "late replay"  # A leader lost its lease in mid-write.
+EXTERNAL_MOVE = "offset moved"  # With another tool than tlsync, so by whom is not known.
 
 
 class Command(Struct, Generic[Result], frozen=True):

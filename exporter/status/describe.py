@@ -18,7 +18,8 @@ from exporter.model.settings import (
     StreamSettings,
 )
 from exporter.status import states, views, wording
-from exporter.status.views import GapView, QueueView, ReceiverView, StreamView
+from exporter.status.acknowledged import next_acknowledged_gap
+from exporter.status.views import GapView, QueueView, ReceiverView, State, StreamView
 from tlsync import NOTHING
 from tlsync.report import Accepted
 
@@ -26,6 +27,7 @@ MAX_BLIND_SPOT_WARNINGS = 3
 
 _T = TypeVar("_T")
 
+_UNBLOCKED = (State.OK, State.LAGGING, State.WAITING)
 _UNKNOWN_QUEUE = QueueView(None, None, None, exact=False)
 
 
@@ -160,7 +162,7 @@ def _receiver(ledger: LedgerSnapshot, receiver: ReceiverSnapshot, now: Instant) 
         group=settings.group,
         state=state,
         detail=detail,
-        warnings=_receiver_warnings(ledger, receiver),
+        warnings=_receiver_warnings(ledger, receiver, state),
         checks_order=receiver.checks_order,
         quiet=settings.quiet,
         members=receiver.members if are_commits_known else None,
@@ -259,7 +261,9 @@ def _lost(lost: LostContents) -> views.LostView:
     )
 
 
-def _receiver_warnings(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> list[str]:
+def _receiver_warnings(
+    ledger: LedgerSnapshot, receiver: ReceiverSnapshot, state: State
+) -> list[str]:
     settings, stops = receiver.settings, receiver.stops
     unready = _by_name(settings, stops.unready)
     brakes = {name: f"The brake {name} would fail: {why}." for name, why in unready.items()}
@@ -271,6 +275,9 @@ def _receiver_warnings(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> li
     }
     spots = list(dict.fromkeys(map(wording.blind_spot_summary, receiver.blind_spots)))
     warnings = [*brakes.values(), *spots[:MAX_BLIND_SPOT_WARNINGS]]
+    gap = next_acknowledged_gap(ledger, receiver)
+    if gap and state in _UNBLOCKED and not receiver.reports.is_guarded:
+        warnings.append(gap.advice)
     commits = ((ledger.logs.get(p), commit) for p, commit in receiver.commits.items())
     if any(log and log.end < commit <= log.high_watermark for log, commit in commits):
         warnings.append(

@@ -9,6 +9,7 @@ from exporter.model.clock import Instant
 from exporter.model.events import Membership
 from exporter.model.settings import KAFKA
 from exporter.status import wording
+from exporter.status.acknowledged import AcknowledgedGap, next_acknowledged_gap
 from exporter.status.views import GapView, QueueView, State, StopView
 from exporter.status.wording import counted, duration, moment
 
@@ -84,19 +85,19 @@ def receiver_state(
     if not unknown and (leaderless := ledger.leaderless):
         unknown = f"Partition {leaderless[0]} has no leader, so its queue is not known."
 
-    may_sleep = receiver.moved_at <= receiver.unblocked_at or receiver.members == 0
-    sleep_left = receiver.unblocked_at + receiver.settings.max_retry_delay - now.monotonic
-    is_blocked = unknown or _is_halted(receiver)
-    if queue.depth and may_sleep and sleep_left > 0 and not is_blocked:
-        return State.WAITING, (
-            "Nothing blocks it any more, but it may sleep between retries"
-            f" for up to {duration(sleep_left)} more."
-        )
+    acknowledged = next_acknowledged_gap(ledger, receiver)
+    if queue.depth and not unknown:
+        if acknowledged and acknowledged.is_halted:
+            return State.STALLED, acknowledged.advice
+        if state := _maybe_asleep(receiver, acknowledged, now):
+            return state
     # A group that was absent may have appeared as a share group, whose commits cannot be read.
     if receiver.stalled_partitions and (receiver.has_committed or not receiver.group_problem):
         return _stalled_or_absent(ledger, receiver, membership_of(ledger, receiver, now))
     if unknown := unknown or _why_unknown(ledger, receiver, queue, now):
         return State.UNKNOWN, unknown
+    if queue.depth and acknowledged and acknowledged.is_reached:
+        return State.UNKNOWN, acknowledged.advice
 
     queued = counted(queue.depth or 0, "record")
     queued = queued if queue.exact else f"up to {queued}"
@@ -108,16 +109,30 @@ def receiver_state(
     return State.OK, f"{queued.capitalize()} queued." if queue.depth else "Up to date."
 
 
+def _maybe_asleep(
+    receiver: ReceiverSnapshot, acknowledged: AcknowledgedGap | None, now: Instant
+) -> tuple[State, str] | None:
+    """Once unblocked, a receiver may sleep until its next retry. That is no stall."""
+    sleep_left = receiver.unblocked_at + receiver.settings.max_retry_delay - now.monotonic
+    if not receiver.unblocked_at or sleep_left <= 0:
+        return None
+    sleep = f"may sleep between retries for up to {duration(sleep_left)} more."
+    if acknowledged and not acknowledged.is_checkpoint_known:
+        return State.UNKNOWN, f"It {sleep} {acknowledged.advice}"
+    if acknowledged and acknowledged.is_reached:
+        return None
+    return State.WAITING, f"Nothing blocks it any more, but it {sleep}"
+
+
 def _stopped_or_gap(
     ledger: LedgerSnapshot, receiver: ReceiverSnapshot, gaps: list[GapView], stop: StopView | None
 ) -> tuple[State, str]:
     names = ledger.settings.name, receiver.settings.name
-    steps = f"For the steps, run: {wording.command('recover', names)}"
     if gaps:
         count = f" There are {len(gaps)} open gaps in all." if gaps[1:] else ""
-        advice = f"{gaps[0].summary} {gaps[0].repair}{count} {steps}"
-    elif halt := _acknowledged_halt(receiver):
-        advice = f"{halt} {steps}"
+        advice = f"{gaps[0].summary} {gaps[0].repair}{count} {wording.recovery_hint(*names)}"
+    elif acknowledged := next_acknowledged_gap(ledger, receiver):
+        advice = acknowledged.advice
     else:
         advice = f"No gap is open. To go on, run: {wording.command('resume', names)}"
     if stop is None:
@@ -141,7 +156,8 @@ def _stalled_or_absent(
         group = "Its group has no members." if receiver.commits else _no_commit(receiver)
         may_assign = receiver.commits and not receiver.has_subscribed
         advice = cause or "Start the receiver."
-        return State.ABSENT, f"{text}. {group} {advice}{_IF_IT_ASSIGNS if may_assign else ''}"
+        hint = _IF_IT_ASSIGNS if may_assign and not cause else ""
+        return State.ABSENT, f"{text}. {group} {advice}{hint}"
     partition = receiver.stalled_partitions[0]
     if membership and (owner := membership.owners.get(partition)):
         text += f" from {owner.client_id} at {owner.host}, which has partition {partition}"
@@ -159,8 +175,8 @@ def _stall_cause(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> str | No
             return f"The record at {where} is unreadable ({record.fault}), which may block it."
         if advice := FORMATS[ledger.settings.format].upgrade_advice:
             return advice.format(where=where)
-    if halt := _acknowledged_halt(receiver):
-        return halt
+    if acknowledged := next_acknowledged_gap(ledger, receiver):
+        return acknowledged.advice
     if receiver.blind_spots:
         spot = wording.blind_spot_summary(receiver.blind_spots[0])
         return f"This is a suspected gap. {spot} Compare its data with the sender's."
@@ -170,23 +186,6 @@ def _stall_cause(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> str | No
             " though nothing is lost."
         )
     return None
-
-
-def _acknowledged_halt(receiver: ReceiverSnapshot) -> str | None:
-    for origin in receiver.origins.values() if receiver.checks_every_link else ():
-        for loss in origin.acknowledged:
-            if (origin.applied_revision or 0) < (needed := loss.through):
-                return f"It refuses to pass an acknowledged gap until its checkpoint is {needed}."
-    return None
-
-
-def _is_halted(receiver: ReceiverSnapshot) -> bool:
-    """Whether its checkpoint shows that it stands right before a gap that was acknowledged."""
-    return receiver.checks_every_link and any(
-        origin.checkpoint is not None and loss.after <= origin.checkpoint < loss.through
-        for origin in receiver.origins.values()
-        for loss in origin.acknowledged
-    )
 
 
 def _why_unknown(

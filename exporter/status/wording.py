@@ -80,6 +80,10 @@ def command(verb: str, names: Sequence[str], *options: str) -> str:
     return shlex.join(["tlsync", verb, *words])
 
 
+def recovery_hint(stream: str, receiver: str) -> str:
+    return f"For the steps, run: {command('recover', (stream, receiver))}"
+
+
 def revision_range(after: int | str | None, through: int | str | None) -> str:
     return (
         f"through {through}" if str(after) == str(NOTHING) else f"after {after} through {through}"

@@ -63,6 +63,7 @@ LIMITS = {
     "Holes of one origin on several partitions": chain.MAX_RANGES,
     "Records in the journal": StreamConfig(name="any").journal_limit,
     "Stops": control.MAX_AUDIT_ENTRIES,
+    "Offset moves by other tools in the audit log": control.MAX_EXTERNAL_MOVES,
     "Open gaps of one origin": holes.MAX_HOLES,
     "Missing revisions that a gap lists": holes.MAX_LISTED,
     "Ended gaps on record": book.MAX_ENDED,

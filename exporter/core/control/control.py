@@ -1,5 +1,7 @@
 """The rules for stopping, resuming, holding and acknowledging. Each action is audited."""
 
+from collections import Counter
+
 from msgspec import Struct
 
 from exporter.core.control.stops import AuditEntry, StopState
@@ -7,6 +9,7 @@ from exporter.core.gaps.book import GapBook
 from exporter.core.gaps.moves import has_copies
 from exporter.core.progress.receiver import Receiver
 from exporter.model.commands import (
+    EXTERNAL_MOVE,
     PLACEHOLDER_REASON,
     Acknowledge,
     AlertOutcome,
@@ -21,6 +24,7 @@ from exporter.model.commands import (
 from exporter.model.gaps import Gap, GapState
 
 MAX_AUDIT_ENTRIES = 200
+MAX_EXTERNAL_MOVES = 50  # In addition. A consumer that joins only between polls causes many.
 MAX_AUDITED_GAPS = 11  # Ten are shown, and one more says that there were more.
 
 
@@ -30,7 +34,7 @@ class Control(Struct):
     audit_log: list[AuditEntry] = []  # Replaced and never changed, so snapshots can share it.
 
     def record(self, entry: AuditEntry) -> None:
-        self.audit_log = [*self.audit_log[1 - MAX_AUDIT_ENTRIES :], entry]
+        self.audit_log = _within_limits([*self.audit_log, entry])
 
     def stop(self, receiver: Receiver, command: Stop, now: float) -> bool:
         if self.stops[command.receiver].active:
@@ -114,7 +118,7 @@ class Control(Struct):
         for name, stops in other.stops.items():
             self.stops[name].merge(stops)
         entries = sorted({*self.audit_log, *other.audit_log}, key=lambda entry: entry.at)
-        self.audit_log = entries[-MAX_AUDIT_ENTRIES:]
+        self.audit_log = _within_limits(entries)
         self.held_until = max(self.held_until, other.held_until)
 
     def announce_moves(self, receiver: Receiver, command: AnnounceMoves, now: float) -> None:
@@ -128,6 +132,16 @@ class Control(Struct):
     def _record_stop(self, receiver: Receiver, entry: AuditEntry) -> None:
         self.stops[receiver.settings.name].stop(entry, receiver.settings.brakes)
         self.record(entry)
+
+
+def _within_limits(entries: list[AuditEntry]) -> list[AuditEntry]:
+    """Drop the oldest. External moves displace only those of the receiver that has the most."""
+    moves = [index for index, each in enumerate(entries) if each.action == EXTERNAL_MOVE]
+    others = [index for index, each in enumerate(entries) if each.action != EXTERNAL_MOVE]
+    while len(moves) > MAX_EXTERNAL_MOVES:
+        ((busiest, _),) = Counter(entries[index].receiver for index in moves).most_common(1)
+        moves.remove(next(index for index in moves if entries[index].receiver == busiest))
+    return [entries[index] for index in sorted(moves + others[-MAX_AUDIT_ENTRIES:])]
 
 
 def _entry(action: str, command: Resume | Acknowledge, now: float, gaps: list[Gap]) -> AuditEntry:

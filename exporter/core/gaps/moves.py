@@ -16,8 +16,7 @@ MAX_CANDIDATES = 20  # Of one origin's resends, only the latest can still reach 
 
 def plan_moves(receiver: Receiver, receivers: dict[str, Receiver], current: set[str]) -> MovePlan:
     """`current` names the receivers whose cursors describe the log as it is now."""
-    # An idempotent receiver fills a gap that it has passed by reading on, so that needs no move.
-    gaps = [g for g in receiver.open_gaps if g.can_be_resent and g.state is not GapState.PASSED]
+    gaps = _gaps_to_move_for(receiver)
     is_current = receiver.settings.name in current
     found = _find_moves(receiver, gaps, is_current)
     origins = {gap.origin or "" for gap in gaps}
@@ -32,6 +31,12 @@ def plan_moves(receiver: Receiver, receivers: dict[str, Receiver], current: set[
     return MovePlan(found, None, obstacle, sorted(origins), is_copied)
 
 
+def planned_offsets(receiver: Receiver) -> Offsets:
+    """Where `plan_moves` would move it to, if anywhere."""
+    found = _find_moves(receiver, _gaps_to_move_for(receiver), is_current=True)
+    return {} if isinstance(found, Obstacle) else {m.partition: m.to_offset for m in found}
+
+
 def has_copies(receiver: Receiver) -> bool:
     """Whether an idempotent receiver's backlog holds what it lacks, and all that came after it."""
     if not (receiver.settings.idempotent and receiver.open_gaps and receiver.has_cursor):
@@ -43,6 +48,11 @@ def has_copies(receiver: Receiver) -> bool:
         if reachable_revision(gap.after, backlog(receiver, chain)) < chain.highest:
             return False
     return not receiver.is_cursor_waiting
+
+
+def _gaps_to_move_for(receiver: Receiver) -> list[Gap]:
+    """An idempotent receiver fills a gap that it has passed by reading on, which needs no move."""
+    return [g for g in receiver.open_gaps if g.can_be_resent and g.state is not GapState.PASSED]
 
 
 def _find_moves(receiver: Receiver, gaps: list[Gap], is_current: bool) -> list[Move] | Obstacle:

@@ -26,7 +26,20 @@ def record_checkpoint(receiver: Receiver, checkpoint: Checkpoint) -> bool:
         return False
     progress.waiting_since.clear()
     progress.moved_at = checkpoint.ended
-    return any(new > before.revisions.get(o, NOTHING) for o, new in checkpoint.revisions.items())
+    has_risen = any(n > before.revisions.get(o, NOTHING) for o, n in checkpoint.revisions.items())
+    if has_risen:
+        is_by_person = _is_set_past_gap(receiver, before, checkpoint)
+        progress.unblocked_at = checkpoint.ended if is_by_person else 0
+    return has_risen
+
+
+def _is_set_past_gap(receiver: Receiver, old: Checkpoint, new: Checkpoint) -> bool:
+    """Whether it has moved to the last revision of an acknowledged gap, which no record brings."""
+    return any(
+        receiver.revision_in(old, name) != loss.through == receiver.revision_in(new, name)
+        for name, origin in receiver.progress.origins.items()
+        for loss in origin.acknowledged
+    )
 
 
 def record_report(receiver: Receiver, event: ReportReceived) -> Checkpoint | None:

@@ -25,7 +25,6 @@ def record_commits(
 ) -> bool:
     """Return whether the receiver itself has read on, rather than a person moving its offset."""
     progress = receiver.progress
-    is_continuous = poll.began - progress.commits_read_at <= receiver.stream.stale_after
     has_advanced, is_as_announced = False, True
     if not (progress.has_committed or progress.has_subscribed):  # It has yet to be seen to run.
         progress.first_seen_ends = {p: log.high_watermark for p, log in receiver.topic.logs.items()}
@@ -68,17 +67,19 @@ def record_commits(
             has_advanced = True
             deleted_to = min(new, bounds.start_after_commits)
             _check_race(receiver, partition, old or 0, deleted_to, poll.ended)
-            if is_continuous:
+            if receiver.was_polled_before(poll.began):
                 _observe_latency(receiver, partition, new, poll.ended + poll.wall_offset)
-    members_before = progress.members if is_continuous else None
-    committer = evidence.committer(receiver, members_before, group.members, is_as_announced)
+    committer = evidence.committer(receiver, group.members, poll.began, is_as_announced)
     if has_advanced:
         progress.committer, progress.moved_at = max(progress.committer, committer), poll.ended
         if not receiver.is_cursor_waiting:  # Or a tail that is always behind would never do.
             progress.commits_moved_at = poll.began
     progress.has_subscribed |= bool(group.members)
     progress.members, progress.commits_read_at = group.members, poll.began
-    return has_advanced and committer > Committer.PERSON
+    has_read_on = has_advanced and committer > Committer.PERSON
+    if has_read_on:
+        progress.unblocked_at = 0
+    return has_read_on
 
 
 def record_queue_heads(receiver: Receiver, group: GroupOffsets, poll: OffsetPoll) -> None:

@@ -11,9 +11,9 @@ from exporter.model.gaps import Cause, Hole
 
 
 def committer(
-    receiver: Receiver, members_before: int | None, members: int | None, is_announced: bool
+    receiver: Receiver, members: int | None, polled_at: float, is_announced: bool = False
 ) -> Committer:
-    """Who made a commit, by the group's members at the polls before and after it.
+    """Who made a commit, by the group's members at the last recorded poll and at this one.
 
     | Announced | Members     | Seen to subscribe | So it was                               |
     |-----------|-------------|-------------------|-----------------------------------------|
@@ -25,6 +25,7 @@ def committer(
     """
     if is_announced:
         return Committer.PERSON
+    members_before = receiver.progress.members if receiver.was_polled_before(polled_at) else None
     if members or members_before:
         return Committer.MEMBER
     is_empty = members == members_before == 0

@@ -165,7 +165,8 @@ class Progress(Struct):
 
     waiting_since: dict[int, float] = {}  # By partition: records have waited with no progress.
     moved_at: float = 0  # When its commit or checkpoint last moved.
-    unblocked_at: float = 0  # When it was last resumed, or a gap of it was repaired.
+    # When it was resumed, repaired or set past an acknowledged gap. 0 once it has gone on.
+    unblocked_at: float = 0
     rewinds: int = 0
     latency: Latency = field(default_factory=Latency)
     reports: Reports = field(default_factory=Reports)
@@ -235,6 +236,10 @@ class Receiver(Struct):
     def effective_commit(self, partition: int) -> int | None:
         """Its commit, or where the log was truncated if that is lower."""
         return self.progress.truncated_at.get(partition, self.progress.commits.get(partition))
+
+    def was_polled_before(self, time: float) -> bool:
+        """Whether its group was read so shortly before this time that little was missed."""
+        return time - self.progress.commits_read_at <= self.stream.stale_after
 
     def possible_start(self, partition: int) -> int:
         """The offset that it may have begun at, rather than at the log start.

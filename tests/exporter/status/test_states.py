@@ -1,6 +1,8 @@
 """Positions, the queue, and the first state that fits."""
 
-from exporter.model.commands import Stop
+import pytest
+
+from exporter.model.commands import Resume, Stop
 from exporter.model.events import Problem
 from tests.support.world import ORIGIN, World, receiver, with_7_processed
 
@@ -154,3 +156,43 @@ def test_a_stall_on_a_spread_chain_names_that_cause():
     world.wait(200)
 
     assert "spread over several partitions" in world.receiver().detail
+
+
+def resumed_with_a_queue(members, **settings):
+    world = World(receiver(max_retry_delay=660, **settings), started=False)
+    world.kafka.groups["crm"].members = members
+    world.start()
+    world.settle()
+    world.execute(Stop("crm", "tester"))
+    world.send_chain([1, 2, 3])
+    world.settle()
+    world.execute(Resume("crm", "tester"))
+    world.settle()
+    assert world.receiver().state == "waiting"
+    return world
+
+
+@pytest.mark.parametrize("members", [0, 1])
+def test_waiting_ends_for_good_with_the_first_commit(members):
+    world = resumed_with_a_queue(members)
+    for revision in range(4, 10):
+        world.commit(world.send(revision, revision - 1))
+        world.wait(10)
+        assert (world.receiver().state, world.receiver().queue.depth) == ("ok", 1)
+        world.restart()
+
+
+def test_waiting_ends_when_the_checkpoint_rises():
+    world = resumed_with_a_queue(members=0, has_checkpoint=True)
+    world.set_checkpoint(1)
+    world.settle()
+    assert world.receiver().state == "ok"
+
+
+def test_an_offset_that_a_person_moves_does_not_end_waiting():
+    world = resumed_with_a_queue(members=1)
+    for members, offset in [(0, 0), (0, 1), (1, 1)]:
+        world.kafka.groups["crm"].members = members
+        world.commit(offset)
+        world.settle()
+    assert world.receiver().state == "waiting"

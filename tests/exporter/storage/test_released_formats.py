@@ -57,6 +57,13 @@ CORRECTED = re.compile(r"\S*history-291-40(/crm|\]\.receivers\[crm)")
 ADDED_BLIND_SPOT = re.compile(r'590-53\]\.blind_spots |blind_spots_open{stream="history-590-53"')
 # That release let these watermarks lie 27 s in the future, after one date that was ahead.
 FUTURE_WATERMARK = re.compile(r"(?<=watermark).*1\.?780000(039\.?889|012\.?999)")
+# That release called these two `ok` while they stood at an acknowledged gap. They are `unknown`.
+AT_ACKNOWLEDGED_GAP = re.compile(
+    r"(1826-42\W+(receivers\[)?crm|orders\W+(receivers\[)?accepted)"
+    r"(\]\.(state|detail)|\[0\]\.\w+) was"
+    r'|receiver_state{receiver=("accepted"|"crm",state="\w+",stream="history-1826-42")'
+)
+COUNT_OF_CHECKS = re.compile(r"\d+(?= more under checks)")  # The checks themselves are compared.
 ADDED_SERIES = re.compile(r'reason="unknown_schema".* 0\.0$')
 ADDED_ADVICE = re.compile(r" If it runs and assigns its partitions,[^.]*\.| Offsets: [^.]*\.")
 SETS = {
@@ -158,7 +165,7 @@ def without_added_advice(value):
 def reworded(value):
     """A sentence that the file itself holds keeps its old words, so both forms are accepted."""
     for old, new in REWORDED.items() if isinstance(value, str) else ():
-        value = value.replace(old, new)
+        value = COUNT_OF_CHECKS.sub("", value.replace(old, new))
     return value
 
 
@@ -193,6 +200,7 @@ def test_it_shows_what_the_release_that_wrote_it_showed(case, moment, tmp_path, 
     found = [line for part in parts for line in differences(recorded[part], actual[part], part)]
     found = [line for line in found if not (is_later and CORRECTED.match(line))]
     found = [line for line in found if not (is_later and ADDED_BLIND_SPOT.search(line))]
+    found = [line for line in found if not (is_later and AT_ACKNOWLEDGED_GAP.search(line))]
     # The steps are advice, which test_plan.py checks. The gaps, moves and refusals are compared.
     found = [line for line in found if not re.match(r"recovery\.\S+\.steps\b", line)]
     found = [line for line in found if not FUTURE_WATERMARK.search(line)]
@@ -203,6 +211,7 @@ def test_it_shows_what_the_release_that_wrote_it_showed(case, moment, tmp_path, 
 
     def masked(lines):
         kept = (line for line in lines if not (is_later and ADDED_BLIND_SPOT.search(line)))
+        kept = (line for line in kept if not (is_later and AT_ACKNOWLEDGED_GAP.search(line)))
         return sorted(FUTURE_WATERMARK.sub("", line) for line in kept)
 
     assert masked(series) == masked(recorded["metrics"])
