@@ -76,7 +76,8 @@ class Ledger:
 
         # An event may have opened a gap, decided a hole or changed the plan since `evaluate`.
         self.is_urgent = True
-        self._started_at = self._running_since = now  # Only the first outlasts a reload.
+        self._started_at = now  # Of the process: a reload keeps it.
+        self._running_since = now  # Of this ledger.
         self._poll: OffsetPoll | None = None
         self._is_poll_recorded = False  # Whether the receivers have the commits of `_poll`.
         self._failure: events.SourceFailed | None = None
@@ -107,7 +108,7 @@ class Ledger:
         """
         was_down = self._answered_at is not None and not self._is_up
         has_new_records, counters = False, self._state.log.counters
-        outline = None if self.is_urgent else self._outline()
+        routine = None if self.is_urgent else self._routine_state()
         match event:
             case Batch():
                 has_new_records = self._apply_batch(event)
@@ -117,7 +118,7 @@ class Ledger:
             case events.RowsMissing() | events.RowsArrived() | events.RowsUnchecked():
                 for receiver in self._receivers.values():
                     record_rows(receiver, event)
-                outline = None
+                routine = None
             case events.TailInterrupted():
                 if self._tailing.plan and event.plan_id == self._tailing.plan.id:
                     self._tail_problem = event.problem
@@ -141,7 +142,7 @@ class Ledger:
                 for receiver in self._receivers.values():
                     receiver.add_blind_spot(BlindSpot("unseen", event.at))
             case events.LossHandedOver():
-                if not self._settings.chained:  # There the next link reveals it.
+                if not self._settings.chained:  # In a chain, the next link reveals the loss.
                     self._handed_over[event.receiver] = event
             case Checkpoint():
                 self._apply_checkpoint(event)
@@ -155,7 +156,7 @@ class Ledger:
             self._answered_at = self._poll.ended
             if was_down:
                 counters.reconnects += 1
-        self.is_urgent = outline is None or outline != self._outline()
+        self.is_urgent = routine is None or routine != self._routine_state()
         return has_new_records
 
     def execute(self, command: Command[Result], now: float) -> Result:
@@ -242,8 +243,8 @@ class Ledger:
     def _is_up(self) -> bool:
         return self._poll is not None and self._failure is None and self._tail_problem is None
 
-    def _outline(self) -> object:
-        """What stays the same while records arrive in order and are committed."""
+    def _routine_state(self) -> object:
+        """What stays the same while records arrive in order. A change in it is urgent."""
         chains, logs = self._topic.chains.values(), self._topic.logs.values()
         return (
             self._tailing.plan,

@@ -130,10 +130,10 @@ class Scenario:
             self._run_for(FIRST_HEALTHY_SECONDS)
             for count in cycle((2, 3, 1)):
                 self._outrun_retention()
-                self._compare_and_flow()
+                self._compare_and_continue()
                 self._lose(count)
                 self._resend()
-                self._compare_and_flow()
+                self._compare_and_continue()
 
     @property
     def _stream(self) -> StreamView:
@@ -212,7 +212,7 @@ class Scenario:
         self._repairs = run.id
         return run
 
-    def _compare_and_flow(self) -> None:
+    def _compare_and_continue(self) -> None:
         sender, receiver = self._stack.sender, self._stack.receiver
 
         def has_caught_up() -> bool:

@@ -172,7 +172,7 @@ class Gap(Struct):
         if origin is None or self.after is None or self.through is None:
             is_same_kind = self.is_of_missing_rows == (hole.cause is Cause.MISSING)
             return origin is None and self.origin is None and not hole.uncertainty and is_same_kind
-        return hole.after < self.through and self.after < hole.through and origin == self.origin
+        return origin == self.origin and hole.overlaps(self.after, self.through)
 
     def contains(self, origin: str, after: int, through: int) -> bool:
         if self.origin != origin or self.after is None or self.through is None:

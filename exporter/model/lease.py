@@ -36,7 +36,7 @@ class Lease:
 
     @property
     def may_resume(self) -> bool:
-        """Or repair, or acknowledge."""
+        """Whether it may resume, repair or acknowledge."""
         return self.is_confirmed and self.is_saved
 
     @property

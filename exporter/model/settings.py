@@ -29,7 +29,7 @@ class ReceiverSettings(Struct, frozen=True):
 
 class StreamSettings(Struct, frozen=True):
     name: str
-    topic: str = ""  # Or the address of a source other than Kafka.
+    topic: str = ""  # For a source other than Kafka, its address.
     bootstrap: str = ""
     format: str = "tlsync"
     chained: bool = True  # Its changesets name their previous revision.

@@ -89,7 +89,7 @@ def receiver_state(
     if queue.depth and not unknown:
         if acknowledged and acknowledged.is_halted:
             return State.STALLED, acknowledged.advice
-        if state := _maybe_asleep(receiver, acknowledged, now):
+        if state := _asleep_between_retries(receiver, acknowledged, now):
             return state
     # A group that was absent may have appeared as a share group, whose commits cannot be read.
     if receiver.stalled_partitions and (receiver.has_committed or not receiver.group_problem):
@@ -109,7 +109,7 @@ def receiver_state(
     return State.OK, f"{queued.capitalize()} queued." if queue.depth else "Up to date."
 
 
-def _maybe_asleep(
+def _asleep_between_retries(
     receiver: ReceiverSnapshot, acknowledged: AcknowledgedGap | None, now: Instant
 ) -> tuple[State, str] | None:
     """Once unblocked, a receiver may sleep until its next retry. That is no stall."""

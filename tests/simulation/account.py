@@ -23,7 +23,7 @@ class Account:
         self.seen = ReceiverSight(consumer, facts, sight)
         self.proofs = Proofs(consumer, setup, facts, sight, self.seen)
         self.committed = empty  # Its data, as far as its commits can show it.
-        self.seen_committed = empty  # The same at the last calm, which the sidecar surely saw.
+        self.seen_committed = empty  # At the last calm, so the sidecar surely saw it.
         self.seen_commits = {}
         self.before_restore = None  # Its data, if its database was restored since the last calm.
         self.truncated_commits = set()  # Its commits that a truncation left beyond the log end.

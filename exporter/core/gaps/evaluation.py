@@ -74,7 +74,7 @@ def update_gaps(
 
 
 def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now: float) -> bool:
-    """In a chain, the judge sees the copies for itself. Elsewhere nothing tells them apart."""
+    """End the gaps that a replay has repaired, where no revisions let the judge see the copies."""
     progress = receiver.progress
     if receiver.stream.chained or progress.lost_ranges != lost:
         return False
@@ -89,7 +89,7 @@ def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now:
 
 
 def blind_spots(receiver: Receiver, findings: list[Finding], now: float) -> list[BlindSpot]:
-    """Those in its backlog, then those behind its cursor."""
+    """The blind spots in its backlog, then those behind its cursor."""
     spots = [
         BlindSpot(hole.uncertainty, hole.noticed_at)
         if finding.origin is None

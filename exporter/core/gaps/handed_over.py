@@ -13,7 +13,7 @@ from exporter.model.gaps import Finding, LostRange
 def record_if_missed(
     receiver: Receiver, book: GapBook, findings: list[Finding], loss: LossHandedOver
 ) -> bool:
-    """Returns False while this ledger may yet find it, which would say more of it."""
+    """Returns False while this ledger may yet find the loss itself, with more detail."""
     progress = receiver.progress
     if progress.commits_read_at <= loss.at or any(each.pending for each in findings):
         return False

@@ -139,8 +139,7 @@ def _is_reached(receiver: Receiver, chain: Chain, hole: Hole, is_stalled: bool) 
     """Whether nothing that the receiver needs lies before the hole, or it is stalled close by."""
     own, location = receiver.origin_progress(chain.origin), hole.revealed_by
     is_next = own.applied_revision is not None and own.applied_revision >= hole.after
-    if own.generation < chain.generation and not receiver.checks_order:
-        is_next = False  # Its applied revision is of the counter before the restart.
+    is_next &= not receiver.is_before_restart(chain)
     if location is None or chain.multi_partition:
         return is_next or is_stalled
     journal, partition = receiver.topic.journal, location.partition

@@ -100,9 +100,9 @@ class Chain(Struct):
     joined_at: float = 0
     # Revisions that may lie in records which the tail did not see or could not decode.
     unobserved_revisions: list[RevisionRange] = []
-    unobserved_before_restart: list[RevisionRange] = []  # The same for earlier generations.
+    unobserved_before_restart: list[RevisionRange] = []  # Those of earlier generations.
     unobserved_after: dict[int, int] = {}  # By partition: such a range whose end is not known yet.
-    was_truncated: bool = False  # So the next changeset begins a new run, whatever its link says.
+    was_truncated: bool = False  # If so, the next changeset begins a new run.
 
     @property
     def has_conflict(self) -> bool:

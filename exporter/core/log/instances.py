@@ -87,7 +87,7 @@ class SenderInstance(Struct):
             self.confirmed, self.pending, self.awaited_since = pending, following, None
 
     def _has_arrived(self, sent: Sent, chains: Mapping[str, Chain]) -> bool:
-        """Or was not to be expected: it is overdue already, or older than the sidecar's view."""
+        """Whether all that was sent has come, is already overdue, or predates the sidecar."""
         overdue = self.confirmed.revisions if self.confirmed else {}
         for origin, revision in sent.revisions.items():
             if chain := chains.get(origin):

@@ -173,7 +173,7 @@ class JournalReader:
             yield from (records[each] for each in range(records.index(low), records.index(high)))
 
     def columns(self, partition: int, low: int, high: int) -> Iterator[Records]:
-        """The same a block at a time, which is far quicker for a long range."""
+        """As `records`, but a block at a time, which is far quicker for a long range."""
         for block in self._blocks_between(partition, low, high):
             yield block.records.part(block.records.index(low), block.records.index(high))
 

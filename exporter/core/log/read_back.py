@@ -79,10 +79,8 @@ def _retired_origins(topic: Topic, partition: int) -> set[str]:
 
 
 def _prepend_chain(topic: Topic, partition: int, earlier: Chain, now: float) -> None:
-    chain, generation = (
-        topic.chains[earlier.origin],
-        _generation_before(topic.chains[earlier.origin]),
-    )
+    chain = topic.chains[earlier.origin]
+    generation = _generation_before(chain)
     shift = generation - earlier.generation
     if generation == chain.generation:
         if topic.state.unobserved.keys() <= {partition}:

@@ -131,7 +131,7 @@ class Tailing:
             log.grew_at = batch.at
         if batch.next_offset > log.journal_end and partition not in self.comparisons:
             log.journal_end, log.grew_at = batch.next_offset, batch.at  # Past transaction markers.
-            if topic.state.compacted:  # Or past records that are compacted away.
+            if topic.state.compacted:  # The skipped offsets may have been compacted records.
                 topic.mark_unobserved(partition, batch.next_offset - 1, "compacted", batch.at)
         log.check_caught_up()
         return is_new

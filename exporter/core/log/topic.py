@@ -73,7 +73,7 @@ class Topic:
 
     @property
     def complete_at(self) -> float:
-        """The same, including all that open transactions hid at this time."""
+        """As `caught_up_at`, including all that open transactions hid at this time."""
         return min([self.caught_up_at, *(log.to_high_watermark.at for log in self.logs.values())])
 
     @property
@@ -160,7 +160,7 @@ class Topic:
         return instance is not None and instance.is_seen_whole(chain.origin)
 
     def is_retired(self, origin: str) -> bool:
-        """Or has yet to be seen."""
+        """Whether it is an instance's origin with no chain: retired, or not seen yet."""
         return origin not in self.chains and instance_of(origin) is not None
 
     def may_use(self, chain: Chain, partition: int) -> bool:
@@ -214,7 +214,7 @@ class Topic:
     def first_above(self, chain: Chain, run: Run, revision: int) -> Location:
         """The first changeset of a run that is newer than the revision."""
         partition, low = run.first.partition, run.first.offset
-        revision = max(revision, run.first.revision - 1)  # Or an earlier run's changeset would do.
+        revision = max(revision, run.first.revision - 1)  # Leave out earlier runs' changesets.
 
         def is_above(offset: int) -> bool:
             latest = self.journal.revisions_before(partition, offset + 1)

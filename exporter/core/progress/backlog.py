@@ -24,7 +24,7 @@ def backlog(receiver: Receiver, chain: Chain) -> list[Run]:
 
 
 def backlogs_before(receiver: Receiver, offsets: Offsets) -> list[tuple[Chain, list[Run]]]:
-    """Every origin's at once, since the journal may have to be read for them."""
+    """Each origin's backlog up to these offsets. One pass over the journal serves them all."""
     chains, highest = receiver.topic.chains.values(), dict[str | None, int]()
     if any(chain.multi_partition for chain in chains):
         for records in columns_before(receiver, offsets):
@@ -71,7 +71,7 @@ def _runs_by_revision(receiver: Receiver, chain: Chain, highest: int) -> Iterato
     """Partitions have no common order, so all that they still hold is replayed by revision."""
     origin = receiver.origin_progress(chain.origin)
     held, applied = chain.carried, origin.applied_revision
-    if origin.generation < chain.generation and not receiver.checks_order:
+    if receiver.is_before_restart(chain):
         applied = None
     if origin.outstanding:
         held = list(held)
@@ -96,7 +96,7 @@ def find_resent(receiver: Receiver, chain: Chain) -> list[RevisionRange]:
 
 
 def _search_for_copies(receiver: Receiver) -> None:
-    """For every origin that has lost some, so that the journal is read once."""
+    """Search for every origin that has lost revisions at once, to read the journal only once."""
     topic, origins = receiver.topic, receiver.progress.origins
     wanted, begins = {}, {}
     for name, origin in origins.items():

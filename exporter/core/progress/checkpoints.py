@@ -151,7 +151,7 @@ def _advance(
     if after < revision and not (below or checks_order):
         # It may have read over a broken link just before a purge, rather than the copies after it.
         receiver.add_blind_spot(BlindSpot("raced", now, chain.origin, after, revision))
-    if not just_lost:  # Else it may have old uses.
+    if not just_lost:  # It may have applied the first use of revisions that were just lost.
         taken = take_new_uses(receiver, chain, runs, revision)
         if any(_may_have_old_use(receiver, chain, run) for run in taken):
             receiver.add_blind_spot(BlindSpot("reused", now))

@@ -53,7 +53,7 @@ def record_commits(
             _rewind(receiver, partition, log.start)
             continue
         progress.commits[partition], progress.has_committed = new, True
-        if new < progress.first_seen_ends.get(partition, 0):  # So it did not begin at the end.
+        if new < progress.first_seen_ends.get(partition, 0):  # It did not begin at the end.
             del progress.first_seen_ends[partition]
         if new > log.high_watermark:
             progress.truncated_at[partition] = progress.cursor[partition]
@@ -72,7 +72,8 @@ def record_commits(
     committer = evidence.committer(receiver, group.members, poll.began, is_as_announced)
     if has_advanced:
         progress.committer, progress.moved_at = max(progress.committer, committer), poll.ended
-        if not receiver.is_cursor_waiting:  # Or a tail that is always behind would never do.
+        # Keep the earlier time while the cursor waits, or a slow tail would never reach it.
+        if not receiver.is_cursor_waiting:
             progress.commits_moved_at = poll.began
     progress.has_subscribed |= bool(group.members)
     progress.members, progress.commits_read_at = group.members, poll.began

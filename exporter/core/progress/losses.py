@@ -41,7 +41,7 @@ def record_deletion(receiver: Receiver, starts: Offsets, now: float) -> None:
 def _advance_before_loss(receiver: Receiver, lost_to: Offsets, now: float) -> None:
     """Follow its commits, and count as committed the lost records that it may have begun after."""
     progress, ends = receiver.progress, {}
-    if not progress.reconciled_checkpoint:  # That would show what it has.
+    if not progress.reconciled_checkpoint:  # A checkpoint would show what it has.
         for partition, high in lost_to.items():
             if (end := min(high, receiver.possible_start(partition))) > progress.cursor[partition]:
                 ends[partition] = max(end, receiver.effective_commit(partition) or 0)
@@ -117,7 +117,7 @@ class LossRecorder:
 
 
 def _forget_unread_progress(receiver: Receiver, partitions: Collection[int], now: float) -> None:
-    """The tail will never read what it was behind on, so what that would have shown stays open."""
+    """The records that the tail had yet to read are gone, so what they would decide is unknown."""
     progress, topic = receiver.progress, receiver.topic
     is_ahead_of_tail = any(
         (receiver.effective_commit(partition) or 0) > topic.logs[partition].journal_end

@@ -85,7 +85,7 @@ def _by_generation(receiver: Receiver, lost: LostOffsets) -> Iterator[LostOffset
     restarts = [
         (chain, run)
         for chain in topic.chains.values()
-        if chain.restart and has_baseline  # Otherwise the restart would pass for one.
+        if chain.restart and has_baseline  # A restart must not become the baseline.
         for run in topic.runs(chain, lost.low, lost.high)
     ]
     for chain, run in sorted(restarts, key=lambda each: each[1].first.offset):

@@ -29,8 +29,8 @@ class Committer(IntEnum):
     """Who made a commit. Of several commits, the highest counts."""
 
     PERSON = 0  # It shows nothing of what the receiver has read.
-    RECEIVER = 1  # It has read that far.
-    MEMBER = 2  # So has it, and surely: if it checks order, that disproves an earlier loss.
+    RECEIVER = 1  # The receiver has read that far.
+    MEMBER = 2  # It surely has. If it checks order, that disproves an earlier loss.
 
 
 class Acknowledgement(Struct, frozen=True):
@@ -46,7 +46,7 @@ class OriginProgress(Struct):
     outstanding: list[Hole] = []  # These left its backlog before it had applied them.
     passed: list[Hole] = []  # It went on without these.
     acknowledged: list[RevisionRange] = []  # Losses that a person has acknowledged.
-    acknowledgements: list[Acknowledgement] = []  # The same with their times, for conflicts.
+    acknowledgements: list[Acknowledgement] = []  # With their times, which conflicts need.
     checkpoint_lag: tuple[int, float] | None = None  # A revision its checkpoint lacks, since when.
     # For a chain on several partitions: copies of outstanding revisions in its backlog, and how
     # far the journal has been searched for them.
@@ -121,13 +121,14 @@ class UnidentifiedLoss(Struct):
     uncertainty: str | None  # A blind spot's reason, such as "unseen". None: the loss is certain.
     last_revisions: dict[str, int] = {}  # By origin: its last revision before the loss.
     explained_origins: set[str] = set()  # It is known what these lost, if anything.
-    origins_without_baseline: set[str] = set()  # Or compacted, so a link proves no loss.
+    # The links of these origins prove no loss: they have no baseline, or were compacted.
+    origins_without_baseline: set[str] = set()
     legacy_origins: set[str] = set()  # These went on with legacy messages, which have no link.
     # It is uncertain only because the gap of the known revisions already reports this loss.
     reopens_if_disproved: bool = False
     is_caught_up: bool = False  # The tail has read all that was sent before it, on any partition.
     passed: bool = False
-    acknowledged: bool = False  # So is whatever it turns out to have held.
+    acknowledged: bool = False  # This covers whatever revisions it turns out to have held.
     commit_seen_at: float | None = None
 
 
@@ -252,6 +253,11 @@ class Receiver(Struct):
         """Whether it follows a restarted counter here. One that checks order refuses to."""
         return not self.checks_order and run.generation > self.origin_progress(origin).generation
 
+    def is_before_restart(self, chain: Chain) -> bool:
+        """Whether its applied revision is of an old counter, whose restart it will follow."""
+        generation = self.origin_progress(chain.origin).generation
+        return generation < chain.generation and not self.checks_order
+
     def revision_in(self, checkpoint: Checkpoint | None, origin: str) -> int | None:
         if checkpoint is None:
             return None
@@ -267,7 +273,7 @@ class Receiver(Struct):
         return max(since, self.progress.first_seen_at or 0) + seconds if seconds else since
 
     def awaits_first_checkpoint(self, now: float) -> bool:
-        """Without one, its commit is the baseline. So the first is awaited only for the grace."""
+        """The first checkpoint is awaited for the grace. After that, the commit is the baseline."""
         progress = self.progress
         if progress.reconciled_checkpoint or progress.checkpoint_problem:
             return False

@@ -17,7 +17,7 @@ MAX_PENDING = 20
 
 
 class SenderCheckpoints:
-    """One counts once its grace is over, and the tail has read all that was sent by then."""
+    """A checkpoint counts once its grace is over, and the tail has read all sent by then."""
 
     def __init__(self) -> None:
         self.confirmed: Checkpoint | None = None
@@ -57,7 +57,7 @@ def reported_by(instance: SenderInstance | None) -> Checkpoint | None:
 
 
 def follow_instances(receiver: Receiver) -> None:
-    """It lacks all of a chain that is new, and needs no record that was sent again."""
+    """A receiver lacks all of a new chain, and needs no record that its sender has replaced."""
     topic, progress = receiver.topic, receiver.progress
     for name, chain in topic.chains.items() if topic.state.instances else ():
         if (instance := topic.instance(name)) is None:
@@ -101,7 +101,7 @@ def _record_end(
 ) -> list[BlindSpot]:
     name, origin = chain.origin, receiver.origin_progress(chain.origin)
     is_explained = all(name in x.explained_origins for x in receiver.progress.unidentified_losses)
-    is_behind = origin.generation < chain.generation and not receiver.checks_order
+    is_behind = receiver.is_before_restart(chain)
     after = max(chain.highest, NOTHING if is_behind else origin.applied_revision or NOTHING)
     if sent <= after or not is_explained:
         return []

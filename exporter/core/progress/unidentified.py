@@ -34,7 +34,7 @@ def identify_losses(receiver: Receiver, sender: Checkpoint | None, now: float) -
                 continue
             _identify(receiver, loss, chain, reported_by(instance) or sender, now)
             if instance and instance.is_silent:
-                _give_up_on(receiver, loss, origin, now)
+                _stop_awaiting_link(receiver, loss, origin, now)
         loss.is_caught_up |= topic.caught_up_at >= loss.noticed_at
     for loss in [loss for loss in losses if _is_explained(receiver, loss)]:
         losses.remove(loss)
@@ -51,7 +51,9 @@ def reopen_unidentified_parts(receiver: Receiver) -> None:
                 loss.uncertainty, loss.reopens_if_disproved = None, False
 
 
-def _give_up_on(receiver: Receiver, loss: UnidentifiedLoss, origin: str, now: float) -> None:
+def _stop_awaiting_link(
+    receiver: Receiver, loss: UnidentifiedLoss, origin: str, now: float
+) -> None:
     """No link may ever come from a silent instance. A loss that is certain stays a gap."""
     if origin not in loss.explained_origins and (loss.uncertainty or loss.acknowledged):
         loss.explained_origins.add(origin)

@@ -11,22 +11,18 @@ from posixpath import basename, normpath
 from shlex import join
 from statistics import fmean
 
+from exporter.features.doctor.fixes import REPLICAS, grant, replicate, set_on_broker, set_on_topic
 from exporter.features.doctor.headroom import RECORD_OVERHEAD
 from exporter.features.doctor.model import (
     HEADROOM,
-    REPLICAS,
     CannotCheck,
     Risk,
     Settings,
     StreamFacts,
     format_size,
-    grant,
-    replicate,
     require,
     require_setting,
     requirement_text,
-    set_on_broker,
-    set_on_topic,
     sufficient_text,
 )
 from exporter.features.doctor.views import CheckReport, CheckResult, Verdict

@@ -1,13 +1,9 @@
-"""What the checks share: the facts that they take, the risk that they return, and its fixes.
+"""What the checks share: the facts that they take, and the risk that they return.
 
-A fact that could not be read is a Problem, and using it raises CannotCheck. A fix is a shell
-command, quoted so that it can be pasted.
+A fact that could not be read is a Problem, and using it raises CannotCheck.
 """
 
-import json
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count, islice
-from shlex import join
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -23,7 +19,6 @@ from tlsync import Change, Changeset
 RECENT_RECORDS = 1_000  # Per partition. A whole topic gets at most five times as many.
 DELAY_MARGIN = 2  # Retention must cover this many times the longest delay of a receiver.
 HEADROOM = 2  # A fix asks for this many times what is needed, since a delay may still grow.
-REPLICAS = 3
 
 _T = TypeVar("_T")
 
@@ -160,45 +155,3 @@ def format_size(count: float) -> str:
         if count >= scale:
             return f"{count / scale:,.1f} {unit}"
     return f"{count:.0f} bytes"
-
-
-def kafka_tool(facts: StreamFacts, name: str, *arguments: str) -> str:
-    is_secured = facts.kafka.get("security.protocol", "plaintext").lower() != "plaintext"
-    login = ["--command-config", "admin.properties"] if is_secured else []
-    return join(
-        [f"kafka-{name}.sh", "--bootstrap-server", facts.stream.bootstrap, *login, *arguments]
-    )
-
-
-def set_on_topic(facts: StreamFacts, key: str, value: object) -> str:
-    topic = ["--entity-type", "topics", "--entity-name", facts.stream.topic]
-    return kafka_tool(facts, "configs", "--alter", *topic, "--add-config", f"{key}={value}")
-
-
-def set_on_broker(key: str, value: object) -> str:
-    """Appends to server.properties, where the last line with a key wins. It needs a restart."""
-    return join(["printf", r"\n%s\n", f"{key}={value}"]) + " >> config/server.properties"
-
-
-def grant(facts: StreamFacts, kind: str, name: str, operations: list[str]) -> str:
-    user = ["--allow-principal", f"User:{facts.kafka.get('sasl.username', 'PRINCIPAL')}"]
-    rights = [word for operation in operations for word in ("--operation", operation)]
-    return kafka_tool(facts, "acls", "--add", *user, f"--{kind}", name, *rights)
-
-
-def replicate(facts: StreamFacts, replicas: dict[int, list[int]], brokers: list[int]) -> list[str]:
-    """Adds replicas to those that each partition has. Brokers yet to be added get the next ids."""
-    brokers = [*brokers, *islice(count(max(brokers) + 1), max(0, REPLICAS - len(brokers)))]
-
-    def assignment(partition: int) -> list[int]:
-        first = partition % len(brokers)
-        every = dict.fromkeys([*replicas[partition], *brokers[first:], *brokers[:first]])
-        return list(every)[: max(REPLICAS, len(replicas[partition]))]
-
-    topic = facts.stream.topic
-    moves = [{"topic": topic, "partition": p, "replicas": assignment(p)} for p in replicas]
-    execute = ["--reassignment-json-file", "replicas.json", "--execute"]
-    return [
-        join(["echo", json.dumps({"version": 1, "partitions": moves})]) + " > replicas.json",
-        kafka_tool(facts, "reassign-partitions", *execute),
-    ]

@@ -188,17 +188,21 @@ class Watermarks(Feature[WatermarkSettings, WatermarksState]):
         sender = self.stream.state_of(Senders) if self.settings.watches_sender else None
         self._idle.update_sender(ledger, sender, now)
         self._idle.update_clock(max(state.late_events.latest_ms.values(), default=0), now)
-        shared = (
-            state.late_events,
-            has_many_sources,
-            self.settings.disorder,
-            self.settings.idle_after,
-            self._idle,
-            sent_through(ledger.instances),
+        inputs = partial(
+            Inputs,
+            ledger=ledger,
+            journal=journal,
+            late_events=state.late_events,
+            has_many_sources=has_many_sources,
+            disorder=self.settings.disorder,
+            idle_after=self.settings.idle_after,
+            idle=self._idle,
+            sent=sent_through(ledger.instances),
+            now=now,
         )
         for receiver in current:
             name = receiver.settings.name
-            state.watermarks[name].update(Inputs(ledger, receiver, journal, *shared, now))
+            state.watermarks[name].update(inputs(receiver=receiver))
             state.loads[name].update_marks(ledger, changes, now.monotonic)
             if not state.watermarks[name].is_frozen:
                 state.loads[name].finish_committed(journal, receiver.cursor)

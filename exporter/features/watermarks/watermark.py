@@ -210,7 +210,8 @@ def _bound(
             lacks_from = min(position, last.offset + 1)
         # After a restart, revisions do not show whose records are queued.
         if not (chain.multi_partition or chain.restart) and last.revision >= latest:
-            is_queued, idle_since = False, min(idle_since, last.heard_at)  # Only other origins'.
+            # Whatever is queued belongs to other origins.
+            is_queued, idle_since = False, min(idle_since, last.heard_at)
 
     late = inputs.late_events.earliest_from(partition, lacks_from)
     if late and late <= (through or 0):

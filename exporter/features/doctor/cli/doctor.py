@@ -14,8 +14,9 @@ from exporter.cli_support.output import CliError, ExitCode, console, exit_on_bad
 from exporter.config import Config
 from exporter.config.values import parse_duration
 from exporter.features.doctor.checks import run_checks
-from exporter.features.doctor.kafka import Sampler, read_setup
+from exporter.features.doctor.kafka import read_setup
 from exporter.features.doctor.model import StreamFacts
+from exporter.features.doctor.sampler import Sampler
 from exporter.features.doctor.views import CheckReport, CheckResult, Verdict
 from exporter.formats.dialects import dialect_of
 from exporter.model.events import Problem
