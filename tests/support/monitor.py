@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import Future
-from threading import Thread
+from threading import RLock, Thread
 
 from msgspec.structs import replace
 from werkzeug.exceptions import NotFound
@@ -43,6 +43,23 @@ def show(page, monitor, query="", **changes):
     return page.goto(monitor.url + query)
 
 
+ONE_WRITER = RLock()  # The page asks for plans on the server's threads, while a test goes on.
+
+
+class SharedWorld(World):
+    def execute(self, command):
+        with ONE_WRITER:
+            return super().execute(command)
+
+    def settle(self, rounds=3):
+        with ONE_WRITER:
+            super().settle(rounds)
+
+    def view(self):
+        with ONE_WRITER:
+            return super().view()
+
+
 class Monitor:
     """It stands in for the engine. What the page sees changes only with `publish`."""
 
@@ -61,7 +78,7 @@ class Monitor:
 
     def stream(self, name="orders", receivers=("crm",), ago=0, topic="DATA_CHANGE", **settings):
         own = [receiver(each, **settings) for each in receivers]
-        world = self.worlds[name] = World(*own, started=False, features=dict(FEATURES))
+        world = self.worlds[name] = SharedWorld(*own, started=False, features=dict(FEATURES))
         world.settings = replace(world.settings, name=name, topic=topic)
         world.now = time.time() - ago
         world.start()
@@ -85,5 +102,6 @@ class Monitor:
 
     def execute(self, stream, command):
         world, answer = self.worlds[stream], Future()
-        answer.set_result(world.stream.execute(command, Instant(world.now)))
+        with ONE_WRITER:
+            answer.set_result(world.stream.execute(command, Instant(world.now)))
         return answer

@@ -8,6 +8,7 @@ from msgspec import Struct
 from exporter.core.control.stops import AuditEntry
 from exporter.core.log.ranges import RevisionRange
 from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
+from exporter.model.commands import EXTERNAL_MOVE
 from exporter.model.gaps import Gap, GapState
 from tlsync import NOTHING
 
@@ -19,6 +20,10 @@ class Incident(Struct, frozen=True):
 
     def has(self, *actions: str) -> bool:
         return any(entry.action in actions for entry in self.entries)
+
+    @property
+    def has_move(self) -> bool:
+        return self.has("recover", EXTERNAL_MOVE)
 
     def gaps_ended_as(self, state: GapState) -> list[Gap]:
         return [gap for gap in self.ended_gaps if gap.state is state]

@@ -176,8 +176,10 @@ class Planner:
         is_done = enforcement is Enforcement.ENFORCED or is_gone
         # One that was resumed to apply the copies must run.
         is_needed = any(not (g.overridden and g.state is GapState.PASSED) for g in receiver.gaps)
+        if enforcement and not self._incident.ended_gaps:  # A stop with no gap must hold too.
+            is_needed = True
         if not is_needed:  # Kafka moves only an empty group, so a move shows that the stop held.
-            was_moved = self._incident.has("stop") and self._incident.has("recover")
+            was_moved = self._incident.has("stop") and self._incident.has_move
             is_done |= was_done or bool(has_means and was_moved)
         return PlanStep(
             "Stop the receiver",
@@ -208,7 +210,7 @@ class Planner:
             case StepKind.RESEND:
                 return (has_copies or is_repaired) and not incident.has("replay")
             case StepKind.MOVE:
-                return is_repaired and incident.has("recover")
+                return is_repaired and incident.has_move
             case StepKind.APPLY:
                 return is_repaired
             case StepKind.ACKNOWLEDGE:
@@ -234,7 +236,7 @@ class Planner:
         elif any(gap.origin and gap.cause is not Cause.SKIPPED for gap in repaired):
             points = {gap.origin or "": _revision(gap.after) for gap in repaired}
             yield from self._resend_by_hand(points, is_done=True)
-        if incident.has("recover"):
+        if incident.has_move:
             yield PlanStep(_MOVE.format(receiver.settings.group), "", done=True, kind=StepKind.MOVE)
 
     def _get_copies(self, plan: MovePlan, is_in_vault: bool, is_done: bool) -> Iterator[PlanStep]:

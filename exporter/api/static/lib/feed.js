@@ -85,11 +85,12 @@ async function pollHistory() {
   try {
     fetchedHistory = (await get("api/v1/history")).body;
     clockOffset = fetchedHistory.now - seconds();
+    if (model.status && !model.problem) join(model.status, fetchedHistory);
   } catch (error) {
+    // This shows with the next status. If the sidecar is gone, the page keeps its last charts.
     fetchedHistory = { ...NO_HISTORY, problem: error.message };
   }
   setTimeout(pollHistory, fetchedHistory.step * 1000 || INTERVAL_MS);
-  if (model.status && !model.problem) join(model.status, fetchedHistory);
   redraw();
 }
 

@@ -12,6 +12,7 @@ const ACTION_LABELS = {
   ack: "Acknowledged",
   "group deleted": "Group deleted",
   recover: "Offset moved",
+  "offset moved": "Offset moved",
   repair: "Repair begun",
   replay: "Replayed",
   "late replay": "Copies may be late",

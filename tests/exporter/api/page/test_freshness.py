@@ -87,9 +87,10 @@ def test_a_page_that_is_days_out_of_date_shows_dates_and_true_ages(page, monitor
     lose(world)
     show(page, monitor)
     expect(page.locator(".steps")).to_contain_text("Stop the receiver")
-    page.route("**/api/**", lambda route: route.abort())
+    # An answer that was still on its way would set the page's clock again.
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("history")):
+        page.route("**/api/**", lambda route: route.abort())
     expect(page.locator("h1")).to_have_text("This page is out of date")
-    expect(page.locator(".aside")).to_contain_text("The charts cannot be read")
     page.evaluate("{ const now = Date.now; Date.now = () => now() + 3 * 86400_000; }")
 
     for part in ("#freshness", ".gap h4", ".streams li"):

@@ -1,5 +1,6 @@
 """An open row through an incident: its gap, its steps and their commands."""
 
+import re
 import shlex
 
 from playwright.sync_api import expect
@@ -107,7 +108,8 @@ def test_through_a_resend_each_step_stays_and_is_ticked_when_it_is_done(page, mo
         world.execute(AnnounceMoves("crm", world.execute(PlanMoves("crm")).moves, "ann", "because"))
         world.commit(4)
         monitor.publish()
-        done = marked("Done", STOP, *RESEND, move, f"Gap {world.gap().id} is repaired")
+        moved = re.compile("Move the group crm to .* Done")
+        done = *marked("Done", STOP, *RESEND), moved, f"Gap {world.gap().id} is repaired Done"
         expect_steps(page, *done, f"{RESUME} Next")
         expect(page.locator(".chain")).to_have_count(0)
         events = ["Gap repaired", "Offset moved", "Told to stop", "Gap opened", "Gap opened"]

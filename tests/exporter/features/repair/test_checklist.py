@@ -90,6 +90,15 @@ def test_a_gap_that_ends_with_no_move_ticks_none():
     assert [marks(world)[step] for step in ("resend pause", "move")] == ["done", "dropped"]
 
 
+def test_a_move_with_kafkas_own_tool_is_ticked():
+    world = stuck(stop_on_gap=True)
+    world.kafka.groups["crm"].members = 0
+    world.send_chain([9, 12], previous=7)
+    assert marks(world)["move"] == "to do"
+    world.commit(2)
+    assert marks(world)["move"] == "done"
+
+
 def test_after_a_restart_the_checklist_comes_from_the_audit_log():
     world = stuck(stop_on_gap=True)
     world.kafka.groups["crm"].members = 0
@@ -106,7 +115,7 @@ def test_stop_and_resume_are_done_only_once_the_brake_has_worked():
         receiver(brakes={"http x": "http"}), features={"repair": RepairSettings()}
     )
     world.execute(Stop("crm", "ana"))
-    assert marks(world)["stop"] != "done"
+    assert marks(world)["stop"] == "to do"
     world.execute(RecordBrakeResult("crm", "http x", True, None))
     assert marks(world) == {"stop": "done", "resume": "to do"}
     world.execute(Resume("crm", "ana"))
