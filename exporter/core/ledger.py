@@ -11,6 +11,7 @@ from typing import Any, assert_never
 from msgspec.structs import replace
 
 from exporter.core.control.deleted_groups import dismiss_gaps, is_deleted
+from exporter.core.control.external_moves import record_external_move
 from exporter.core.control.stops import AuditEntry
 from exporter.core.gaps import evaluation
 from exporter.core.gaps.handed_over import record_if_missed
@@ -75,7 +76,8 @@ class Ledger:
 
         # An event may have opened a gap, decided a hole or changed the plan since `evaluate`.
         self.is_urgent = True
-        self._started_at = self._running_since = now  # Only the first outlasts a reload.
+        self._started_at = now  # Of the process: a reload keeps it.
+        self._running_since = now  # Of this ledger.
         self._poll: OffsetPoll | None = None
         self._is_poll_recorded = False  # Whether the receivers have the commits of `_poll`.
         self._failure: events.SourceFailed | None = None
@@ -106,7 +108,7 @@ class Ledger:
         """
         was_down = self._answered_at is not None and not self._is_up
         has_new_records, counters = False, self._state.log.counters
-        outline = None if self.is_urgent else self._outline()
+        routine = None if self.is_urgent else self._routine_state()
         match event:
             case Batch():
                 has_new_records = self._apply_batch(event)
@@ -116,7 +118,7 @@ class Ledger:
             case events.RowsMissing() | events.RowsArrived() | events.RowsUnchecked():
                 for receiver in self._receivers.values():
                     record_rows(receiver, event)
-                outline = None
+                routine = None
             case events.TailInterrupted():
                 if self._tailing.plan and event.plan_id == self._tailing.plan.id:
                     self._tail_problem = event.problem
@@ -140,7 +142,7 @@ class Ledger:
                 for receiver in self._receivers.values():
                     receiver.add_blind_spot(BlindSpot("unseen", event.at))
             case events.LossHandedOver():
-                if not self._settings.chained:  # There the next link reveals it.
+                if not self._settings.chained:  # In a chain, the next link reveals the loss.
                     self._handed_over[event.receiver] = event
             case Checkpoint():
                 self._apply_checkpoint(event)
@@ -154,7 +156,7 @@ class Ledger:
             self._answered_at = self._poll.ended
             if was_down:
                 counters.reconnects += 1
-        self.is_urgent = outline is None or outline != self._outline()
+        self.is_urgent = routine is None or routine != self._routine_state()
         return has_new_records
 
     def execute(self, command: Command[Result], now: float) -> Result:
@@ -241,8 +243,8 @@ class Ledger:
     def _is_up(self) -> bool:
         return self._poll is not None and self._failure is None and self._tail_problem is None
 
-    def _outline(self) -> object:
-        """What stays the same while records arrive in order and are committed."""
+    def _routine_state(self) -> object:
+        """What stays the same while records arrive in order. A change in it is urgent."""
         chains, logs = self._topic.chains.values(), self._topic.logs.values()
         return (
             self._tailing.plan,
@@ -371,7 +373,8 @@ class Ledger:
             if not self._settings.tailed:
                 record_queue_heads(receiver, group, poll)
             last_read_at = receiver.progress.commits_read_at  # A new commit may be just that old.
-            if record_commits(receiver, group, poll, partitions):
+            was_moved = record_external_move(self._control, receiver, poll, partitions)
+            if record_commits(receiver, group, poll, partitions) and not was_moved:
                 stops = self._control.stops[name]
                 stops.record_overrun_if_stopped(last_read_at, receiver.settings.grace)
             record_deletion(receiver, starts, poll.began)

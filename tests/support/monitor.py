@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import Future
-from threading import Thread
+from threading import RLock, Thread
 
 from msgspec.structs import replace
 from werkzeug.exceptions import NotFound
@@ -20,6 +20,7 @@ from exporter.workers import Snapshot
 from tests.support.status import status_of
 from tests.support.world import RaisingFailures, World, receiver
 
+MARKUP = """<img src=x onerror="document.title='run'"></b>&amp; a/b?#%"""
 PREFIX = "/behind/a/proxy"
 # The settings of the features that apply to every Kafka stream.
 FEATURES = {
@@ -28,6 +29,35 @@ FEATURES = {
     "watermarks": WatermarkSettings(),
     "repair": RepairSettings(),
 }
+
+
+def lose(world, base=0):
+    """Revision 9 never arrives."""
+    world.send_chain([base + 5, base + 7])
+    world.send_chain([base + 12, base + 13], previous=base + 9)
+    world.settle()
+
+
+def show(page, monitor, query="", **changes):
+    monitor.publish(**changes)
+    return page.goto(monitor.url + query)
+
+
+ONE_WRITER = RLock()  # The page asks for plans on the server's threads, while a test goes on.
+
+
+class SharedWorld(World):
+    def execute(self, command):
+        with ONE_WRITER:
+            return super().execute(command)
+
+    def settle(self, rounds=3):
+        with ONE_WRITER:
+            super().settle(rounds)
+
+    def view(self):
+        with ONE_WRITER:
+            return super().view()
 
 
 class Monitor:
@@ -48,7 +78,7 @@ class Monitor:
 
     def stream(self, name="orders", receivers=("crm",), ago=0, topic="DATA_CHANGE", **settings):
         own = [receiver(each, **settings) for each in receivers]
-        world = self.worlds[name] = World(*own, started=False, features=dict(FEATURES))
+        world = self.worlds[name] = SharedWorld(*own, started=False, features=dict(FEATURES))
         world.settings = replace(world.settings, name=name, topic=topic)
         world.now = time.time() - ago
         world.start()
@@ -72,5 +102,6 @@ class Monitor:
 
     def execute(self, stream, command):
         world, answer = self.worlds[stream], Future()
-        answer.set_result(world.stream.execute(command, Instant(world.now)))
+        with ONE_WRITER:
+            answer.set_result(world.stream.execute(command, Instant(world.now)))
         return answer

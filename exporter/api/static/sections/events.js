@@ -12,6 +12,7 @@ const ACTION_LABELS = {
   ack: "Acknowledged",
   "group deleted": "Group deleted",
   recover: "Offset moved",
+  "offset moved": "Offset moved",
   repair: "Repair begun",
   replay: "Replayed",
   "late replay": "Copies may be late",
@@ -26,9 +27,9 @@ const ACTION_LABELS = {
   restart: "Chain begun afresh",
 };
 
-export function events({ status }) {
+export function events({ status, now }) {
   const all = status.streams.flatMap(eventsOf).sort((a, b) => b.at - a.at);
-  const list = (some) => h("ol", {}, some.map((event) => item(event, status.at)));
+  const list = (some) => h("ol", {}, some.map((event) => item(event, now)));
   return h(
     "section",
     { class: "events" },
