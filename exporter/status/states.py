@@ -13,7 +13,7 @@ from exporter.status.acknowledged import AcknowledgedGap, next_acknowledged_gap
 from exporter.status.views import GapView, QueueView, State, StopView
 from exporter.status.wording import counted, duration, moment
 
-PENDING_SHOWN_AFTER = 5  # Seconds. Any hole is pending for a poll or two.
+PENDING_SHOWN_AFTER = 5  # Seconds. Any broken link is pending for a poll or two.
 
 _IF_IT_ASSIGNS = (
     " If it runs and assigns its partitions, as Flink does, raise stall_after above the time"
@@ -243,7 +243,8 @@ def _why_unjudged(ledger: LedgerSnapshot, receiver: ReceiverSnapshot, now: Insta
         # On a chain over several partitions, some link is broken for a while all the time.
         chain = ledger.chains.get(finding.origin or "")
         usual = ledger.settings.late_after if chain and chain.multi_partition else 0
-        if now.monotonic - finding.hole.noticed_at > usual + PENDING_SHOWN_AFTER:
+        is_overdue = now.monotonic - finding.hole.noticed_at > usual + PENDING_SHOWN_AFTER
+        if is_overdue or finding.hole.is_removed:
             return (
                 "It may lack changesets. The sidecar waits to see whether they come or were taken."
             )

@@ -196,3 +196,17 @@ def test_an_offset_that_a_person_moves_does_not_end_waiting():
         world.commit(offset)
         world.settle()
     assert world.receiver().state == "waiting"
+
+
+def test_deleted_records_are_never_ok_while_the_checkpoint_could_yet_disprove_the_loss():
+    world = with_7_processed(receiver(has_checkpoint=True))
+    world.set_checkpoint(7)
+    world.send_chain([8, 9, 10], previous=7)
+    world.settle()
+    world.kafka.delete_records(before=world.kafka.partitions[0].end - 1)
+    world.poll()
+    world.evaluate()
+
+    assert (world.receiver().state, world.gaps()) == ("unknown", [])
+    world.settle()
+    assert world.receiver().state == "gap"
