@@ -1,17 +1,23 @@
 """The commands' output and exit statuses."""
 
+import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
 import click
 import msgspec
+from click.core import ParameterSource
 from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
 from exporter import config
 from exporter.api.bodies import Answer, Step
+
+# Where the sidecar's messages name a command that talks to it. `tlsync vault` opens files instead.
+_COMMAND = re.compile(r"(?:^|(?<=`)|(?<=run: ))tlsync (?!vault)(?:job )?[a-z]+")
 
 
 class ExitCode(IntEnum):
@@ -34,6 +40,14 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def with_url(text: str) -> str:
+    """Gives the commands in a message this command's --url, so that they too run as pasted."""
+    context = click.get_current_context()
+    if context.get_parameter_source("url") is not ParameterSource.COMMANDLINE:
+        return text
+    return _COMMAND.sub(lambda verb: f"{verb[0]} --url {shlex.quote(context.params['url'])}", text)
+
+
 def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)))  # As bytes: JSON is UTF-8.
 
@@ -50,7 +64,7 @@ def print_answer(answer: Answer, as_json: bool) -> None:
     if as_json:
         print_json(answer)
         return
-    click.echo(answer.message)
+    click.echo(with_url(answer.message))
     if answer.steps:
         click.echo("\nWhat is left to do:")
         print_steps(answer.steps)
@@ -68,4 +82,4 @@ def print_steps(steps: list[Step]) -> None:
         if step.detail:
             screen.print(Padding(printable(step.detail), (0, 0, 0, 3), expand=False))
         for command in step.commands:  # Unwrapped, so that it can be copied.
-            screen.print(Text(f"     {command}", "cyan"), soft_wrap=True)
+            screen.print(Text(f"     {with_url(command)}", "cyan"), soft_wrap=True)

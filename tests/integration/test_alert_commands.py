@@ -4,11 +4,10 @@ import os
 import shlex
 import subprocess
 from pathlib import Path
-from urllib.parse import quote
 
 from tests.support.alerting import prometheus_config
 from tests.support.monitoring import Prometheus
-from tests.support.sidecar import TLSYNC, Sidecar
+from tests.support.sidecar import TLSYNC, TOKEN, Sidecar
 from tests.support.waiting import wait_for
 from tests.support.web import request
 
@@ -48,6 +47,7 @@ def test_the_command_of_an_alert_runs_as_pasted(topic, crm, start):
     assert status == 1
     assert shlex.quote(RECEIVER) in plan
     assert "[to do] Have origin -5 send all after revision 7 again" in plan
+    (stop,) = (line for line in plan.splitlines() if line.strip().startswith("tlsync stop"))
 
     assert request(gap["monitor_url"]).code == 200
     page, anchor = gap["runbook_url"].split("#")
@@ -57,7 +57,8 @@ def test_the_command_of_an_alert_runs_as_pasted(topic, crm, start):
     status, risks = paste(annotations_of("TLSyncLossRisk", check="replication")["command"])
     assert (status, "RISK replication" in risks) == (1, True)
 
-    route = f"/api/v1/streams/{quote(STREAM, safe='')}/receivers/{quote(RECEIVER, safe='')}/stop"
-    assert sidecar.post(route, {"reason": "for the gap"}).code == 200
+    # The plan's own commands run as pasted too, with a token.
+    assert paste(f"TLSYNC_TOKEN={TOKEN} {stop}")[0] == 0
     status, said = paste(annotations_of("TLSyncStopped")["command"])
-    assert (status, "for the gap" in said, "audit" in said) == (1, True, False)
+    assert (status, "repairing a gap" in said, "audit" in said) == (1, True, False)
+    assert paste(said.partition("For the steps, run: ")[2].splitlines()[0])[0] == 1

@@ -9,7 +9,7 @@ from rich.text import Text
 from exporter.api.health import LEVEL_OF, health
 from exporter.cli_support.client import Client, url_option
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import ExitCode, console, print_json, printable
+from exporter.cli_support.output import ExitCode, console, print_json, printable, with_url
 from exporter.core.control.stops import Enforcement
 from exporter.status.views import ReceiverView, State, Status, StreamView
 from exporter.status.wording import duration, moment
@@ -68,7 +68,7 @@ def _print(current: Status) -> None:
         for check in checks:
             if check.status != "pass":
                 label = Text(f"\n{check.status.upper()} ", _COLOURS[check.status])
-                output = printable(f"{name}: {check.output}")
+                output = printable(f"{name}: {with_url(check.output)}")
                 screen.print(Text.assemble(label, output), soft_wrap=True)
 
 

@@ -11,8 +11,9 @@ let copied = null;
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
 // The option comes before the names, because a name may follow "--", which ends the options.
+// `tlsync vault` opens files, and takes no address.
 const withUrl = (text) =>
-  text.replace(/^tlsync (job )?[a-z]+/, (verb) => `${verb} --url ${quoted(base.slice(0, -1))}`);
+  text.replace(/^tlsync (?!vault)(job )?[a-z]+/, (verb) => `${verb} --url ${quoted(base.slice(0, -1))}`);
 
 // The sidecar's messages put commands between backticks. Show those as code.
 export const withCode = (text) =>

@@ -9,7 +9,7 @@ import click
 from exporter.api.bodies import Answer
 from exporter.cli_support.client import Client, control_options, receiver_options, route, url_option
 from exporter.cli_support.options import json_option
-from exporter.cli_support.output import ExitCode, print_answer, print_json
+from exporter.cli_support.output import ExitCode, print_answer, print_json, with_url
 from exporter.features.merges.client import day_option, get_day_view, job_route
 from exporter.features.merges.clues import classify
 from exporter.features.merges.runs import RunStatus
@@ -50,7 +50,7 @@ def why(client: Client, name: str, day: str | None, as_json: bool) -> None:
         late = f", and past its deadline of {moment(view.deadline)}" if view.is_late else ""
         click.echo(f"{view.job}, {view.day}: {view.cause.replace('_', ' ')}{late}\n{view.summary}")
         if view.remedy:
-            click.echo(f"What to do: {view.remedy}")
+            click.echo(f"What to do: {with_url(view.remedy)}")
     if view.cause in (DayCause.UNKNOWN, DayCause.UNTRACKED):
         raise SystemExit(ExitCode.UNKNOWN)
     raise SystemExit(

@@ -10,7 +10,7 @@ import click
 
 from exporter.api.bodies import Answer
 from exporter.cli_support.client import Client, StateError, route
-from exporter.cli_support.output import CliError, printable
+from exporter.cli_support.output import CliError, printable, with_url
 from exporter.config import ConfigError
 from exporter.config.kafka import read_properties
 from exporter.features.repair.client.admin import RepairAdmin
@@ -148,4 +148,4 @@ def _targets(plan: Recovery) -> dict[int, int]:
 
 
 def echo(text: str) -> None:
-    click.echo(printable(text), err=True)
+    click.echo(with_url(printable(text)), err=True)
