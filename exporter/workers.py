@@ -15,6 +15,8 @@ from exporter.model.commands import Command, Result
 from exporter.model.events import Event, TailPlan
 from exporter.model.lease import Lease
 from exporter.status.views import DiscoveryView, KnownReceiver, Status
+from exporter.storage.archive import Position
+from exporter.storage.archive_entries import Row
 
 
 class Snapshot(Struct, frozen=True):
@@ -64,6 +66,9 @@ class EngineClient(Protocol):
         The future resolves once the effect is saved and published, or fails with CommandRefused.
         It is cancelled if that event is set, or the engine stops, before the command's turn.
         """
+
+    def read_archive(self, after: Position) -> Future[list[Row]]:
+        """Queue the reading of the archive's next page. The future may fail with StorageError."""
 
     def wait_for_snapshot(self, after: Snapshot) -> None:
         """Block until a later snapshot is published, for three seconds at most."""

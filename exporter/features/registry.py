@@ -5,6 +5,7 @@ from exporter.features.changes.feature import ChangeStatistics
 from exporter.features.datastreams.feature import DataStreams
 from exporter.features.dead_letters.feature import DeadLetters
 from exporter.features.doctor.feature import Doctor
+from exporter.features.incidents.feature import Incidents
 from exporter.features.merges.feature import Merges
 from exporter.features.repair.feature import Repair
 from exporter.features.senders.feature import Senders
@@ -26,6 +27,7 @@ FEATURES: tuple[AnyFeature, ...] = (
     DataStreams,
     Vault,
     Repair,
+    Incidents,
 )
 
 # Every metric, for the manual and for the checks of alert rules and dashboards.

@@ -26,6 +26,8 @@ from exporter.runtime.registry import LedgerRegistry
 from exporter.runtime.wiring import StreamSpec, Wiring
 from exporter.status.views import KnownReceiver, Status
 from exporter.status.wording import unreadable_groups
+from exporter.storage.archive import Position
+from exporter.storage.archive_entries import Row
 from exporter.storage.backend import Backend
 from exporter.storage.store import Store
 from exporter.workers import ProcessNotes, Snapshot
@@ -58,7 +60,12 @@ class _QueuedStreams(NamedTuple):
     answer: Future[None]
 
 
-_Message = _QueuedEvent | _QueuedCommand | _QueuedStreams
+class _QueuedRead(NamedTuple):
+    after: Position
+    answer: Future[list[Row]]
+
+
+_Message = _QueuedEvent | _QueuedCommand | _QueuedStreams | _QueuedRead
 
 
 class Engine:
@@ -96,6 +103,11 @@ class Engine:
     ) -> Future[Result]:
         answer: Future[Result] = Future()
         self._enqueue(_QueuedCommand(stream, command, cancelled, answer))
+        return answer
+
+    def read_archive(self, after: Position) -> Future[list[Row]]:
+        answer: Future[list[Row]] = Future()
+        self._enqueue(_QueuedRead(after, answer))
         return answer
 
     def configure(self, specs: list[StreamSpec], discovery_has_run: bool) -> None:
@@ -205,6 +217,8 @@ class Engine:
                 self._awaits_discovery &= not message.discovery_has_run
                 self._is_reconfigured = True
                 self._results.append((message.answer, None))
+            elif isinstance(message, _QueuedRead):
+                message.answer.set_result(self._store.archive.page(message.after))
             elif message.cancelled and message.cancelled.is_set():
                 message.answer.cancel()
             else:

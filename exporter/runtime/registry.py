@@ -59,6 +59,8 @@ class LedgerRegistry:
         self._unencodable: dict[str, str] = {}  # By stream: why its state cannot be saved.
         self._crash: tuple[str, float] | None = None
         self._index_unconfigured()
+        for name, saved in self._unconfigured.items():  # Before removed receivers are dropped.
+            self._archive(name, saved)
         self.configure(wiring.streams, discovery_has_run=False)
 
     @property
@@ -151,7 +153,7 @@ class LedgerRegistry:
                 schedule.note_evaluated(now, time.thread_time() - began)
                 self._undescribed.add(name)
                 self._unsaved[name] = self.streams[name]
-        if self._unsaved and self.store.is_open:
+        if (self._unsaved or self.store.archive.unsaved) and self.store.is_open:
             self._save()
 
     def describe(self) -> list[StreamView]:
@@ -192,6 +194,12 @@ class LedgerRegistry:
             # The other process may have a hold or an acknowledgement that this one cannot read.
             may_stop = not self.store.is_in_use and self.store.lease.may_stop
             self.streams[name].evaluate(self._clock.instant(), may_stop)
+        self._archive(name, self.streams[name].saved)
+
+    def _archive(self, name: str, saved: SavedStream) -> None:
+        """Only the report of incidents needs the archive, so a failure counts as that feature's."""
+        with self._context.failures.isolate("incidents"):
+            self.store.archive_changes(name, saved.ledger, self._clock.instant())
 
     def _describe(self, name: str) -> bool:
         with self._restart_on_failure(name):
@@ -269,6 +277,7 @@ class LedgerRegistry:
             self._taken_over_at = self._clock.now()
         self._opened_at = self._clock.now()
         for name, saved in streams.items():
+            self._archive(name, saved)
             is_configured = name in self.streams
             # One that was removed meanwhile is still unsaved, and must not replace the file's.
             if in_memory := self.streams.get(name) or self._unsaved.get(name):
@@ -307,6 +316,7 @@ class LedgerRegistry:
         """Stop running a stream. Its state is kept, and saved once more."""
         self._unsaved[name] = stream = self.streams.pop(name)
         self._unconfigured[name] = stream.saved
+        self._archive(name, stream.saved)
         for by_stream in (self.snapshots, self._views, self._schedules, self._flushed):
             by_stream.pop(name, None)
 

@@ -232,20 +232,20 @@ def _gap(stream: StreamSettings, receiver: ReceiverSettings, gap: Gap, now: Inst
         through=_text(gap.through),
         missing=[str(revision) for revision in gap.missing] or None,
         records=gap.records,
-        revealed_by=_location(gap.revealed_by),
-        blocked_by=_location(gap.blocked_by),
-        resent_at=_location(gap.first_copy),
+        revealed_by=describe_location(gap.revealed_by),
+        blocked_by=describe_location(gap.blocked_by),
+        resent_at=describe_location(gap.first_copy),
         commit_seen_at=now.to_wall(gap.commit_seen_at),
         overridden=gap.overridden,
         opened_at=now.to_wall(gap.opened_at),
         ended_at=now.to_wall(gap.ended_at),
-        lost=_lost(gap.lost) if gap.lost else None,
+        lost=describe_lost(gap.lost) if gap.lost else None,
     )
     repair = wording.gap_repair(view, gap.skips_copies, receiver.idempotent)
     return replace(view, summary=wording.gap_summary(view, stream.chained), repair=repair)
 
 
-def _lost(lost: LostContents) -> views.LostView:
+def describe_lost(lost: LostContents) -> views.LostView:
     first, last = lost.earliest, lost.latest
     return views.LostView(
         offsets=[views.OffsetRangeView(r.partition, r.first, r.last) for r in lost.offsets],
@@ -313,7 +313,7 @@ def _report(
     )
 
 
-def _location(at: Location | None) -> views.LocationView | None:
+def describe_location(at: Location | None) -> views.LocationView | None:
     if at is None or at.offset < 0:
         return None
     return views.LocationView(at.partition, at.offset, str(at.revision), _text(at.previous))

@@ -28,7 +28,7 @@ class Statement(NamedTuple):
 
 
 class Contents(NamedTuple):
-    """All but the journal."""
+    """All but the journal and the archive."""
 
     format: int
     has_old_parts: bool
@@ -42,7 +42,7 @@ class Backend(Protocol):
 
     name: str  # See `name_of`.
     lease: Lease
-    connection: sqlite3.Connection | None  # While it is open: where the journal is read.
+    connection: sqlite3.Connection | None  # While it is open: where journal and archive are read.
 
     def open(self, parts: Mapping[str, Part]) -> Contents:
         """Raises StorageError, with nothing changed."""

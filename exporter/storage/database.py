@@ -16,7 +16,7 @@ from exporter.storage.backend import Contents, EncodedParts, Statement
 from exporter.storage.parts import InUse, Part, StorageError, compress, corrupt, decompress
 from exporter.storage.schemas import LEDGER_PARTS
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 APPLICATION_ID = int.from_bytes(b"tlsy")
 PAGE_SIZE = 1024  # Of a new file. A save changes a few bytes in each of several pages.
 MAX_CHECKED_BYTES = 64 << 20  # Checking a larger file would slow the start. Rows have checksums.
@@ -30,17 +30,24 @@ _CREATE_PARTS = """CREATE TABLE parts (
     PRIMARY KEY (stream, name)
 )"""
 _CREATE_CLOCK = "CREATE TABLE clock (monotonic REAL NOT NULL, wall_offset REAL NOT NULL)"
+_CREATE_ARCHIVE = """CREATE TABLE archive (
+    stream TEXT, id TEXT, began REAL NOT NULL, ended REAL, ended_wall REAL,
+    kind TEXT NOT NULL, version INTEGER NOT NULL, data BLOB NOT NULL,
+    PRIMARY KEY (stream, id)
+)"""
+_SINCE_FORMAT_1 = [_CREATE_PARTS, _CREATE_CLOCK, _CREATE_ARCHIVE]
 # The statements that bring a file of each format up to this one. An empty file has format 0.
 _MIGRATIONS = {
-    0: [_CREATE_BLOCKS, _CREATE_PARTS, _CREATE_CLOCK, f"PRAGMA application_id = {APPLICATION_ID}"],
-    1: ["DROP TABLE streams", _CREATE_PARTS, _CREATE_CLOCK],
-    2: [],
-    3: [],
+    0: [_CREATE_BLOCKS, *_SINCE_FORMAT_1, f"PRAGMA application_id = {APPLICATION_ID}"],
+    1: ["DROP TABLE streams", *_SINCE_FORMAT_1],
+    2: [_CREATE_ARCHIVE],
+    3: [_CREATE_ARCHIVE],
+    4: [],
 }
 
 
 def open_file(path: Path, parts: Mapping[str, Part]) -> tuple[sqlite3.Connection, Contents]:
-    """Lock the file for this process, and read all but the journal. Raises StorageError."""
+    """Lock the file for this process, and read its parts. Raises StorageError."""
     try:
         # Closing a writer folds a killed process's write-ahead log into the file. So a read-only
         # connection first finds out whether the file will be refused.
@@ -165,8 +172,8 @@ def read_contents(connection: sqlite3.Connection, parts: Mapping[str, Part]) -> 
                     f"has version {version} of the part {name}, which this release does not know:"
                     " upgrade tlsync"
                 )
-            for upgrade in parts[name].upgrades[version - 1 :]:
-                data, has_old_parts = msgpack.encode(upgrade(msgpack.decode(data))), True
+            has_old_parts |= version < parts[name].version
+            data = parts[name].upgrade(data, version)
             encoded[stream, name], streams[stream][name] = data, parts[name].decode(data)
     except (StorageError, sqlite3.Error):
         raise

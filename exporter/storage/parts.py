@@ -51,6 +51,12 @@ class Part:
     def encode(self, value: object) -> bytes:
         return msgspec.msgpack.encode(msgspec.convert(value, self.schema, from_attributes=True))
 
+    def upgrade(self, data: bytes, version: int) -> bytes:
+        """From that version to the current one."""
+        for upgrade in self.upgrades[version - 1 :]:
+            data = msgspec.msgpack.encode(upgrade(msgspec.msgpack.decode(data)))
+        return data
+
     def decode(self, data: bytes) -> Any:
         """Raises StorageError."""
         try:

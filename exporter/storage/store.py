@@ -10,6 +10,8 @@ from msgspec import Struct, field
 
 from exporter.core.state import LedgerState
 from exporter.model.clock import Instant
+from exporter.storage.archive import Archive
+from exporter.storage.archiver import Archiver
 from exporter.storage.backend import UNCONFIRMED, Backend, Statement
 from exporter.storage.blocks import BlockRow, StoredBlocks
 from exporter.storage.database import upsert_parts
@@ -43,6 +45,8 @@ class Store:
         self.is_in_use = False  # Another process has the state, or may have.
         self.saved_at: Instant | None = None  # The clock as it was last saved.
         self.error: str | None = None
+        self.archive = Archive(self._backend)
+        self._archivers: dict[str, Archiver] = {}
         self._parts = all_parts(feature_parts)
         self._blocks: dict[str, StoredBlocks] = {}
         self._digests: dict[tuple[str, str], bytes] = {}  # Of each part as it was last saved.
@@ -78,10 +82,17 @@ class Store:
             self._blocks[stream].is_failing = self.error is not None
         return self._blocks[stream]
 
+    def archive_changes(self, stream: str, state: LedgerState, now: Instant) -> None:
+        """Not before the state is open: the gaps that were found until then give way to its own."""
+        if self.is_open:
+            if stream not in self._archivers:
+                self._archivers[stream] = Archiver(self.archive, stream, state)
+            self._archivers[stream].record_changes(now)
+
     def save(
         self, streams: Mapping[str, EncodedStream], now: Instant, durably: bool = False
     ) -> bool:
-        """Write the encoded parts and journal blocks that have changed, in one transaction.
+        """Write the parts, journal blocks and archived rows that have changed, in one transaction.
 
         That survives the process, and with `durably` a loss of power too. Returns False if the
         state cannot be written for now, and raises StorageError if it proves to be corrupt.
@@ -98,25 +109,35 @@ class Store:
         journals = [blocks for blocks in map(self.blocks, streams) if blocks.has_changed]
         # The next start would take a step of the wall clock that was not saved for downtime.
         has_stepped = self.saved_at and self.saved_at.wall_offset != now.wall_offset
+        cleanup = self.archive.cleanup(now)
+        # The rows of a stream that has run must not get ahead of its saved state.
+        archived = [
+            name for name in self.archive.unsaved if name in streams or name not in self._blocks
+        ]
         try:
             self._backend.check()
-            if not (changed or journals or has_stepped or self.error):
+            if not (changed or journals or cleanup or archived or has_stepped or self.error):
                 return True
             statements = [upsert_parts(changed, self._parts), *_set_clock(now)]
+            statements += [*cleanup, *self.archive.statements(archived)]
             for blocks in journals:
                 statements += blocks.statements(streams[blocks.stream].blocks)
             self._backend.write(statements, durably)
         except Unavailable as error:
             self._fail(error)
+            self.archive.limit_unsaved()
             return False
         self.error, self.saved_at = None, now
         self._digests |= digests
+        self.archive.mark_saved(archived)
+        self.archive.limit_unsaved()  # Of a stream whose state cannot be encoded.
         for blocks in journals:
             blocks.mark_saved()
         return True
 
     def forget(self, stream: str) -> None:
-        """Delete a stream. If that fails, it is found and deleted after the next start."""
+        """Delete a stream, but for its archive. If that fails, the next start deletes it."""
+        self._archivers.pop(stream, None)
         self._blocks.pop(stream, None)
         for name in self._parts:
             self._digests.pop((stream, name), None)
@@ -126,7 +147,8 @@ class Store:
         ]
         if self.is_open:
             with suppress(StorageError):
-                self._backend.write(deletions, durably=False)
+                self._backend.write([*self.archive.statements([stream]), *deletions], durably=False)
+                self.archive.mark_saved([stream])
 
     def abandon(self, error: StorageError) -> None:
         """Stop using a state that has proved corrupt, until the process is restarted."""

@@ -23,6 +23,7 @@ from exporter.features.watermarks.views import MAX_REPORTED_TABLES
 from exporter.metrics import model
 from exporter.model import losses
 from exporter.sources import discovery
+from exporter.storage import archive
 from tests.fuzz.trials import QUICK
 from tlsync import _json, change, changeset, headers, report, toplogic
 from tlsync.toplogic import decoder
@@ -63,6 +64,9 @@ LIMITS = {
     "Holes of one origin on several partitions": chain.MAX_RANGES,
     "Records in the journal": StreamConfig(name="any").journal_limit,
     "Stops": control.MAX_AUDIT_ENTRIES,
+    "Days for which its incidents are kept": archive.KEPT_DAYS,
+    "Gaps and audit entries kept for the report": archive.MAX_ENTRIES,
+    "Of those": archive.MAX_UNSAVED_ENTRIES,
     "Open gaps of one origin": holes.MAX_HOLES,
     "Missing revisions that a gap lists": holes.MAX_LISTED,
     "Ended gaps on record": book.MAX_ENDED,

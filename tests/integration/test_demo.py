@@ -35,6 +35,11 @@ def test_it_loses_and_repairs_until_ctrl_c_and_leaves_nothing(start, tmp_path):
         ("missing", "repaired"),
     ]
     assert re.search(rf"commits revisions \d+ and {gaps[1]['through']},", demo.log)
+    # The demo goes on, so its latest incident may be open, which is exit status 1.
+    report = subprocess.run([TLSYNC, "report", "--url", url], capture_output=True, text=True)
+    healed, resent = report.stdout.split("\n## ")[1:3]
+    assert re.search(r"(?s)repaired\n.*`deleted`.*copies written.*repair finished", healed)
+    assert re.search(rf"(?s)through {gaps[1]['through']} .*told to stop.*resumed", resent)
     assert 'table="OrderLine"' in request(f"{url}/metrics").text
     assert list(temporary.iterdir())
     assert demo.stop() == 0

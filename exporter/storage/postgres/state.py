@@ -22,6 +22,7 @@ from exporter.storage.postgres.tables import (
     download,
     end_other_sessions,
     fenced,
+    migrate,
     upload,
 )
 
@@ -47,6 +48,8 @@ class PostgresState:
                     ((self._saves,),) = self._server.query("SELECT number FROM saves")
                     download(self._server, copy)
                 contents = database.read_contents(copy, parts)
+                with fenced(self._server, self.lease.term):  # Only now: it may have been refused.
+                    migrate(self._server)
                 on_failure.pop_all()
         except sqlite3.Error as error:
             raise _explain_copy(error) from None

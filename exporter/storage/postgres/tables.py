@@ -1,4 +1,4 @@
-"""The tables: the file's three, with the same rows, and two by which replicas take turns."""
+"""The tables: the file's four, with the same rows, and two by which replicas take turns."""
 
 import secrets
 import sqlite3
@@ -13,7 +13,8 @@ from exporter.storage.postgres.connection import Connection
 UPLOADED_ROWS = 500  # At a time.
 STALE_TERM = "has been taken over by another replica"
 
-_STATE_TABLES = ("parts", "blocks", "clock")
+_STATE_TABLES = ("parts", "blocks", "clock", "archive")
+_FIRST_FORMAT = 3  # It lacks the archive.
 
 # `leader` and `saves` have one row each. `term` is a key, so that a writer's FOR KEY SHARE holds
 # back a new term but not a renewal.
@@ -30,6 +31,12 @@ CREATE TABLE blocks (
     stream text, partition integer, first bigint, block bytea NOT NULL,
     PRIMARY KEY (stream, partition, first));
 CREATE TABLE clock (monotonic float8 NOT NULL, wall_offset float8 NOT NULL)
+"""
+_CREATE_ARCHIVE = """
+CREATE TABLE archive (
+    stream text, id text, began float8 NOT NULL, ended float8, ended_wall float8,
+    kind text NOT NULL, version integer NOT NULL, data bytea NOT NULL,
+    PRIMARY KEY (stream, id))
 """
 
 
@@ -57,7 +64,15 @@ def create_tables(connection: Connection) -> None:
         connection.create_schema()
         connection.query(_CREATE)
         first = "INSERT INTO leader (format, term, secret) VALUES (?1, 0, ?2)"
-        connection.query(first, FORMAT_VERSION, secrets.token_hex(32))
+        connection.query(first, _FIRST_FORMAT, secrets.token_hex(32))
+        migrate(connection)
+
+
+def migrate(connection: Connection) -> None:
+    """Bring the tables to this release's format, within the caller's transaction."""
+    if not _has_archive(connection):
+        connection.query(_CREATE_ARCHIVE)
+        connection.query("UPDATE leader SET format = ?1", FORMAT_VERSION)
 
 
 @contextmanager
@@ -87,16 +102,22 @@ def download(connection: Connection, copy: sqlite3.Connection) -> None:
     with copy:
         copy.execute("BEGIN")
         for table in _STATE_TABLES:
-            copy.executemany(_insert(table, copy), connection.read_table(table))
+            if table != "archive" or _has_archive(connection):
+                copy.executemany(_insert(table, copy), connection.read_table(table))
 
 
 def upload(copy: sqlite3.Connection, connection: Connection) -> None:
     """Replace the state, within the caller's transaction."""
+    migrate(connection)
     for table in _STATE_TABLES:
         connection.query(f"DELETE FROM {table}")
         cursor = copy.execute(f"SELECT * FROM {table}")
         while rows := cursor.fetchmany(UPLOADED_ROWS):
             connection.run(Statement(_insert(table, copy), rows))
+
+
+def _has_archive(connection: Connection) -> bool:
+    return bool(connection.query("SELECT 1 FROM leader WHERE format > ?1", _FIRST_FORMAT))
 
 
 def _insert(table: str, copy: sqlite3.Connection) -> str:

@@ -14,6 +14,7 @@ from msgspec import Struct, field
 from msgspec import inspect as types
 
 from exporter.core.state import LedgerState
+from exporter.storage.archive_entries import ENTRY_PARTS
 from exporter.storage.database import FORMAT_VERSION
 from exporter.storage.parts import Part, Stored
 from exporter.storage.schemas import BLOCK, LEDGER_PARTS
@@ -21,7 +22,7 @@ from tests.exporter.storage.cases import FEATURE_PARTS
 from tlsync.report import Report
 
 GOLDEN = Path(__file__).with_name("schemas.txt")
-PARTS = (*LEDGER_PARTS, *FEATURE_PARTS.values(), BLOCK)
+PARTS = (*LEDGER_PARTS, *FEATURE_PARTS.values(), *ENTRY_PARTS.values(), BLOCK)
 RECORDS = (types.StructType, types.NamedTupleType, types.DataclassType)
 each_part = pytest.mark.parametrize("part", PARTS, ids=lambda part: part.name)
 
@@ -41,6 +42,8 @@ def split(kind):
             return "dict", (kind.key_type, kind.value_type)
         case types.TupleType():
             return "tuple", kind.item_types
+        case types.NamedTupleType():
+            return "tuple", tuple(each.type for each in kind.fields)
         case types.ListType() | types.VarTupleType():
             return "list", (kind.item_type,)
         case types.SetType() | types.FrozenSetType():

@@ -1,0 +1,1 @@
+"""The report of incidents, made from the archive of gaps and audit entries."""

@@ -1,0 +1,1 @@
+"""One file a command, which holds a function of the same name."""

@@ -1,0 +1,129 @@
+"""The table of every gap and audit entry of the last 400 days. Only the engine's thread may use it.
+
+Rows are written in the same transaction as their stream's state, and outlive that stream. Only
+those that are yet to be saved are in memory.
+"""
+
+import math
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+from exporter.model.clock import Instant
+from exporter.storage.archive_entries import DROPPED_ID, Dropped, Entry, Row
+from exporter.storage.backend import Backend, Statement
+from exporter.storage.database import explain
+
+KEPT_DAYS = 400
+MAX_ENTRIES = 50_000  # Of one stream, as is the next.
+MAX_UNSAVED_ENTRIES = 5_000
+CLEANUP_INTERVAL = 3600
+# A wrong clock at the start looks like a long downtime, so it gets this long to be corrected.
+FIRST_EXPIRY_AFTER = 86400
+PAGE_ROWS = 500  # Reading more at once would hold the engine up.
+
+Position = tuple[str, str]  # A row's stream and id.
+
+_UPSERT = (
+    "INSERT INTO archive VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (stream, id)"
+    " DO UPDATE SET began = excluded.began, ended = excluded.ended,"
+    " ended_wall = excluded.ended_wall, version = excluded.version, data = excluded.data"
+)
+
+
+class Archive:
+    """Reading raises StorageError if the file is damaged."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.unsaved: dict[str, dict[str, Row]] = {}  # By stream and id.
+        self._started_at = math.inf
+        self._cleaned_at = -math.inf
+
+    def find(self, stream: str, id: str) -> Entry | None:
+        row = self.unsaved.get(stream, {}).get(id) or self._saved(stream, id)
+        return row.decode() if row else None
+
+    def put(self, stream: str, entry: Entry) -> None:
+        row = Row.of(stream, entry)
+        self.unsaved.setdefault(stream, {})[row.id] = row
+
+    def note_dropped(self, stream: str, through: Instant) -> None:
+        known = self.find(stream, DROPPED_ID)
+        if not (isinstance(known, Dropped) and known.through >= through):
+            self.put(stream, Dropped(through))
+
+    def page(self, after: Position) -> list[Row]:
+        """The next rows in the order of their positions, saved or not. Empty at the end."""
+        query = "SELECT * FROM archive WHERE (stream, id) > (?, ?) ORDER BY stream, id LIMIT ?"
+        saved = [Row(*row) for row in self._query(query, *after, PAGE_ROWS)]
+        unsaved = [row for own in self.unsaved.values() for row in own.values()]
+        rows = {(row.stream, row.id): row for row in (*saved, *unsaved)}
+        return [rows[position] for position in sorted(rows) if position > after][:PAGE_ROWS]
+
+    def statements(self, streams: Iterable[str]) -> list[Statement]:
+        """What saves their rows. Call `mark_saved` once that is committed."""
+        rows = [row for stream in streams for row in self.unsaved.get(stream, {}).values()]
+        return [Statement(_UPSERT, rows)] if rows else []
+
+    def mark_saved(self, streams: Iterable[str]) -> None:
+        for stream in streams:
+            self.unsaved.pop(stream, None)
+
+    def limit_unsaved(self) -> None:
+        """Drop the oldest, but for the end of a saved row, which would stay open for ever."""
+        for stream, rows in self.unsaved.items():
+            for row in list(rows.values())[:-MAX_UNSAVED_ENTRIES]:
+                is_entry = row.id != DROPPED_ID
+                if is_entry and row.ended and row.ended_wall and not self._saved(stream, row.id):
+                    del rows[row.id]
+                    self.note_dropped(stream, Instant(row.ended, row.ended_wall - row.ended))
+
+    def cleanup(self, now: Instant) -> list[Statement]:
+        """What deletes the rows that have expired or are too many. Once an hour, and else nothing.
+
+        A row expires once it is old by both clocks, and nothing that is kept began before its end.
+        """
+        self._started_at = min(self._started_at, now.monotonic)
+        if now.monotonic - self._cleaned_at < CLEANUP_INTERVAL:
+            return []
+        self._cleaned_at, kept = now.monotonic, KEPT_DAYS * 86400
+        may_expire = now.monotonic - self._started_at >= FIRST_EXPIRY_AFTER
+        streams = self._query(
+            "SELECT stream, count(*), min(ended),"
+            " min(CASE WHEN ended < ? AND ended_wall < ? THEN NULL ELSE began END)"
+            " FROM archive GROUP BY stream",
+            *(now.monotonic - kept, now.wall - kept),
+        )
+        deletions = []
+        for stream, count, first_end, first_kept in streams:
+            before = (first_kept or now.monotonic) if may_expire else -math.inf
+            if count > MAX_ENTRIES:
+                before = max(before, self._drop_oldest(stream, count - MAX_ENTRIES))
+            if first_end is not None and first_end < before:
+                deletions.append((stream, before))
+        delete = "DELETE FROM archive WHERE stream = ?1 AND ended < ?2"
+        return [Statement(delete, deletions)] if deletions else []
+
+    def _drop_oldest(self, stream: str, count: int) -> float:
+        """Note that they are dropped, and return the time before which they ended."""
+        query = (
+            "SELECT ended, ended_wall FROM archive WHERE stream = ? AND ended IS NOT NULL"
+            " ORDER BY ended LIMIT 1 OFFSET ?"
+        )
+        for ended, ended_wall in self._query(query, stream, count):
+            self.note_dropped(stream, Instant(ended, ended_wall - ended))
+            return float(ended)
+        return -math.inf
+
+    def _saved(self, stream: str, id: str) -> Row | None:
+        rows = self._query("SELECT * FROM archive WHERE stream = ? AND id = ?", stream, id)
+        return Row(*rows[0]) if rows else None
+
+    def _query(self, query: str, *values: object) -> list[Any]:
+        if (connection := self._backend.connection) is None:
+            return []
+        try:
+            return connection.execute(query, values).fetchall()
+        except sqlite3.Error as error:
+            raise explain(error) from None

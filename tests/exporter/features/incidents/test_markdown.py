@@ -1,0 +1,65 @@
+"""The report as its reader sees it."""
+
+import pytest
+from markdown_it import MarkdownIt
+from msgspec.structs import replace
+
+from exporter.cli_support.output import printable
+from exporter.features.incidents.markdown import render
+from exporter.model.commands import Acknowledge, Resume, StopForAlert
+from exporter.status.views import LostView, OffsetRangeView
+from tests.support.incidents import orders
+
+TEXT = ("text", "code_inline")
+EXPECTED = """\
+"""
+
+
+def test_a_whole_report(start):
+    world = start(orders("crm", "search"))
+    world.send_chain([8, 9], previous=7)
+    world.settle()
+    world.kafka.delete_records(3)
+    world.settle()
+    world.tick(30)
+    world.execute(StopForAlert("crm", "alertmanager"))
+    world.tick(4000)
+    world.execute(Acknowledge("crm", "ann", "reloaded from the backup"))
+    world.execute(Resume("crm", "ann"))
+    report = world.report(since="2027-01-01")
+
+    assert render(report).replace(report.incidents[0].gaps[0].id, "ID") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("a|b", "a\\|b", "`a``", "*a* _b_ ~~c~~", "<img src=x>", "&amp;", "a\\", "# a", "$a$"),
+        *("[a](http://b.example)", "http://b.example", "www.b.example", "@ann", "a@b.example"),
+        *("one\ntwo\r\n\n- three", "\x1b[31m", ":+1: :100:", "__init__", "plain_text, (ü)."),
+    ],
+)
+def test_what_users_wrote_stays_text(start, text):
+    world = start()
+    world.lose_and_accept()
+    report = world.report()
+    (incident,) = report.incidents
+
+    def tokens(text):
+        lost = LostView([OffsetRangeView(0, 1, 2)], 0, {text: 1}, 1, 2, text, text, [text])
+        gap = replace(incident.gaps[0], origin=text, receiver=text, lost=lost)
+        event = replace(incident.timeline[1], stream=text, receiver=text, who=text, detail=text)
+        own = replace(incident, stream=text, topic=text, receivers=[text], gaps=[gap])
+        changed = replace(report, stream=text, warnings=[text], other_actions=[event])
+        markdown = render(replace(changed, incidents=[replace(own, timeline=[event])]))
+        blocks = MarkdownIt().enable(["table", "strikethrough"]).parse(markdown)
+        inline = [each for block in blocks for each in block.children or ()]
+        markup = [each.type for each in (*blocks, *inline) if each.type not in TEXT]
+        bare = "".join(each.content for each in inline if each.type == "text")
+        return markup, "".join(each.content for each in inline), bare
+
+    (markup, shown, bare), (plain_markup, plain_shown, _) = tokens(text), tokens("NAME")
+
+    assert markup == plain_markup
+    assert shown == plain_shown.replace("NAME", printable(text))
+    assert not any(link in bare for link in ("://", "www.", "@", ":100:", "$"))
