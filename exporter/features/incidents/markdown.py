@@ -41,7 +41,9 @@ _EVENTS = {
     "resend": "asked to resend",
 }
 # What no dialect of Markdown makes into markup, a link, a mention or an emoji.
-_PLAIN = re.compile(r"(?!.*www\.)(?:[^\W_]|[ ,.;()'-]|:(?= |\d\d)|(?<=[^\W_])_(?=[^\W_]))*", re.I)
+_PLAIN = re.compile(
+    r"(?!.*www\.)(?:[^\W_]|[ ,.;()'-]|:(?= )|(?<=\d):(?=\d)|(?<=[^\W_])_(?=[^\W_]))*", re.I
+)
 
 
 def render(report: Report) -> str:
@@ -125,7 +127,7 @@ def _loss(gap: IncidentGap) -> Iterator[str]:
         what = f"{'' if is_exact else 'Up to '}{counted(gap.records or 0, 'record')}"
     yield f"{what}: {_CAUSES[gap.cause]} (`{gap.cause}`)"
     if gap.missing:
-        yield f"Known to be missing: {listed(gap.missing, MAX_LISTED)}"
+        yield f"{len(gap.missing):,} known to be missing: {listed(gap.missing, MAX_LISTED)}"
     if at := gap.revealed_by:
         place = f"offset {at.offset} of partition {at.partition}"
         yield f"Revealed by revision {at.revision}, at {place}"

@@ -1,5 +1,8 @@
 """The report as its reader sees it."""
 
+import re
+from pathlib import Path
+
 import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
@@ -11,8 +14,7 @@ from exporter.status.views import LostView, OffsetRangeView
 from tests.support.incidents import orders
 
 TEXT = ("text", "code_inline")
-EXPECTED = """\
-"""
+EXPECTED = Path(__file__).with_name("report.txt")
 
 
 def test_a_whole_report(start):
@@ -28,7 +30,7 @@ def test_a_whole_report(start):
     world.execute(Resume("crm", "ann"))
     report = world.report(since="2027-01-01")
 
-    assert render(report).replace(report.incidents[0].gaps[0].id, "ID") == EXPECTED
+    assert re.sub(r"gap [0-9a-f]{8}", "gap 00000000", render(report)) + "\n" == EXPECTED.read_text()
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,7 @@ def test_a_whole_report(start):
     [
         *("a|b", "a\\|b", "`a``", "*a* _b_ ~~c~~", "<img src=x>", "&amp;", "a\\", "# a", "$a$"),
         *("[a](http://b.example)", "http://b.example", "www.b.example", "@ann", "a@b.example"),
-        *("one\ntwo\r\n\n- three", "\x1b[31m", ":+1: :100:", "__init__", "plain_text, (ü)."),
+        *("one\ntwo\r\n\n- three", "\x1b[31m", ":100: a", "__init__", "plain_text, (ü)."),
     ],
 )
 def test_what_users_wrote_stays_text(start, text):
