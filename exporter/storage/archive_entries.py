@@ -93,9 +93,9 @@ class Row(NamedTuple):
                 part, id, began, ended = _ACTION, action_key(entry.entry), entry.began, entry.ended
             case Dropped():
                 part, id, began, ended = _DROPPED, DROPPED_ID, entry.through, entry.through
-        end = (ended.monotonic, ended.wall) if ended else (None, None)
+        end, end_wall = (ended.monotonic, ended.wall) if ended else (None, None)
         data = compress(part.encode(entry))
-        return cls(stream, id, began.monotonic, *end, part.name, part.version, data)
+        return cls(stream, id, began.monotonic, end, end_wall, part.name, part.version, data)
 
     def decode(self) -> Entry | None:
         """None if it is damaged or from a later release. That must not cost the other rows."""

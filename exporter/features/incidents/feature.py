@@ -1,4 +1,4 @@
-"""Serves the incidents. They outlive their streams, so no stream has an instance of this."""
+"""Serves the incidents. They outlive their streams, so they are kept in storage/archive.py."""
 
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -7,7 +7,6 @@ from itertools import groupby
 from flask import Blueprint, Response, abort, request
 
 from exporter.api.gateway import COMMAND_TIMEOUT, CommandGateway, json_response
-from exporter.config import Config, StreamConfig
 from exporter.features.base import Feature
 from exporter.features.incidents.describe import ReportBuilder
 from exporter.features.incidents.period import DEFAULT_SINCE, parse_since
@@ -16,12 +15,8 @@ from exporter.storage.archive_entries import Row
 from exporter.storage.parts import StorageError
 
 
-class Incidents(Feature[None, None]):
+class Incidents(Feature[object, None]):
     name, title = "incidents", "Incidents"
-
-    @staticmethod
-    def settings_for(config: Config, stream: StreamConfig) -> None:
-        return None
 
     @staticmethod
     def add_routes(routes: Blueprint, gateway: CommandGateway) -> None:

@@ -88,8 +88,8 @@ def _summary(number: int, incident: Incident) -> list[str]:
 
 
 def _outcome(incident: Incident) -> str:
-    outcomes = {gap.outcome for gap in incident.gaps}
-    text = ", ".join(each for each in Outcome if each in outcomes)
+    others = {gap.outcome for gap in incident.gaps} - {incident.outcome}
+    text = ", partly ".join([incident.outcome, *(each for each in Outcome if each in others)])
     if incident.outcome is Outcome.OPEN:
         return f"**{text}**"
     return text if incident.ended_at else f"{text}, **not resumed**"
@@ -109,7 +109,7 @@ def _incident(number: int, incident: Incident) -> Iterator[str]:
         for (what, *details), names in receivers.items()
     )
     yield "### Receivers"
-    titles = ("Receiver", "Gaps", "Went on without the data", "Stop")
+    titles = ("Receiver", "Gaps", "Read past an open gap", "Stop")
     yield _table(titles, (_receiver(name, incident) for name in incident.receivers))
     yield "### Timeline"
     rows = ([_time(each.at), *_event(each)] for each in incident.timeline)
@@ -157,9 +157,9 @@ def _receiver(name: str, incident: Incident) -> list[str]:
             word = "for" if outcome is Outcome.OPEN else "after"
             ends.append(f"{len(own):,} {outcome} {word} {_length(max(own))}")
     passed = {gap.passed for gap in gaps if gap.outcome is not Outcome.WITHDRAWN}
-    went_on = "**yes**" if True in passed else "not known" if None in passed else "no"
+    read_past = "**yes**" if True in passed else "not known" if None in passed else "no"
     stops = [_stop(stop) for stop in incident.stops if stop.receiver == name]
-    return [_code(name), ", ".join(ends), went_on, "; ".join(stops) or "none"]
+    return [_code(name), ", ".join(ends), read_past, "; ".join(stops) or "none"]
 
 
 def _stop(stop: IncidentStop) -> str:

@@ -35,7 +35,7 @@ class IncidentGap(Struct, frozen=True):
     records: int | None
     lost: LostView | None
     revealed_by: LocationView | None
-    passed: bool | None  # The receiver went on without the data.
+    passed: bool | None  # While it was open, the receiver went on without the data.
     seen_at: float
     ended_at: float | None
     seconds: float  # So far, if it is open. The same holds for a stop and an incident.

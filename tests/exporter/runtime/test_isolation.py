@@ -209,6 +209,11 @@ def test_each_real_feature_fails_alone(state_file, real, starts):
     assert go_through_a_loss(state_file, features) == [real.name]
 
 
+def test_the_archive_fails_alone(state_file, monkeypatch):
+    monkeypatch.setattr("exporter.storage.archiver.Archiver.record_changes", fail)
+    assert go_through_a_loss(state_file, FEATURES) == ["incidents"]
+
+
 def test_these_tests_know_every_method_of_a_feature():
     methods = {name for name, _ in inspect.getmembers(Feature, inspect.isfunction)}
     assert methods == {*CLASS_HOOKS, "__init__", "start", *INSTANCE_METHODS}

@@ -1,12 +1,16 @@
 """The report as its reader sees it."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from exporter.cli import main
+from exporter.cli_support.client import Client
 from exporter.cli_support.output import printable
 from exporter.features.incidents.markdown import render
 from exporter.model.commands import Acknowledge, Resume, StopForAlert
@@ -19,7 +23,8 @@ EXPECTED = Path(__file__).with_name("report.txt")
 
 def test_a_whole_report(start):
     world = start(orders("crm", "search"))
-    world.send_chain([8, 9], previous=7)
+    world.send(8, 7, committed_at=world.now - 90)
+    world.send(9, 8, committed_at=world.now - 60)
     world.settle()
     world.kafka.delete_records(3)
     world.settle()
@@ -65,3 +70,23 @@ def test_what_users_wrote_stays_text(start, text):
     assert markup == plain_markup
     assert shown == plain_shown.replace("NAME", printable(text))
     assert not any(link in bare for link in ("://", "www.", "@", ":100:", "$"))
+
+
+def test_the_command_exits_1_until_the_receiver_is_resumed(start, monkeypatch):
+    world = start(orders("a/b &c", stop_on_gap=True))
+
+    def get(client, path, kind):
+        return client.decode(world.client.get(path).data, kind)
+
+    def run(*options):
+        return CliRunner().invoke(main, ["report", "orders", "a/b &c", *options])
+
+    monkeypatch.setattr(Client, "get", get)
+    assert (run().exit_code, run().output.splitlines()[-1]) == (0, "No incidents.")
+    world.lose()
+    world.execute(Acknowledge("a/b &c", "ann", "reloaded"))
+    assert run().exit_code == 1 and "acknowledged, **not resumed**" in run().output
+    world.execute(Resume("a/b &c", "ann"))
+    done = run("--json", "--since", "2027-01-15 09:00 +02:00")
+    assert done.exit_code == 0
+    assert json.loads(done.output)["incidents"][0]["gaps"][0]["through"] == "8"
