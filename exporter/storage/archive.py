@@ -15,8 +15,8 @@ from exporter.storage.backend import Backend, Statement
 from exporter.storage.database import explain
 
 KEPT_DAYS = 400
-MAX_ENTRIES = 50_000  # Of one stream, as is the next.
-MAX_UNSAVED_ENTRIES = 5_000
+MAX_ENTRIES = 20_000  # Of one stream and kind.
+MAX_UNSAVED_ENTRIES = 5_000  # Of one stream.
 CLEANUP_INTERVAL = 3600
 # A wrong clock at the start looks like a long downtime, so it gets this long to be corrected.
 FIRST_EXPIRY_AFTER = 86400
@@ -25,7 +25,7 @@ PAGE_ROWS = 500  # Reading more at once would hold the engine up.
 Position = tuple[str, str]  # A row's stream and id.
 
 _UPSERT = (
-    "INSERT INTO archive VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (stream, id)"
+    "INSERT INTO archive VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (stream, id)"
     " DO UPDATE SET began = excluded.began, ended = excluded.ended,"
     " ended_wall = excluded.ended_wall, version = excluded.version, data = excluded.data"
 )
@@ -80,41 +80,42 @@ class Archive:
                     self.note_dropped(stream, Instant(row.ended, row.ended_wall - row.ended))
 
     def cleanup(self, now: Instant) -> list[Statement]:
-        """What deletes the rows that have expired or are too many. Once an hour, and else nothing.
-
-        A row expires once it is old by both clocks, and nothing that is kept began before its end.
-        """
+        """What deletes the rows that have expired or are too many. Once an hour; else nothing."""
         self._started_at = min(self._started_at, now.monotonic)
         if now.monotonic - self._cleaned_at < CLEANUP_INTERVAL:
             return []
-        self._cleaned_at, kept = now.monotonic, KEPT_DAYS * 86400
+        self._cleaned_at = now.monotonic
         may_expire = now.monotonic - self._started_at >= FIRST_EXPIRY_AFTER
-        streams = self._query(
-            "SELECT stream, count(*), min(ended),"
-            " min(CASE WHEN ended < ? AND ended_wall < ? THEN NULL ELSE began END)"
-            " FROM archive GROUP BY stream",
-            *(now.monotonic - kept, now.wall - kept),
-        )
-        deletions = []
-        for stream, count, first_end, first_kept in streams:
-            before = (first_kept or now.monotonic) if may_expire else -math.inf
-            if count > MAX_ENTRIES:
-                before = max(before, self._drop_oldest(stream, count - MAX_ENTRIES))
-            if first_end is not None and first_end < before:
-                deletions.append((stream, before))
-        delete = "DELETE FROM archive WHERE stream = ?1 AND ended < ?2"
-        return [Statement(delete, deletions)] if deletions else []
+        deletions = [self._expired(now)] if may_expire else []
+        return [each for each in (*deletions, self._excess()) if each.rows]
 
-    def _drop_oldest(self, stream: str, count: int) -> float:
-        """Note that they are dropped, and return the time before which they ended."""
-        query = (
-            "SELECT ended, ended_wall FROM archive WHERE stream = ? AND ended IS NOT NULL"
-            " ORDER BY ended LIMIT 1 OFFSET ?"
+    def _expired(self, now: Instant) -> Statement:
+        """A row must be old by both clocks, and nothing that is kept may have begun by its end."""
+        streams = self._query(
+            "SELECT stream, min(ended),"
+            " min(CASE WHEN ended < ?1 AND ended_wall < ?2 THEN ?1 ELSE began END)"
+            " FROM archive GROUP BY stream",
+            *(time - KEPT_DAYS * 86400 for time in (now.monotonic, now.wall)),
         )
-        for ended, ended_wall in self._query(query, stream, count):
+        limits = [
+            (stream, first_kept)
+            for stream, first_end, first_kept in streams
+            if first_end is not None and first_end < first_kept
+        ]
+        return Statement("DELETE FROM archive WHERE stream = ?1 AND ended < ?2", limits)
+
+    def _excess(self) -> Statement:
+        """The oldest of each kind, so that a flood of one action cannot displace the gaps."""
+        of_kind, limits = "FROM archive WHERE stream = ?1 AND kind = ?2 AND ended", []
+        full = "SELECT stream, kind FROM archive GROUP BY stream, kind HAVING count(ended) > ?"
+        newest_excess = (
+            f"SELECT ended, ended_wall {of_kind} IS NOT NULL ORDER BY ended DESC LIMIT 1 OFFSET ?3"
+        )
+        for stream, kind in self._query(full, MAX_ENTRIES):
+            ((ended, ended_wall),) = self._query(newest_excess, stream, kind, MAX_ENTRIES)
             self.note_dropped(stream, Instant(ended, ended_wall - ended))
-            return float(ended)
-        return -math.inf
+            limits.append((stream, kind, ended))
+        return Statement(f"DELETE {of_kind} <= ?3", limits)
 
     def _saved(self, stream: str, id: str) -> Row | None:
         rows = self._query("SELECT * FROM archive WHERE stream = ? AND id = ?", stream, id)

@@ -77,10 +77,11 @@ ENTRY_PARTS = {part.name: part for part in (_GAP, _ACTION, _DROPPED)}
 class Row(NamedTuple):
     stream: str
     id: str
+    kind: str  # An audit entry's action, or else its part.
     began: float
     ended: float | None
     ended_wall: float | None
-    kind: str
+    part: str
     version: int
     data: bytes
 
@@ -95,11 +96,12 @@ class Row(NamedTuple):
                 part, id, began, ended = _DROPPED, DROPPED_ID, entry.through, entry.through
         end, end_wall = (ended.monotonic, ended.wall) if ended else (None, None)
         data = compress(part.encode(entry))
-        return cls(stream, id, began.monotonic, end, end_wall, part.name, part.version, data)
+        kind = entry.entry.action if isinstance(entry, ArchivedAction) else part.name
+        return cls(stream, id, kind, began.monotonic, end, end_wall, part.name, part.version, data)
 
     def decode(self) -> Entry | None:
         """None if it is damaged or from a later release. That must not cost the other rows."""
-        part = ENTRY_PARTS.get(self.kind)
+        part = ENTRY_PARTS.get(self.part)
         if part is None or self.version > part.version:
             return None
         try:

@@ -79,7 +79,7 @@ class Archiver:
             if self._archive.find(self._stream, action_key(entry)) is None:
                 at = _at(entry.at, now)
                 self._archive.put(self._stream, ArchivedAction(entry, at, at))
-                if entry == log[0] and len(log) == MAX_AUDIT_ENTRIES:
+                if entry == log[0] and len(log) >= MAX_AUDIT_ENTRIES:
                     self._archive.note_dropped(self._stream, at)
         self._audit_log = log
 

@@ -31,8 +31,8 @@ _CREATE_PARTS = """CREATE TABLE parts (
 )"""
 _CREATE_CLOCK = "CREATE TABLE clock (monotonic REAL NOT NULL, wall_offset REAL NOT NULL)"
 _CREATE_ARCHIVE = """CREATE TABLE archive (
-    stream TEXT, id TEXT, began REAL NOT NULL, ended REAL, ended_wall REAL,
-    kind TEXT NOT NULL, version INTEGER NOT NULL, data BLOB NOT NULL,
+    stream TEXT, id TEXT, kind TEXT NOT NULL, began REAL NOT NULL, ended REAL, ended_wall REAL,
+    part TEXT NOT NULL, version INTEGER NOT NULL, data BLOB NOT NULL,
     PRIMARY KEY (stream, id)
 )"""
 _SINCE_FORMAT_1 = [_CREATE_PARTS, _CREATE_CLOCK, _CREATE_ARCHIVE]

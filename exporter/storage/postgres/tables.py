@@ -34,8 +34,8 @@ CREATE TABLE clock (monotonic float8 NOT NULL, wall_offset float8 NOT NULL)
 """
 _CREATE_ARCHIVE = """
 CREATE TABLE archive (
-    stream text, id text, began float8 NOT NULL, ended float8, ended_wall float8,
-    kind text NOT NULL, version integer NOT NULL, data bytea NOT NULL,
+    stream text, id text, kind text NOT NULL, began float8 NOT NULL, ended float8, ended_wall float8,
+    part text NOT NULL, version integer NOT NULL, data bytea NOT NULL,
     PRIMARY KEY (stream, id))
 """
 

@@ -216,15 +216,18 @@ def test_a_start_with_a_clock_that_is_years_ahead(start):
 
 
 def test_beyond_the_limit_the_oldest_go_and_the_report_says_so(start, monkeypatch):
-    monkeypatch.setattr(archive, "MAX_ENTRIES", 4)
+    monkeypatch.setattr(archive, "MAX_ENTRIES", 2)
     world = start()
     for number in range(3):
         world.lose_and_accept(str(number))
+    for _ in range(5):
+        world.execute(Hold(0, "a script"))
     pass_time(world, archive.CLEANUP_INTERVAL)
 
     report = world.report()
 
     assert [each.timeline[1].detail[-1] for each in report.incidents] == ["1", "2"]
+    assert len(report.other_actions) == 2
     assert "Gaps or actions of orders up to 2027-01-15" in report.warnings[0]
     assert world.report(since="30m").warnings == []
 
@@ -275,3 +278,18 @@ def test_old_incidents_cost_an_evaluation_and_a_save_nothing(start):
 
     assert any("INTO parts" in each for each in statements)
     assert not any("archive" in each for each in statements)
+
+
+@pytest.mark.server
+def test_postgres_deletes_the_excess_and_the_expired_too(start, postgres, monkeypatch):
+    monkeypatch.setattr(archive, "MAX_ENTRIES", 1)
+    database = InPostgres(postgres)
+    with database.store() as leader:
+        world = start(state=PostgresState(database.location, Lease(leader.lease.term)))
+        world.lose_and_accept()
+        world.lose_and_accept()
+        pass_time(world, DAY)
+        kinds = database.query("SELECT kind FROM archive ORDER BY kind")
+        assert kinds == [("ack",), ("archived gap",), ("dropped entries",)]
+        pass_time(world, 400 * DAY)
+        assert database.query("SELECT kind FROM archive") == []
