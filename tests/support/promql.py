@@ -12,11 +12,17 @@ def _series():
     yield from dict.fromkeys(
         ["up", "process_cpu_seconds_total", "process_resident_memory_bytes"], ()
     ).items()
-    yield "ALERTS", ("alertname", "alertstate", "severity", "action")
+    of_alerts = ("alertname", "severity", "action", "stream", "receiver", "check", "merge")
+    yield "ALERTS", (*of_alerts, "alertstate")
+    yield "ALERTS_FOR_STATE", of_alerts
     # Only a push has the first, and the rules record the others.
     yield "tlsync_next_push_timestamp_seconds", ()
     yield "tlsync:reporting", ()
     yield "tlsync:recent_up", ("stream",)
+    yield "tlsync:freshness_objective:ratio", ()
+    yield "instance:tlsync_url_info:last", ("url",)
+    for operation in ("max", "known", "ratio_5m", "ratio_30m", "ratio_1h", "ratio_6h"):
+        yield f"receiver:tlsync_stale:{operation}", ("stream", "receiver")
     for metric in CATALOGUE:
         if metric.kind == "histogram":
             yield f"{metric.name}_bucket", (*metric.labels, "le")
@@ -30,7 +36,8 @@ LABELS = {name: {*labels, *TARGET_LABELS} for name, labels in _series()}
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _CLAUSE = r"\b(?:by|without|on|ignoring|group_left|group_right)\s*\(([^)]*)\)"
-_SELECTOR = r"(?<![\w$.])(ALERTS|[a-z_][\w:]*)\b(?!\s*\()(?:{([^}]*)})?"
+_SELECTOR = r"(?<![\w$.])(ALERTS\w*|[a-z_][\w:]*)\b(?!\s*\()(?:{([^}]*)})?"
+_NEW_LABEL = rf',\s*"(\w+)",\s*{_STRING},\s*"\w*"[,)]'  # By label_replace or label_join.
 _KEYWORDS = {"and", "or", "unless", "bool", "offset"}
 
 
@@ -43,7 +50,7 @@ def selectors(expression):
 
 def labels_of(expression):
     """Every label that its series can have."""
-    made = re.findall(r',\s*"(\w+)",\s*"[^"]*",\s*"\w*",', expression)  # By label_replace.
+    made = re.findall(_NEW_LABEL, expression)
     return set(made).union(*(LABELS.get(name, ()) for name, _ in selectors(expression)))
 
 

@@ -1,13 +1,10 @@
 """Plans each receiver's repair, and starts repairs: when a person asks, or by itself."""
 
 import math
-from collections.abc import Callable, Iterator
 
-from flask import Blueprint
 from msgspec.structs import replace
 
 from exporter.api.bodies import ListSteps
-from exporter.api.gateway import CommandGateway
 from exporter.config import Config, StreamConfig
 from exporter.core.snapshot import ReceiverSnapshot
 from exporter.features.base import Feature
@@ -29,7 +26,7 @@ from exporter.features.repair.worker import can_repair, repair_tasks
 from exporter.features.vault.views import VAULT
 from exporter.formats import FORMATS
 from exporter.formats.dialects import Dialect, dialect_of, dialect_of_url
-from exporter.metrics.model import Metric, Values, of_receiver, of_stream
+from exporter.metrics.model import of_receiver, of_section
 from exporter.model.clock import Instant
 from exporter.model.commands import (
     LATE_REPLAY,
@@ -41,7 +38,6 @@ from exporter.model.commands import (
 from exporter.model.settings import REPORTED_FOR
 from exporter.status import wording
 from exporter.status.views import StreamView
-from exporter.workers import Task
 
 AUTOMATIC = "automatic repair"  # Who it is, in the audit log.
 PAGE_AFTER = 300  # Seconds for which an automatic repair keeps the alerts of its gaps back.
@@ -50,28 +46,29 @@ AUTOMATIC_WAIT = 3600  # For a step that a person must take.
 MAX_IN_A_ROW = 3  # Automatic repairs with no commit between them. Then the cause needs a person.
 
 
-def _metric(name: str, help: str, read: Callable[[RepairsView], Values], *labels: str) -> Metric:
-    return of_stream(name, help, lambda s: read(own) if (own := REPAIRS.of(s)) else None, *labels)
-
-
 _METRICS = (
-    _metric(
+    of_section(
+        REPAIRS,
         "repairs_total",
         "Repairs that have ended: `repaired`, `copied` to another topic, `refused` or `failed`.",
         lambda repairs: repairs.totals,
         "outcome",
     ),
-    _metric(
-        "replayed_records_total", "Copies written from the vault.", lambda r: r.replayed_records
+    of_section(
+        REPAIRS,
+        "replayed_records_total",
+        "Copies written from the vault.",
+        lambda r: r.replayed_records,
     ),
-    _metric(
+    of_section(
+        REPAIRS,
         "repair_failed",
         "1 while an automatic repair has left a gap or a stop behind.",
         lambda repairs: repairs.has_failed if repairs.automatic else None,
     ),
     of_receiver(
         "receiver_repairing",
-        "1 while an automatic repair has its gaps in hand, for 5 minutes at most.",
+        "1 while an automatic repair is working on its gaps, for 5 minutes at most.",
         REPAIRING.of,
     ),
 )
@@ -81,6 +78,7 @@ class Repair(Feature[RepairSettings, RepairState]):
     name, title = "repair", "Repairs"
     commands = (PlanRecovery, ListSteps, StartRepair, ReadRepair, SaveRepair)
     part, sections, metrics = PART, (REPAIRS, REPAIRING), _METRICS
+    tasks, add_routes = staticmethod(repair_tasks), staticmethod(add_routes)
 
     @staticmethod
     def settings_for(config: Config, stream: StreamConfig) -> RepairSettings:
@@ -97,14 +95,6 @@ class Repair(Feature[RepairSettings, RepairState]):
             delete_records=stream.repair.delete_records,
             reload=FORMATS[stream.format](stream).reload,
         )
-
-    @staticmethod
-    def tasks(config: Config) -> Iterator[Task]:
-        return repair_tasks(config)
-
-    @staticmethod
-    def add_routes(routes: Blueprint, gateway: CommandGateway) -> None:
-        add_routes(routes, gateway)
 
     def start(self, now: Instant) -> None:
         run = self._running
@@ -169,7 +159,7 @@ class Repair(Feature[RepairSettings, RepairState]):
             )
         receivers = view.receivers
         if self.settings.automatic:
-            receivers = [REPAIRING.added_to(r, self._is_in_hand(r.name, now)) for r in receivers]
+            receivers = [REPAIRING.added_to(r, self._is_repairing(r.name, now)) for r in receivers]
         totals = {outcome.value: state.totals.get(outcome, 0) for outcome in Outcome}
         latest = _run_view(run, now) if run else None
         own = RepairsView(
@@ -258,7 +248,7 @@ class Repair(Feature[RepairSettings, RepairState]):
             and now.monotonic >= self.stream.snapshot.held_until
         )
 
-    def _is_in_hand(self, name: str, now: Instant) -> bool:
+    def _is_repairing(self, name: str, now: Instant) -> bool:
         run, receiver = self._running, self.stream.snapshot.receivers[name]
         if run is None or not run.request.is_automatic or run.needs_person:
             return False

@@ -1,7 +1,6 @@
 """Shows what each stream's vault holds, and whether that would repair each gap."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Self
 
@@ -9,7 +8,7 @@ from flask import Blueprint, Response
 from msgspec.structs import replace
 
 from exporter.api.gateway import RECEIVER, CommandGateway, json_response
-from exporter.config import Config, StreamConfig
+from exporter.config import Config
 from exporter.features.base import Feature
 from exporter.features.vault.checker import Coverage, RecordCoverage, check_repeatedly, losses_of
 from exporter.features.vault.coverage import why_never_held
@@ -17,16 +16,12 @@ from exporter.features.vault.kafka import TopicLog
 from exporter.features.vault.keeper import Keeper, RecordVault
 from exporter.features.vault.settings import VaultSettings, vault_settings
 from exporter.features.vault.views import VAULT, LostRecords, VaultView
-from exporter.metrics.model import Metric, Values, of_receiver, of_stream
+from exporter.metrics.model import of_receiver, of_section
 from exporter.model.clock import Instant
 from exporter.sources.topics import KafkaTopic, kafka_topic
 from exporter.status import wording
 from exporter.status.views import GapView, ReceiverView, StreamView
-from exporter.workers import EngineClient, StreamClient, Task
-
-
-def _metric(name: str, help: str, read: Callable[[VaultView], Values]) -> Metric:
-    return of_stream(name, help, lambda s: read(vault) if (vault := VAULT.of(s)) else None)
+from exporter.workers import StreamClient, Task
 
 
 def _gaps_are_in_vault(receiver: ReceiverView) -> bool | None:
@@ -37,15 +32,19 @@ def _gaps_are_in_vault(receiver: ReceiverView) -> bool | None:
 
 
 _METRICS = (
-    _metric("vault_records", "Records that the vault holds.", lambda vault: vault.records),
-    _metric("vault_bytes", "What they take on the disk.", lambda vault: vault.bytes),
-    _metric("vault_max_bytes", "The vault's `max_bytes`.", lambda vault: vault.max_bytes),
-    _metric(
+    of_section(
+        VAULT, "vault_records", "Records that the vault holds.", lambda vault: vault.records
+    ),
+    of_section(VAULT, "vault_bytes", "What they take on the disk.", lambda vault: vault.bytes),
+    of_section(VAULT, "vault_max_bytes", "The vault's `max_bytes`.", lambda vault: vault.max_bytes),
+    of_section(
+        VAULT,
         "vault_uncovered_records",
         "Uncommitted records that it does not hold. Transactions' markers count too.",
         lambda vault: vault.uncovered_records,
     ),
-    _metric(
+    of_section(
+        VAULT,
         "vault_up",
         "0 while it takes no new records, as when it is full or its key is wrong.",
         lambda vault: vault.problem is None,
@@ -61,18 +60,17 @@ _METRICS = (
 class Vault(Feature[VaultSettings, None]):
     name, title = "vault", "The vault"
     commands, sections, metrics = (RecordVault, RecordCoverage), (VAULT,), _METRICS
-
-    @staticmethod
-    def settings_for(config: Config, stream: StreamConfig) -> VaultSettings | None:
-        return vault_settings(config, stream)
+    settings_for = staticmethod(vault_settings)
 
     @staticmethod
     def tasks(config: Config) -> Iterator[Task]:
         for stream in config.streams:
             if settings := vault_settings(config, stream):
-                own = kafka_topic(config, stream), settings
-                yield Task(f"vault {stream.name}", own, partial(_keep, *own))
-                yield Task(f"vault check {stream.name}", own, partial(_check, *own))
+                name, topic = stream.name, kafka_topic(config, stream)
+                keep = partial(_keep, topic, settings)
+                check = partial(check_repeatedly, settings, topic.format)
+                yield Task.of_stream(name, f"vault {name}", (topic, settings), keep)
+                yield Task.of_stream(name, f"vault check {name}", (topic, settings), check)
 
     @staticmethod
     def add_routes(routes: Blueprint, gateway: CommandGateway) -> None:
@@ -134,15 +132,6 @@ def _with_advice(gap: GapView, problem: str | None, skips_copies: bool) -> GapVi
     return replace(gap, in_vault=True, repair=f"The vault holds all of it: run `{command}`.")
 
 
-def _keep(
-    topic: KafkaTopic, settings: VaultSettings, engine: EngineClient, stopping: threading.Event
-) -> None:
-    properties = topic.kafka | {"isolation.level": topic.isolation}
-    open_log = partial(TopicLog, topic.settings.topic, properties)
-    Keeper(settings, open_log, StreamClient(engine, topic.settings.name, stopping)).run()
-
-
-def _check(
-    topic: KafkaTopic, settings: VaultSettings, engine: EngineClient, stopping: threading.Event
-) -> None:
-    check_repeatedly(settings, topic.format, StreamClient(engine, topic.settings.name, stopping))
+def _keep(topic: KafkaTopic, settings: VaultSettings, client: StreamClient) -> None:
+    open_log = partial(TopicLog, topic.settings.topic, topic.consumer_properties)
+    Keeper(settings, open_log, client).run()

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 
 from exporter.config import StreamConfig
-from exporter.features.repair.kafka import RepairError
+from exporter.features.repair.errors import RepairError
 from exporter.features.repair.writer import TopicLimits
 from exporter.features.vault.kafka import LogChanged
 from exporter.features.vault.store import opened
@@ -110,7 +110,7 @@ class MemoryHooks:
             self._scene.is_paused = name == "pause"
 
 
-class MemoryMeans:
+class MemoryResources:
     has_vault = True
 
     def __init__(self, scene, format, hooks):
