@@ -284,7 +284,7 @@ def set_retention(topic, seconds):
     result(topic.kafka.admin.incremental_alter_configs([resource]))
 
 
-def test_on_the_embedded_broker_little_is_checked_and_nothing_is_said(start):
+def test_on_the_embedded_broker_only_its_replicas_are_checked_and_nothing_is_logged(start):
     producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     (broker,) = producer.list_topics("DATA_CHANGE", timeout=30).brokers.values()
     flags = ["--bootstrap", f"{broker.host}:{broker.port}"]
@@ -292,10 +292,10 @@ def test_on_the_embedded_broker_little_is_checked_and_nothing_is_said(start):
 
     done = tlsync("doctor", *flags)
 
-    assert (done.returncode, done.stderr) == (2, "")
-    assert done.stdout.endswith("0 risks, 12 not checked, 1 sound.\n")
-    sidecar.wait_for_metric("doctor_unchecked", 12)
-    assert sidecar.metric("doctor_risk") == 0
+    assert (done.returncode, done.stderr) == (1, "")
+    assert done.stdout.endswith("1 risk, 10 not checked, 2 sound.\n")
+    sidecar.wait_for_metric("doctor_unchecked", 10)
+    assert sidecar.metric("doctor_risk", check="replication") == 1
     assert not sidecar.events(level="error") + sidecar.events(level="warning")
 
 

@@ -160,6 +160,19 @@ def test_the_printed_undo_brings_the_offset_back(kafka, topic, crm, watch):
     assert crm.committed() == 1
 
 
+def test_a_move_with_the_printed_kafka_command_is_audited(kafka, topic, crm, watch):
+    sidecar = watch(crm, stop_on_gap=True)
+    stuck(topic, sidecar)
+    crm.commit(1)
+    sidecar.wait_for_metric("committed_offset", 1)
+    plan = run_command(sidecar, "recover", "orders", "crm", status=1)
+    (printed,) = (line for line in plan.splitlines() if "--reset-offsets" in line)
+    kafka.consumer_groups_tool(*shlex.split(printed)[3:])
+    sidecar.wait_for_only_gap(state="repaired")
+    _, move = sidecar.stream()["acts"]
+    assert (move["action"], move["reason"]) == ("offset moved", "partition 0 to offset 2")
+
+
 def test_records_are_deleted_only_if_no_receiver_needs_them(topic, crm, watch):
     audit = topic.group("audit")
     audit.commit(0)
