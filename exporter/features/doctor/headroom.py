@@ -105,7 +105,8 @@ class DrainRate:
 
     def _keeps_up(self, receiver: ReceiverSnapshot, depth: int) -> bool:
         """On a busy topic, the queue of a healthy receiver is never empty and does not shrink."""
-        if not self._recent or receiver.stalled_partitions:
+        may_be_asleep = receiver.unblocked_at > 0  # Its offset may have moved only by a repair.
+        if not self._recent or receiver.stalled_partitions or may_be_asleep:
             return False
         then, now = self._recent[0], self._totals(receiver)
         arrived, committed = now.written - then.written, now.committed - then.committed

@@ -7,7 +7,7 @@ from exporter.features.doctor.headroom import DELAY_KEPT, RECORD_OVERHEAD
 from exporter.features.doctor.kafka import ClusterSetup
 from exporter.features.doctor.model import TopicSetup
 from exporter.features.doctor.views import CHECK_REPORT, OUTLOOK, Retention
-from exporter.model.commands import Stop
+from exporter.model.commands import Resume, Stop
 from exporter.model.events import Problem
 from tests.support.world import World
 
@@ -200,3 +200,16 @@ def test_a_queue_that_grows_shows(committing, seconds):
     catch_up_times(world, 10, 10, seconds=30)
     times = catch_up_times(world, 10, committing, seconds + 20)
     assert set(times[seconds:]) == {math.inf}
+
+
+def test_an_offset_that_a_repair_has_moved_does_not_show_that_it_keeps_up():
+    world = world_with()
+    world.execute(Stop("crm", "ana"))
+    send(world, 100)
+    world.commit(50)
+    world.settle()
+    world.execute(Resume("crm", "ana"))
+    assert outlook(world).catch_up is None
+    world.commit(99)
+    world.settle()
+    assert outlook(world).catch_up == 0
