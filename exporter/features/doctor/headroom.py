@@ -97,7 +97,8 @@ class DrainRate:
             return Outlook(by_time, by_size, math.inf)
         if self._keeps_up(receiver, queue.depth):
             return Outlook(by_time, by_size, 0)
-        return Outlook(by_time, by_size, self._catch_up(queue.depth, now.monotonic))
+        catch_up = self._catch_up(queue.depth, now.monotonic)
+        return Outlook(by_time, by_size, catch_up, is_not_shrinking=catch_up == math.inf)
 
     def _totals(self, receiver: ReceiverSnapshot) -> _Totals:
         written = sum(log.end for log in self._journal.logs.values())

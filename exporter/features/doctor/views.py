@@ -40,6 +40,7 @@ class Outlook(Struct, frozen=True):
     headroom_by_time: float | None = None  # Also None with no limit, or nothing queued.
     headroom_by_size: float | None = None
     catch_up: float | None = None  # Infinite, and null as JSON, while the queue does not shrink.
+    is_not_shrinking: bool = False  # In JSON, it tells that null from an unknown one.
 
     @property
     def headroom(self) -> float | None:

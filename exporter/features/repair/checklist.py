@@ -10,7 +10,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from exporter.features.repair.incident import Incident
+from exporter.features.repair.incident import LatestIncident
 from exporter.features.repair.views import PlanStep, StepKind
 
 
@@ -20,7 +20,7 @@ class Checklist(Struct):
     starts: set[float] = set()  # Those of its incident.
     steps: list[PlanStep] = []
 
-    def follow(self, incident: Incident) -> None:
+    def follow(self, incident: LatestIncident) -> None:
         """Begin afresh, if this is another incident."""
         if self.starts.isdisjoint(incident.starts):
             self.steps = []

@@ -13,7 +13,7 @@ from exporter.model.gaps import Gap, GapState
 from tlsync import NOTHING
 
 
-class Incident(Struct, frozen=True):
+class LatestIncident(Struct, frozen=True):
     starts: set[float]  # Of each of its gaps and stops. Empty: the receiver has had none.
     ended_gaps: list[Gap]
     entries: list[AuditEntry]  # Since it began: the receiver's, and those of the whole stream.
@@ -29,7 +29,7 @@ class Incident(Struct, frozen=True):
         return [gap for gap in self.ended_gaps if gap.state is state]
 
 
-def latest_incident(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> Incident:
+def latest_incident(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> LatestIncident:
     entries = [e for e in ledger.audit_log if e.receiver in (None, receiver.settings.name)]
     starts: set[float] = set()
     latest_end = -math.inf
@@ -39,7 +39,7 @@ def latest_incident(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> Incid
         starts.add(start)
         latest_end = max(latest_end, end)
     since = min(starts, default=math.inf)
-    return Incident(
+    return LatestIncident(
         starts,
         [gap for gap in receiver.ended_gaps if gap.opened_at >= since],
         [entry for entry in entries if entry.at >= since],

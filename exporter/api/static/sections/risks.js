@@ -40,15 +40,19 @@ export function risks({ status, now, isStale }) {
 
 // The retention rows of a receiver's panel.
 export function retentionFacts({ outlook, queue }) {
-  const { headroom_by_time: byTime, headroom_by_size: bySize, catch_up: catchUp } = outlook;
+  const { headroom_by_time: byTime, headroom_by_size: bySize } = outlook;
   return [
     byTime !== null && ["Headroom by time", duration(byTime)],
     bySize !== null && ["Headroom by size", duration(bySize)],
-    queue.depth > 0 && ["Catches up", catchUp === null ? "not at this pace" : when(catchUp)],
+    queue.depth > 0 && ["Catches up", catchUp(outlook)],
   ];
 }
 
-const when = (seconds) => (seconds < 1 ? "now" : `in ${duration(seconds)}`);
+function catchUp({ catch_up: seconds, is_not_shrinking: isNotShrinking }) {
+  if (isNotShrinking) return "not at this pace";
+  if (seconds === null) return "not known yet";
+  return seconds < 1 ? "now" : `in ${duration(seconds)}`;
+}
 
 const list = (items) =>
   items.length > 0 &&
