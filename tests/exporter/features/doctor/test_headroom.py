@@ -120,9 +120,9 @@ def test_catching_up_counts_what_arrives_meanwhile():
     world.wait(60)
     assert outlook(world).catch_up == 0
     send(world, 1000)
-    assert outlook(world).catch_up is None
+    assert (outlook(world).catch_up, outlook(world).is_not_shrinking) == (None, False)
     world.wait(60)
-    assert outlook(world).catch_up == math.inf
+    assert (outlook(world).catch_up, outlook(world).is_not_shrinking) == (math.inf, True)
     for step in range(1, 11):
         send(world, 10)
         world.commit(30 * step)
