@@ -59,13 +59,13 @@ soak: .venv/.dev programs $(KAFKA)/.jars
 bench: .venv/.dev programs $(KAFKA)/.jars
 	$(BIN)/python -m benchmarks $(BENCHMARKS) $(addprefix --peer ,$(PEERS))
 
-# See docs/limits.md. `make fuzz FUZZ='debezium --seconds 600'` chooses.
+# See docs/contributing/testing.md. `make fuzz FUZZ='debezium --seconds 600'` chooses.
 fuzz: .venv/.dev
 	$(INSTALL) --constraint constraints.txt --editable '.[fuzz]'
 	$(BIN)/python -m tests.fuzz.trials
 	$(BIN)/python -m tests.fuzz $(FUZZ)
 
-# See docs/contributing/verification.md. `make simulation SIMULATION='--histories 5000'` chooses.
+# See docs/contributing/simulation.md. `make simulation SIMULATION='--histories 5000'` chooses.
 simulation: .venv/.dev
 	$(BIN)/python -m tests.simulation --histories 100000 --jobs 0 $(SIMULATION)
 	$(BIN)/python -m tests.simulation.repairs

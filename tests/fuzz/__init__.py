@@ -1,1 +1,1 @@
-"""Fuzzing, growth with size, and the limits. See docs/limits.md."""
+"""Fuzzing, growth with size, and the limits. See docs/contributing/testing.md."""
