@@ -6,7 +6,7 @@ from exporter.core.log.chain import Chain, Run
 from exporter.core.progress.backlog import backlog
 from exporter.core.progress.holes import MAX_LISTED
 from exporter.core.progress.receiver import Receiver
-from exporter.core.progress.replay import holes_ahead, take_new_uses
+from exporter.core.progress.replay import holes_ahead, reachable_revision, take_new_uses
 from exporter.model.events import ANY_ORIGIN, Checkpoint, ReportReceived
 from exporter.model.gaps import BlindSpot, Cause, Hole
 from tlsync import NOTHING
@@ -139,6 +139,7 @@ def _advance(
             hole.outstanding and receiver.progress.checkpoint_reconciled_at < hole.noticed_at
         )
         could_be_read = hole.may_be_applied or is_first_since_loss or hole.uncertainty
+        could_be_read = could_be_read or _lies_behind_cursor(receiver, chain, hole, revision)
         if is_inside and applies_in_order and could_be_read:
             receiver.disproved.append((chain.origin, hole))
             if not checks_order or chain.legacy:  # It would not have noticed an earlier deletion.
@@ -157,6 +158,14 @@ def _advance(
             receiver.add_blind_spot(BlindSpot("reused", now))
     origin.applied_revision = revision
     return True
+
+
+def _lies_behind_cursor(receiver: Receiver, chain: Chain, hole: Hole, revision: int) -> bool:
+    """Whether it was moved over the hole's first changesets, and may have gone back for them."""
+    if not (receiver.checks_order and hole.is_link and revision < hole.through):
+        return False
+    behind = receiver.topic.runs(chain, {}, receiver.progress.cursor)
+    return reachable_revision(hole.after, behind) >= revision
 
 
 def _may_have_read_on(receiver: Receiver, chain: Chain, hole: Hole, revision: int) -> bool:

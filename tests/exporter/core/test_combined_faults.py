@@ -2,6 +2,7 @@
 
 import pytest
 
+from exporter.model.commands import AnnounceMoves, Move
 from tests.exporter.core.test_evidence import count_from_1, unchecked
 from tests.support.world import World, receiver, with_7_processed
 
@@ -246,3 +247,25 @@ def test_copies_that_an_idempotent_receiver_may_have_begun_with_are_a_blind_spot
 def test_a_receiver_that_skips_copies_loses_nothing_with_them():
     world = with_copies_deleted(idempotent=False, commit=4)
     assert (world.gaps(), world.blind_spots()) == ([], [])
+
+
+@pytest.mark.parametrize(("has_8_arrived", "state"), [(True, "reached"), (False, "passed")])
+def test_a_receiver_that_goes_back_from_the_copies_has_passed_nothing(has_8_arrived, state):
+    """A checkpoint of 8 is its own work only if the topic has carried 8 before its offset."""
+    world = with_7_processed(receiver(has_checkpoint=True))
+    world.set_checkpoint(7)
+    if has_8_arrived:
+        world.send(8, 7)
+    world.send(12, 9)
+    at_12 = world.kafka.partitions[0].end - 1
+    world.send_chain([8, 9, 12], previous=7)
+    world.settle()
+    world.execute(AnnounceMoves("crm", [Move(0, 1, at_12 + 1)], "ann"))
+    world.commit(at_12 + 1)
+    world.settle()
+
+    world.commit(at_12)  # Its commit has expired, and it has read from the start.
+    world.set_checkpoint(8)
+    world.settle()
+
+    assert [(gap.through, gap.state) for gap in world.gaps()] == [("9", "repaired"), ("9", state)]
