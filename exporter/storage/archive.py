@@ -9,10 +9,13 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
+import structlog
+
 from exporter.model.clock import Instant
 from exporter.storage.archive_entries import DROPPED_ID, Dropped, Entry, Row
 from exporter.storage.backend import Backend, Statement
 from exporter.storage.database import explain
+from exporter.storage.parts import StorageError
 
 KEPT_DAYS = 400
 MAX_ENTRIES = 20_000  # Of one stream and kind.
@@ -23,6 +26,8 @@ FIRST_EXPIRY_AFTER = 86400
 PAGE_ROWS = 500  # Reading more at once would hold the engine up.
 
 Position = tuple[str, str]  # A row's stream and id.
+
+log = structlog.get_logger()
 
 _UPSERT = (
     "INSERT INTO archive VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (stream, id)"
@@ -80,14 +85,21 @@ class Archive:
                     self.note_dropped(stream, Instant(row.ended, row.ended_wall - row.ended))
 
     def cleanup(self, now: Instant) -> list[Statement]:
-        """What deletes the rows that have expired or are too many. Once an hour; else nothing."""
+        """What deletes the rows that have expired or are too many. Once an hour; else nothing.
+
+        A failure only puts that off, since the state must be saved all the same.
+        """
         self._started_at = min(self._started_at, now.monotonic)
         if now.monotonic - self._cleaned_at < CLEANUP_INTERVAL:
             return []
         self._cleaned_at = now.monotonic
         may_expire = now.monotonic - self._started_at >= FIRST_EXPIRY_AFTER
-        deletions = [self._expired(now)] if may_expire else []
-        return [each for each in (*deletions, self._excess()) if each.rows]
+        try:
+            deletions = [*([self._expired(now)] if may_expire else []), self._excess()]
+        except StorageError as error:  # Sorting many rows needs a temporary file.
+            log.warning("old incidents not deleted", detail=f"The state {error}.")
+            return []
+        return [each for each in deletions if each.rows]
 
     def _expired(self, now: Instant) -> Statement:
         """A row must be old by both clocks, and nothing that is kept may have begun by its end."""

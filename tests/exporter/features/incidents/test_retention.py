@@ -13,6 +13,7 @@ from exporter.model.lease import Lease
 from exporter.runtime.discovery import _DiscoveredStream
 from exporter.runtime.wiring import Wiring
 from exporter.storage import archive
+from exporter.storage.parts import StorageError
 from exporter.storage.postgres.state import PostgresState
 from tests.exporter.storage import cases
 from tests.exporter.storage.test_state_copy import copy
@@ -249,6 +250,25 @@ def test_on_a_full_disk_memory_is_bounded_and_the_rest_is_saved_later(start, mon
     assert outcomes(world) == ["acknowledged"]
     assert report.other_actions[-1].detail == "ended: 19"
     assert ["may be lacking" in each for each in report.warnings] == [True]
+
+
+def test_a_cleanup_that_fails_costs_no_save_and_is_tried_again(start, monkeypatch):
+    def fail(*_):
+        raise StorageError("cannot grow, as the disk is full")
+
+    monkeypatch.setattr(archive, "MAX_ENTRIES", 1)
+    world = start()
+    world.lose_and_accept()
+    world.tick(archive.CLEANUP_INTERVAL)
+    with monkeypatch.context() as full_temporary_folder:
+        full_temporary_folder.setattr(archive.Archive, "_excess", fail)
+        world.lose_and_accept()
+    assert world.engine.snapshot.status.storage_problem is None
+    assert outcomes(world) == ["acknowledged"] * 2
+
+    pass_time(world, archive.CLEANUP_INTERVAL)
+
+    assert outcomes(world) == ["acknowledged"]
 
 
 def test_a_damaged_row_costs_only_itself(start):
