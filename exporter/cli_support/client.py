@@ -15,7 +15,7 @@ import click
 import msgspec
 
 from exporter.cli_support.options import Callback, json_option
-from exporter.cli_support.output import CliError
+from exporter.cli_support.output import CliError, with_url
 from exporter.config.schema import DEFAULT_LISTEN
 from exporter.config.secrets import one_line, read_secret
 from exporter.config.web import client_context
@@ -99,7 +99,7 @@ class Client:
             message = msgspec.json.decode(error.read(), type=dict[str, str])["error"]
         except (msgspec.DecodeError, KeyError):
             return CliError(f"{self.url} answered with status {error.code}.")
-        return {401: Unauthorized, 409: StateError}.get(error.code, CliError)(message)
+        return {401: Unauthorized, 409: StateError}.get(error.code, CliError)(with_url(message))
 
     def _no_answer(self, cause: object) -> CliError:
         if isinstance(cause, ssl.SSLCertVerificationError):

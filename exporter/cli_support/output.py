@@ -16,8 +16,10 @@ from rich.text import Text
 from exporter import config
 from exporter.api.bodies import Answer, Step
 
-# Where the sidecar's messages name a command that talks to it. `tlsync vault` opens files instead.
-_COMMAND = re.compile(r"(?:^|(?<=`)|(?<=run: ))tlsync (?!vault)(?:job )?[a-z]+")
+# A command that talks to the sidecar. `tlsync vault` opens files instead.
+_VERB = "tlsync (?!vault)(?:job )?[a-z]+"
+_IN_STEP = re.compile(f"^{_VERB}")
+_IN_MESSAGE = re.compile(f"(?:(?<=`)|(?<=run: )){_VERB}")  # A message may begin with a name.
 
 
 class ExitCode(IntEnum):
@@ -40,12 +42,12 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def with_url(text: str) -> str:
+def with_url(text: str, commands: re.Pattern[str] = _IN_MESSAGE) -> str:
     """Gives the commands in a message this command's --url, so that they too run as pasted."""
     context = click.get_current_context()
     if context.get_parameter_source("url") is not ParameterSource.COMMANDLINE:
         return text
-    return _COMMAND.sub(lambda verb: f"{verb[0]} --url {shlex.quote(context.params['url'])}", text)
+    return commands.sub(lambda verb: f"{verb[0]} --url {shlex.quote(context.params['url'])}", text)
 
 
 def print_json(value: object) -> None:
@@ -82,4 +84,4 @@ def print_steps(steps: list[Step]) -> None:
         if step.detail:
             screen.print(Padding(printable(step.detail), (0, 0, 0, 3), expand=False))
         for command in step.commands:  # Unwrapped, so that it can be copied.
-            screen.print(Text(f"     {with_url(command)}", "cyan"), soft_wrap=True)
+            screen.print(Text(f"     {with_url(command, _IN_STEP)}", "cyan"), soft_wrap=True)

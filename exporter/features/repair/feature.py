@@ -155,8 +155,8 @@ class Repair(Feature[RepairSettings, RepairState]):
             warnings.append(f"The automatic repair did not finish. {run.message}")
         if (vault := VAULT.of(view)) and vault.has_unfinished_replay and not self._running:
             warnings.append(
-                "A replay was cut short, so idempotent groups may hold old values. Finish it with:"
-                f" {wording.command('recover', [view.name], '--apply')}"
+                "A replay was cut short, so idempotent groups may hold old values."
+                f" To finish it, run: {wording.command('recover', [view.name], '--apply')}"
             )
         recent = (each for each in view.acts if now.wall - each.at < REPORTED_FOR)
         if any(each.action == LATE_REPLAY for each in recent):
@@ -279,7 +279,7 @@ class Repair(Feature[RepairSettings, RepairState]):
 def _why_nothing(stream: str, receivers: list[ReceiverSnapshot]) -> str:
     if names := [each.settings.name for each in receivers if each.gaps]:
         return (
-            f"No copy can repair {wording.listed(names)}, which would skip it. See the plan:"
+            f"No copy can repair {wording.listed(names)}, which would skip it. For the plan, run:"
             f" {wording.command('recover', [stream])}"
         )
     return "There is no open gap."
