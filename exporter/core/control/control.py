@@ -24,7 +24,7 @@ from exporter.model.commands import (
 from exporter.model.gaps import Gap, GapState
 
 MAX_AUDIT_ENTRIES = 200
-MAX_EXTERNAL_MOVES = 50  # In addition. A consumer that joins only between polls causes many.
+MAX_EXTERNAL_MOVES = 50  # In addition. A short job that runs on during a gap causes many.
 MAX_AUDITED_GAPS = 11  # Ten are shown, and one more says that there were more.
 
 

@@ -2,7 +2,8 @@
 
 Kafka does not say who made a commit. It is taken for a person's if the table in
 progress/evidence.py says so, or if it is exactly the planned move of a stopped receiver that could
-not have come there by itself. The judge never reads these entries.
+not have come there by itself. A job that joins, commits and leaves between two polls looks like a
+person too, so a move forward counts only during a gap or a stop. The judge never reads the entries.
 """
 
 from exporter.core.control.control import Control
@@ -23,10 +24,12 @@ def record_external_move(
     """Call it before the poll's commits are recorded. Returns whether there was such a move."""
     name, progress = receiver.settings.name, receiver.progress
     group, stops = poll.groups[name], control.stops[name]
+    is_in_incident = bool(receiver.open_gaps or stops.active)
     moves = {
         (partition, offset)
         for partition, offset in group.commits.items()
         if offset != progress.commits.get(partition)
+        if is_in_incident or offset < progress.commits.get(partition, 0)
         if partition in partitions and poll.partitions.get(partition)
         if offset <= receiver.topic.logs[partition].high_watermark
     }

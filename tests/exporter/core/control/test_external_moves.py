@@ -57,12 +57,12 @@ def test_an_announced_move_is_not_recorded_again(last_commit):
     assert [each.action for each in world.view().acts] == ["stop", "recover"]
 
 
-def test_any_move_of_an_empty_group_that_subscribes_is_recorded():
+def test_outside_an_incident_a_rewind_is_recorded_and_a_short_jobs_commit_is_not():
     world = World()
     world.send_chain([1, 2, 3])
     for offset, members in [(1, 1), (2, 0), (3, 0), (0, 0), (3, 1), (3, 0), (0, 0)]:
         commit(world, offset, members)
-    assert moves(world) == [f"partition 0 to offset {n}" for n in (3, 0, 0)]
+    assert moves(world) == ["partition 0 to offset 0"] * 2
 
 
 def test_the_commits_of_a_receiver_that_assigns_its_partitions_are_no_moves():
@@ -92,11 +92,11 @@ def test_a_group_that_joins_only_between_polls_displaces_no_other_entry():
     world = World(receiver(), receiver("batch"))
     world.send(1, -1)
     world.kafka.groups["batch"].members = 0
-    commit(world, 0)
     commit(world, 1)
+    commit(world, 0)
     for _ in range(MAX_AUDIT_ENTRIES - 1):
         world.execute(Hold(0, "tester"))
-    world.execute(Stop("crm", "tester"))
+    world.execute(Stop("batch", "tester"))
     before = world.view().acts
     for revision in range(2, 2 * MAX_EXTERNAL_MOVES):
         commit(world, world.send(revision, revision - 1), name="batch")
