@@ -50,9 +50,10 @@ export function retentionFacts({ outlook, queue }) {
 
 function catchUp({ catch_up: seconds, is_not_shrinking: isNotShrinking }) {
   if (isNotShrinking) return "not at this pace";
-  if (seconds === null) return "not known yet";
-  return seconds < 1 ? "now" : `in ${duration(seconds)}`;
+  return seconds === null ? "not known yet" : when(seconds);
 }
+
+const when = (seconds) => (seconds < 1 ? "now" : `in ${duration(seconds)}`);
 
 const list = (items) =>
   items.length > 0 &&
