@@ -254,7 +254,7 @@ class Planner:
         else:
             yield from self._resend_by_hand(points, is_done)
             return
-        detail = f"{source}. This command takes every step of the plan that it has the means for."
+        detail = f"{source}. This command also takes the steps below, where it can."
         command = self._command("recover", "--apply", "--resume")
         yield PlanStep(_COPIES, detail, [command], is_done, kind=StepKind.COPIES)
 
