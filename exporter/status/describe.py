@@ -17,7 +17,7 @@ from exporter.model.settings import (
     ReceiverSettings,
     StreamSettings,
 )
-from exporter.status import states, views, wording
+from exporter.status import out_of_range, states, views, wording
 from exporter.status.acknowledged import next_acknowledged_gap
 from exporter.status.views import GapView, QueueView, ReceiverView, State, StreamView
 from tlsync import NOTHING
@@ -278,6 +278,9 @@ def _receiver_warnings(
     gap = next_acknowledged_gap(ledger, receiver)
     if gap and state in _UNBLOCKED and not receiver.reports.is_guarded:
         warnings.append(gap.advice)
+    if not receiver.gaps and out_of_range.offsets_to_restore(ledger, receiver):
+        hint = wording.recovery_hint(ledger.settings.name, settings.name)
+        warnings.append(f"{out_of_range.RISK} {hint}")
     commits = ((ledger.logs.get(p), commit) for p, commit in receiver.commits.items())
     if any(log and log.end < commit <= log.high_watermark for log, commit in commits):
         warnings.append(

@@ -265,3 +265,20 @@ def test_writing_takes_the_right_to(secure_kafka, new_topic, keeping):
     sidecar.restart()
     recover(sidecar, "--resume")
     assert "admin-secret" not in sidecar.everything_shown()
+
+
+@pytest.mark.parametrize("idempotent", [True, False])
+def test_a_consumer_with_kafkas_default_reset_gets_the_copies(topic, crm, keeping, idempotent):
+    """The loss reaches the end of the topic, so nothing stands before the copies."""
+    crm.commit(0)
+    sidecar = keeping(crm, idempotent=idempotent)
+    lose(sidecar, topic)
+    recover(sidecar, "--resume")
+
+    assert crm.committed() == topic.start()
+    with closing(Consumer(topic.kafka.own_client_config() | {"group.id": crm.name})) as consumer:
+        consumer.subscribe([topic.name])
+        values = [each.value() for each in consumer.consume(5, 30)]
+    assert values == [b"%b %d" % (SECRET, number) for number in range(5)]
+    wait_for(lambda: sidecar.receiver("crm")["detail"], equals="Up to date.")
+    assert sidecar.health()["status"] == "pass"

@@ -34,7 +34,7 @@ _EVENTS = {
     "stop": "told to stop",
     "resume": "resumed",
     "ack": "loss accepted",
-    "recover": "offset move",
+    "recover": "moved to the copies",
     "repair": "repair started",
     "repair repaired": "repair finished",
     "replay": "copies written",

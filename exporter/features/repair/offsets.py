@@ -8,6 +8,7 @@ from exporter.features.repair.progress import RepairProgress
 from exporter.features.repair.resources import RepairResources
 from exporter.features.repair.writer import TopicWriter
 from exporter.model.commands import AnnounceMoves, Move, MovePlan
+from exporter.status.out_of_range import offsets_to_restore
 from exporter.status.wording import listed
 
 LEAVE_WITHIN = 60.0  # Seconds after a brake, in which a killed member's session times out.
@@ -28,6 +29,10 @@ def moves_due(progress: RepairProgress, receiver: ReceiverSnapshot, plan: MovePl
             moves.append(Move(partition, commit, copies[partition]))
         elif is_unplaced and not (receiver.checks_every_link and receiver.members):
             moves.append(Move(partition, commit, cursor))
+    if not receiver.members or is_being_stopped(progress, receiver):
+        # Members that stay, such as a paused connector's, cannot be moved. /health warns of that.
+        moved, offsets = {m.partition for m in moves}, offsets_to_restore(progress.ledger, receiver)
+        moves += [Move(p, receiver.commits.get(p), offsets[p]) for p in offsets if p not in moved]
     return moves
 
 

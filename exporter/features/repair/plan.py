@@ -16,7 +16,7 @@ from exporter.formats.dialects import Dialect
 from exporter.model.commands import PLACEHOLDER_REASON, Command, MovePlan, Obstacle, ObstacleKind
 from exporter.model.gaps import Cause, Gap, GapState
 from exporter.model.records import OVERFLOW
-from exporter.status import wording
+from exporter.status import out_of_range, wording
 from exporter.status.wording import listed
 from tlsync import NOTHING
 from tlsync.change import UNKNOWN_TABLE
@@ -77,6 +77,7 @@ class Planner:
         if len(hopeless) < len(gaps):
             steps += self._get_copies(plan, is_in_vault, has_copies)
             steps += self._go_to_copies(plan)
+        steps += self._restore_offsets()
         steps += self.pass_acknowledged()
         if self._incident.starts:
             steps = [self._stop(checklist.has_done(StepKind.STOP)), *steps, self._resume()]
@@ -114,6 +115,21 @@ class Planner:
                 [sql] if sql else [],
                 kind=StepKind.CHECKPOINT,
                 subject=f"{name} {loss.through}",
+            )
+
+    def _restore_offsets(self) -> Iterator[PlanStep]:
+        stream, group = self._ledger.settings, self._receiver.settings.group
+        offsets = out_of_range.offsets_to_restore(self._ledger, self._receiver)
+        if offsets and not self._receiver.gaps:
+            yield PlanStep(
+                f"Move the group {group} to the start of its queue",
+                f"{out_of_range.RISK} With `earliest`, leave this step out."
+                " Kafka moves only a group that has no members.",
+                [
+                    reset_offset(stream.bootstrap, group, stream.topic, *at)
+                    for at in offsets.items()
+                ],
+                kind=StepKind.RESTORE_OFFSET,
             )
 
     def _command(self, verb: str, *options: str) -> str:
@@ -211,6 +227,8 @@ class Planner:
                 return (has_copies or is_repaired) and not incident.has("replay")
             case StepKind.MOVE:
                 return is_repaired and incident.has_move
+            case StepKind.RESTORE_OFFSET:
+                return incident.has_move
             case StepKind.APPLY:
                 return is_repaired
             case StepKind.ACKNOWLEDGE:

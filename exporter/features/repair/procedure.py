@@ -21,12 +21,13 @@ from exporter.features.vault.kafka import LogChanged
 from exporter.features.vault.records import VaultError, VaultUnreachable
 from exporter.model.commands import GapStillOpen, MovePlan, RecordReplay, Resume, Stop
 from exporter.model.gaps import GapState
-from exporter.status import wording
+from exporter.status import out_of_range, wording
 from exporter.status.wording import listed
 
 MAX_PASSES = 3  # More may be lost while a repair runs.
 
 _AWAIT_VAULT = "Wait for the vault's database"
+_GOT_THERE = "It has got there by itself."
 
 
 class Procedure:
@@ -230,7 +231,9 @@ class Procedure:
             progress.client.execute(RecordReplay(name, progress.run.replayed_for[name]))
         if moves:
             return False  # The ledger must see the new offsets first.
-        progress.finish_open(f"Move {name} to the copies", "It has got there by itself.")
+        is_at_risk = out_of_range.offsets_to_restore(progress.ledger, receiver)
+        how = f"It stays in its group. {out_of_range.RISK}" if is_at_risk else _GOT_THERE
+        progress.finish_open(f"Move {name} to the copies", how)
         receiver = progress.receivers[name]
         if not receiver.gaps and receiver.stops.active:
             progress.finish(f"Verify that {name} misses nothing")

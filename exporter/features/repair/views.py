@@ -22,6 +22,7 @@ class StepKind(StrEnum):
     COPIES = auto()  # From the vault, a hook or an outbox.
     RESEND = auto()  # By hand.
     MOVE = auto()
+    RESTORE_OFFSET = auto()
     APPLY = auto()
     GAP_ENDED = auto()
     CHECKPOINT = auto()
