@@ -1,5 +1,7 @@
 """Changesets that are lost, or may be."""
 
+import textwrap
+
 from alerts.model import Alert, Scope
 from alerts.templates import either, for_each, in_words, query
 
@@ -33,6 +35,14 @@ _REVISIONS = (
     ' {{- if gt $value 1.0 }} There are {{ $value | printf "%.0f" }} open gaps in all.{{ end }}'
 )
 
+
+def _also_while_sidecar_is_down(name: str, expr: str) -> str:
+    """A crash of the sidecar repairs nothing, so it must not resolve the page for a loss."""
+    is_down = "max by (job, instance) (up) == 0"
+    own = f'ALERTS{{alertname="{name}"}} and on (job, instance) {is_down}'
+    return f"{textwrap.dedent(expr).strip()}\nor {own}"
+
+
 RULES = [
     Alert(
         name="TLSyncGap",
@@ -45,10 +55,13 @@ RULES = [
         scope=Scope.RECEIVER,
         severity="critical",
         action="stop-receiver",
-        expr="""
+        expr=_also_while_sidecar_is_down(
+            "TLSyncGap",
+            """
             tlsync_gaps_open > 0 unless ignoring (receiver) tlsync_held == 1
             unless tlsync_receiver_quiet == 1 unless tlsync_receiver_repairing == 1
-        """,
+            """,
+        ),
         summary="Changesets were lost on their way to a receiver",
         description="{{ $labels.receiver }} on {{ $labels.stream }} has a gap",
         details=(_REVISIONS, _CAUSES, _VAULT),
@@ -74,10 +87,13 @@ RULES = [
         name="TLSyncGapPassed",
         scope=Scope.RECEIVER,
         severity="critical",
-        expr="""
+        expr=_also_while_sidecar_is_down(
+            "TLSyncGapPassed",
+            """
             tlsync_gaps_passed > 0
             unless tlsync_receiver_quiet == 1 unless tlsync_receiver_repairing == 1
-        """,
+            """,
+        ),
         summary="A receiver went on without the lost changesets",
         description="""
             {{ $labels.receiver }} on {{ $labels.stream }} has gone past a gap, so its copy is

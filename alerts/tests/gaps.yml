@@ -270,3 +270,18 @@ tests:
               monitor_url: http://a/?stream=orders
               runbook_url: http://a/docs/runbook.md#tlsyncblindspot
               runbook: docs/runbook.md#tlsyncblindspot
+
+  - name: A gap's page outlasts a crash of its sidecar, and ends with the gap
+    interval: 1m
+    input_series:
+      - series: up{job="tlsync",instance="a"}
+        values: 1 0 0 0 1 1
+      - series: tlsync_gaps_open{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 1 stale _ _ 1 0
+      - series: tlsync_gaps_passed{job="tlsync",instance="a",stream="orders",receiver="crm"}
+        values: 1 stale _ _ 1 0
+    promql_expr_test:
+      - expr: count(count_over_time(ALERTS{alertname=~"TLSyncGap.*"}[270s]) == 5)
+        eval_time: 4m
+        exp_samples: [{labels: "{}", value: 2}]
+      - {expr: 'ALERTS{alertname=~"TLSyncGap.*"}', eval_time: 5m, exp_samples: []}
