@@ -8,7 +8,8 @@ _COMMANDS = {
     r"\w+": "tlsync status --url $3",
     r"TLSync(?:Gap\w*|Stopped|StopForgotten)": "tlsync recover $1 $2 --url $3",
     r"TLSyncMerge\w+": "tlsync job why $2 --url $3",
-    "TLSyncLossRisk": "# The monitor page has the fix",  # `tlsync doctor` needs a configuration.
+    "TLSync(?:Stalled|Absent|Lagging|Unknown|FreshnessBurn)": "tlsync status $1 $2 --url $3",
+    "TLSyncLossRisk": "tlsync doctor $1 --url $3",
 }
 
 

@@ -158,10 +158,13 @@ def test_replicas_and_a_second_sidecar_count_once_and_the_command_goes_to_the_st
     inputs = healthy(observer, "http://b") + gap(observer, 100)
     for replica in (CRM | {"replica": "1"}, CRM | {"replica": "2"}):
         inputs += healthy(replica) + gap(replica, 120, stopped=1)
-    for stream in (STREAM, STREAM | {"instance": "b"}):
+    for stream, since in ((STREAM, 50), (STREAM | {"instance": "b"}, 60)):
         inputs.append(series("tlsync_doctor_risk", stream, check="rights"))
+        inputs += alert(
+            "TLSyncLossRisk", stream | {"check": "rights"}, state="pending", since=since
+        )
         inputs += alert("TLSyncGap", stream | {"receiver": "crm"})
-    risk = {"why": "rights", "command": "# The monitor page has the fix", "since": -1}
+    risk = {"why": "rights", "command": f"tlsync doctor orders --url {URL}", "since": 50}
     loss = {"why": "deleted", "command": f"tlsync recover orders crm --url {URL}", "since": 120}
     check(inputs, tile("Alerts", 1, board), tile("Risks", 1, board), rows(risk, loss, board=board))
 
