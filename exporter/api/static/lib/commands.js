@@ -15,9 +15,15 @@ const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replac
 const withUrl = (text) =>
   text.replace(/^tlsync (?!vault)(job )?[a-z]+/, (verb) => `${verb} --url ${quoted(base.slice(0, -1))}`);
 
+// Browsers break a line after any hyphen, which would cut an option in two.
+function code(text) {
+  const parts = withUrl(text).split(/(--[\w-]+)/);
+  return h("code", {}, parts.map((part, index) => (index % 2 ? h("span", { class: "option" }, part) : part)));
+}
+
 // The sidecar's messages put commands between backticks. Show those as code.
 export const withCode = (text) =>
-  text.split("`").map((part, index) => (index % 2 ? h("code", {}, withUrl(part)) : part));
+  text.split("`").map((part, index) => (index % 2 ? code(part) : part));
 
 // `purpose` names the buttons for screen readers.
 export const commandList = (texts, purpose) =>
@@ -40,7 +46,7 @@ function command(text, name) {
   return h(
     "div",
     { key: text, class: "command" },
-    h("code", {}, withUrl(text)),
+    code(text),
     h("button", { onclick, "aria-label": `${word} ${name}`, "aria-live": "polite" }, word),
   );
 }

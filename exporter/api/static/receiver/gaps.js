@@ -1,5 +1,6 @@
 // Each open gap, as a diagram of its chain: the missing revisions, and the receiver's position.
 
+import { withCode } from "../lib/commands.js";
 import { h } from "../lib/dom.js";
 import { ago, counted, gapRange, NOTHING } from "../lib/words.js";
 
@@ -23,7 +24,7 @@ export function gaps(receiver, { now }) {
           h("span", { class: "quiet" }, ` opened ${ago(gap.opened_at, now)}`),
         ),
         diagram(gap, receiver),
-        h("p", {}, `${gap.summary} `, h("strong", {}, gap.repair)),
+        h("p", {}, `${gap.summary} `, h("strong", {}, withCode(gap.repair))),
       ),
     ),
     hidden > 0 && h("p", {}, `And ${counted(hidden, "later gap")}, which the steps cover too.`),

@@ -12,6 +12,7 @@ import { positionFacts } from "../sections/datastreams.js";
 
 const MAX_ORIGINS = 8;
 const MAX_TABLES = 3;
+const MAX_TERM = 24; // A longer one, such as a sender's origin, gets a line of its own.
 
 const ENFORCEMENT = {
   enforced: "The stop is enforced.",
@@ -87,6 +88,9 @@ function facts(receiver, { now }) {
   return h(
     "dl",
     { class: "facts" },
-    rows.filter(Boolean).map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]),
+    rows.filter(Boolean).map(([term, value]) => [
+      h("dt", { class: term.length > MAX_TERM ? "long" : "" }, term),
+      h("dd", {}, value),
+    ]),
   );
 }
