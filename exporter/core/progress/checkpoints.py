@@ -138,8 +138,8 @@ def _advance(
         is_first_since_loss = (
             hole.outstanding and receiver.progress.checkpoint_reconciled_at < hole.noticed_at
         )
-        could_be_read = hole.may_be_applied or is_first_since_loss or hole.uncertainty
-        could_be_read = could_be_read or _lies_behind_cursor(receiver, chain, hole, revision)
+        could_be_read = bool(hole.may_be_applied or is_first_since_loss or hole.uncertainty)
+        could_be_read |= _lies_behind_cursor(receiver, chain, hole, revision)
         if is_inside and applies_in_order and could_be_read:
             receiver.disproved.append((chain.origin, hole))
             if not checks_order or chain.legacy:  # It would not have noticed an earlier deletion.
