@@ -1,9 +1,7 @@
 """The shipped rules and routes on a real Prometheus and Alertmanager, with stand-in replicas."""
 
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
-
 from tests.support.alerting import monitoring_replicas
+from tests.support.local_server import Handler, LocalServer
 from tests.support.waiting import wait_for
 
 STANDBY = 'tlsync_leader 0\ntlsync_state_saved{stream=""} 1\n'
@@ -16,35 +14,23 @@ def leader(gaps):
     )
 
 
-class Replica(ThreadingHTTPServer):
+class Replica(LocalServer):
     """Serves `metrics`, and counts the stops that it is sent."""
 
     def __init__(self, metrics):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.address = f"127.0.0.1:{self.server_port}"
+        super().__init__(ReplicaHandler)
         self.metrics, self.stops = metrics, 0
-        Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-
-    def server_close(self):
-        self.shutdown()
-        super().server_close()
 
 
-class Handler(BaseHTTPRequestHandler):
+class ReplicaHandler(Handler):
     def do_GET(self):
-        self.send_response(200)
-        self.send_header("Content-Type", "text/plain; version=0.0.4")
-        self.end_headers()
-        self.wfile.write(self.server.metrics.encode())
+        headers = {"Content-Type": "text/plain; version=0.0.4"}
+        self.answer(200, self.server.metrics.encode(), headers)
 
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
+        self.read_body()
         self.server.stops += 1
-        self.send_response(200)
-        self.end_headers()
-
-    def log_message(self, *arguments):
-        pass
+        self.answer(200)
 
 
 def test_a_gap_pages_once_across_a_failover_and_its_stop_reaches_the_live_replica(tmp_path):
@@ -67,6 +53,7 @@ def test_a_gap_pages_once_across_a_failover_and_its_stop_reaches_the_live_replic
         wait_for(lambda: a.stops and b.stops)
         before = gap_alerts()
 
+        a.shutdown()
         a.server_close()
         wait_for(lambda: prometheus.query("absent_over_time(tlsync_gaps_open[3s])"))
         b.metrics, b.stops = leader(gaps=1), 0
