@@ -9,7 +9,7 @@ from grafana_foundation_sdk.models import dashboard as model
 
 from dashboards import links
 from dashboards.panels import DATASOURCE, Panel
-from dashboards.queries import Scope, many, one
+from dashboards.queries import Selectors, many, one
 from dashboards.sections import (
     changes,
     completeness,
@@ -87,7 +87,7 @@ def _detail(name: str, subject: str, panels: list[Panel]) -> model.Dashboard:
     return _filled(board, [todo.panel(one, height=6), *panels], folded={})
 
 
-def _board(name: str, title: str, description: str, m: Scope) -> build.Dashboard:
+def _board(name: str, title: str, description: str, m: Selectors) -> build.Dashboard:
     return (
         build.Dashboard(f"tlsync {title}")
         .uid(f"tlsync-{name}")
@@ -120,7 +120,7 @@ def _filled(board: build.Dashboard, panels: list[Panel], folded: Rows) -> model.
     return board.build()
 
 
-def _url_variable(m: Scope) -> build.QueryVariable:
+def _url_variable(m: Selectors) -> build.QueryVariable:
     """A sidecar's address, for the links at the top."""
     variable = _variable("url", m("url_info"), several=False).hide(model.VariableHide.HIDE_VARIABLE)
     variable.build().skip_url_sync = True  # Or a dashboard's address could set where links lead.

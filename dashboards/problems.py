@@ -6,7 +6,7 @@ name is that of the runbook's section.
 
 from dashboards import states
 from dashboards.commands import with_command
-from dashboards.queries import RECEIVER, SIDECAR, STREAM, Scope, joined, labelled, max_by, urls
+from dashboards.queries import RECEIVER, SIDECAR, STREAM, Selectors, joined, labelled, max_by, urls
 from dashboards.reasons import SEVERITIES
 
 LOSS, CRITICAL, WARNING, RISK, NONE = range(1, 6)  # The label `level`, by which the lines sort.
@@ -16,7 +16,7 @@ LABELS = "level, where, why, command, alertname, page, job, stream, receiver, ur
 _ALERT = "job, instance, stream, receiver, merge, check, alertname"
 
 
-def listing(m: Scope) -> str:
+def listing(m: Selectors) -> str:
     """A series with LABELS for each problem. Its value is when it began, in ms, or else NaN."""
     others = f"{_firing(m)}\nor {_as_alerts(_conditions(m))}"
     # ALERTS_FOR_STATE has pending alerts too, and its value is when the condition first held.
@@ -39,13 +39,13 @@ def listing(m: Scope) -> str:
     return max_by(lines, LABELS)
 
 
-def firing_count(m: Scope) -> str:
+def firing_count(m: Selectors) -> str:
     """Has no value where the rules are not loaded, since 0 would then mean nothing."""
     alerts = f"group by (job, where, check, alertname, severity) ({_with_where(_firing(m))})"
     return f"count({alerts}) or 0 * group(tlsync:reporting)"
 
 
-def worst_state(m: Scope) -> str:
+def worst_state(m: Selectors) -> str:
     """The worst of the receivers' states, the sidecars' states and the problems' severities."""
     conditions = _conditions(m)
     risks = conditions.pop("TLSyncLossRisk")
@@ -66,7 +66,7 @@ def worst_state(m: Scope) -> str:
     return max_by("\nor ".join([states.receiver_states(m), *ranks]))
 
 
-def _conditions(m: Scope) -> dict[str, str]:
+def _conditions(m: Selectors) -> dict[str, str]:
     """What the metrics show at once. The rules wait, or may not be loaded."""
 
     def receivers(state: str) -> str:
@@ -104,7 +104,7 @@ def _conditions(m: Scope) -> dict[str, str]:
     }
 
 
-def _gaps_and_stops(m: Scope) -> str:
+def _gaps_and_stops(m: Selectors) -> str:
     """The problems of which the sidecar itself says why, and since when."""
     is_stopped = f"{m('receiver_stopped')} == 1"
     gaps = f"{m('gap_opened_timestamp_seconds')} and ignoring (cause) {m('gaps_open')} > 0"
@@ -122,11 +122,11 @@ def _gaps_and_stops(m: Scope) -> str:
     return _as_alerts({"TLSyncGap": gaps, "TLSyncStopped": stops})
 
 
-def _firing(m: Scope, *matchers: str) -> str:
+def _firing(m: Selectors, *matchers: str) -> str:
     return _alerts(m, "ALERTS", 'alertstate="firing"', *matchers)
 
 
-def _alerts(m: Scope, name: str, *matchers: str) -> str:
+def _alerts(m: Selectors, name: str, *matchers: str) -> str:
     """Those of the chosen streams. A variable does not hide an alert that lacks its label."""
 
     def select(*own: str) -> str:
@@ -162,7 +162,7 @@ def _with_first(series: str, label: str, *sources: str) -> str:
     return labelled(joined(series, label, "\t", *sources), label, "$1", label, "\t*([^\t]*).*")
 
 
-def _with_runbook(m: Scope, series: str) -> str:
+def _with_runbook(m: Selectors, series: str) -> str:
     """Add `anchor`, and `manual`: the sidecar's own address, or another's if it is down or gone."""
     live = f"topk(1, {max_by(m.process('tlsync_url_info'), 'url')})"
     series = (

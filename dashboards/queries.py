@@ -19,8 +19,11 @@ _RECEIVER_METRICS = {metric.name for metric in CATALOGUE if "receiver" in metric
 
 
 @dataclass(frozen=True)
-class Scope:
-    """Builds selectors from a dashboard's variables, for one stream or for many."""
+class Selectors:
+    """Builds selectors from a dashboard's variables, for one stream or for many.
+
+    Queries call it `m`, for metric: `m("gaps_open")` selects `tlsync_gaps_open`.
+    """
 
     one_stream: bool
 
@@ -45,8 +48,8 @@ class Scope:
         return f'{label}{"=" if self.one_stream else "=~"}"${label}"'
 
 
-one = Scope(one_stream=True)
-many = Scope(one_stream=False)
+one = Selectors(one_stream=True)
+many = Selectors(one_stream=False)
 
 
 def max_by(series: str, by: str = "") -> str:
@@ -80,7 +83,7 @@ def joined(series: str, label: str, separator: str, *sources: str) -> str:
     return f"label_join({series}, {_strings(label, separator, *sources)})"
 
 
-def urls(m: Scope) -> str:
+def urls(m: Selectors) -> str:
     """1 for each sidecar, with its `url`: that of a live replica, or else the last known."""
     info = m("url_info")
     known = max_by(f"2 * {info} or last_over_time({info}[1h])", f"{SIDECAR}, url")

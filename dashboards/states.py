@@ -1,7 +1,7 @@
 """A state as a number that grows with urgency, so that `max` finds the worst."""
 
 from dashboards.panels import ValueLabels
-from dashboards.queries import RECEIVER, SIDECAR, Scope, max_by
+from dashboards.queries import RECEIVER, SIDECAR, Selectors, max_by
 from exporter.status.views import State
 
 _LABELS = {
@@ -25,7 +25,7 @@ RANK = {state: rank for rank, state in enumerate(_LABELS, start=1)}
 WORDS: ValueLabels = {RANK[state]: label for state, label in _LABELS.items()}
 
 
-def receiver_states(m: Scope) -> str:
+def receiver_states(m: Selectors) -> str:
     stopped, enforced, gaps = m("receiver_stopped"), stop_enforced(m), m("gaps_open")
     conditions = {
         # `or` keeps the first of two series with the same labels, so the worse comes first.
@@ -45,11 +45,11 @@ def receiver_states(m: Scope) -> str:
     return max_by("\nor ".join(ranked(*each) for each in conditions.items()), RECEIVER)
 
 
-def stop_enforced(m: Scope) -> str:
+def stop_enforced(m: Selectors) -> str:
     return f"({m('stop_enforced')} unless {m('receiver_stopped')} == 0)"
 
 
-def reporting(m: Scope) -> str:
+def reporting(m: Selectors) -> str:
     """1 for each process that answers its scrape or pushes in time, as `tlsync:reporting` is.
 
     The overview includes those that have never answered.
@@ -62,7 +62,7 @@ def reporting(m: Scope) -> str:
     return f"{scrapes} or {pushes}"
 
 
-def has_leader(m: Scope, *matchers: str) -> str:
+def has_leader(m: Selectors, *matchers: str) -> str:
     return max_by(m.watching(m.process("tlsync_leader", *matchers)), SIDECAR)
 
 

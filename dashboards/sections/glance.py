@@ -2,14 +2,14 @@
 
 from dashboards import links, problems, states
 from dashboards.panels import PLAIN, Panel, ValueLabels, thresholds, tile, value_mappings
-from dashboards.queries import RECEIVER, SIDECAR, STREAM, Scope, max_by, queue_age, urls
+from dashboards.queries import RECEIVER, SIDECAR, STREAM, Selectors, max_by, queue_age, urls
 from dashboards.tables import HIDDEN, Column, styled, table_panel
 
 _ENFORCED: ValueLabels = {0: ("Not enforced", "red"), 1: ("Enforced", PLAIN)}
 _IN_VAULT: ValueLabels = {0: ("No", "orange"), 1: ("Yes", PLAIN)}
 
 
-def tiles(m: Scope) -> list[Panel]:
+def tiles(m: Selectors) -> list[Panel]:
     def receivers_in(names: str) -> str:
         return _count(m("receiver_state", f'state=~"{names}"'))
 
@@ -71,7 +71,7 @@ def tiles(m: Scope) -> list[Panel]:
     ]
 
 
-def receivers(m: Scope, *, height: int) -> Panel:
+def receivers(m: Selectors, *, height: int) -> Panel:
     table = table_panel(
         "Receivers, worst first",
         "The lost revisions are those of the oldest open gap. `?` is unknown. A stream's name"
@@ -88,7 +88,7 @@ def _count(series: str) -> str:
     return f"sum({max_by(series, RECEIVER)})"
 
 
-def _columns(m: Scope) -> list[Column]:
+def _columns(m: Selectors) -> list[Column]:
     def revision(title: str, name: str) -> Column:
         # Samples are floats, so a revision above 2^53 would show wrong digits.
         exact = f"{m(name)} < 2^53 unless ignoring (origin) {m('gaps_open')} == 0"

@@ -7,7 +7,7 @@ from grafana_foundation_sdk.models import dashboard as model
 
 from dashboards import links, problems, reasons
 from dashboards.panels import PLAIN, Panel, ValueLabels
-from dashboards.queries import Scope
+from dashboards.queries import Selectors
 from dashboards.tables import HIDDEN, TEXT, Style, coloured, empty_table, renamed, styled
 
 _LEVELS: ValueLabels = {
@@ -28,7 +28,7 @@ _TITLES = {
 }
 
 
-def panel(m: Scope, *, height: int) -> Panel:
+def panel(m: Selectors, *, height: int) -> Panel:
     lowercase = {"stringField": "anchor", "outputFormat": "Lower Case"}
     table = (
         empty_table(
