@@ -8,7 +8,7 @@ from click.core import ParameterSource
 from exporter import bundled_files
 from exporter.cli.folder import PRIVATE, PUBLIC, Folder, write_file
 from exporter.cli.monitoring.login import Login
-from exporter.cli.monitoring.plan import TOKEN_FOLDER, Addresses, Plan, make_plan
+from exporter.cli.monitoring.plan import TOKEN_FOLDER, Addresses, MonitoringPlan, make_plan
 from exporter.cli_support.options import json_option
 from exporter.cli_support.output import print_json
 from exporter.config.values import Address, parse_address
@@ -101,14 +101,14 @@ def _only_config(files: tuple[Path, ...], options_that_need_it: list[str]) -> Pa
     return None
 
 
-def _create_tokens(plan: Plan, own_folder: Path) -> None:
+def _create_tokens(plan: MonitoringPlan, own_folder: Path) -> None:
     if plan.tokens.added and not own_folder.exists():
         write_file(own_folder / ".gitignore", b"*\n", PUBLIC)
     for file in plan.tokens.to_create:
         write_file(file, f"{secrets.token_hex(32)}\n".encode(), PRIVATE)
 
 
-def _plan_as_json(plan: Plan) -> dict[str, Any]:
+def _plan_as_json(plan: MonitoringPlan) -> dict[str, Any]:
     tokens = plan.tokens
     return {
         "token_files": {"stop": str(tokens.stop.file), "operate": str(tokens.operate.file)},
@@ -129,7 +129,7 @@ def _print_files(folder: Path, outcomes: dict[str, list[str]]) -> None:
         click.echo("\n".join(f"  {name}" for name in outcomes["kept"]))
 
 
-def _print_plan(folder: Path, plan: Plan, kept: list[str]) -> None:
+def _print_plan(folder: Path, plan: MonitoringPlan, kept: list[str]) -> None:
     click.echo("\nFor your configuration:\n")
     copy = "Your configuration with the tokens added. Run init again when you change yours"
     rows = {folder / name: _GENERATED.get(name, copy) for name in plan.files}

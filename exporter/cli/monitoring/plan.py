@@ -29,7 +29,7 @@ class Addresses:
 
 
 @dataclass(frozen=True)
-class Plan:
+class MonitoringPlan:
     files: dict[str, str]  # The text of each, by its name in DIR.
     private: set[str]  # The names of those that may hold a password.
     tokens: TokenPlan
@@ -38,7 +38,7 @@ class Plan:
     commands: list[str]
 
 
-def make_plan(folder: Path, file: Path, addresses: Addresses, login: Login) -> Plan:
+def make_plan(folder: Path, file: Path, addresses: Addresses, login: Login) -> MonitoringPlan:
     """Raises CliError."""
     if not str(folder.absolute()).isprintable() or set(str(folder)) & set("*?[\\"):
         raise CliError("DIR must be printable and hold none of * ? [ \\, or no rule would load.")
@@ -72,7 +72,9 @@ def make_plan(folder: Path, file: Path, addresses: Addresses, login: Login) -> P
     resume += [f"--{key.replace('_', '-')}={tls[key]}" for key in tls if key.endswith("_file")]
     commands = [*_sidecar_commands(config, file, target), *_server_commands(folder, addresses)]
     notes = _notes(config, target, absent - set(map(str, tokens.to_create)))
-    return Plan(files, private, tokens, notes, shlex.join(resume), list(map(shlex.join, commands)))
+    return MonitoringPlan(
+        files, private, tokens, notes, shlex.join(resume), list(map(shlex.join, commands))
+    )
 
 
 def _sidecar_commands(config: Config, file: Path, target: Target) -> list[list[str]]:

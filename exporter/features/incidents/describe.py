@@ -42,10 +42,10 @@ class ReportBuilder:
             gaps = [gap for gap in gaps if gap.receiver == self._receiver]
             actions = [each for each in actions if each.entry.receiver in (None, self._receiver)]
         others = set(actions)
-        for group in grouping.group(gaps, actions):
-            if self._is_in_period(_end_of(group)):
-                self._incidents.append(_incident(stream, group, self._now))
-                others -= set(group.actions)
+        for incident in grouping.into_incidents(gaps, actions):
+            if self._is_in_period(_end_of(incident)):
+                self._incidents.append(_incident(stream, incident, self._now))
+                others -= set(incident.actions)
         in_period = (each for each in others if self._is_in_period(each.began))
         self._other_actions += [_action_event(stream, each) for each in in_period]
         self._warnings += self._what_is_lacking(stream, entries)
@@ -76,27 +76,27 @@ class ReportBuilder:
             yield f"{wording.counted(unreadable, 'row')} on record for {stream} cannot be read."
 
 
-def _end_of(group: grouping.Group) -> Instant | None:
-    ends = [gap.ended for span in group.spans for gap in span.gaps]
-    ends += [stop.resumed for span in group.spans for stop in span.stops]
+def _end_of(incident: grouping.IncidentEntries) -> Instant | None:
+    ends = [gap.ended for span in incident.spans for gap in span.gaps]
+    ends += [stop.resumed for span in incident.spans for stop in span.stops]
     return None if None in ends else max(filter(None, ends))
 
 
-def _incident(stream: str, group: grouping.Group, now: Instant) -> Incident:
-    gaps = sorted((gap for span in group.spans for gap in span.gaps), key=lambda gap: gap.opened)
-    first, ended = gaps[0], _end_of(group)
+def _incident(stream: str, incident: grouping.IncidentEntries, now: Instant) -> Incident:
+    gaps = sorted((gap for span in incident.spans for gap in span.gaps), key=lambda gap: gap.opened)
+    first, ended = gaps[0], _end_of(incident)
     return Incident(
         id=first.gap.id,
         stream=stream,
         topic=first.topic,
-        receivers=sorted({span.receiver for span in group.spans}),
+        receivers=sorted({span.receiver for span in incident.spans}),
         outcome=min(map(_outcome, gaps), key=list(Outcome).index),
         seen_at=first.opened.wall,
         ended_at=_wall(ended),
         seconds=(ended or now).monotonic - first.opened.monotonic,
         gaps=[_gap(each, now) for each in gaps],
-        stops=[_stop(span.receiver, stop, now) for span in group.spans for stop in span.stops],
-        timeline=_timeline(stream, gaps, group.actions),
+        stops=[_stop(span.receiver, stop, now) for span in incident.spans for stop in span.stops],
+        timeline=_timeline(stream, gaps, incident.actions),
     )
 
 

@@ -44,7 +44,9 @@ class ReceiverSpan:
 
 
 @dataclass
-class Group:
+class IncidentEntries:
+    """The archive's entries that belong to one incident."""
+
     spans: list[ReceiverSpan]
     end: float
     actions: list[ArchivedAction] = field(default_factory=list)
@@ -54,27 +56,27 @@ class Group:
         return self.spans[0].seen_at
 
 
-def group(gaps: list[ArchivedGap], actions: list[ArchivedAction]) -> list[Group]:
+def into_incidents(gaps: list[ArchivedGap], actions: list[ArchivedAction]) -> list[IncidentEntries]:
     actions = sorted(actions, key=_time)
-    groups: list[Group] = []
+    incidents: list[IncidentEntries] = []
     for span in sorted(_spans(gaps, actions), key=lambda span: (span.seen_at, span.receiver)):
-        last = groups[-1] if groups else None
+        last = incidents[-1] if incidents else None
         if last and span.seen_at <= min(last.end, last.seen_at + SAME_LOSS_WITHIN):
             last.spans.append(span)
             last.end = max(last.end, span.end)
         else:
-            groups.append(Group([span], span.end))
+            incidents.append(IncidentEntries([span], span.end))
     by_receiver = defaultdict(list)
     for action in actions:
         by_receiver[action.entry.receiver].append(action)
     holds = [each for each in actions if each.entry.hold_seconds is not None]
-    for each in groups:
+    for each in incidents:
         each.actions = _hold_at(each.seen_at, holds)
         each.actions += _between(by_receiver[None], each.seen_at, each.end)
         each.actions += _rest_of_repair(each, by_receiver[None])
         for span in each.spans:
             each.actions += _between(by_receiver[span.receiver], span.start, span.end)
-    return groups
+    return incidents
 
 
 def _spans(gaps: list[ArchivedGap], actions: list[ArchivedAction]) -> Iterator[ReceiverSpan]:
@@ -112,7 +114,9 @@ def _hold_at(time: float, holds: list[ArchivedAction]) -> list[ArchivedAction]:
     return [hold for hold in latest if time < _time(hold) + (hold.entry.hold_seconds or 0)]
 
 
-def _rest_of_repair(incident: Group, of_stream: list[ArchivedAction]) -> list[ArchivedAction]:
+def _rest_of_repair(
+    incident: IncidentEntries, of_stream: list[ArchivedAction]
+) -> list[ArchivedAction]:
     """A repair records its outcome last, when the gaps have ended and the receivers run."""
     repairs = [each.entry.action for each in incident.actions if _is_of_repair(each)]
     if repairs[-1:] != ["repair"]:

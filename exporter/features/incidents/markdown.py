@@ -99,7 +99,8 @@ def _incident(number: int, incident: Incident) -> Iterator[str]:
     yield f"## {number}. {_code(incident.stream)}, {_time(incident.seen_at)}: {_outcome(incident)}"
     topic = f" on the topic {_code(incident.topic)}" if incident.topic else ""
     end = f"ended at {_time(incident.ended_at)}, after" if incident.ended_at else "has lasted"
-    yield f"It was seen{topic} at {_time(incident.seen_at)}, and {end} {_length(incident.seconds)}."
+    lasted = _duration(incident.seconds)
+    yield f"It was seen{topic} at {_time(incident.seen_at)}, and {end} {lasted}."
     yield "### What was lost"
     receivers = defaultdict(list)
     for gap in incident.gaps:
@@ -155,7 +156,7 @@ def _receiver(name: str, incident: Incident) -> list[str]:
     for outcome in Outcome:
         if own := [gap.seconds for gap in gaps if gap.outcome is outcome]:
             word = "for" if outcome is Outcome.OPEN else "after"
-            ends.append(f"{len(own):,} {outcome} {word} {_length(max(own))}")
+            ends.append(f"{len(own):,} {outcome} {word} {_duration(max(own))}")
     passed = {gap.passed for gap in gaps if gap.outcome is not Outcome.WITHDRAWN}
     read_past = "**yes**" if True in passed else "not known" if None in passed else "no"
     stops = [_stop(stop) for stop in incident.stops if stop.receiver == name]
@@ -180,10 +181,10 @@ def _time(wall_time: float) -> str:
 
 
 def _lasted(seconds: float, ended_at: float | None) -> str:
-    return _length(seconds) + ("" if ended_at else " so far")
+    return _duration(seconds) + ("" if ended_at else " so far")
 
 
-def _length(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     """In two units, since a post-mortem quotes it."""
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
