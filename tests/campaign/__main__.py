@@ -4,7 +4,7 @@ import time
 import click
 
 from tests.campaign.faults import FAULTS
-from tests.campaign.output import row, table, workplace
+from tests.campaign.output import log_folder, progress, row, table
 from tests.campaign.trial import trial
 from tests.campaign.verdict import Tally
 from tests.support.kafka import Kafka
@@ -29,7 +29,7 @@ def main(names):
     """
     outcomes, began = [], time.monotonic()
     with (
-        workplace() as (folder, say),
+        log_folder() as folder,
         Kafka(folder / "kafka", brokers=3) as kafka,
         Postgres() as postgres,
     ):
@@ -38,14 +38,14 @@ def main(names):
             print(name, flush=True)
             outcomes.append(outcome := trial(FAULTS[name], folder / name, kafka, postgres))
             click.echo(summed(FAULTS[name].__doc__, [outcome]), sys.__stdout__)
-            say(f"{time.monotonic() - began:4.0f} s", name)
-            for complaint in outcome.complaints:
-                say("  WRONG:", complaint)
+            progress(f"{time.monotonic() - began:4.0f} s", name)
+            for failure in outcome.failures:
+                progress("  WRONG:", failure)
 
     click.echo(summed("All", outcomes))
     watermarks = sum(outcome.watermarks for outcome in outcomes)
     click.echo(f"\n{watermarks:,} watermarks were compared with what their receivers held.")
-    sys.exit(any(outcome.complaints for outcome in outcomes))
+    sys.exit(any(outcome.failures for outcome in outcomes))
 
 
 main(prog_name="python -m tests.campaign")

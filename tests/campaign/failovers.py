@@ -11,7 +11,7 @@ from functools import partial
 
 import click
 
-from tests.campaign.output import row, table, workplace
+from tests.campaign.output import log_folder, progress, row, table
 from tests.support import losses, replicas
 from tests.support.alerting import monitoring_replicas
 from tests.support.control import Connect, run_command
@@ -127,7 +127,7 @@ def check_counts(scene, count):
 def main(failovers, seed):
     """Exit 1 on a missed gap, a false stop, a second repair or page, or a second writer."""
     chance, results = random.Random(seed), defaultdict(list)
-    with workplace() as (folder, say), ExitStack() as stack:
+    with log_folder() as folder, ExitStack() as stack:
         postgres, kafka = map(stack.enter_context, (Postgres(), Kafka(folder / "kafka")))
         standing = StandingGaps(stack, kafka)
 
@@ -147,7 +147,7 @@ def main(failovers, seed):
             check_counts(scene, count)
             standing.check(sidecar)
             results[fault.__name__].append((sidecar.takeovers[-1], in_repair))
-            say(str(count), fault.__name__, loss.__name__, f"{sidecar.takeovers[-1]:.1f} s")
+            progress(str(count), fault.__name__, loss.__name__, f"{sidecar.takeovers[-1]:.1f} s")
 
         head = ["The leader is", "Failovers", "During a repair", "Takeover, median", "Longest"]
         click.echo(table(head), sys.__stdout__)

@@ -17,7 +17,7 @@ from tests.support.waiting import wait_for
 FAULTS = {}
 KILLS = 50
 KILLS_PER_LOSS = 5
-SPELL = 3  # Seconds of load between the steps of a fault.
+STEP_SECONDS = 3  # How long the load runs between the steps of a fault.
 
 
 def fault(*, replicas=(1, 2, 3), counts_all=True):
@@ -38,7 +38,7 @@ def brokers_killed(scene):
     for victims in [*([broker] for broker in brokers), brokers]:
         for broker in victims:
             broker.kill()
-        time.sleep(3 * SPELL)  # Long enough for the controller to notice.
+        time.sleep(3 * STEP_SECONDS)  # Long enough for the controller to notice.
         _heal(scene)
 
 
@@ -54,7 +54,8 @@ def rolling_restart(scene):
 def unclean_election(scene):
     """An unclean election truncates records that wait"""
     with _lagging_replica(scene), scene.without(scene.receivers):
-        scene.wait_for_sidecar(SPELL)  # In `raw`, a loss of records that no poll saw cannot show.
+        # In `raw`, a loss of records that no poll saw cannot show.
+        scene.wait_for_sidecar(STEP_SECONDS)
         losses.unclean_election(*scene.topics)
 
 
@@ -62,7 +63,7 @@ def unclean_election(scene):
 def unclean_election_read(scene):
     """An unclean election truncates records that were read"""
     with _lagging_replica(scene):
-        time.sleep(SPELL)
+        time.sleep(STEP_SECONDS)
         with _all_read(scene):
             losses.unclean_election(*scene.topics)
 
@@ -71,10 +72,10 @@ def unclean_election_read(scene):
 def unclean_election_unseen(scene):
     """An unclean election truncates records that wait, while the sidecar is down"""
     with _lagging_replica(scene), scene.without(scene.receivers):
-        scene.wait_for_sidecar(SPELL)
+        scene.wait_for_sidecar(STEP_SECONDS)
         scene.sidecar.kill()
         losses.unclean_election(*scene.topics)
-        time.sleep(3 * SPELL)  # The log grows back past its old end.
+        time.sleep(3 * STEP_SECONDS)  # The log grows back past its old end.
         scene.sidecar.start()
 
 
@@ -87,7 +88,7 @@ def partitions_added(scene):
     with scene.without(scene.senders):
         for topic in scene.topics:
             topic.partitions = 4
-    time.sleep(3 * SPELL)
+    time.sleep(3 * STEP_SECONDS)
 
 
 @fault(counts_all=False)
@@ -101,7 +102,7 @@ def topic_recreated(scene):
 def topic_recreated_waiting(scene):
     """Topics recreated, with records waiting"""
     with scene.without(scene.receivers):
-        time.sleep(SPELL)
+        time.sleep(STEP_SECONDS)
         with scene.without(scene.senders):
             losses.recreated_topic(*scene.topics)
 
@@ -123,10 +124,10 @@ def records_deleted_unseen(scene):
 def transaction_aborted(scene):
     """A transaction aborted and not sent again, twice, the second time while the sidecar is down"""
     scene.transactions.drop(4)
-    scene.wait_for_sidecar(SPELL)
+    scene.wait_for_sidecar(STEP_SECONDS)
     scene.sidecar.kill()
     scene.transactions.drop(1)
-    time.sleep(SPELL)
+    time.sleep(STEP_SECONDS)
     scene.sidecar.start()
 
 
@@ -169,7 +170,7 @@ def disk_full(scene):
         resource.prlimit(sidecar.pid, resource.RLIMIT_FSIZE, (0, unlimited))  # Its log's too.
         sidecar.wait_for_metric("state_saved", 0, stream="tlsync")
         scene.changesets.drop(3)
-        scene.wait_for_sidecar(SPELL)
+        scene.wait_for_sidecar(STEP_SECONDS)
         if is_killed:
             sidecar.kill()
             sidecar.start()
@@ -183,7 +184,7 @@ def database_away(scene):
     for dropped in (0, 3):
         scene.postgres.stop()
         scene.changesets.drop(dropped)
-        time.sleep(4 * SPELL)
+        time.sleep(4 * STEP_SECONDS)
         scene.postgres.start()
         scene.sidecar.wait_for_metric("checkpoint_up", 1)
 
@@ -216,7 +217,7 @@ def socket_dropped(scene):
 
 def _heal(scene):
     losses.wait_until_in_sync(scene.kafka)
-    time.sleep(SPELL)
+    time.sleep(STEP_SECONDS)
 
 
 @contextmanager
@@ -237,10 +238,10 @@ def _lagging_replica(scene):
 
 def _delete_past(scene, absent, before_return=lambda: None):
     with scene.without(absent):
-        time.sleep(SPELL)
+        time.sleep(STEP_SECONDS)
         ends = {topic: topic.end() for topic in scene.topics}
         scene.wait_for_commits([each for each in scene.receivers if each not in absent], ends)
         for topic, end in ends.items():
             topic.delete_records(before=end)
         before_return()
-        time.sleep(SPELL)
+        time.sleep(STEP_SECONDS)

@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 import tlsync
-from tests.campaign.output import row, table, workplace
+from tests.campaign.output import log_folder, row, table
 from tests.support import losses
 from tests.support.kafka import Kafka, result
 from tests.support.manual import ROOT, command_of, environment
@@ -155,7 +155,7 @@ def lose_acknowledged(folder, kafka):
 @click.option("--kills", default=50, show_default=True)
 def main(kills):
     """Exit 1 at a false gap, or at a lost record that no gap names."""
-    with workplace() as (folder, _), Kafka(folder / "kafka", brokers=3) as kafka:
+    with log_folder() as folder, Kafka(folder / "kafka", brokers=3) as kafka:
         click.echo(table(["Trial", "Result"]), sys.__stdout__)
         records, origins = kill_senders(folder / "kills", kafka, kills, broker_restarts=5)
         found = f"No gap in {records:,} records of {origins} origins"

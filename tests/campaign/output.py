@@ -8,11 +8,11 @@ import click
 
 
 @contextmanager
-def workplace():
+def log_folder():
     folder = Path(tempfile.mkdtemp(prefix="tlsync-campaign-"))
-    _say(f"Logs and state files are kept in {folder}.")
+    progress(f"Logs and state files are kept in {folder}.")
     with (folder / "servers.log").open("w") as log, redirect_stdout(log):
-        yield folder, _say
+        yield folder
 
 
 def table(head, rows=()):
@@ -24,5 +24,5 @@ def row(cells):
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def _say(*parts):
+def progress(*parts):
     click.echo("   ".join(parts), err=True)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import click
 
-from tests.campaign.output import row, table, workplace
+from tests.campaign.output import log_folder, row, table
 from tests.support import losses
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
@@ -47,7 +47,7 @@ def repair_with_kills(scene, count, chance):
 def main(rounds):
     """Exit 1 unless each repair ends by itself, with every group's data equal to the sender's."""
     chance = random.Random(1)
-    with workplace() as (folder, _), Postgres() as postgres:
+    with log_folder() as folder, Postgres() as postgres:
         click.echo(table(["Loss", "Repairs", "Kills", "Copies"]), sys.__stdout__)
         for brokers, faults in FAULTS.items():
             with ExitStack() as stack:

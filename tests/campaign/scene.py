@@ -10,7 +10,7 @@ from tests.support.topic import Topic
 from tests.support.waiting import wait_for
 
 DISCOVERED_GROUPS = 17  # Enough that the sidecar reads their commits through its child process.
-PATIENCE = 180
+TIMEOUT = 180
 
 
 class _Topic(Topic):
@@ -62,7 +62,7 @@ class Scene:
             workers = [*self.senders, *self.receivers]
             stack.enter_context(self.sidecar)
             # So that it has the chance to count every record.
-            wait_for(self._is_tailing, timeout=PATIENCE, ignoring=[OSError])
+            wait_for(self._is_tailing, timeout=TIMEOUT, ignoring=[OSError])
             for worker in workers:
                 worker.start()
             stack.callback(_stop, workers)
@@ -81,11 +81,11 @@ class Scene:
     def wait_for_receivers(self):
         """Until each has met the last record of its sender, which has stopped."""
         for each in self.receivers:
-            wait_for(lambda r=each: r.has_met(r.sender.last), timeout=PATIENCE)
+            wait_for(lambda r=each: r.has_met(r.sender.last), timeout=TIMEOUT)
 
     def wait_for_commits(self, receivers, ends):
         for each in receivers:
-            wait_for(lambda r=each: r.commits.get(0, 0) >= ends[r.sender.topic], timeout=PATIENCE)
+            wait_for(lambda r=each: r.commits.get(0, 0) >= ends[r.sender.topic], timeout=TIMEOUT)
 
     def wait_for_sidecar(self, seconds=0):
         """Until it knows every receiver, and has looked at every stream after `seconds`."""
@@ -97,7 +97,7 @@ class Scene:
             self.sidecar.settle(seconds)
             return True
 
-        wait_for(has_looked, timeout=PATIENCE, ignoring=[OSError])
+        wait_for(has_looked, timeout=TIMEOUT, ignoring=[OSError])
 
     @contextmanager
     def without(self, workers):
@@ -115,7 +115,7 @@ class Scene:
             "name": sender.format,
             "topic": sender.topic.name,
             "format": sender.format,
-            "watermark": {"disorder": "0s"},  # No leeway hides one that runs ahead.
+            "watermark": {"disorder": "0s"},  # Any more would hide a watermark that is ahead.
             "receivers": receivers,
         }
 

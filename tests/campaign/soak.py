@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import click
 
-from tests.campaign.output import table, workplace
-from tests.campaign.scene import PATIENCE, Scene
+from tests.campaign.output import log_folder, progress, table
+from tests.campaign.scene import TIMEOUT, Scene
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_for
@@ -72,7 +72,7 @@ def lose_and_resume(scene):
         def view(receiver=receiver):
             return scene.view(sidecar.status(), receiver)[1]
 
-        wait_for(lambda: view()["stop"], timeout=PATIENCE)
+        wait_for(lambda: view()["stop"], timeout=TIMEOUT)
         (gap,) = view()["gaps"]
         for verb in ("ack", "resume"):
             route = f"/api/v1/streams/tlsync/receivers/{receiver.name}/{verb}"
@@ -90,7 +90,7 @@ def reload(scene):
     kill(scene.sidecar.pid, signal.SIGHUP)
 
 
-def soak(scene, minutes, say):
+def soak(scene, minutes):
     samples = {"sidecar": [], "children": []}
     incidents = itertools.cycle([lose_and_resume, reload])
     began = time.monotonic()
@@ -101,7 +101,7 @@ def soak(scene, minutes, say):
         samples["sidecar"].append(usage([scene.sidecar.pid]))
         samples["children"].append(usage(children(scene.sidecar.pid)))
         if tick * SAMPLE_INTERVAL % INCIDENT_INTERVAL == 0:
-            say(f"{tick * SAMPLE_INTERVAL:5} s", *(_cell(own[-1]) for own in samples.values()))
+            progress(f"{tick * SAMPLE_INTERVAL:5} s", *(_cell(own[-1]) for own in samples.values()))
             next(incidents)(scene)
     return {name: medians(own) for name, own in samples.items()}
 
@@ -115,14 +115,14 @@ def _cell(usage):
 def main(minutes):
     """Exit 1 if the sidecar's memory, threads or descriptors grow under load. Needs Linux."""
     with (
-        workplace() as (folder, say),
+        log_folder() as folder,
         Kafka(folder / "kafka") as kafka,
         Postgres() as postgres,
         Scene(folder / "sidecar", kafka, postgres, replicas=[1]) as scene,
     ):
-        periods = soak(scene, minutes, say)
+        periods = soak(scene, minutes)
         records = sum(len(sender.sent) for sender in scene.senders)
-        say(f"{records:,} records, {scene.sidecar.metric('gaps_total'):.0f} gaps.")
+        progress(f"{records:,} records, {scene.sidecar.metric('gaps_total'):.0f} gaps.")
         head = ["Up to minute", *(f"{n.title()}: memory, threads, descriptors" for n in periods)]
         ends = (f"{minutes * number / PERIODS:.3g}" for number in range(1, PERIODS + 1))
         rows = zip(ends, *(map(_cell, own) for own in periods.values()), strict=True)

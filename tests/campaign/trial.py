@@ -9,59 +9,59 @@ from typing import NamedTuple
 from confluent_kafka import KafkaException
 
 from tests.campaign import verdict
-from tests.campaign.faults import SPELL
+from tests.campaign.faults import STEP_SECONDS
 from tests.campaign.scene import Scene
-from tests.campaign.witness import Witness
+from tests.campaign.watcher import StatusWatcher
 
-LOOKING = 5  # Seconds, and more than a checkpoint's grace.
+SETTLE_SECONDS = 5  # More than a checkpoint's grace.
 
 
 class Outcome(NamedTuple):
     records: int
     watermarks: int
     counts: Counter
-    complaints: list[str]
+    failures: list[str]
 
 
 def trial(fault, folder, kafka, postgres):
-    """One that cannot be finished, as when the sidecar dies, fails and spoils no other."""
+    """A trial that breaks off, as when the sidecar dies, fails. The servers are restarted."""
     try:
         return _trial(fault, folder, kafka, postgres)
     except (AssertionError, KafkaException, OSError):
-        complaint = f"It could not be finished.\n{traceback.format_exc(chain=False)}"
+        failure = f"It could not be finished.\n{traceback.format_exc(chain=False)}"
     kafka.start()
     if not postgres.running:
         postgres.start()
-    return Outcome(0, 0, Counter(), [complaint])
+    return Outcome(0, 0, Counter(), [failure])
 
 
 def _trial(fault, folder, kafka, postgres):
     with Scene(folder, kafka, postgres, fault.replicas) as scene:
-        with Witness(scene) as witness:
+        with StatusWatcher(scene) as watcher:
             fault(scene)
-            time.sleep(SPELL)
+            time.sleep(STEP_SECONDS)
             for sender in scene.senders:
                 sender.stop()
             scene.wait_for_receivers()
-            scene.wait_for_sidecar(LOOKING)
+            scene.wait_for_sidecar(SETTLE_SECONDS)
         status = scene.sidecar.status()
-        witness.note(status)
+        watcher.note(status)
         (folder / "status.json").write_text(json.dumps(status, indent=1))
         records = sum(len(each.sent) for each in scene.senders)
-        outcome = Outcome(records, witness.watermarks, Counter(), [])
+        outcome = Outcome(records, watcher.watermarks, Counter(), [])
         for receiver in scene.receivers:
-            _judge(receiver, *scene.view(status, receiver), witness, outcome)
+            _judge(receiver, *scene.view(status, receiver), watcher, outcome)
         if fault.counts_all:
-            outcome.complaints.extend(_miscounts(scene, status))
-        outcome.complaints.extend(witness.complaints.values())
+            outcome.failures.extend(_miscounts(scene, status))
+        outcome.failures.extend(watcher.failures.values())
         if '"event": "worker failed"' in scene.sidecar.log:
-            outcome.complaints.append("A worker of the sidecar failed.")
+            outcome.failures.append("A worker of the sidecar failed.")
     return outcome
 
 
-def _judge(receiver, stream, view, witness, outcome):
+def _judge(receiver, stream, view, watcher, outcome):
     runs = verdict.losses(receiver.sender.sent, receiver.lost())
-    gaps = list(witness.gaps[receiver].values())
+    gaps = list(watcher.gaps[receiver].values())
     spots = [spot for spot in stream["blind_spots"] if spot["receiver"] == view["name"]]
     counts = verdict.tally(runs, gaps, spots, is_stopped=view["stops_total"] > 0)
     outcome.counts.update(counts)
@@ -72,11 +72,9 @@ def _judge(receiver, stream, view, witness, outcome):
     }
     print(receiver.group, account)
     if counts[verdict.Tally.MISSED] or counts[verdict.Tally.FALSE_STOPS]:
-        outcome.complaints.append(f"{stream['name']}/{receiver.name}: {account}")
+        outcome.failures.append(f"{stream['name']}/{receiver.name}: {account}")
     if view["gaps"] and receiver.sender.format != "raw" and not view["stop"]:
-        outcome.complaints.append(
-            f"{stream['name']}/{receiver.name} has a gap and was not stopped."
-        )
+        outcome.failures.append(f"{stream['name']}/{receiver.name} has a gap and was not stopped.")
 
 
 def _miscounts(scene, status):

@@ -5,7 +5,7 @@ import sys
 import click
 
 from tests.campaign.debezium import dead_letters, encodings, transactions
-from tests.campaign.output import row, table, workplace
+from tests.campaign.output import log_folder, row, table
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
 
@@ -21,7 +21,7 @@ TRIALS = {
 @click.argument("names", nargs=-1, type=click.Choice(list(TRIALS)))
 def main(names):
     """Exit 1 at a false gap, a loss with no name, or a count that differs from what was done."""
-    with workplace() as (folder, _), Kafka(folder / "kafka") as kafka, Postgres() as postgres:
+    with log_folder() as folder, Kafka(folder / "kafka") as kafka, Postgres() as postgres:
         click.echo(table(["Trial", "Result"]), sys.__stdout__)
         for name in names or TRIALS:
             for cells in TRIALS[name](folder / name, kafka, postgres):

@@ -6,7 +6,7 @@ from http.client import HTTPException
 from tests.campaign.worker import Worker
 
 
-class Witness(Worker):
+class StatusWatcher(Worker):
     pause = 0.5
 
     def __init__(self, scene):
@@ -14,7 +14,7 @@ class Witness(Worker):
         self._scene = scene
         self.gaps = {receiver: {} for receiver in scene.receivers}  # Each as last seen, by id.
         self.watermarks = 0
-        self.complaints = {}  # The first of each kind.
+        self.failures = {}  # The first of each kind.
 
     def step(self):
         with suppress(OSError, HTTPException, ValueError):  # It may be killed as it answers.
@@ -22,10 +22,10 @@ class Witness(Worker):
 
     def note(self, status):
         if status["fault"]:
-            self.complain("fault", status["fault"])
+            self.record_failure("fault", status["fault"])
         for warning in status["warnings"]:
             if warning.startswith("The feature "):
-                self.complain("feature", warning)
+                self.record_failure("feature", warning)
         for receiver, known in self.gaps.items():
             if found := self._scene.view(status, receiver):
                 _, view = found
@@ -34,7 +34,7 @@ class Witness(Worker):
                 if status["storage_problem"]:
                     continue  # A gap that is not saved has a new id after a kill.
                 if gone := known.keys() - shown.keys():
-                    self.complain("gone", f"{receiver.name} no longer has the gaps {gone}.")
+                    self.record_failure("gone", f"{receiver.name} no longer has the gaps {gone}.")
                 known |= shown
 
     def _check_watermark(self, receiver, watermark):
@@ -45,7 +45,7 @@ class Witness(Worker):
         through, lacked = round(watermark * 1000), receiver.oldest_lacked_ms()
         if lacked is not None and through >= lacked:
             text = f"The watermark of {receiver.name} is {through}, but it lacks {lacked}."
-            self.complain(receiver, text)
+            self.record_failure(receiver, text)
 
-    def complain(self, kind, text):
-        self.complaints.setdefault(kind, text)
+    def record_failure(self, kind, text):
+        self.failures.setdefault(kind, text)
