@@ -16,7 +16,7 @@ from rich.text import Text
 from exporter import config
 from exporter.api.bodies import Answer, Step
 
-# A command that talks to the sidecar. `tlsync vault` opens files instead.
+# A command that talks to the sidecar. Messages name only `purge` of `tlsync vault`, which does not.
 _VERB = "tlsync (?!vault)(?:job )?[a-z]+"
 _IN_STEP = re.compile(f"^{_VERB}")
 _IN_MESSAGE = re.compile(f"(?:(?<=`)|(?<=run: )){_VERB}")  # A message may begin with a name.

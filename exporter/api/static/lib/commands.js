@@ -11,7 +11,7 @@ let copied = null;
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
 // The option comes before the names, because a name may follow "--", which ends the options.
-// `tlsync vault` opens files, and takes no address.
+// `tlsync vault` is left alone: `purge`, the one that messages name, opens files and has no --url.
 const withUrl = (text) =>
   text.replace(/^tlsync (?!vault)(job )?[a-z]+/, (verb) => `${verb} --url ${quoted(base.slice(0, -1))}`);
 
