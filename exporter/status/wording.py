@@ -142,13 +142,13 @@ def gap_summary(gap: GapView, is_chained: bool = True) -> str:
 def lost_summary(lost: LostView) -> str:
     """Its sentences each begin with a space."""
     text = ""
-    if ranges := [f"{_span(r.first, r.last)} of partition {r.partition}" for r in lost.offsets]:
+    if ranges := [f"{span(r.first, r.last)} of partition {r.partition}" for r in lost.offsets]:
         text += f" Offsets: {listed(ranges, 5)}."
         text += f" They held {_rows(lost)}." if lost.tables else ""
     if lost.first_source_at and lost.last_source_at:
-        text += f" Source time: {_span(moment(lost.first_source_at), moment(lost.last_source_at))}."
+        text += f" Source time: {span(moment(lost.first_source_at), moment(lost.last_source_at))}."
     if lost.first_position and lost.last_position:
-        text += f" Source position: {_span(lost.first_position, lost.last_position)}."
+        text += f" Source position: {span(lost.first_position, lost.last_position)}."
     if lost.unread and (lost.tables or lost.first_source_at):
         text += f" The sidecar had not read {lost.unread:,} of those offsets."
     return text
@@ -158,7 +158,7 @@ def _rows(lost: LostView) -> str:
     return listed([f"{counted(rows, 'row')} of {name}" for name, rows in lost.tables.items()], 5)
 
 
-def _span(first: object, last: object) -> str:
+def span(first: object, last: object) -> str:
     return f"{first}" if first == last else f"{first} to {last}"
 
 

@@ -16,7 +16,7 @@ from exporter.features.incidents.views import (
 )
 from exporter.model.gaps import Cause
 from exporter.status.views import LostView
-from exporter.status.wording import counted, listed, moment, revision_range
+from exporter.status.wording import counted, listed, moment, revision_range, span
 
 MAX_LISTED = 20
 MAX_COLUMN_WIDTH = 60  # One long reason must not pad every row.
@@ -37,6 +37,7 @@ _EVENTS = {
     "recover": "moved to the copies",
     "repair": "repair started",
     "repair repaired": "repair finished",
+    "repair copied": "copied to another topic",
     "replay": "copies written",
     "resend": "asked to resend",
 }
@@ -137,7 +138,7 @@ def _loss(gap: IncidentGap) -> Iterator[str]:
 
 
 def _contents(lost: LostView) -> Iterator[str]:
-    if ranges := [f"{_span(r.first, r.last)} of partition {r.partition}" for r in lost.offsets]:
+    if ranges := [f"{span(r.first, r.last)} of partition {r.partition}" for r in lost.offsets]:
         unread = f". The sidecar had not read {lost.unread:,} of them" if lost.unread else ""
         yield f"Offsets: {listed(ranges, MAX_LISTED)}{unread}"
     if tables := [f"{_code(name)} ({counted(n, 'row')})" for name, n in lost.tables.items()]:
@@ -145,9 +146,9 @@ def _contents(lost: LostView) -> Iterator[str]:
     if lost.transactions:
         yield f"Transactions: {_names(lost.transactions)}"
     if lost.first_source_at and lost.last_source_at:
-        yield f"Source time: {_span(_time(lost.first_source_at), _time(lost.last_source_at))}"
+        yield f"Source time: {span(_time(lost.first_source_at), _time(lost.last_source_at))}"
     if lost.first_position and lost.last_position:
-        yield f"Source position: {_span(_code(lost.first_position), _code(lost.last_position))}"
+        yield f"Source position: {span(_code(lost.first_position), _code(lost.last_position))}"
 
 
 def _receiver(name: str, incident: Incident) -> list[str]:
@@ -194,10 +195,6 @@ def _duration(seconds: float) -> str:
     if hours:
         return f"{hours}h {minutes}m"
     return f"{minutes}m {rest}s" if minutes else f"{rest}s" if rest else "under 1s"
-
-
-def _span(first: object, last: object) -> str:
-    return f"{first}" if first == last else f"{first} to {last}"
 
 
 def _names(names: list[str], limit: int = MAX_LISTED) -> str:
