@@ -16,20 +16,9 @@ RISK = (
 
 def offsets_to_restore(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> Offsets:
     """By partition, where the group's offset must be set for it to read its queue."""
-    if ledger.settings.source != KAFKA or receiver.checks_every_link or not receiver.is_current:
+    if ledger.settings.source != KAFKA or not receiver.is_current:
         return {}
-    if not _has_yet_to_read_on(receiver):  # A healthy commit may lie before a deleted marker.
-        return {}
-    has_lost_commits = receiver.has_committed and not receiver.commits
-    return {
-        partition: receiver.cursor[partition]
-        for partition, log in sorted(ledger.logs.items())
-        if has_lost_commits or receiver.commits.get(partition, log.start) < log.start
-        if receiver.cursor.get(partition, log.end) < log.end
-    }
-
-
-def _has_yet_to_read_on(receiver: ReceiverSnapshot) -> bool:
-    ended_at = max((gap.ended_at or 0 for gap in receiver.ended_gaps[-1:]), default=0)
-    is_blocked = bool(receiver.gaps or receiver.stops.active)
-    return is_blocked or receiver.unblocked_at > 0 or ended_at > receiver.moved_at
+    # An empty partition is moved with the others, as records may come before the group starts.
+    offsets = {partition: receiver.cursor[partition] for partition in sorted(receiver.out_of_range)}
+    has_queue = any(offset < ledger.logs[partition].end for partition, offset in offsets.items())
+    return offsets if has_queue else {}

@@ -314,6 +314,7 @@ class StoredProgress(Stored):
     baseline_commit: Offsets
     max_committed: Offsets
     truncated_at: Offsets
+    out_of_range: set[int]
     commits_read_at: float
     commits_moved_at: float
     has_committed: bool
@@ -437,7 +438,13 @@ LEDGER_PARTS = (
         "progress",
         dict[str, StoredProgress],
         dict[str, Progress],
-        (upgrades.progress_2, upgrades.progress_3, upgrades.progress_4, upgrades.progress_5),
+        (
+            upgrades.progress_2,
+            upgrades.progress_3,
+            upgrades.progress_4,
+            upgrades.progress_5,
+            upgrades.progress_6,
+        ),
     ),
     Part("gaps", dict[str, StoredGapBook], dict[str, GapBook], (upgrades.gaps_2, upgrades.gaps_3)),
     Part("control", StoredControl, Control),

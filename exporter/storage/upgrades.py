@@ -66,6 +66,13 @@ def progress_5(receivers: Data) -> Data:
     return receivers
 
 
+def progress_6(receivers: Data) -> Data:
+    """Adds the partitions on which a gap left its offset out of range."""
+    for progress in receivers.values():
+        progress["out_of_range"] = []
+    return receivers
+
+
 def gaps_2(books: Data) -> Data:
     """Adds whether the receiver would skip copies."""
     for book in books.values():

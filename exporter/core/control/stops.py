@@ -61,6 +61,10 @@ class StopState(Struct):
             return Enforcement.ENGAGING
         return Enforcement.ENFORCED if brakes or self.obeyed_at else Enforcement.REQUESTED
 
+    @property
+    def is_for_gap(self) -> bool:
+        return bool(self.active and self.active.gap_ids)
+
     def stop(self, entry: AuditEntry, brakes: Iterable[str]) -> None:
         self.active, self.overrun_at, self.obeyed_at = entry, None, None
         self.brakes = {id: self._switched(id, wanted=True) for id in brakes}

@@ -69,6 +69,7 @@ def update_gaps(
     receiver.disproved.clear()
     if any(gap.state is GapState.REPAIRED for gap in were_open):
         receiver.progress.unblocked_at = now
+        receiver.note_out_of_range()
     if not book.open and not any(each.pending and not each.hole.is_link for each in findings):
         receiver.progress.forget_lost_ranges()
 
@@ -82,6 +83,7 @@ def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now:
         receiver.add_blind_spot(BlindSpot(reason, now))
     progress.copies_end = receiver.topic.read_to
     progress.unidentified_losses, progress.unblocked_at = [], now
+    receiver.note_out_of_range()
     progress.forget_lost_ranges()
     for gap in [each for each in book.open if not each.is_of_missing_rows]:
         book.end(gap, GapState.REPAIRED, now)

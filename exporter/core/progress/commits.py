@@ -26,7 +26,6 @@ def record_commits(
     """Return whether the receiver itself has read on, rather than a person moving its offset."""
     progress = receiver.progress
     has_advanced, is_as_announced = False, True
-    has_lost_commits = progress.has_committed and not progress.commits
     if not (progress.has_committed or progress.has_subscribed):  # It has yet to be seen to run.
         progress.first_seen_ends = {p: log.high_watermark for p, log in receiver.topic.logs.items()}
     for partition in partitions:
@@ -38,6 +37,8 @@ def record_commits(
         )
         if partition in progress.truncated_at and group.members and log.end >= (new or 0):
             progress.note_read_on(partition)  # It may have come to the very same offset again.
+        if group.members and log.start == log.end:  # Its client resets with nothing to skip.
+            progress.out_of_range.discard(partition)
         if new == old and not is_renewed:
             continue
         progress.waiting_since.pop(partition, None)
@@ -54,6 +55,10 @@ def record_commits(
             _rewind(receiver, partition, log.start)
             continue
         progress.commits[partition], progress.has_committed = new, True
+        if partition in progress.out_of_range and new > log.start and not is_announced:
+            receiver.add_blind_spot(BlindSpot("out_of_range", poll.ended))
+        if new >= log.start:
+            progress.out_of_range.discard(partition)
         if new < progress.first_seen_ends.get(partition, 0):  # It did not begin at the end.
             del progress.first_seen_ends[partition]
         if new > log.high_watermark:
@@ -66,8 +71,6 @@ def record_commits(
             _rewind(receiver, partition, max(new, log.start))
         else:
             has_advanced = True
-            if not is_announced and (has_lost_commits or (old is not None and old < log.start)):
-                _check_offset_reset(receiver, new > log.start, poll.ended)
             deleted_to = min(new, bounds.start_after_commits)
             _check_race(receiver, partition, old or 0, deleted_to, poll.ended)
             if receiver.was_polled_before(poll.began):
@@ -120,12 +123,6 @@ def _rewind(receiver: Receiver, partition: int, offset: int) -> None:
     progress.cursor[partition] = min(progress.cursor[partition], offset)
     for origin in progress.origins.values():
         origin.searched_to = None
-
-
-def _check_offset_reset(receiver: Receiver, has_passed_records: bool, now: float) -> None:
-    """It went on from outside the log after a repair, and auto.offset.reset may be `latest`."""
-    if has_passed_records and receiver.progress.unblocked_at and not receiver.checks_every_link:
-        receiver.add_blind_spot(BlindSpot("out_of_range", now))
 
 
 def _check_race(receiver: Receiver, partition: int, old: int, high: int, now: float) -> None:

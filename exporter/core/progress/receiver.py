@@ -138,6 +138,8 @@ class Progress(Struct):
     baseline_commit: Offsets = {}  # Its first commit seen, until the tail has read up to there.
     max_committed: Offsets = {}  # Stays where it is after a rewind.
     truncated_at: Offsets = {}  # Where the log was truncated, if that is below its commit.
+    # Where it had no offset in the log when it was let go on after a gap, until it has one.
+    out_of_range: set[int] = set()
     commits_read_at: float = 0
     commits_moved_at: float = 0  # The poll that first showed a commit which the cursor is behind.
     has_committed: bool = False
@@ -191,7 +193,7 @@ class Progress(Struct):
     def forget_offsets(self) -> None:
         self.cursor, self.commits, self.baseline_commit, self.max_committed = {}, {}, {}, {}
         self.truncated_at, self.waiting_since, self.announced_moves = {}, {}, {}
-        self.first_seen_ends, self.copies_end = {}, {}
+        self.first_seen_ends, self.copies_end, self.out_of_range = {}, {}, set()
         for origin in self.origins.values():
             origin.searched_to = None
 
@@ -248,6 +250,21 @@ class Receiver(Struct):
         A group with no commit at all is expected to read everything.
         """
         return self.progress.first_seen_ends.get(partition, 0) if self.progress.commits else 0
+
+    def partitions_out_of_range(self) -> set[int]:
+        """Where its client would follow auto.offset.reset, and so might skip its queue."""
+        progress, logs = self.progress, self.topic.logs
+        if self.checks_every_link or not progress.has_committed:
+            return set()
+        return {
+            partition
+            for partition in logs.keys() & progress.cursor.keys()
+            if progress.commits.get(partition, -1) < logs[partition].start
+            if self.possible_start(partition) <= progress.cursor[partition]
+        }
+
+    def note_out_of_range(self) -> None:
+        self.progress.out_of_range = self.partitions_out_of_range()
 
     def restarts_at(self, origin: str, run: Run) -> bool:
         """Whether it follows a restarted counter here. One that checks order refuses to."""

@@ -123,7 +123,7 @@ class Planner:
         if offsets and not self._receiver.gaps:
             yield PlanStep(
                 f"Move the group {group} to the start of its queue",
-                f"{out_of_range.RISK} With `earliest`, leave this step out."
+                f"{out_of_range.RISK} Even with `earliest`, it has a blind spot without this step."
                 " Kafka moves only a group that has no members.",
                 [
                     reset_offset(stream.bootstrap, group, stream.topic, *at)

@@ -2,16 +2,19 @@
 
 import pytest
 
-from exporter.model.commands import Acknowledge, AnnounceMoves, Move, Resume
+from exporter.model.commands import Acknowledge, AnnounceMoves, Move, Resume, Stop
 from tests.exporter.features.repair.test_plan import plan, to_do, world_with
 from tests.support.world import receiver
 
 MOVE = "Move the group crm to the start of its queue"
 
 
-def after_loss(end, checks_order=False):
+def after_loss(end, partitions=1, **settings):
     """It has 7. 8 and 9 are deleted, and its queue begins at offset 3."""
-    world = world_with(receiver(checks_order=checks_order, stop_on_gap=True))
+    settings = {"checks_order": False, "stop_on_gap": True} | settings
+    world = world_with(receiver(**settings), partitions=partitions)
+    if world.checkpoints:
+        world.set_checkpoint(7)
     world.send_chain([7, 8, 9])
     world.commit(1)
     world.settle()
@@ -74,3 +77,82 @@ def test_one_that_checks_order_would_halt_so_it_needs_no_move():
     assert MOVE not in to_do(world)
     read_all(world)
     assert (world.receiver().warnings, world.blind_spots()) == ([], [])
+
+
+def test_an_acknowledgement_with_no_stop_leaves_the_same_doubt():
+    world = after_loss("acknowledged", stop_on_gap=False)
+    read_all(world)
+    assert world.blind_spots() == ["out_of_range"]
+
+
+def test_a_checkpoint_that_rises_before_the_commit_does_not_end_the_doubt():
+    world = after_loss("repaired", has_checkpoint=True)
+    world.execute(Resume("crm", "ann"))
+    world.send(11, 10)
+    world.set_checkpoint(11)
+    world.settle()
+    world.commit(7)
+    world.settle()
+    assert world.blind_spots() == ["out_of_range"]
+
+
+def read_another_partition(world):
+    world.execute(Resume("crm", "ann"))
+    world.kafka.groups["crm"].members = 1
+    world.send(1, -1, origin="2", partition=1)
+    world.commit(1, partition=1)
+    world.settle()
+
+
+def test_a_commit_on_another_partition_does_not_end_the_doubt():
+    world = after_loss("repaired", partitions=2)
+    read_another_partition(world)
+    assert "auto.offset.reset=latest" in " ".join(world.receiver().warnings)
+    read_all(world)
+    assert world.blind_spots() == ["out_of_range"]
+
+
+def after_reset():
+    """The topic is made again, with the copies on partition 0 and nothing on partition 1."""
+    world = world_with(receiver(checks_order=False, stop_on_gap=True), partitions=2)
+    world.send_chain([7, 8, 9])
+    world.commit(1)
+    world.settle()
+    world.kafka.groups["crm"].members = 0
+    world.kafka.recreate()
+    world.settle()
+    world.send_chain([8, 9], previous=7)
+    world.settle()
+    assert world.gap().state == "repaired"
+    return world
+
+
+def test_an_empty_partition_is_moved_too_since_records_may_come_before_it_starts():
+    steps = to_do(after_reset())
+    assert "orders:0" in steps
+    assert "orders:1" in steps
+
+
+@pytest.mark.parametrize(("starts_first", "spots"), [(True, []), (False, ["out_of_range"])])
+def test_a_partition_left_with_no_commit_is_in_doubt_if_records_came_first(starts_first, spots):
+    world = after_reset()
+    world.commit(0)
+    world.execute(Resume("crm", "ann"))
+    world.kafka.groups["crm"].members = int(starts_first)
+    world.settle()
+    read_another_partition(world)
+    assert [each for each in world.blind_spots() if each != "reset"] == spots
+
+
+def test_a_stop_with_no_loss_leaves_no_doubt_where_only_a_marker_was_deleted():
+    world = world_with(receiver(checks_order=False))
+    world.send(7, -1)
+    world.kafka.append_marker()
+    world.commit(1)
+    world.settle()
+    world.kafka.delete_records(before=2)
+    world.execute(Stop("crm", "ann", "maintenance"))
+    world.send_chain([8, 9, 10, 11], previous=7)
+    world.settle()
+    read_all(world)
+    assert (world.gaps(), world.blind_spots()) == ([], [])
