@@ -11,7 +11,8 @@ class Consumer:
         self.group = None
         self.is_away = self.is_braked = False
         self.applied = []
-        self.has_skipped = False  # It began at a commit from before a truncation.
+        self.has_skipped = False  # From a commit before a truncation, or by `latest` after a loss.
+        self.has_skipped_after_gap = False  # By auto.offset.reset=latest, once its gap had ended.
         self._stale = {}  # By partition: such a commit, the truncation, and whether it knows.
 
     def settings(self):
@@ -24,6 +25,11 @@ class Consumer:
     def is_running(self):
         return not (self.is_away or self.is_braked)
 
+    @property
+    def _resets_to_latest(self):
+        """One that checks order would halt at the next link, and no loss would be silent."""
+        return self._scene.offset_reset == "latest" and not self.kind["checks_order"]
+
     def step(self, most):
         self.group.members = int(self.is_running)
         commits = self.group.commits
@@ -35,11 +41,23 @@ class Consumer:
                 self._stale[partition], commit = (stale, truncated_at, True), truncated_at
             elif commit == stale:
                 self.has_skipped = True
+            is_valid = partition in commits and log.start <= commit <= log.end
+            if self._resets_to_latest and not is_valid:
+                if log.start < log.end:
+                    self._note_skip_to_end()
+                commit = commits[partition] = log.end
             for record in self._scene.records(partition, commit)[:most]:
                 if not self.apply(record):
                     break
                 self.group.commits[partition] = record.offset + 1
                 self._stale.pop(partition, None)
+
+    def _note_skip_to_end(self):
+        self._scene.trace.append(("latest", self.name))
+        if self._scene.has_gap_ended(self.name):
+            self.has_skipped_after_gap = True
+        else:  # It reads on before any repair. docs/gaps.md names that limit.
+            self.has_skipped = True
 
     def notice_truncation(self, partition, offset):
         """A client that runs goes back to it. One that starts later may skip from its commit."""

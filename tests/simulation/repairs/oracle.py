@@ -4,13 +4,17 @@ from tests.simulation.repairs.consumers import Upserting
 from tests.simulation.repairs.scene import Scene
 
 
-def check(seed, folder):
+def check(seed, folder, offset_reset="earliest"):
     """Returns the counts of what happened. Raises AssertionError."""
-    scene = Scene(seed, folder)
+    scene = Scene(seed, folder, offset_reset)
     scene.play()
     for consumer in scene.consumers:
         view, about = scene.world.receiver(consumer.name), (seed, consumer.name, scene.trace)
-        # Its own client has skipped records after a truncation. That is a blind spot.
+        if consumer.has_skipped_after_gap:
+            assert consumer.name in scene.out_of_range, ("skipped its queue unnoticed", *about)
+            scene.counts["skipped their queue, with a blind spot"] += 1
+            continue
+        # Its own client has skipped records, after a truncation or before any repair.
         if consumer.has_skipped:
             scene.counts["skipped by their client"] += 1
             continue

@@ -48,7 +48,8 @@ class Sent(NamedTuple):
 class Scene:
     """It is the engine too, for the vault and the repair."""
 
-    def __init__(self, seed, folder):
+    def __init__(self, seed, folder, offset_reset="earliest"):
+        self.offset_reset = offset_reset
         self.random = random = Random(seed)
         self.is_chained = random.random() < 0.5
         kinds = [*[Upserting] * 5, Consumer, *[Ordered] * 5 * self.is_chained]
@@ -77,6 +78,7 @@ class Scene:
         for each in self.consumers:
             each.group = self.kafka.groups[each.name]
         self.sent, self.trace = [], []
+        self.out_of_range, self._lost_at = set(), 0  # Receivers that have had that blind spot.
         self.is_paused = self.vault_may_lack = False
         self._payloads, self._revisions, self._is_ending = {}, {}, False
         self._rate = random.choice([0, 0.01, 0.03, 0.1])  # Of live records between copies.
@@ -226,6 +228,8 @@ class Scene:
     def _publish(self):
         self.world.evaluate()
         status = Status(self.world.now, 0, None, True, None, [self.world.view()])
+        spots = status.streams[0].blind_spots
+        self.out_of_range |= {each.receiver for each in spots if each.reason == "out_of_range"}
         self.snapshot = Snapshot(self.world.now, status, {"orders": self.world.stream.snapshot})
 
     def _open_vault(self):
@@ -234,6 +238,12 @@ class Scene:
         self._keeper = Keeper(self.vault, partial(MemoryLog, self), self._client)
 
     # Faults and their repair.
+
+    def has_gap_ended(self, name):
+        """Whether the latest loss gave it a gap, and none is open."""
+        receiver = self.world.stream.snapshot.receivers[name]
+        has_ended = any(gap.ended_at > self._lost_at for gap in receiver.ended_gaps)
+        return has_ended and not receiver.gaps
 
     def _lose(self):
         """The ledger has read what goes, so no loss is only a blind spot. The vault may not."""
@@ -248,6 +258,7 @@ class Scene:
         partition = self.random.randrange(len(self.kafka.partitions))
         log, kind = self.kafka.partitions[partition], self.random.choice("ddttr")
         offset = self.random.randint(log.start, log.end)
+        self._lost_at = self.world.now
         self.trace.append((kind, partition, offset, log.end))
         if kind == "d":
             self.kafka.delete_records(offset, partition)
