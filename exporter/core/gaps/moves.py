@@ -86,7 +86,9 @@ def check_deletion(
             return Obstacle(ObstacleKind.POSITION_UNKNOWN, receiver=name)
         moved = cursor | {p: max(offset, cursor[p]) for p, offset in before.items()}
         dropped = _dropped(receiver, moved)
-        if dropped or (moved != cursor and not receiver.stream.chained):
+        # With no gap, nothing would show that it went from there by auto.offset.reset=latest.
+        may_skip = not (receiver.checks_every_link or receiver.open_gaps)
+        if dropped or (moved != cursor and (may_skip or not receiver.stream.chained)):
             return Obstacle(ObstacleKind.DELETION_DROPS_CHANGESETS, dropped, receiver=name)
     return None
 

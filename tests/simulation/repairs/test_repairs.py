@@ -37,3 +37,8 @@ def test_the_oracle_catches(sabotage, monkeypatch, tmp_path):
     with pytest.raises(AssertionError, match=r"harmed|over a hole|too soon|stuck"):
         for seed in [*TELLING_SEEDS, *SEEDS]:
             check(seed, tmp_path)
+
+
+def test_no_repair_lets_a_consumer_reset_to_the_end_unnoticed(tmp_path):
+    for seed in [96, *range(20)]:
+        check(seed, tmp_path, offset_reset="latest")
