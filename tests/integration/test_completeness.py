@@ -88,6 +88,7 @@ def test_wait_holds_while_a_partition_is_behind_or_idle(kafka, new_topic, start,
 
     crm.commit(3)
     topic.send_bytes(dataworks(9, time_ms=LATER + 1))
+    sidecar.wait_for_metric("queue_depth", 1)  # One unseen offset could be a transaction's marker.
     topic.delete_records(before=4)
     sidecar.wait_for_metric("gaps_open", 1)
     result = tlsync(sidecar, "wait", "orders", "crm", "--through", "now")
