@@ -157,7 +157,9 @@ def main(failovers, seed):
             click.echo(row([name, len(own), sum(in_repair), *times]), sys.__stdout__)
         pages = monitoring.pages_by_stream()
         click.echo(f"Rows written: {sidecar.writes()[0]:,}. Pages: {dict(pages)}.", sys.__stdout__)
-        assert pages["paging"] == 1 and pages.keys() <= {"paging", *STREAMS}
+        assert pages["paging"] == 1 and pages.keys() <= {"paging", "accepted", *STREAMS}
+        # `accepted` stays halted at its gap, so after 11 minutes TLSyncFreshnessBurn pages for it.
+        assert pages["accepted"] <= 1
         assert max(sidecar.takeovers) <= MAX_TAKEOVER
 
 
