@@ -253,9 +253,10 @@ def lose_stops(start, ledger, settings, state, *others):
 @sabotage(Store, "save", seed=4, kind="wide")
 def save_stops_once(save, store, streams, *others):
     """Engage a brake for a stop that is not saved."""
-    first = vars(store).setdefault("first_saved", streams)
-    parts = {name: each | {"control": first[name]["control"]} for name, each in streams.items()}
-    return save(store, parts, *others)
+    first = vars(store).setdefault("first_saved", {})
+    for name, each in streams.items():
+        each.parts["control"] = first.setdefault(name, each.parts["control"])
+    return save(store, streams, *others)
 
 
 @sabotage(Stream, "evaluate", seed=72, kind="wide")

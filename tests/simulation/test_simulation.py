@@ -70,7 +70,8 @@ def test_42_steps_of_the_wall_clock_change_no_gap_and_no_stop(sample):
 
 @pytest.mark.parametrize("sabotage", SABOTAGES, ids=lambda each: each.what)
 def test_a_broken_ledger_is_caught(sabotage):
-    assert first_catch(sabotage, [sabotage.seed, *range(1_000)])
+    caught = first_catch(sabotage, [sabotage.seed, *range(1_000)])
+    assert caught and caught[1] != "exception"  # That would be a fault of the sabotage itself.
 
 
 @pytest.mark.parametrize("kind", ["basic", "wide"])
