@@ -57,6 +57,7 @@ _KAFKA_ONLY_RECEIVER_KEYS = {
     "checkpoint": "say under position where the receiver keeps its pos",
     "checks_order": "its records name no predecessor",
     "idempotent": "no gap can be proved on a data stream",
+    "auto_offset_reset": "Data Streams has no groups",
     "stop_on_gap": "no gap can be proved on a data stream",
 }
 
@@ -146,6 +147,7 @@ class ReceiverConfig(Section):
     stall_after: Duration = 120
     checks_order: bool | None = None
     idempotent: bool = False
+    auto_offset_reset: Annotated[Literal["earliest", "latest"], AnyCase] = "latest"
     dead_letter_topic: TopicName | None = None
     checkpoint: CheckpointConfig | None = None
     position: PositionConfig | None = None

@@ -65,7 +65,7 @@ class ReceiverSnapshot(Struct, frozen=True):
     has_subscribed: bool
     awaits_baseline: bool  # The tail has yet to read up to its first commit.
     is_commit_truncated: bool
-    out_of_range: set[int]  # Only from a gap until it has gone on there.
+    out_of_range: set[int]
     members: int | None
     group_problem: Problem | None
     checkpoint_read_at: float | None
@@ -167,9 +167,6 @@ def snapshot_receiver(
 ) -> ReceiverSnapshot:
     progress, stalled = receiver.progress, queue.stalled_partitions(receiver)
     names = dict.fromkeys([*progress.origins, *receiver.topic.chains])
-    out_of_range = receiver.partitions_out_of_range()
-    if not (receiver.open_gaps or stops.is_for_gap):  # A healthy commit may lie before a marker.
-        out_of_range &= progress.out_of_range
     return ReceiverSnapshot(
         settings=receiver.settings,
         is_current=is_current,
@@ -183,7 +180,7 @@ def snapshot_receiver(
         has_subscribed=progress.has_subscribed,
         awaits_baseline=bool(progress.baseline_commit),
         is_commit_truncated=bool(progress.truncated_at),
-        out_of_range=out_of_range,
+        out_of_range=set(progress.out_of_range) if receiver.may_skip_to_end else set(),
         members=progress.members,
         group_problem=progress.group_problem,
         checkpoint_read_at=progress.checkpoint.ended if progress.checkpoint else None,

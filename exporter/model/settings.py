@@ -13,6 +13,7 @@ class ReceiverSettings(Struct, frozen=True):
     # It refuses a changeset whose previous revision it lacks. None: only if a guard reports.
     checks_order: bool | None = True
     idempotent: bool = False  # It skips no record, and applying one again does no harm.
+    resets_to_latest: bool = True  # With no offset in the log, its client may begin at the end.
     purges: bool = False  # It deletes the records that it has committed.
     has_checkpoint: bool = False
     # How long its checkpoint may trail its commits, and it may go on committing after a stop.

@@ -174,6 +174,7 @@ def _reading_only(config: Config, stream: StreamConfig) -> Config:
             group=each.group,
             checks_order=each.checks_order,
             idempotent=each.idempotent,
+            auto_offset_reset=each.auto_offset_reset,
             checkpoint=each.checkpoint,
             stall_after=sys.maxsize,  # In a long scan, `stalled` would hide why it is `unknown`.
         )

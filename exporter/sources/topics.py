@@ -123,6 +123,7 @@ def _receiver_settings(receiver: ReceiverConfig, topic: str, format: Format) -> 
         group=receiver.group,
         checks_order=checks_order,
         idempotent=receiver.idempotent,
+        resets_to_latest=receiver.auto_offset_reset == "latest",
         # Kafka Streams names its repartition topics so, and purges them right after a commit.
         purges=topic.startswith(f"{receiver.group}-") and topic.endswith("-repartition"),
         has_checkpoint=receiver.checkpoint is not None,

@@ -396,3 +396,33 @@ def test_neither_of_two_sidecars_calls_a_repaired_guarded_copy_wrong(topic, crm,
         sidecar.wait_for_only_gap(after="2", through="3", state="repaired")
         sidecar.wait_for_state("crm", "ok")
         assert "copy is wrong" not in sidecar.log
+
+
+@pytest.mark.parametrize(
+    ("reset", "read", "spots"),
+    [("latest", [b"later"], ["after_loss"]), ("earliest", [b"survives", b"later"], [])],
+)
+def test_a_client_that_resets_to_the_end_after_a_loss_has_a_blind_spot(
+    topic, crm, watch, reset, read, spots
+):
+    sidecar = watch(crm, format="raw", auto_offset_reset=reset)
+    topic.send_bytes(b"lost", b"lost", b"survives")
+    sidecar.settle()
+    topic.delete_records(before=2)
+    sidecar.wait_for_only_gap(cause="deleted")
+
+    config = {"group.id": crm.name, "auto.offset.reset": reset, "enable.partition.eof": True}
+    with closing(Consumer(topic.kafka.own_client_config() | config)) as consumer:
+        consumer.subscribe([topic.name])
+        values = list(values_to_end(consumer))
+        topic.send_bytes(b"later")
+        values += values_to_end(consumer)
+
+    assert values == read
+    sidecar.wait_for_only_gap(state="passed")
+    assert [spot["reason"] for spot in sidecar.stream()["blind_spots"]] == spots
+
+
+def values_to_end(consumer):
+    while not (message := consumer.poll(60)).error():
+        yield message.value()

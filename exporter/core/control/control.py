@@ -74,8 +74,6 @@ class Control(Struct):
             raise GapStillOpen(gaps[0].id)
         for gap in gaps:
             gap.overridden = True
-        if gaps or stops.is_for_gap:
-            receiver.note_out_of_range()
         stops.resume()
         receiver.progress.waiting_since.clear()  # The time that it was stopped is no stall.
         receiver.progress.unblocked_at = now
@@ -102,7 +100,6 @@ class Control(Struct):
         if all(gap.is_of_missing_rows for gap in book.open):
             receiver.progress.lost_contents = None
         receiver.progress.waiting_since.clear()
-        receiver.note_out_of_range()
         self.record(_entry("ack", command, now, gaps))
         return [gap.id for gap in gaps]
 

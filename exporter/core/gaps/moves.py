@@ -86,8 +86,7 @@ def check_deletion(
             return Obstacle(ObstacleKind.POSITION_UNKNOWN, receiver=name)
         moved = cursor | {p: max(offset, cursor[p]) for p, offset in before.items()}
         dropped = _dropped(receiver, moved)
-        # With no gap, nothing would show that it went from there by auto.offset.reset=latest.
-        may_skip = not (receiver.checks_every_link or receiver.open_gaps)
+        may_skip = receiver.may_skip_to_end and not receiver.open_gaps  # No repair will move it.
         if dropped or (moved != cursor and (may_skip or not receiver.stream.chained)):
             return Obstacle(ObstacleKind.DELETION_DROPS_CHANGESETS, dropped, receiver=name)
     return None

@@ -1,6 +1,6 @@
 """Records a group's commits: who made them, and whether they rewound or lie beyond the log."""
 
-from exporter.core.progress import evidence
+from exporter.core.progress import evidence, out_of_range
 from exporter.core.progress.cursor import skip_to_copies
 from exporter.core.progress.receiver import Committer, Receiver
 from exporter.model.events import GroupOffsets, OffsetPoll
@@ -37,8 +37,8 @@ def record_commits(
         )
         if partition in progress.truncated_at and group.members and log.end >= (new or 0):
             progress.note_read_on(partition)  # It may have come to the very same offset again.
-        if group.members and log.start == log.end:  # Its client resets with nothing to skip.
-            progress.out_of_range.discard(partition)
+        if group.members:
+            out_of_range.end_risk_if_empty(receiver, partition, poll.began)
         if new == old and not is_renewed:
             continue
         progress.waiting_since.pop(partition, None)
@@ -55,10 +55,7 @@ def record_commits(
             _rewind(receiver, partition, log.start)
             continue
         progress.commits[partition], progress.has_committed = new, True
-        if partition in progress.out_of_range and new > log.start and not is_announced:
-            receiver.add_blind_spot(BlindSpot("out_of_range", poll.ended))
-        if new >= log.start:
-            progress.out_of_range.discard(partition)
+        out_of_range.end_risk_by_commit(receiver, partition, is_announced, poll.ended)
         if new < progress.first_seen_ends.get(partition, 0):  # It did not begin at the end.
             del progress.first_seen_ends[partition]
         if new > log.high_watermark:

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from exporter.core.log.topic import Topic
+from exporter.core.progress import out_of_range
 from exporter.core.progress.cursor import advance_cursor
 from exporter.core.progress.evidence import is_confirmed_by_topic, is_possibly_marker, unproven
 from exporter.core.progress.lost_contents import record_lost_contents
@@ -36,6 +37,8 @@ def record_deletion(receiver: Receiver, starts: Offsets, now: float) -> None:
         _advance_before_loss(receiver, beyond, now)
         _record_loss(receiver, LostOffsets(Cause.DELETED, dict(progress.cursor), beyond, now))
         progress.cursor |= beyond
+        for partition in beyond.keys() & {each.partition for each in progress.lost_ranges}:
+            out_of_range.begin_risk(receiver, partition)
 
 
 def _advance_before_loss(receiver: Receiver, lost_to: Offsets, now: float) -> None:
@@ -114,6 +117,9 @@ class LossRecorder:
             receiver.progress.cursor[partition] = 0 if has_commits else start
             if start and not has_commits:
                 receiver.add_blind_spot(BlindSpot("uncommitted", poll.began))
+            if receiver.progress.commits:  # A recreated topic would have left it none.
+                receiver.partition_added_at = poll.began
+            out_of_range.begin_risk(receiver, partition)
 
 
 def _forget_unread_progress(receiver: Receiver, partitions: Collection[int], now: float) -> None:

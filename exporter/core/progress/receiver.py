@@ -21,7 +21,7 @@ from exporter.model.events import ANY_ORIGIN, Checkpoint, GroupOffsets, Problem,
 from exporter.model.gaps import BlindSpot, Cause, Gap, Hole, LostRange
 from exporter.model.losses import LostContents, MissingRows
 from exporter.model.records import Offsets
-from exporter.model.settings import ReceiverSettings, StreamSettings
+from exporter.model.settings import KAFKA, ReceiverSettings, StreamSettings
 from tlsync import NOTHING
 
 
@@ -138,8 +138,7 @@ class Progress(Struct):
     baseline_commit: Offsets = {}  # Its first commit seen, until the tail has read up to there.
     max_committed: Offsets = {}  # Stays where it is after a rewind.
     truncated_at: Offsets = {}  # Where the log was truncated, if that is below its commit.
-    # Where it had no offset in the log when it was let go on after a gap, until it has one.
-    out_of_range: set[int] = set()
+    out_of_range: set[int] = set()  # Where its client may skip its queue: see out_of_range.py.
     commits_read_at: float = 0
     commits_moved_at: float = 0  # The poll that first showed a commit which the cursor is behind.
     has_committed: bool = False
@@ -212,6 +211,7 @@ class Receiver(Struct):
     unread_partitions: set[int] = set()  # Where the tail has yet to read back to its commit.
     heads: dict[int, QueueHead] = {}  # Only on a topic that is not tailed.
     polled: GroupOffsets = GroupOffsets()  # By the latest poll, which may not be recorded yet.
+    partition_added_at: float | None = None  # When the topic last gained a partition.
 
     @property
     def checks_order(self) -> bool:
@@ -223,6 +223,12 @@ class Receiver(Struct):
         """Whether it would halt at any loss, so that its going on shows that there was none."""
         is_linked = self.stream.chained and not any(c.legacy for c in self.topic.chains.values())
         return self.checks_order and is_linked
+
+    @property
+    def may_skip_to_end(self) -> bool:
+        """Whether it could go on unnoticed from the log's end, if it had no offset in the log."""
+        is_group = self.stream.source == KAFKA
+        return is_group and self.settings.resets_to_latest and not self.checks_every_link
 
     @property
     def has_cursor(self) -> bool:
@@ -250,21 +256,6 @@ class Receiver(Struct):
         A group with no commit at all is expected to read everything.
         """
         return self.progress.first_seen_ends.get(partition, 0) if self.progress.commits else 0
-
-    def partitions_out_of_range(self) -> set[int]:
-        """Where its client would follow auto.offset.reset, and so might skip its queue."""
-        progress, logs = self.progress, self.topic.logs
-        if self.checks_every_link or not progress.has_committed:
-            return set()
-        return {
-            partition
-            for partition in logs.keys() & progress.cursor.keys()
-            if progress.commits.get(partition, -1) < logs[partition].start
-            if self.possible_start(partition) <= progress.cursor[partition]
-        }
-
-    def note_out_of_range(self) -> None:
-        self.progress.out_of_range = self.partitions_out_of_range()
 
     def restarts_at(self, origin: str, run: Run) -> bool:
         """Whether it follows a restarted counter here. One that checks order refuses to."""

@@ -123,8 +123,8 @@ class Planner:
         if offsets and not self._receiver.gaps:
             yield PlanStep(
                 f"Move the group {group} to the start of its queue",
-                f"{out_of_range.RISK} Even with `earliest`, it has a blind spot without this step."
-                " Kafka moves only a group that has no members.",
+                f"{out_of_range.RISK} If it has `earliest`, set auto_offset_reset for this receiver"
+                " instead. Kafka moves only a group that has no members.",
                 [
                     reset_offset(stream.bootstrap, group, stream.topic, *at)
                     for at in offsets.items()

@@ -11,8 +11,8 @@ class Consumer:
         self.group = None
         self.is_away = self.is_braked = False
         self.applied = []
-        self.has_skipped = False  # From a commit before a truncation, or by `latest` after a loss.
-        self.has_skipped_after_gap = False  # By auto.offset.reset=latest, once its gap had ended.
+        self.has_skipped = False  # From a commit before a truncation.
+        self.has_skipped_to_end = False  # By auto.offset.reset=latest.
         self._stale = {}  # By partition: such a commit, the truncation, and whether it knows.
 
     def settings(self):
@@ -44,20 +44,14 @@ class Consumer:
             is_valid = partition in commits and log.start <= commit <= log.end
             if self._resets_to_latest and not is_valid:
                 if log.start < log.end:
-                    self._note_skip_to_end()
+                    self._scene.trace.append(("latest", self.name))
+                    self.has_skipped_to_end = True
                 commit = commits[partition] = log.end
             for record in self._scene.records(partition, commit)[:most]:
                 if not self.apply(record):
                     break
                 self.group.commits[partition] = record.offset + 1
                 self._stale.pop(partition, None)
-
-    def _note_skip_to_end(self):
-        self._scene.trace.append(("latest", self.name))
-        if self._scene.has_gap_ended(self.name):
-            self.has_skipped_after_gap = True
-        else:  # It reads on before any repair. docs/gaps.md names that limit.
-            self.has_skipped = True
 
     def notice_truncation(self, partition, offset):
         """A client that runs goes back to it. One that starts later may skip from its commit."""

@@ -160,7 +160,7 @@ def test_the_blind_spot_of_a_truncation_ends_though_a_sender_has_crashed():
     world.kafka.recreate()
     shop = Instance(world)
     run(world, 60, shop.send, crm.read, shop.report)
-    assert world.blind_spots() == ["reset"]
+    assert world.blind_spots() == ["reset", "out_of_range"]
     run(world, 1_600, crm.read, shop.report, every=50)
     assert (world.gaps(), world.blind_spots()) == ([], [])
 

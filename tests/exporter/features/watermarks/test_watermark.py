@@ -30,9 +30,10 @@ def features(**settings):
     return {"changes": (), "watermarks": WatermarkSettings(**settings)}
 
 
-def changes(partitions=1, **settings):
+def changes(partitions=1, resets_to_latest=True, **settings):
     stream = {"chained": False, "format": "dataworks", "features": features(**settings)}
-    return World(receiver(checks_order=False), partitions=partitions, **stream)
+    crm = receiver(checks_order=False, resets_to_latest=resets_to_latest)
+    return World(crm, partitions=partitions, **stream)
 
 
 def put(world, *times, partition=0, is_change=True, **record):
@@ -184,8 +185,9 @@ def test_a_stream_of_which_only_offsets_are_read_has_none():
     assert (seen(world).watermark, seen(world).is_measurable) == (None, False)
 
 
-def test_it_stays_before_deleted_changes_until_their_loss_is_acknowledged():
-    world = changes()
+@pytest.mark.parametrize(("may_skip_survivors", "through"), [(False, 30), (True, 10)])
+def test_an_acknowledgement_frees_it_only_of_the_deleted_changes(may_skip_survivors, through):
+    world = changes(resets_to_latest=may_skip_survivors)
     put(world, 10, 20, 30)
     world.commit(1)
     world.settle()
@@ -194,7 +196,7 @@ def test_it_stays_before_deleted_changes_until_their_loss_is_acknowledged():
     commit_all(world)
     assert before(world) == 10 and seen(world).has_gap
     world.execute(Acknowledge("crm", "ana", "restored by hand"))
-    assert before(world) == 30
+    assert before(world) == through
 
 
 def test_a_blind_spot_holds_it_for_good_until_a_person_vouches():
