@@ -1,8 +1,10 @@
 """A receiver that checks order halts at an acknowledged gap, until its checkpoint is set."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
+from exporter.core.log.ranges import RevisionRange
+from exporter.core.snapshot import LedgerSnapshot, OriginSnapshot, ReceiverSnapshot
 from exporter.status import wording
 from tlsync import NOTHING
 
@@ -16,21 +18,35 @@ class AcknowledgedGap(NamedTuple):
     is_halted: bool  # The receiver is known to stand at it, and only a person can change that.
 
 
+def position_of(origin: OriginSnapshot) -> int:
+    """The revision that the receiver compares the next link with."""
+    known = (origin.checkpoint, origin.applied_revision, NOTHING)
+    return next(each for each in known if each is not None)
+
+
+def acknowledged_losses_ahead(
+    ledger: LedgerSnapshot, receiver: ReceiverSnapshot
+) -> Iterator[tuple[str, RevisionRange]]:
+    """Those at which it will halt, with their origins."""
+    for name, origin in receiver.origins.items() if receiver.checks_order else ():
+        for loss in origin.acknowledged:
+            if position_of(origin) < loss.through and not ledger.chains[name].legacy:
+                yield name, loss
+
+
 def next_acknowledged_gap(
     ledger: LedgerSnapshot, receiver: ReceiverSnapshot
 ) -> AcknowledgedGap | None:
     found = []
-    for origin in receiver.origins.values() if receiver.checks_every_link else ():
-        known = (origin.checkpoint, origin.applied_revision, NOTHING)
-        position = next(each for each in known if each is not None)
-        if loss := next((each for each in origin.acknowledged if position < each.through), None):
-            is_known = origin.checkpoint is not None and not receiver.checkpoint_problem
-            is_reached = position >= loss.after
-            # With several origins, it may still be working on the records of the others.
-            is_halted = is_known and is_reached and len(ledger.chains) == 1
-            is_halted &= not receiver.reports.is_guarded
-            advice = _advice(ledger, receiver, loss.through, is_known)
-            found.append(AcknowledgedGap(advice, is_known, is_reached, is_halted))
+    for name, loss in acknowledged_losses_ahead(ledger, receiver):
+        origin = receiver.origins[name]
+        is_known = origin.checkpoint is not None and not receiver.checkpoint_problem
+        is_reached = position_of(origin) >= loss.after
+        # With several origins, it may still be working on the records of the others.
+        is_halted = is_known and is_reached and len(ledger.chains) == 1
+        is_halted &= not receiver.reports.is_guarded
+        advice = _advice(ledger, receiver, loss.through, is_known)
+        found.append(AcknowledgedGap(advice, is_known, is_reached, is_halted))
     return max(found, key=lambda gap: gap.is_reached, default=None)
 
 

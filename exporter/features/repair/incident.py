@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from exporter.core.control.stops import AuditEntry
-from exporter.core.log.ranges import RevisionRange
 from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
 from exporter.model.commands import EXTERNAL_MOVE
 from exporter.model.gaps import Gap, GapState
+from exporter.status.acknowledged import acknowledged_losses_ahead
 from tlsync import NOTHING
 
 
@@ -46,20 +46,9 @@ def latest_incident(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> Lates
     )
 
 
-def halts(
-    ledger: LedgerSnapshot, receiver: ReceiverSnapshot
-) -> Iterator[tuple[str, RevisionRange]]:
-    """The acknowledged losses, with their origins, at which it halts because it checks order."""
-    for name, origin in receiver.origins.items() if receiver.checks_order else ():
-        applied = NOTHING if origin.applied_revision is None else origin.applied_revision
-        for loss in origin.acknowledged:
-            if applied < loss.through and not ledger.chains[name].legacy:
-                yield name, loss
-
-
 def _gap_spans(ledger: LedgerSnapshot, receiver: ReceiverSnapshot) -> Iterator[tuple[float, float]]:
     """An acknowledged gap lasts until the receiver is past it."""
-    ahead = list(halts(ledger, receiver))
+    ahead = list(acknowledged_losses_ahead(ledger, receiver))
     for gap in (*receiver.ended_gaps, *receiver.gaps):
         is_halting = gap.state is GapState.ACKNOWLEDGED and any(
             origin == gap.origin and loss.after < (gap.through or NOTHING) <= loss.through

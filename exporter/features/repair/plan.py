@@ -1,6 +1,6 @@
 """The steps that repair a receiver's gaps, and how far they have come."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -8,31 +8,23 @@ from msgspec.structs import replace
 from exporter.core.control.stops import Enforcement
 from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
 from exporter.features.repair.checklist import Checklist
-from exporter.features.repair.incident import halts, latest_incident
+from exporter.features.repair.incident import latest_incident
+from exporter.features.repair.obstacles import explain_obstacle
+from exporter.features.repair.resend_plan import or_nothing, resend_by_hand, resend_points
 from exporter.features.repair.settings import RepairSettings
 from exporter.features.repair.views import PlanStep, Recovery, StepKind, reset_offset
 from exporter.formats import FORMATS
 from exporter.formats.dialects import Dialect
-from exporter.model.commands import PLACEHOLDER_REASON, Command, MovePlan, Obstacle, ObstacleKind
+from exporter.model.commands import PLACEHOLDER_REASON, Command, MovePlan, ObstacleKind
 from exporter.model.gaps import Cause, Gap, GapState
 from exporter.model.records import OVERFLOW
 from exporter.status import out_of_range, wording
+from exporter.status.acknowledged import acknowledged_losses_ahead
 from exporter.status.wording import listed
 from tlsync import NOTHING
 from tlsync.change import UNKNOWN_TABLE
 from tlsync.origins import is_of_outbox, is_of_sender
 
-_OBSTACLES = {
-    ObstacleKind.NO_GAP_TO_RESEND: "No open gap can be repaired by moving an offset.",
-    ObstacleKind.NOT_CAUGHT_UP: "The sidecar has not caught up with the topic and the group."
-    " Try again shortly.",
-    ObstacleKind.NO_COMPLETE_OFFSET: "There is no offset from which nothing is missing: the senders"
-    " must send again.",
-    ObstacleKind.MOVE_DROPS_CHANGESETS: "Moving to offset {offset} would drop {what}.",
-    ObstacleKind.MOVE_IS_BACKWARDS: "Its offset must move back, which deleting records cannot do.",
-    ObstacleKind.POSITION_UNKNOWN: "The sidecar cannot tell where {receiver} stands.",
-    ObstacleKind.DELETION_DROPS_CHANGESETS: "For {receiver}, deleting would drop {what}.",
-}
 _IF_IT_ASSIGNS = (
     " If it assigns its partitions, as Flink does, end it first,"
     " and start it from the group's offsets."
@@ -45,7 +37,6 @@ _SENDER_KEEPS_NOTHING = (
     "A tlsync.Sender keeps no records, so it cannot be asked for them again."
     " A vault or an outbox would hold them."
 )
-_UNSEEN = " The sidecar cannot see this step, and ticks it once the copies have arrived."
 _COPIES, _MOVE = "Get copies of what was lost", "Move the group {} to the copies"
 
 
@@ -81,7 +72,7 @@ class Planner:
         steps += self.pass_acknowledged()
         if self._incident.starts:
             steps = [self._stop(checklist.has_done(StepKind.STOP)), *steps, self._resume()]
-        checklist.update(steps, lambda step: self._was_taken(step, has_copies))
+        checklist.update(steps, receiver, self._incident, has_copies)
         needed = [step for step in checklist.steps if step.needed]
         return Recovery(
             bootstrap=ledger.settings.bootstrap,
@@ -101,7 +92,7 @@ class Planner:
 
     def pass_acknowledged(self) -> Iterator[PlanStep]:
         """A receiver that checks order halts at a gap, even an acknowledged one."""
-        for name, loss in halts(self._ledger, self._receiver):
+        for name, loss in acknowledged_losses_ahead(self._ledger, self._receiver):
             where = "at its start" if loss.after == NOTHING else f"after revision {loss.after}"
             detail = f"It checks order, so it halts {where} until then."
             if self._receiver.reports.is_guarded:  # Any program may report as a guard does.
@@ -216,33 +207,6 @@ class Planner:
         is_done = self._incident.has("resume")
         return replace(step, done=is_done, needed=is_done)
 
-    def _was_taken(self, step: PlanStep, has_copies: bool) -> bool:
-        """Whether a step has left the plan because it was done."""
-        incident, gaps = self._incident, self._receiver.gaps
-        is_repaired = not gaps and bool(incident.gaps_ended_as(GapState.REPAIRED))
-        match step.kind:
-            case StepKind.COPIES:
-                return has_copies or is_repaired
-            case StepKind.RESEND:
-                return (has_copies or is_repaired) and not incident.has("replay")
-            case StepKind.MOVE:
-                return is_repaired and incident.has_move
-            case StepKind.RESTORE_OFFSET:
-                return incident.has_move
-            case StepKind.APPLY:
-                return is_repaired
-            case StepKind.ACKNOWLEDGE:
-                return step.subject in [g.id for g in incident.gaps_ended_as(GapState.ACKNOWLEDGED)]
-            case StepKind.RESTORE:
-                return step.subject not in [
-                    g.id for g in incident.gaps_ended_as(GapState.WITHDRAWN)
-                ]
-            case StepKind.CHECKPOINT:
-                name, _, through = step.subject.rpartition(" ")
-                origin = self._receiver.origins.get(name)
-                return origin is not None and _revision(origin.applied_revision) >= int(through)
-        return False
-
     def _steps_on_record(self) -> Iterator[PlanStep]:
         """How the gaps were repaired, for a checklist that begins only after that."""
         incident, receiver = self._incident, self._receiver
@@ -252,8 +216,8 @@ class Planner:
         if incident.has("replay", "resend"):
             yield PlanStep(_COPIES, "", done=True, kind=StepKind.COPIES)
         elif any(gap.origin and gap.cause is not Cause.SKIPPED for gap in repaired):
-            points = {gap.origin or "": _revision(gap.after) for gap in repaired}
-            yield from self._resend_by_hand(points, is_done=True)
+            points = {gap.origin or "": or_nothing(gap.after) for gap in repaired}
+            yield from resend_by_hand(self._ledger, self._settings, points, is_done=True)
         if incident.has_move:
             yield PlanStep(_MOVE.format(receiver.settings.group), "", done=True, kind=StepKind.MOVE)
 
@@ -270,53 +234,11 @@ class Planner:
         elif points and all(map(is_of_outbox, points)):
             source = "The outbox sends it again. First set repair.resend.outbox to true, and reload"
         else:
-            yield from self._resend_by_hand(points, is_done)
+            yield from resend_by_hand(self._ledger, self._settings, points, is_done)
             return
         detail = f"{source}. This command also takes the steps below, where it can."
         command = self._command("recover", "--apply", "--resume")
         yield PlanStep(_COPIES, detail, [command], is_done, kind=StepKind.COPIES)
-
-    def _resend_by_hand(self, points: Mapping[str, int], is_done: bool) -> Iterator[PlanStep]:
-        step = partial(PlanStep, done=is_done, kind=StepKind.RESEND)
-        # Only one sender's database is configured, and another's may be of another kind.
-        is_configured = len(self._ledger.chains) == 1 or all(
-            origin in (self._ledger.sender_revisions or ()) for origin in points
-        )
-        dialect = self._settings.dialects.get(None) if is_configured else None
-        dialect = dialect or Dialect.UNKNOWN
-        sql, senders = self._format.sender_sql(dialect), "senders" if len(points) > 1 else "sender"
-        detail = "Nothing new may come between the copies. Pause all before any sends again."
-        if sql:
-            detail += f" Run this in the database of each.{dialect.note}"
-        yield step(
-            f"Pause the {senders} of origin {listed(list(points))}",
-            detail + _UNSEEN,
-            _statements(sql.pause()) if sql else [],
-            subject="pause",
-        )
-        if not sql:
-            detail = (
-                f"In order, with their first links and commit times: {describe_resend(points)}."
-            )
-            yield step("Send the changesets again", detail, subject="send")
-            return
-        detail = (
-            "Repeat this query until both values are equal. If it is told to send again in the"
-            " middle of a round, it skips the lost changesets, and the receiver does not notice."
-        )
-        yield step(
-            "Wait until its round has ended",
-            detail,
-            _statements([sql.check_idle()]),
-            subject="wait",
-        )
-        for origin, after in points.items():
-            what = "everything" if after == NOTHING else f"all after revision {after}"
-            detail = f"Run this in its database.{_UNSEEN}"
-            title = f"Have origin {origin} send {what} again"
-            yield step(title, detail, _statements(sql.resend(after)), subject=f"send {origin}")
-        detail = "Only then does it send the copies."
-        yield step(f"Unpause the {senders}", detail, _statements(sql.unpause()), subject="unpause")
 
     def _go_to_copies(self, plan: MovePlan) -> Iterator[PlanStep]:
         stream, receiver, moves = self._ledger.settings, self._receiver, plan.moves
@@ -374,45 +296,3 @@ def ended_since_stop(receiver: ReceiverSnapshot) -> list[Gap]:
 def can_resume(receiver: ReceiverSnapshot) -> bool:
     states = {gap.state for gap in ended_since_stop(receiver)}
     return not receiver.gaps and states == {GapState.REPAIRED}
-
-
-def resend_points(receiver: ReceiverSnapshot, plan: MovePlan) -> dict[str, int]:
-    """By origin, the revision after which the receiver needs copies."""
-    points = {name: receiver.origins[name].applied_revision for name in plan.origins_to_resend}
-    for gap in receiver.gaps:
-        if gap.origin is None or not gap.can_be_resent:
-            continue
-        if gap.state is GapState.PASSED:
-            known = points.get(gap.origin, gap.after)
-            points[gap.origin] = min(_revision(known), _revision(gap.after))
-        elif (
-            gap.cause is Cause.CONFLICT
-        ):  # A restore may show in its checkpoint before its commits.
-            points[gap.origin] = receiver.origins[gap.origin].checkpoint
-    return {name: _revision(after) for name, after in points.items()}
-
-
-def _revision(known: int | None) -> int:
-    return NOTHING if known is None else known
-
-
-def describe_resend(points: Mapping[str, int]) -> str:
-    wanted = (
-        f"origin {name} " + ("from its first" if after == NOTHING else f"after {after}")
-        for name, after in points.items()
-    )
-    return listed(list(wanted))
-
-
-def _statements(sql: list[str]) -> list[str]:
-    return [f"{each};" for each in sql]
-
-
-def explain_obstacle(obstacle: Obstacle | None) -> str | None:
-    if obstacle is None:
-        return None
-    what = "records that the sidecar has not read" if obstacle.origins else "its queue"
-    if names := [origin for origin in obstacle.origins if origin is not None]:
-        what = f"changesets of origin {listed(names)} that have no later copy"
-    template = _OBSTACLES[obstacle.kind]
-    return template.format(offset=obstacle.offset, receiver=obstacle.receiver, what=what)

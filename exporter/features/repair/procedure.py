@@ -11,8 +11,9 @@ from exporter.features.repair import groups
 from exporter.features.repair.errors import Interrupted, RepairError
 from exporter.features.repair.from_vault import NotCovered, VaultReplay
 from exporter.features.repair.offsets import has_halted, is_being_stopped, moves_due, try_moves
-from exporter.features.repair.plan import describe_resend, ended_since_stop, resend_points
+from exporter.features.repair.plan import ended_since_stop
 from exporter.features.repair.progress import RepairProgress, is_decided
+from exporter.features.repair.resend_plan import describe_resend, resend_points
 from exporter.features.repair.resources import RepairResources
 from exporter.features.repair.senders import SenderControl
 from exporter.features.repair.state import Outcome

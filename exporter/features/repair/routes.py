@@ -12,7 +12,8 @@ from exporter.api.gateway import (
     reason_of,
 )
 from exporter.features.repair import groups
-from exporter.features.repair.plan import PlanRecovery, explain_obstacle
+from exporter.features.repair.obstacles import explain_obstacle
+from exporter.features.repair.plan import PlanRecovery
 from exporter.features.repair.state import RepairRequest, StartRepair
 from exporter.features.repair.views import REPAIRS, RecoverBody, RepairBody
 from exporter.model.commands import AnnounceMoves

@@ -7,8 +7,8 @@ from contextlib import contextmanager, nullcontext
 
 from exporter.features.repair.errors import RepairError
 from exporter.features.repair.hooks import Hooks
-from exporter.features.repair.plan import describe_resend
 from exporter.features.repair.progress import RepairProgress
+from exporter.features.repair.resend_plan import describe_resend
 from exporter.features.senders.views import AskToResend, ReadResent
 from tlsync.origins import instance_of, is_outbox
 from tlsync.report import Resend
