@@ -101,6 +101,7 @@ class Repair(Feature[RepairSettings, RepairState]):
 
     def start(self, now: Instant) -> None:
         self._checklists = defaultdict[str, Checklist](Checklist)  # By receiver.
+        self._started_at = now.monotonic
         run = self._running
         is_withdrawn = run and run.request.is_automatic and not self.settings.automatic
         must_finish = run and (run.has_written or run.paused_origins)
@@ -260,8 +261,10 @@ class Repair(Feature[RepairSettings, RepairState]):
         if run is None or not run.request.is_automatic or run.needs_person:
             return False
         is_covered = name in run.receivers or self._is_due(receiver, now)
-        limit = PAGE_AFTER if run.steps else FIRST_STEP_WITHIN
-        return is_covered and now.monotonic - run.started_at < limit
+        # A former leader may have started the run just before it was lost.
+        waited = now.monotonic - max(run.started_at, self._started_at)
+        is_stuck = not run.steps and waited >= FIRST_STEP_WITHIN
+        return is_covered and not is_stuck and now.monotonic - run.started_at < PAGE_AFTER
 
     def _has_failed(self, run: RepairRun) -> bool:
         if not run.request.is_automatic or run.outcome not in (Outcome.REFUSED, Outcome.FAILED):

@@ -72,6 +72,19 @@ def test_an_automatic_repair_keeps_the_alert_back_from_the_start_and_not_for_lon
     assert not REPAIRING.of(world.receiver())
 
 
+def test_a_new_leader_has_its_own_time_for_the_first_step_of_a_repair():
+    world = with_7_processed(features=AUTOMATIC)
+    world.send(12, 9)
+    world.settle(rounds=1)
+    world.stop()
+    world.tick(6)
+    world.start()
+    world.settle(rounds=1)
+    assert REPAIRING.of(world.receiver())
+    world.wait(6)
+    assert not REPAIRING.of(world.receiver())
+
+
 def test_automatic_repairs_end_where_the_receiver_never_gets_further():
     world = World(receiver(idempotent=True), features=AUTOMATIC, chained=False)
     for _ in range(5):
