@@ -50,6 +50,7 @@ DEFAULT_GRACE = 10.0
 
 Scope = Literal["stop", "report", "operate"]
 Isolation = Literal["read_committed", "read_uncommitted"]
+OffsetReset = Annotated[Literal["earliest", "latest"], AnyCase]
 
 _KAFKA_ONLY_STREAM_KEYS = {"topic", "sender", "isolation", "late_after", "vault", "repair"}
 _KAFKA_ONLY_RECEIVER_KEYS = {
@@ -147,7 +148,7 @@ class ReceiverConfig(Section):
     stall_after: Duration = 120
     checks_order: bool | None = None
     idempotent: bool = False
-    auto_offset_reset: Annotated[Literal["earliest", "latest"], AnyCase] = "latest"
+    auto_offset_reset: OffsetReset = "latest"
     dead_letter_topic: TopicName | None = None
     checkpoint: CheckpointConfig | None = None
     position: PositionConfig | None = None
@@ -287,6 +288,7 @@ class DiscoveryRule(Section):
     max_age: Duration = 300
     max_depth: int | None = Field(default=None, ge=1)
     stall_after: Duration = 120
+    auto_offset_reset: OffsetReset = "latest"
 
     def wants_topic(self, name: str) -> bool:
         """An internal topic is matched only by a pattern that begins with __ too."""

@@ -23,7 +23,7 @@ from exporter.core.progress.checkpoints import record_checkpoint, record_report
 from exporter.core.progress.commits import place_cursor, record_commits, record_queue_heads
 from exporter.core.progress.losses import LossRecorder, record_deletion
 from exporter.core.progress.missing_rows import record_rows
-from exporter.core.progress.out_of_range import begin_risk_if_halted
+from exporter.core.progress.out_of_range import begin_risk_while_it_may_restart
 from exporter.core.progress.receiver import Progress, Receiver
 from exporter.core.progress.retirement import retire_instances
 from exporter.core.progress.sender import SenderCheckpoints, record_unsent
@@ -197,7 +197,7 @@ class Ledger:
                 evaluation.settle_decided_holes(receiver, now)
             if may_stop and receiver.settings.stop_on_gap:
                 self._control.stop_for_gap(receiver, "stop_on_gap", now)
-            begin_risk_if_halted(receiver, self._control.stops[name].is_for_gap)
+            begin_risk_while_it_may_restart(receiver, self._control.stops[name].is_for_gap)
         self._count_blind_spots(now)
         self._retire_instances(under_replicated)
         self.is_urgent = any(each.pending for own in self._findings.values() for each in own)

@@ -14,6 +14,7 @@ from exporter.core.log.journal import PartitionLog
 from exporter.core.log.ranges import RevisionRange
 from exporter.core.log.topic import Identity
 from exporter.core.progress import queue
+from exporter.core.progress.out_of_range import offsets_at_risk
 from exporter.core.progress.queue import QueueSize, SuspectRecord
 from exporter.core.progress.receiver import OriginProgress, Receiver
 from exporter.core.progress.retirement import has_ended
@@ -58,6 +59,7 @@ class ReceiverSnapshot(Struct, frozen=True):
     is_cursor_waiting: bool
     checks_order: bool
     checks_every_link: bool
+    may_skip_to_end: bool
     cursor: Offsets
     commits: Offsets
     commits_read_at: float
@@ -65,7 +67,7 @@ class ReceiverSnapshot(Struct, frozen=True):
     has_subscribed: bool
     awaits_baseline: bool  # The tail has yet to read up to its first commit.
     is_commit_truncated: bool
-    out_of_range: set[int]
+    out_of_range: Offsets  # Where it must be moved, or it may skip its queue.
     members: int | None
     group_problem: Problem | None
     checkpoint_read_at: float | None
@@ -173,6 +175,7 @@ def snapshot_receiver(
         is_cursor_waiting=receiver.is_cursor_waiting,
         checks_order=receiver.checks_order,
         checks_every_link=receiver.checks_every_link,
+        may_skip_to_end=receiver.may_skip_to_end,
         cursor=dict(progress.cursor),
         commits=dict(progress.commits),
         commits_read_at=progress.commits_read_at,
@@ -180,7 +183,7 @@ def snapshot_receiver(
         has_subscribed=progress.has_subscribed,
         awaits_baseline=bool(progress.baseline_commit),
         is_commit_truncated=bool(progress.truncated_at),
-        out_of_range=set(progress.out_of_range) if receiver.may_skip_to_end else set(),
+        out_of_range=offsets_at_risk(receiver),
         members=progress.members,
         group_problem=progress.group_problem,
         checkpoint_read_at=progress.checkpoint.ended if progress.checkpoint else None,

@@ -63,6 +63,7 @@ def _with_groups(stream: StreamConfig, rule: DiscoveryRule, groups: list[str]) -
             max_age=rule.max_age,
             max_depth=rule.max_depth,
             stall_after=rule.stall_after,
+            auto_offset_reset=rule.auto_offset_reset,
         )
         for group in groups
         if group not in in_use and group.isprintable()

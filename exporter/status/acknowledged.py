@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from exporter.core.log.ranges import RevisionRange
-from exporter.core.snapshot import LedgerSnapshot, OriginSnapshot, ReceiverSnapshot
+from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
 from exporter.status import wording
 from tlsync import NOTHING
 
@@ -18,19 +18,23 @@ class AcknowledgedGap(NamedTuple):
     is_halted: bool  # The receiver is known to stand at it, and only a person can change that.
 
 
-def position_of(origin: OriginSnapshot) -> int:
-    """The revision that the receiver compares the next link with."""
-    known = (origin.checkpoint, origin.applied_revision, NOTHING)
-    return next(each for each in known if each is not None)
+def position_of(receiver: ReceiverSnapshot, name: str) -> int:
+    """The revision that it compares an origin's next link with."""
+    origin = receiver.origins[name]
+    known = [each for each in (origin.checkpoint, origin.applied_revision) if each is not None]
+    # A checkpoint that can no longer be read may be older than its commits.
+    return max(known if receiver.checkpoint_problem else known[:1], default=NOTHING)
 
 
 def acknowledged_losses_ahead(
     ledger: LedgerSnapshot, receiver: ReceiverSnapshot
 ) -> Iterator[tuple[str, RevisionRange]]:
     """Those at which it will halt, with their origins."""
-    for name, origin in receiver.origins.items() if receiver.checks_order else ():
+    if not (receiver.checks_order and ledger.settings.chained):
+        return
+    for name, origin in receiver.origins.items():
         for loss in origin.acknowledged:
-            if position_of(origin) < loss.through and not ledger.chains[name].legacy:
+            if position_of(receiver, name) < loss.through and not ledger.chains[name].legacy:
                 yield name, loss
 
 
@@ -41,7 +45,7 @@ def next_acknowledged_gap(
     for name, loss in acknowledged_losses_ahead(ledger, receiver):
         origin = receiver.origins[name]
         is_known = origin.checkpoint is not None and not receiver.checkpoint_problem
-        is_reached = position_of(origin) >= loss.after
+        is_reached = position_of(receiver, name) >= loss.after
         # With several origins, it may still be working on the records of the others.
         is_halted = is_known and is_reached and len(ledger.chains) == 1
         is_halted &= not receiver.reports.is_guarded

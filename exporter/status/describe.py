@@ -278,9 +278,9 @@ def _receiver_warnings(
     gap = next_acknowledged_gap(ledger, receiver)
     if gap and state in _UNBLOCKED and not receiver.reports.is_guarded:
         warnings.append(gap.advice)
-    if not receiver.gaps and out_of_range.offsets_to_restore(ledger, receiver):
+    if not receiver.gaps and (offsets := out_of_range.offsets_to_restore(ledger, receiver)):
         hint = wording.recovery_hint(ledger.settings.name, settings.name)
-        warnings.append(f"{out_of_range.RISK} {hint}")
+        warnings.append(f"{out_of_range.describe_risk(offsets)} {hint}")
     commits = ((ledger.logs.get(p), commit) for p, commit in receiver.commits.items())
     if any(log and log.end < commit <= log.high_watermark for log, commit in commits):
         warnings.append(

@@ -48,8 +48,7 @@ _WHY_BLIND = {
     "copies": "copies were lost that it may have begun to apply, and would leave it old values",
     "uncounted": "a transaction lacks rows that may be among records which the sidecar missed",
     "new_snapshot": "a new snapshot began, as when a connector loses its offsets and skips deletes",
-    "out_of_range": "it went on with no offset in the log, so perhaps from the end",
-    "after_loss": "it went on after a loss, perhaps from the end and without the surviving records",
+    "out_of_range": "it had no offset on a partition, and may have gone on from its end",
     "raced": "records were committed and deleted between two polls, in an unknown order",
 }
 

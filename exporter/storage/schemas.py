@@ -314,7 +314,7 @@ class StoredProgress(Stored):
     baseline_commit: Offsets
     max_committed: Offsets
     truncated_at: Offsets
-    out_of_range: set[int]
+    out_of_range: dict[int, float]
     commits_read_at: float
     commits_moved_at: float
     has_committed: bool
@@ -444,6 +444,7 @@ LEDGER_PARTS = (
             upgrades.progress_4,
             upgrades.progress_5,
             upgrades.progress_6,
+            upgrades.progress_7,
         ),
     ),
     Part("gaps", dict[str, StoredGapBook], dict[str, GapBook], (upgrades.gaps_2, upgrades.gaps_3)),

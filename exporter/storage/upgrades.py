@@ -73,6 +73,13 @@ def progress_6(receivers: Data) -> Data:
     return receivers
 
 
+def progress_7(receivers: Data) -> Data:
+    """Adds when members will have begun to read each partition that is out of range."""
+    for progress in receivers.values():
+        progress["out_of_range"] = dict.fromkeys(progress["out_of_range"], 0.0)
+    return receivers
+
+
 def gaps_2(books: Data) -> Data:
     """Adds whether the receiver would skip copies."""
     for book in books.values():

@@ -400,7 +400,7 @@ def test_neither_of_two_sidecars_calls_a_repaired_guarded_copy_wrong(topic, crm,
 
 @pytest.mark.parametrize(
     ("reset", "read", "spots"),
-    [("latest", [b"later"], ["after_loss"]), ("earliest", [b"survives", b"later"], [])],
+    [("latest", [b"later"], ["out_of_range"]), ("earliest", [b"survives", b"later"], [])],
 )
 def test_a_client_that_resets_to_the_end_after_a_loss_has_a_blind_spot(
     topic, crm, watch, reset, read, spots

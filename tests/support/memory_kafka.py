@@ -34,6 +34,7 @@ class Group:
     commits: dict[int, int] = field(default_factory=dict)
     members: int = 1
     problem: object = None
+    membership: object = None
     is_missing: bool = False
 
 

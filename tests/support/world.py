@@ -204,7 +204,9 @@ class World:
         groups = {
             name: GroupOffsets(problem=own.problem)
             if own.problem
-            else GroupOffsets(commits[name], own.members, is_missing=own.is_missing)
+            else GroupOffsets(
+                commits[name], own.members, membership=own.membership, is_missing=own.is_missing
+            )
             for name, own in kafka.groups.items()
         }
         late_starts = {p: logs[p].start for p in starts}

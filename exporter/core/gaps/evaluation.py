@@ -5,7 +5,7 @@ from collections.abc import Callable
 from exporter.core.gaps.book import GapBook
 from exporter.core.gaps.judge import judge
 from exporter.core.log.chain import Chain
-from exporter.core.progress import holes, out_of_range
+from exporter.core.progress import holes
 from exporter.core.progress.checkpoints import reconcile_checkpoint
 from exporter.core.progress.cursor import advance_cursor, assume_unobserved_applied
 from exporter.core.progress.evidence import unproven
@@ -82,9 +82,6 @@ def record_replay(receiver: Receiver, book: GapBook, lost: list[LostRange], now:
         receiver.add_blind_spot(BlindSpot(reason, now))
     progress.copies_end = receiver.topic.read_to
     progress.unidentified_losses, progress.unblocked_at = [], now
-    out_of_range.drop_replayed_spots(
-        receiver, max((g.ended_at or 0 for g in book.ended), default=0)
-    )
     progress.forget_lost_ranges()
     for gap in [each for each in book.open if not each.is_of_missing_rows]:
         book.end(gap, GapState.REPAIRED, now)

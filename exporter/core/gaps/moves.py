@@ -86,7 +86,8 @@ def check_deletion(
             return Obstacle(ObstacleKind.POSITION_UNKNOWN, receiver=name)
         moved = cursor | {p: max(offset, cursor[p]) for p, offset in before.items()}
         dropped = _dropped(receiver, moved)
-        may_skip = receiver.may_skip_to_end and not receiver.open_gaps  # No repair will move it.
+        # A repair restores the offsets of only the receivers that have a gap.
+        may_skip = receiver.may_skip_to_end and not receiver.open_gaps
         if dropped or (moved != cursor and (may_skip or not receiver.stream.chained)):
             return Obstacle(ObstacleKind.DELETION_DROPS_CHANGESETS, dropped, receiver=name)
     return None

@@ -28,6 +28,7 @@ def record_commits(
     has_advanced, is_as_announced = False, True
     if not (progress.has_committed or progress.has_subscribed):  # It has yet to be seen to run.
         progress.first_seen_ends = {p: log.high_watermark for p, log in receiver.topic.logs.items()}
+    out_of_range.follow_members(receiver, group, poll.began)
     for partition in partitions:
         log = receiver.topic.logs[partition]
         old, new = progress.commits.get(partition), group.commits.get(partition)
@@ -37,8 +38,6 @@ def record_commits(
         )
         if partition in progress.truncated_at and group.members and log.end >= (new or 0):
             progress.note_read_on(partition)  # It may have come to the very same offset again.
-        if group.members:
-            out_of_range.end_risk_if_empty(receiver, partition, poll.began)
         if new == old and not is_renewed:
             continue
         progress.waiting_since.pop(partition, None)
@@ -53,9 +52,10 @@ def record_commits(
         if new is None:
             del progress.commits[partition]
             _rewind(receiver, partition, log.start)
+            out_of_range.begin_risk(receiver, partition)
             continue
+        out_of_range.end_risk(receiver, partition, new, is_announced, poll.ended)
         progress.commits[partition], progress.has_committed = new, True
-        out_of_range.end_risk_by_commit(receiver, partition, is_announced, poll.ended)
         if new < progress.first_seen_ends.get(partition, 0):  # It did not begin at the end.
             del progress.first_seen_ends[partition]
         if new > log.high_watermark:

@@ -117,9 +117,9 @@ class LossRecorder:
             receiver.progress.cursor[partition] = 0 if has_commits else start
             if start and not has_commits:
                 receiver.add_blind_spot(BlindSpot("uncommitted", poll.began))
-            if receiver.progress.commits:  # A recreated topic would have left it none.
-                receiver.partition_added_at = poll.began
-            out_of_range.begin_risk(receiver, partition)
+            # A recreated topic leaves no commit, and its members' fetches fail at once.
+            wait = out_of_range.TAKES_PARTITION_WITHIN if receiver.progress.commits else 0
+            out_of_range.begin_risk(receiver, partition, poll.began + wait)
 
 
 def _forget_unread_progress(receiver: Receiver, partitions: Collection[int], now: float) -> None:

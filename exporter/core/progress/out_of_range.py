@@ -1,66 +1,93 @@
 """A client with no offset in the log follows auto.offset.reset, and `latest` skips its queue.
 
-No commit shows where it began, so its next one on that partition is a blind spot.
-
-The risk begins when the partition loses records or is created, when the group's last member leaves,
-and with a gap. Otherwise a running client has its position in memory, as after a deleted marker.
-It ends with no blind spot by a commit at the log start, by an announced move, or when members find
-the partition empty.
+A partition with no offset is *at risk* from whatever makes a client look for one: a loss, a new
+partition or topic, an expired offset, a rebalance, or a stop for a gap. No commit shows where the
+client began, so its next one there is a blind spot, unless that has passed over nothing.
 """
 
 from exporter.core.progress.receiver import Receiver
+from exporter.model.events import GroupOffsets
 from exporter.model.gaps import BlindSpot
+from exporter.model.records import Offsets
 
-METADATA_MAX_AGE = 300  # Seconds in which a client finds an added partition, by Kafka's default.
-
-
-def partitions_without_offset(receiver: Receiver) -> set[int]:
-    progress, logs = receiver.progress, receiver.topic.logs
-    if not (receiver.may_skip_to_end and progress.has_committed):
-        return set()
-    return {
-        partition
-        for partition in logs.keys() & progress.cursor.keys()
-        if (commit := receiver.effective_commit(partition)) is None
-        or commit < logs[partition].start
-        if receiver.possible_start(partition) <= progress.cursor[partition]
-    }
+# Seconds in which a member begins to read a partition that it is given. By default, Kafka's
+# metadata.max.age.ms and max.poll.interval.ms are both this long.
+TAKES_PARTITION_WITHIN = 300
 
 
-def begin_risk(receiver: Receiver, partition: int) -> None:
-    receiver.progress.out_of_range |= partitions_without_offset(receiver) & {partition}
+def begin_risk(receiver: Receiver, partition: int, at_least_until: float = 0) -> None:
+    progress, commit = receiver.progress, receiver.effective_commit(partition)
+    # The cursor passes a commit once its deletion is recorded. Until then a later one may come.
+    start = min(progress.cursor[partition], receiver.topic.logs[partition].start)
+    has_no_offset = commit is None or commit < start
+    if has_no_offset and progress.has_committed and receiver.may_skip_to_end:
+        known = progress.out_of_range.get(partition, 0)
+        progress.out_of_range[partition] = max(known, at_least_until)
 
 
-def begin_risk_if_halted(receiver: Receiver, is_stopped_for_gap: bool) -> None:
+def begin_risk_while_it_may_restart(receiver: Receiver, is_stopped_for_gap: bool) -> None:
     progress = receiver.progress
     has_left = progress.has_subscribed and progress.members == 0
     if has_left or receiver.open_gaps or is_stopped_for_gap:
-        progress.out_of_range |= partitions_without_offset(receiver)
+        for partition in progress.cursor:
+            begin_risk(receiver, partition)
 
 
-def end_risk_if_empty(receiver: Receiver, partition: int, now: float) -> None:
-    """Call it when the group has members. They reset at once, and have nothing to skip."""
-    log, added_at = receiver.topic.logs[partition], receiver.partition_added_at
-    may_be_unnoticed = added_at is not None and now - added_at < METADATA_MAX_AGE
-    if log.start == log.end and not may_be_unnoticed:
-        receiver.progress.out_of_range.discard(partition)
+def follow_members(receiver: Receiver, group: GroupOffsets, now: float) -> None:
+    """Call it before this poll's commits and members are recorded."""
+    progress, owners = receiver.progress, group.membership.owners if group.membership else None
+    has_new_owners = receiver.owners is not None and owners != receiver.owners
+    has_rebalanced = group.members and (group.members != progress.members or has_new_owners)
+    if progress.commits_read_at and (has_rebalanced or not receiver.was_polled_before(now)):
+        for partition in progress.cursor:
+            begin_risk(receiver, partition, now + TAKES_PARTITION_WITHIN)
+    receiver.owners = owners
+    for partition, until in list(progress.out_of_range.items()):
+        if group.members and now >= until and _has_nothing_to_skip(receiver, partition):
+            del progress.out_of_range[partition]
 
 
-def end_risk_by_commit(receiver: Receiver, partition: int, is_announced: bool, now: float) -> None:
+def end_risk(
+    receiver: Receiver, partition: int, commit: int, is_announced: bool, now: float
+) -> None:
+    """Call it before the new commit is recorded."""
     progress, log = receiver.progress, receiver.topic.logs[partition]
-    commit = progress.commits[partition]
     if partition not in progress.out_of_range or commit < log.start:
         return
-    progress.out_of_range.remove(partition)
+    del progress.out_of_range[partition]
     # A commit beyond the end has a blind spot of its own.
-    if log.start < commit <= log.high_watermark and receiver.may_skip_to_end and not is_announced:
-        has_loss = any(each.partition == partition for each in progress.lost_ranges)
-        receiver.add_blind_spot(BlindSpot("after_loss" if has_loss else "out_of_range", now))
+    has_passed_records = _first_needed(receiver, partition) < commit <= log.high_watermark
+    if has_passed_records and receiver.may_skip_to_end and not is_announced:
+        receiver.add_blind_spot(BlindSpot("out_of_range", now))
 
 
-def drop_replayed_spots(receiver: Receiver, since: float) -> None:
-    """A replay copies all that follows a loss on its partition, so also what was skipped there."""
+def offsets_at_risk(receiver: Receiver) -> Offsets:
+    """By partition, the offset that keeps its whole queue.
+
+    It is not known whether the receiver wants records from before it was first seen, so a
+    partition that has such records has no right offset.
+    """
+    at_risk = receiver.progress.out_of_range if receiver.may_skip_to_end else ()
+    return {
+        partition: _first_needed(receiver, partition)
+        for partition in sorted(at_risk)
+        if receiver.possible_start(partition) <= receiver.progress.cursor[partition]
+    }
+
+
+def _first_needed(receiver: Receiver, partition: int) -> int:
+    """A vanished commit takes the cursor back to the log start, over records that it has had."""
     progress = receiver.progress
-    progress.blind_spots = [
-        spot for spot in progress.blind_spots if spot.reason != "after_loss" or spot.since < since
-    ]
+    had = 0 if partition in progress.commits else progress.max_committed.get(partition, 0)
+    return max(progress.cursor[partition], had, receiver.possible_start(partition))
+
+
+def _has_nothing_to_skip(receiver: Receiver, partition: int) -> bool:
+    """Members that have let records be deleted may be paused, and may reset only much later."""
+    log, commit = receiver.topic.logs[partition], receiver.effective_commit(partition)
+    if commit is not None:
+        low = min(log.start, max(commit, receiver.progress.max_committed.get(partition, 0)))
+        deleted = receiver.topic.journal.count(partition, low, log.start)
+        if deleted or log.unseen_between(low, log.start):
+            return False
+    return log.end <= _first_needed(receiver, partition)

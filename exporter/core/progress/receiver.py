@@ -17,7 +17,7 @@ from exporter.core.log.topic import Topic
 from exporter.core.progress import holes
 from exporter.core.progress.holes import MAX_HOLES
 from exporter.core.progress.statistics import Latency, Reports
-from exporter.model.events import ANY_ORIGIN, Checkpoint, GroupOffsets, Problem, QueueHead
+from exporter.model.events import ANY_ORIGIN, Checkpoint, GroupOffsets, Member, Problem, QueueHead
 from exporter.model.gaps import BlindSpot, Cause, Gap, Hole, LostRange
 from exporter.model.losses import LostContents, MissingRows
 from exporter.model.records import Offsets
@@ -138,7 +138,8 @@ class Progress(Struct):
     baseline_commit: Offsets = {}  # Its first commit seen, until the tail has read up to there.
     max_committed: Offsets = {}  # Stays where it is after a rewind.
     truncated_at: Offsets = {}  # Where the log was truncated, if that is below its commit.
-    out_of_range: set[int] = set()  # Where its client may skip its queue: see out_of_range.py.
+    # The partitions at risk (see out_of_range.py), with when members will have begun to read each.
+    out_of_range: dict[int, float] = {}
     commits_read_at: float = 0
     commits_moved_at: float = 0  # The poll that first showed a commit which the cursor is behind.
     has_committed: bool = False
@@ -192,7 +193,7 @@ class Progress(Struct):
     def forget_offsets(self) -> None:
         self.cursor, self.commits, self.baseline_commit, self.max_committed = {}, {}, {}, {}
         self.truncated_at, self.waiting_since, self.announced_moves = {}, {}, {}
-        self.first_seen_ends, self.copies_end, self.out_of_range = {}, {}, set()
+        self.first_seen_ends, self.copies_end, self.out_of_range = {}, {}, {}
         for origin in self.origins.values():
             origin.searched_to = None
 
@@ -211,7 +212,7 @@ class Receiver(Struct):
     unread_partitions: set[int] = set()  # Where the tail has yet to read back to its commit.
     heads: dict[int, QueueHead] = {}  # Only on a topic that is not tailed.
     polled: GroupOffsets = GroupOffsets()  # By the latest poll, which may not be recorded yet.
-    partition_added_at: float | None = None  # When the topic last gained a partition.
+    owners: dict[int, Member] | None = None  # Of its partitions, by the last recorded poll.
 
     @property
     def checks_order(self) -> bool:

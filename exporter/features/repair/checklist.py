@@ -73,6 +73,5 @@ def _was_taken(
             return step.subject not in [g.id for g in incident.gaps_ended_as(GapState.WITHDRAWN)]
         case StepKind.CHECKPOINT:
             name, _, through = step.subject.rpartition(" ")
-            origin = receiver.origins.get(name)
-            return origin is not None and position_of(origin) >= int(through)
+            return name in receiver.origins and position_of(receiver, name) >= int(through)
     return False

@@ -1,7 +1,7 @@
 """Brings a group to its copies, by moving its offsets or by deleting the records before them."""
 
 from exporter.core.control.stops import Enforcement
-from exporter.core.snapshot import ReceiverSnapshot
+from exporter.core.snapshot import LedgerSnapshot, ReceiverSnapshot
 from exporter.features.repair import groups
 from exporter.features.repair.obstacles import explain_obstacle
 from exporter.features.repair.progress import RepairProgress
@@ -99,5 +99,20 @@ def _why_not_delete(progress: RepairProgress, writer: TopicWriter, plan: MovePla
         return why
     if progress.request.force:
         return ""
+    if names := _left_out_of_range(progress.ledger, plan.moves):
+        return (
+            f"With auto.offset.reset=latest, a deletion would make {listed(names)} skip the copies."
+            " If that is `earliest`, configure `auto_offset_reset: earliest`."
+        )
     watched = groups.watched_groups(ledgers)
     return groups.why_deletion_harms(writer.groups(), watched, plan.moves) or ""
+
+
+def _left_out_of_range(ledger: LedgerSnapshot, moves: list[Move]) -> list[str]:
+    """The receivers that may skip to the end, if the records before these moves are deleted."""
+    return [
+        name
+        for name, each in ledger.receivers.items()
+        if each.may_skip_to_end
+        if any(each.cursor.get(move.partition, 0) < move.to_offset for move in moves)
+    ]

@@ -114,8 +114,8 @@ class Planner:
         if offsets and not self._receiver.gaps:
             yield PlanStep(
                 f"Move the group {group} to the start of its queue",
-                f"{out_of_range.RISK} If it has `earliest`, set auto_offset_reset for this receiver"
-                " instead. Kafka moves only a group that has no members.",
+                f"{out_of_range.describe_risk(offsets)} If it has `earliest`, configure"
+                " `auto_offset_reset: earliest` instead. Kafka moves only a group with no members.",
                 [
                     reset_offset(stream.bootstrap, group, stream.topic, *at)
                     for at in offsets.items()

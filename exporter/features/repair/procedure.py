@@ -232,8 +232,9 @@ class Procedure:
             progress.client.execute(RecordReplay(name, progress.run.replayed_for[name]))
         if moves:
             return False  # The ledger must see the new offsets first.
-        is_at_risk = out_of_range.offsets_to_restore(progress.ledger, receiver)
-        how = f"It stays in its group. {out_of_range.RISK}" if is_at_risk else _GOT_THERE
+        how = _GOT_THERE
+        if offsets := out_of_range.offsets_to_restore(progress.ledger, receiver):
+            how = f"It stays in its group. {out_of_range.describe_risk(offsets)}"
         progress.finish_open(f"Move {name} to the copies", how)
         receiver = progress.receivers[name]
         if not receiver.gaps and receiver.stops.active:

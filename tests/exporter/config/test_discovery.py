@@ -27,15 +27,17 @@ def test_an_internal_topic_must_be_asked_for(patterns, wanted):
     assert list(filter(rule.wants_topic, ["orders", "db__table", "__consumer_offsets"])) == wanted
 
 
-def test_a_rule_gives_its_labels_as_text_and_its_max_depth(tmp_path):
+def test_a_rule_gives_its_labels_as_text_and_its_receivers_settings(tmp_path):
     file = tmp_path / "tlsync.yml"
-    file.write_text("discover: [{topics: .*, labels: {rack: 007, live: no}, max_depth: 5}]")
+    of_receivers = "max_depth: 5, auto_offset_reset: Earliest"
+    file.write_text(f"discover: [{{topics: .*, labels: {{rack: 007, live: no}}, {of_receivers}}}]")
     config = load(file)
     config = with_discovered(config, [(config.discover[0], {"orders": ["crm"]})], [], [])
     (topic,) = stream_topics(config)
 
     assert topic.settings.labels == {"rack": "007", "live": "no"}
-    assert topic.settings.receivers[0].max_depth == 5
+    (receiver,) = topic.settings.receivers
+    assert (receiver.max_depth, receiver.resets_to_latest) == (5, False)
 
 
 def test_every_label_of_our_own_is_reserved():

@@ -10,7 +10,8 @@ def check(seed, folder, offset_reset="earliest"):
     scene.play()
     for consumer in scene.consumers:
         view, about = scene.world.receiver(consumer.name), (seed, consumer.name, scene.trace)
-        if consumer.has_skipped_to_end and scene.has_warned_of_skip(consumer.name):
+        if consumer.has_skipped_to_end:
+            assert consumer.name in scene.out_of_range, ("skipped its queue unnoticed", *about)
             scene.counts["skipped their queue, with a blind spot"] += 1
             continue
         # Its own client has skipped the records that followed a truncation.

@@ -21,7 +21,6 @@ from exporter.features.vault.settings import VaultSettings
 from exporter.features.vault.store import VaultStore
 from exporter.model.commands import CommandRefused, RecordBrakeResult
 from exporter.model.lease import Lease
-from exporter.model.settings import REPORTED_FOR
 from exporter.status.views import Status
 from exporter.workers import Snapshot, StreamClient
 from tests.simulation.repairs.clients import MemoryLog, MemoryResources
@@ -79,7 +78,7 @@ class Scene:
         for each in self.consumers:
             each.group = self.kafka.groups[each.name]
         self.sent, self.trace = [], []
-        self._skip_warnings = set()  # Those blind spots, less any that the ledger took back.
+        self.out_of_range = set()  # Receivers that have had that blind spot.
         self.is_paused = self.vault_may_lack = False
         self._payloads, self._revisions, self._is_ending = {}, {}, False
         self._rate = random.choice([0, 0.01, 0.03, 0.1])  # Of live records between copies.
@@ -229,21 +228,9 @@ class Scene:
     def _publish(self):
         self.world.evaluate()
         status = Status(self.world.now, 0, None, True, None, [self.world.view()])
-        self._follow_skip_warnings()
+        spots = status.streams[0].blind_spots
+        self.out_of_range |= {each.receiver for each in spots if each.reason == "out_of_range"}
         self.snapshot = Snapshot(self.world.now, status, {"orders": self.world.stream.snapshot})
-
-    def _follow_skip_warnings(self):
-        shown = {
-            (name, spot.since)
-            for name, each in self.world.stream.snapshot.receivers.items()
-            for spot in each.passed_blind_spots
-            if spot.reason in ("out_of_range", "after_loss")
-        }
-        expired = {each for each in self._skip_warnings if self.world.now - each[1] >= REPORTED_FOR}
-        self._skip_warnings = shown | expired
-
-    def has_warned_of_skip(self, name):
-        return any(each[0] == name for each in self._skip_warnings)
 
     def _open_vault(self):
         self._publish()

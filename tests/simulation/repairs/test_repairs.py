@@ -40,5 +40,5 @@ def test_the_oracle_catches(sabotage, monkeypatch, tmp_path):
 
 
 def test_no_repair_lets_a_consumer_reset_to_the_end_unnoticed(tmp_path):
-    for seed in [96, 208, 314, 336, *range(20)]:
+    for seed in [96, 208, 314, 336, 684, 812, *range(20)]:
         check(seed, tmp_path, offset_reset="latest")

@@ -2,14 +2,15 @@
 
 import pytest
 
-from exporter.core.progress.out_of_range import METADATA_MAX_AGE
-from exporter.model.commands import Acknowledge, RecordReplay
+from exporter.core.progress.out_of_range import TAKES_PARTITION_WITHIN
+from exporter.model.commands import Acknowledge
+from exporter.model.events import Member, Membership
 from tests.support.world import World, receiver
 
 
 def with_one_record_read(partitions=1, **settings):
     crm = receiver(checks_order=False, **settings)
-    world = World(crm, partitions=partitions, chained=False, format="raw")
+    world = World(crm, partitions=partitions, chained=False, format="raw", committed=False)
     world.commit(send(world))
     world.settle()
     return world
@@ -32,7 +33,7 @@ def leave(world):
 
 
 def skip_warnings(world):
-    return [each for each in world.blind_spots() if each in ("out_of_range", "after_loss")]
+    return world.blind_spots().count("out_of_range")
 
 
 def lose_the_first_of_three(world):
@@ -55,11 +56,24 @@ def expire_offset(world):
     world.settle()
 
 
-def delete_marker_and_leave(world):
+def delete_marker(world):
     world.kafka.append_marker()
     world.settle()
     world.kafka.delete_records(before=2)
+    world.settle()
+
+
+def delete_marker_and_leave(world):
+    delete_marker(world)
     leave(world)
+    send(world)
+    world.settle()
+
+
+def delete_marker_and_add_member(world):
+    delete_marker(world)
+    world.kafka.groups["crm"].members = 2
+    world.settle()
     send(world)
     world.settle()
 
@@ -67,29 +81,43 @@ def delete_marker_and_leave(world):
 def add_partition(world, empty_for=0):
     world.kafka.add_partition()
     world.settle()
+    world.restart()
     world.wait(empty_for)
     send(world, partition=1)
     world.settle()
 
 
-WAYS = {
-    lose_the_first_of_three: "after_loss",
-    recreate: "out_of_range",
-    expire_offset: "out_of_range",
-    delete_marker_and_leave: "out_of_range",
-    add_partition: "out_of_range",
-}
+def lose_all_while_paused(world):
+    end = send(world, 2)
+    world.settle()
+    world.kafka.delete_records(before=end)
+    world.settle()
+    world.execute(Acknowledge("crm", "ann", "entered by hand"))
+    world.wait(2 * TAKES_PARTITION_WITHIN)
+    send(world)
+    world.settle()
 
 
-@pytest.mark.parametrize(("way", "reason"), WAYS.items())
+WAYS = [
+    lose_the_first_of_three,
+    lose_all_while_paused,
+    recreate,
+    expire_offset,
+    delete_marker_and_leave,
+    delete_marker_and_add_member,
+    add_partition,
+]
+
+
+@pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("restarts", [False, True])
-def test_its_next_commit_is_a_blind_spot(way, reason, restarts):
+def test_its_next_commit_is_a_blind_spot(way, restarts):
     world = with_one_record_read()
     way(world)
     if restarts:
         world.restart()
     commit_end(world, partition=len(world.kafka.partitions) - 1)
-    assert skip_warnings(world) == [reason]
+    assert skip_warnings(world) == 1
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -98,13 +126,20 @@ def test_one_that_resets_to_the_earliest_has_no_warning(way):
     way(world)
     assert "auto.offset.reset" not in str(world.receiver().warnings)
     commit_end(world, partition=len(world.kafka.partitions) - 1)
-    assert skip_warnings(world) == []
+    assert skip_warnings(world) == 0
 
 
 def test_an_expired_offset_is_warned_of_before_the_queue_is_skipped():
     world = with_one_record_read()
     expire_offset(world)
-    assert "it would skip its queue" in world.receiver().warnings[0]
+    assert world.receiver().warnings[0].startswith("It has no valid offset on partition 0.")
+
+
+def test_a_first_commit_as_the_last_member_leaves_is_no_blind_spot():
+    world = with_one_record_read(partitions=2)
+    world.commit(send(world, partition=1), partition=1)
+    leave(world)
+    assert world.blind_spots() == []
 
 
 def test_members_skip_nothing_of_a_recreated_topic_that_is_empty():
@@ -113,44 +148,73 @@ def test_members_skip_nothing_of_a_recreated_topic_that_is_empty():
     world.settle()
     send(world)
     commit_end(world)
-    assert skip_warnings(world) == []
+    assert skip_warnings(world) == 0
 
 
 def test_members_have_found_an_added_partition_once_their_metadata_is_renewed():
     world = with_one_record_read()
-    add_partition(world, empty_for=METADATA_MAX_AGE + 10)
+    add_partition(world, empty_for=TAKES_PARTITION_WITHIN + 10)
     commit_end(world, partition=1)
     assert world.blind_spots() == []
 
 
-def test_a_restart_of_its_members_leaves_no_doubt_about_an_idle_partition():
+@pytest.mark.parametrize("loses_marker", [False, True])
+def test_members_that_have_waited_with_nothing_to_skip_leave_no_doubt(loses_marker):
     world = with_one_record_read(partitions=2)
+    if loses_marker:
+        delete_marker(world)
     leave(world)
     world.kafka.groups["crm"].members = 1
-    world.settle()
+    world.wait(TAKES_PARTITION_WITHIN + 20)
+    send(world)
+    commit_end(world)
     send(world, partition=1)
     commit_end(world, partition=1)
     assert world.blind_spots() == []
 
 
-def replay(world):
-    world.execute(RecordReplay("crm", world.stream.snapshot.receivers["crm"].lost_ranges))
-    world.settle()
-
-
-def test_a_replay_covers_the_skipped_records_and_an_acknowledgement_does_not():
-    world = with_one_record_read(idempotent=True)
-    lose_the_first_of_three(world)
+@pytest.mark.parametrize(("host", "warnings"), [("old", 0), ("new", 1)])
+def test_a_new_owner_of_a_partition_looks_for_its_offset(host, warnings):
+    world = with_one_record_read()
+    group = world.kafka.groups["crm"]
+    group.membership = Membership("stable", "classic", {0: Member("crm", "old")})
+    delete_marker(world)
+    group.membership = Membership("stable", "classic", {0: Member("crm", host)})
+    send(world)
     commit_end(world)
-    replay(world)
-    assert skip_warnings(world) == []
+    assert skip_warnings(world) == warnings
 
-    lose_the_first_of_three(world)
-    commit_end(world)
-    world.execute(Acknowledge("crm", "ann", "entered by hand"))
+
+def test_the_offset_of_a_group_that_assigns_its_partitions_expires_too():
+    world = World(receiver(checks_order=False), chained=False, format="raw", started=False)
+    world.kafka.groups["crm"].members = 0
+    world.commit(send(world))
+    world.start()
+    expire_offset(world)
+    world.commit(2)
     world.settle()
-    assert skip_warnings(world) == ["after_loss"]
+    assert skip_warnings(world) == 1
 
-    lose_the_first_of_three(world)
-    replay(world)
-    assert skip_warnings(world) == ["after_loss"]
+
+def test_after_an_expiry_its_last_commit_is_the_right_offset():
+    world = with_one_record_read()
+    expire_offset(world)
+    assert world.stream.snapshot.receivers["crm"].out_of_range == {0: 1}
+    world.commit(1)
+    world.settle()
+    assert (world.receiver().warnings, world.blind_spots()) == ([], [])
+
+
+def test_old_records_do_not_excuse_the_new_ones_behind_them_and_prevent_a_move():
+    crm = receiver(checks_order=False)
+    world = World(crm, partitions=2, chained=False, format="raw", started=False, committed=False)
+    world.commit(send(world))
+    send(world, 5, partition=1)
+    world.start()
+    world.settle()
+    leave(world)
+    send(world, partition=1)
+    world.settle()
+    assert world.stream.snapshot.receivers["crm"].out_of_range == {}
+    commit_end(world, partition=1)
+    assert skip_warnings(world) == 1

@@ -3,6 +3,7 @@
 from exporter.features.repair.plan import PlanRecovery
 from exporter.features.repair.settings import RepairSettings
 from exporter.model.commands import Acknowledge, AnnounceMoves, RecordBrakeResult, Resume, Stop
+from exporter.model.events import Problem
 from tests.support.world import receiver, with_7_processed
 
 BY_HAND = ["resend pause", "resend wait", "resend send 1", "resend unpause"]
@@ -49,6 +50,17 @@ def test_an_acknowledgement_ticks_nothing_that_was_not_done():
     world.execute(Resume("crm", "ana"))
     assert marks(world) == dropped | {"gap_ended": "done", "resume": "done"}
     assert plan(world).steps == []
+
+
+def test_a_commit_ticks_the_checkpoint_while_its_database_cannot_be_read():
+    world = stuck(has_checkpoint=True)
+    world.wait(30)
+    world.execute(Acknowledge("crm", "ann", "entered by hand"))
+    (step,) = (each for each in plan(world).steps if each.kind == "checkpoint")
+    world.checkpoints["crm"] = Problem("denied")
+    world.commit(world.kafka.partitions[0].end)
+    world.settle()
+    assert [each.done for each in plan(world).checklist if each.key == step.key] == [True]
 
 
 def test_the_next_incident_has_a_checklist_of_its_own():

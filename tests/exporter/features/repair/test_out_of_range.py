@@ -2,6 +2,7 @@
 
 import pytest
 
+from exporter.core.progress.out_of_range import TAKES_PARTITION_WITHIN
 from exporter.model.commands import Acknowledge, AnnounceMoves, Move, Resume, Stop
 from tests.exporter.features.repair.test_plan import plan, to_do, world_with
 from tests.support.world import receiver
@@ -139,7 +140,7 @@ def test_a_partition_left_with_no_commit_is_in_doubt_if_records_came_first(start
     world.commit(0)
     world.execute(Resume("crm", "ann"))
     world.kafka.groups["crm"].members = int(starts_first)
-    world.settle()
+    world.wait(TAKES_PARTITION_WITHIN + 20)
     read_another_partition(world)
     assert [each for each in world.blind_spots() if each != "reset"] == spots
 

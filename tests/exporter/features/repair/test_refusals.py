@@ -115,7 +115,8 @@ def test_only_copies_of_all_that_followed_let_an_idempotent_receiver_resume():
 
 def test_the_watermark_waits_until_the_copies_are_applied():
     features = {"changes": (), "watermarks": WatermarkSettings(disorder=0)}
-    world = World(receiver(idempotent=True), features=features, chained=False, format="debezium")
+    sink = receiver(idempotent=True, resets_to_latest=False)
+    world = World(sink, features=features, chained=False, format="debezium")
 
     def send(seconds, **record):
         return world.kafka.append(0, world.tick(), source_ms=seconds * 1000, **record) + 1
