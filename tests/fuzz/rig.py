@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import Struct, json
+from msgspec import json
 from msgspec.structs import replace
 
 from exporter import config
@@ -29,40 +29,12 @@ from exporter.runtime.wiring import Wiring
 from exporter.sources.topics import stream_topics
 from exporter.storage.store import EncodedStream, Store
 from exporter.workers import ProcessNotes, Snapshot
-from tests.support.changes import START_MS
 from tests.support.status import status_of
 from tests.support.world import RaisingFailures, open_stream
 from tlsync import goldengate
 
 _FOLDER = TemporaryDirectory(prefix="tlsync-fuzz-")
 FOLDER = Path(_FOLDER.name)
-
-
-class Message(Struct):
-    """What the formats ask of a Kafka message."""
-
-    payload: bytes | None = None
-    pairs: list | None = None
-    time_ms: int = START_MS
-    place: int = 0
-
-    def value(self):
-        return self.payload
-
-    def headers(self):
-        return self.pairs
-
-    def offset(self):
-        return self.place
-
-    def partition(self):
-        return 0
-
-    def timestamp(self):
-        return 1, self.time_ms
-
-    def __len__(self):
-        return len(self.payload or b"")
 
 
 @cache
@@ -151,7 +123,7 @@ class TopicRig(Rig):
         self._batch(Records())
 
     def read(self, messages):
-        messages = [replace(each, place=at) for at, each in enumerate(messages, self.end)]
+        messages = [replace(each, at_offset=at) for at, each in enumerate(messages, self.end)]
         records, operations, changes, _ = self.format.read(messages)
         assert len(records) == len(messages)
         self.end += len(records)

@@ -21,9 +21,10 @@ from exporter.features.merges.clues import Clue, classify
 from exporter.features.transactions.feature import Transactions
 from exporter.runtime.service import build_app
 from tests.fuzz import registry, seeds, vault
-from tests.fuzz.rig import FOLDER, Message, SocketRig, TopicRig, wiring
+from tests.fuzz.rig import FOLDER, SocketRig, TopicRig, wiring
 from tests.fuzz.seeds import NEXT
 from tests.support.changes import BUILDERS, START_MS
+from tests.support.message import Message
 from tlsync import Unreadable, dataworks, debezium, goldengate, toplogic
 
 _FILE = FOLDER / "input"

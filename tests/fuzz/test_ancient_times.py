@@ -3,8 +3,9 @@
 import pytest
 
 from exporter.features.watermarks.views import COMPLETENESS
-from tests.fuzz.rig import Message, TopicRig
+from tests.fuzz.rig import TopicRig
 from tests.support.changes import debezium
+from tests.support.message import Message
 from tlsync import Changeset, toplogic
 
 YEAR_1 = -62_135_596_800_000

@@ -12,7 +12,8 @@ from werkzeug.serving import make_server
 
 from exporter.api.auth import Tokens
 from exporter.runtime.service import build_app
-from tests.fuzz.rig import Message, TopicRig
+from tests.fuzz.rig import TopicRig
+from tests.support.message import Message
 from tlsync import Changeset, HeadersFormat
 
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

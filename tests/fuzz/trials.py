@@ -18,8 +18,9 @@ from exporter.metrics.model import MAX_ORIGIN_LABELS
 from exporter.model.records import OVERFLOW
 from exporter.storage.schemas import LEDGER_PARTS
 from tests.fuzz import shapes, targets
-from tests.fuzz.rig import Message, SocketRig, TopicRig
+from tests.fuzz.rig import SocketRig, TopicRig
 from tests.support.changes import BUILDERS, SIZE, data_stream_record, encode, goldengate, row
+from tests.support.message import Message
 from tlsync import Changeset, toplogic
 
 CAP = 320 << 20

@@ -7,33 +7,8 @@ from exporter.features.registry import FEATURES
 from exporter.model.events import GroupOffsets, OffsetPoll, PartitionLayout, PartitionOffsets
 from exporter.sources.reader import TopicReader
 from exporter.sources.topics import stream_topics
+from tests.support.message import Message
 from tests.support.stored_streams import StoredStreams
-
-
-@dataclass
-class Message:
-    content: bytes | None
-    labels: list | None = None
-    place: tuple[int, int] = (0, 0)
-    time_ms: int = 0
-
-    def partition(self):
-        return self.place[0]
-
-    def offset(self):
-        return self.place[1]
-
-    def value(self):
-        return self.content
-
-    def headers(self):
-        return self.labels
-
-    def timestamp(self):
-        return 1, self.time_ms
-
-    def __len__(self):
-        return len(self.content or b"")
 
 
 @dataclass
@@ -57,7 +32,7 @@ class MessageTopics(StoredStreams):
         log = self.logs[topic][partition]
         for value in values:
             time_ms = round(self.tick(0.001) * 1000)
-            log.messages.append(Message(value, headers, (partition, log.end), time_ms))
+            log.messages.append(Message(value, headers, log.end, partition, time_ms))
             log.end += 1
 
     def kill(self):

@@ -1,6 +1,6 @@
 from exporter.config import StreamConfig
 from exporter.formats import FORMATS
-from tests.fuzz.rig import Message
+from tests.support.message import Message
 from tlsync import Changeset, HeadersFormat
 
 

@@ -9,7 +9,8 @@ from exporter.formats.base import CannotDecodeYet
 from exporter.formats.schema_registry import client
 from tests.support.changes import debezium, row
 from tests.support.encodings import Avro, JsonSchema, Protobuf, framed
-from tests.support.message_topics import Message, MessageTopics
+from tests.support.message import Message
+from tests.support.message_topics import MessageTopics
 from tests.support.schema_registry import SchemaRegistry
 
 each_encoding = pytest.mark.parametrize("encoding", [Avro, Protobuf, JsonSchema])
@@ -28,7 +29,7 @@ def stream(url=None, **properties):
 
 def read(registry, *values, **properties):
     format = FORMATS["debezium"](StreamConfig(**stream(registry.url, **properties)))
-    return format.read([Message(value, place=(0, n)) for n, value in enumerate(values)])
+    return format.read([Message(value, at_offset=n) for n, value in enumerate(values)])
 
 
 def view_of(tmp_path, url, *values):

@@ -3,7 +3,6 @@
 import random
 from collections import Counter
 from functools import partial
-from typing import NamedTuple
 
 import pytest
 
@@ -32,36 +31,13 @@ from tests.support.changes import (
     object_metadata,
     row,
 )
+from tests.support.message import Message
 from tests.support.stored_streams import StoredStreams
 from tests.support.world import open_stream
 from tlsync import Changeset, HeadersFormat, toplogic
 from tlsync import goldengate as data_streams
 
 each_format = pytest.mark.parametrize("format", BUILDERS)
-
-
-class Message(NamedTuple):
-    number: int
-    content: bytes | None
-    labels: list | None = None
-
-    def offset(self):
-        return self.number
-
-    def value(self):
-        return self.content
-
-    def headers(self):
-        return self.labels
-
-    def partition(self):
-        return 0
-
-    def timestamp(self):
-        return 1, START_MS
-
-    def __len__(self):
-        return len(self.content or b"")
 
 
 class StreamUnderTest:
@@ -85,7 +61,7 @@ class StreamUnderTest:
         """Returns their records, as the journal has them."""
         self.now += 1
         first, end = self.ends[partition], self.ends[partition] + len(values)
-        messages = [Message(first + n, value, headers) for n, value in enumerate(values)]
+        messages = [Message(value, headers, first + n) for n, value in enumerate(values)]
         records, *facts, _ = self.format.read(messages)
         place = self.stream.tail_plan.id, partition, records, end, self.now
         self.stream.apply(Batch(*place, *facts, detect_format(messages, records)))
@@ -160,7 +136,7 @@ def test_duplicates_are_marked_in_the_saved_journal_and_are_no_late_changes(tmp_
     format = FORMATS["debezium"](StreamConfig(**config))
 
     def send(first, positions):
-        messages = [Message(first + n, debezium(each)) for n, each in enumerate(positions)]
+        messages = [Message(debezium(each), at_offset=n) for n, each in enumerate(positions, first)]
         records, *facts, _ = format.read(messages)
         place = sidecar.registry.streams["s"].tail_plan.id, 0, records, first + len(records)
         sidecar.apply("s", Batch(*place, sidecar.tick(), *facts))
@@ -443,7 +419,7 @@ def test_reading_in_runs_gives_what_decoding_each_event_does(format, seed, monke
 
 @each_format
 def test_of_a_long_run_only_the_ends_reach_the_ledger_decoded(format):
-    messages = [Message(n, BUILDERS[format](n + 1)) for n in range(200)]
+    messages = [Message(BUILDERS[format](n + 1), at_offset=n) for n in range(200)]
     first, run, last = filter(None, StreamUnderTest(format).format.read(messages).changes)
     assert (first.position < run.positions[0] < last.position, len(run.indexes)) == (True, 198)
 
