@@ -21,11 +21,6 @@ AWKWARD = [
 ]
 
 
-def swaps(data):
-    """Each of its values, replaced by each awkward one."""
-    return (_replaced(data, value, new) for value in _values(data) for new in AWKWARD)
-
-
 def mutated(data, random):
     for _ in range(random.choice((1, 1, 2, 3))):
         values = _values(data)

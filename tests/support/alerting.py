@@ -35,7 +35,7 @@ def prometheus_config(*, sidecars=(), replicas=(), alertmanagers=(), interval="1
     return config
 
 
-def alertmanager_config(*, people, token_file, a=None, b=None, replicas=(), page_after="1s"):
+def alertmanager_config(*, people, token_file, a=None, b=None, replicas=()):
     """`a` and `b` are the lone sidecars' addresses, and `people` that of /pager and /tickets."""
     own = {
         "127.0.0.1:19638": a,
@@ -46,7 +46,7 @@ def alertmanager_config(*, people, token_file, a=None, b=None, replicas=(), page
     }
     text = (ALERTS / "alertmanager.yml").read_text()
     config = yaml.safe_load(re.sub("|".join(own), lambda found: own[found[0]] or found[0], text))
-    config["route"]["group_wait"] = page_after
+    config["route"]["group_wait"] = "1s"
     return config
 
 
@@ -55,12 +55,11 @@ class ReplicaMonitoring(NamedTuple):
     alertmanager: Alertmanager
     people: Inbox
 
-    def notifications(self, path="/pager"):
-        """Each as its status, `firing` or `resolved`, and its alerts' names. Or for "/tickets"."""
+    def notifications(self):
+        """Each post to the pager: its status, `firing` or `resolved`, and its alerts' names."""
         return [
             (post.body["status"], sorted(a["labels"]["alertname"] for a in post.body["alerts"]))
-            for post in self.people.posts
-            if post.path == path
+            for post in self._pager_posts()
         ]
 
     def page_count(self):
@@ -69,7 +68,7 @@ class ReplicaMonitoring(NamedTuple):
     def pages_by_stream(self):
         """How often a group of alerts began to fire. An update of a firing group is not a page."""
         firing, counts = set(), Counter()
-        for post in [post for post in self.people.posts if post.path == "/pager"]:
+        for post in self._pager_posts():
             group = post.body["groupKey"]
             if post.body["status"] == "resolved":
                 firing.discard(group)
@@ -78,9 +77,12 @@ class ReplicaMonitoring(NamedTuple):
                 counts[post.body["groupLabels"].get("stream")] += 1
         return counts
 
+    def _pager_posts(self):
+        return [post for post in self.people.posts if post.path == "/pager"]
+
 
 @contextmanager
-def monitoring_replicas(folder, replicas, token_file, interval="1s"):
+def monitoring_replicas(folder, replicas, token_file):
     """Run Prometheus and Alertmanager for two replicas' addresses. Stops carry the file's token.
 
     Every change is sent within a second, so an alert that resolves and fires again pages again.
@@ -92,8 +94,6 @@ def monitoring_replicas(folder, replicas, token_file, interval="1s"):
         )
         routes["route"]["group_interval"] = "1s"
         manager = stack.enter_context(Alertmanager(folder / "alertmanager", routes))
-        config = prometheus_config(
-            replicas=replicas, alertmanagers=[manager.address], interval=interval
-        )
+        config = prometheus_config(replicas=replicas, alertmanagers=[manager.address])
         prometheus = stack.enter_context(Prometheus(folder / "prometheus", config))
         yield ReplicaMonitoring(prometheus, manager, people)

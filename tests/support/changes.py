@@ -41,9 +41,9 @@ def data_stream_record(pos, op="INSERT", table="SHOP.ORDERS", *, time_ms=START_M
     return head | ({"ddl": "ALTER TABLE"} if op == "DDL" else {"after": row(1)}) | more
 
 
-def object_metadata(*columns, table="SHOP.ORDERS"):
+def object_metadata(*columns):
     listed = [{"name": name, "type": "VARCHAR2"} for name in columns]
-    return {"op_type": "OBJECT_METADATA", "qual_table": table, "columns": listed}
+    return {"op_type": "OBJECT_METADATA", "qual_table": "SHOP.ORDERS", "columns": listed}
 
 
 def cloud_event(record):
@@ -131,18 +131,18 @@ def canal(position, type="INSERT", table="orders", *, rows=1, image=None, time_m
     return encode(head | {"es": time, "ts": time + 5, "data": data, "old": None})
 
 
-def debezium_heartbeat(time_ms=START_MS):
-    return encode({"ts_ms": time_ms})
+def debezium_heartbeat():
+    return encode({"ts_ms": START_MS})
 
 
 BUILDERS = {"goldengate": goldengate, "dataworks": dataworks, "debezium": debezium}
 
 
-def sized(format, position, size=SIZE):
-    """An insert into one of ten tables, of eight columns, filled to `size` bytes."""
+def sized(format, position):
+    """An insert into one of ten tables, of eight columns, filled to `SIZE` bytes."""
 
     def build(note):
         image = row(position, city="Bonn", placed_at=START_MS, coupon=None, note=note)
         return BUILDERS[format](position, table=f"table_{position % 10}", image=image)
 
-    return build("x" * (size - len(build(""))))
+    return build("x" * (SIZE - len(build(""))))

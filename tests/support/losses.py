@@ -64,7 +64,7 @@ def unclean_election(*topics):
         wait_for(topic.leader, equals=2, ignoring=[KafkaException])
 
 
-def wait_until_in_sync(kafka, timeout=180):
+def wait_until_in_sync(kafka):
     """Start the brokers that are down first."""
 
     def is_in_sync():
@@ -72,4 +72,4 @@ def wait_until_in_sync(kafka, timeout=180):
         return all(len(p.isrs) == len(p.replicas) for t in topics for p in t.partitions.values())
 
     kafka.start()
-    wait_for(is_in_sync, timeout=timeout, ignoring=[KafkaException])
+    wait_for(is_in_sync, timeout=180, ignoring=[KafkaException])

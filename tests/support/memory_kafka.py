@@ -84,9 +84,9 @@ class Kafka:
         log.aborted = {offset for offset in log.aborted if offset < to}
         log.truncations.append(to)
 
-    def recreate(self, partitions=None):
+    def recreate(self):
         """Deleting a topic deletes its groups' commits too."""
-        self.partitions = [Partition() for _ in range(partitions or len(self.partitions))]
+        self.partitions = [Partition() for _ in self.partitions]
         self.topic_id += 1
         self.has_topic = True
         for group in self.groups.values():

@@ -14,18 +14,18 @@ def wait_until_held(sidecar, topic, stream="orders"):
     sidecar.wait_for_metric("vault_uncovered_records", 0, stream=stream)
 
 
-def wait_for_gaps(sidecar, count=1, *, in_vault=True):
+def wait_for_gaps(sidecar, *, in_vault=True):
     def covered():
         return [gap["in_vault"] for gap in sidecar.gaps() if gap["ended_at"] is None]
 
-    wait_for(covered, equals=[in_vault] * count)
+    wait_for(covered, equals=[in_vault])
 
 
 def recover(sidecar, *options, status=0, stream="orders"):
     return run_command(sidecar, "recover", stream, "--apply", "--yes", *options, status=status)
 
 
-def latest_repair(sidecar, stream="orders"):
-    answer = sidecar.get(f"/api/v1/streams/{stream}/repair")
+def latest_repair(sidecar):
+    answer = sidecar.get("/api/v1/streams/orders/repair")
     assert answer.code == 200, answer.text
     return answer.json()

@@ -110,11 +110,11 @@ class World:
         changeset = Changeset(origin, revision, previous, time_ms)
         return self.kafka.append(partition, self.tick() + self.wall_offset, changeset, **record)
 
-    def send_value(self, revision, previous, value, origin=ORIGIN, partition=0):
+    def send_value(self, revision, previous, value):
         """A changeset with no commit time, as the format `headers` reads it."""
-        changeset = Changeset(origin, revision, previous)
+        changeset = Changeset(ORIGIN, revision, previous)
         value_hash = digest(value) if begins_chain(changeset) else None
-        return self.kafka.append(partition, self.tick(), changeset, position_hash=value_hash)
+        return self.kafka.append(0, self.tick(), changeset, position_hash=value_hash)
 
     def send_chain(self, revisions, previous=NOTHING, **where):
         for revision in revisions:
