@@ -11,9 +11,9 @@ from confluent_kafka.admin import NewPartitions
 
 import tlsync
 from tests.campaign.output import log_folder, row, table
-from tests.support import losses
+from tests.support import ROOT, losses
 from tests.support.kafka import Kafka, result
-from tests.support.manual import ROOT, command_of, environment
+from tests.support.manual import command_of, environment
 from tests.support.mock_cluster import applied, link_of
 from tests.support.process import Process
 from tests.support.sidecar import TOKEN, Sidecar

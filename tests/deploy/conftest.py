@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.deploy.tools import ROOT
+from tests.support import ROOT
 
 FETCHED = ROOT / ".cache/deploy/bin"  # `make test` puts both here if it finds micromamba.
 

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from exporter.config.values import parse_address
-from tests.deploy.tools import CHART, ROOT, check_config, example, render, template_command
+from tests.deploy.tools import CHART, check_config, example, render, template_command
+from tests.support import ROOT
 from tests.support.process import run
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.deploy.tools import ROOT, check_config, tlsync
+from tests.deploy.tools import check_config, tlsync
+from tests.support import ROOT
 from tests.support.process import run
 from tests.support.sidecar import TLSYNC
 

@@ -5,7 +5,8 @@ import pytest
 import yaml
 
 from exporter import bundled_files
-from tests.deploy.tools import ROOT, tlsync
+from tests.deploy.tools import tlsync
+from tests.support import ROOT
 from tests.support.process import run
 
 RULES = "alerts/rules/gaps.yml"

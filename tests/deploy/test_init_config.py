@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from exporter import config
-from tests.deploy.tools import ROOT, tlsync
+from tests.deploy.tools import tlsync
+from tests.support import ROOT
 from tests.support.certificates import Authority
 from tests.support.process import run
 

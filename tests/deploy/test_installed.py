@@ -14,7 +14,7 @@ import pytest
 
 from exporter import bundled_files
 from exporter.demo.pipeline import DemoBroker
-from tests.deploy.tools import ROOT
+from tests.support import ROOT
 from tests.support.ports import free_port
 from tests.support.process import Process, run
 from tests.support.secure_kafka import self_signed

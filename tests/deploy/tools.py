@@ -2,15 +2,14 @@
 
 import json
 import re
-from pathlib import Path
 
 import yaml
 from click.testing import CliRunner
 
 from exporter.cli import main
+from tests.support import ROOT
 from tests.support.process import run
 
-ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy/helm/tlsync"
 
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 from msgspec.inspect import type_info
 
@@ -25,10 +24,10 @@ from exporter.model import losses
 from exporter.sources import discovery
 from exporter.storage import archive
 from tests.fuzz.trials import QUICK
+from tests.support import ROOT
 from tlsync import _json, change, changeset, headers, report, toplogic
 from tlsync.toplogic import decoder
 
-ROOT = Path(__file__).parents[2]
 UNITS = {"KiB": 2**10, "MiB": 2**20, "days": 86400}
 PYTHON_RECURSION = 1_000  # Its default, which the sidecar leaves alone.
 

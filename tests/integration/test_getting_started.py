@@ -9,8 +9,8 @@ from functools import partial
 
 import pytest
 
+from tests.support import ROOT
 from tests.support.java import java_command
-from tests.support.manual import ROOT
 from tests.support.ports import free_port
 from tests.support.sidecar import TLSYNC
 from tests.support.waiting import wait_for

@@ -16,10 +16,10 @@ from confluent_kafka import Producer
 import tlsync
 from tests.campaign import library
 from tests.campaign.worker import Worker
-from tests.support import losses
+from tests.support import ROOT, losses
 from tests.support.java import classpath, java_command
 from tests.support.kafka import Kafka
-from tests.support.manual import ROOT, VECTORS, code_blocks, command_of, environment
+from tests.support.manual import VECTORS, code_blocks, command_of, environment
 from tests.support.mock_cluster import applied, link_of
 from tests.support.process import Process, run
 from tests.support.sidecar import TLSYNC, TOKEN, Sidecar

@@ -3,15 +3,15 @@
 import re
 from collections import Counter
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
+from tests.support import ROOT
 from tests.support.inbox import Inbox
 from tests.support.monitoring import Alertmanager, Prometheus
 
-ALERTS = Path(__file__).parents[2] / "alerts"
+ALERTS = ROOT / "alerts"
 RULE_FILES = sorted(ALERTS.glob("rules/*.yml"))
 _ALL_RULES = [
     rule

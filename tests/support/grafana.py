@@ -2,12 +2,13 @@
 
 import json
 import re
-from pathlib import Path
 from string import Template
 from urllib.parse import quote
 
+from tests.support import ROOT
+
 FIELD = r"\${__data\.fields\.(\w+):(\w+)}"
-DASHBOARDS = Path(__file__).parents[2] / "dashboards"
+DASHBOARDS = ROOT / "dashboards"
 BOARDS = {file.stem: json.loads(file.read_text()) for file in sorted(DASHBOARDS.glob("*.json"))}
 
 

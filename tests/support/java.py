@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from tests.support import ROOT
 from tests.support.process import run
 
-JARS = Path(__file__).parents[2] / ".cache" / "kafka"
+JARS = ROOT / ".cache" / "kafka"
 
 # These JVMs live for seconds on few cores, so a quick start is worth more than a fast steady state.
 QUICK_START = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]

@@ -3,11 +3,10 @@
 import os
 import re
 import sys
-from pathlib import Path
 
+from tests.support import ROOT
 from tests.support.sidecar import TOKEN
 
-ROOT = Path(__file__).parents[2]
 VECTORS = ROOT / "examples/headers-vectors.csv"
 
 
