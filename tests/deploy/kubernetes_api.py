@@ -4,8 +4,8 @@ import json
 import re
 import ssl
 
+from tests.support.certificates import self_signed
 from tests.support.local_server import Handler, LocalServer
-from tests.support.secure_kafka import self_signed
 
 _ROUTE = re.compile(r"/apis/apps/v1/namespaces/([^/]+)/(\w+)/([^/]+)/scale(\?dryRun=All)?")
 

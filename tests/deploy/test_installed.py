@@ -15,9 +15,9 @@ import pytest
 from exporter import bundled_files
 from exporter.demo.pipeline import DemoBroker
 from tests.support import ROOT
+from tests.support.certificates import self_signed
 from tests.support.ports import free_port
 from tests.support.process import Process, run
-from tests.support.secure_kafka import self_signed
 from tests.support.waiting import wait_for
 from tests.support.web import request
 

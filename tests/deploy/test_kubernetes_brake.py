@@ -9,7 +9,7 @@ from exporter.config.brakes import KubernetesConfig
 from exporter.demo.pipeline import DemoBroker
 from tests.deploy.kubernetes_api import KubernetesApi
 from tests.deploy.tools import example, render, tlsync, with_secrets
-from tests.support.secure_kafka import self_signed
+from tests.support.certificates import self_signed
 from tests.support.sidecar import TOKEN, Sidecar
 from tests.support.waiting import wait_for
 

@@ -5,11 +5,12 @@ import uuid
 
 import pytest
 
+from tests.support.certificates import self_signed
 from tests.support.control import run_command
 from tests.support.identity import IdentityProvider, isolate_aws, password
 from tests.support.java import write_properties
 from tests.support.process import run
-from tests.support.secure_kafka import OAUTH, PLAIN_LOGIN, self_signed
+from tests.support.secure_kafka import OAUTH, PLAIN_LOGIN
 from tests.support.sidecar import Sidecar, tlsync
 from tests.support.vault import VAULT, recover, wait_for_gaps, wait_until_held
 from tests.support.waiting import wait_for

@@ -1,9 +1,21 @@
-"""A certificate authority for the tests of TLS."""
+"""Certificates for the tests of TLS."""
 
 import ssl
 import subprocess
 
+from tests.support.process import run
+
 _NEW = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+
+
+def self_signed(folder):
+    """Return a certificate for loopback, and a key store that holds it with its key."""
+    key, certificate, store = (folder / name for name in ["key.pem", "cert.pem", "store.pem"])
+    request = f"{_NEW} -subj /CN=localhost"
+    names = "subjectAltName=IP:127.0.0.1,DNS:localhost"
+    run("openssl", *request.split(), "-addext", names, "-keyout", key, "-out", certificate)
+    store.write_text(key.read_text() + certificate.read_text())
+    return certificate, store
 
 
 class Authority:

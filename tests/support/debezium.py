@@ -6,6 +6,19 @@ from tests.support.process import Process
 DEBEZIUM_JARS = JARS.with_name("debezium")
 
 
+def postgres_connector(database):
+    """The settings of the PostgreSQL connector, but for the server's address."""
+    return {
+        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+        "database.user": "postgres",
+        "database.dbname": database,
+        "plugin.name": "pgoutput",
+        "slot.name": database,
+        "slot.retry.delay.ms": 200,  # A killed connector's slot stays taken for a moment.
+        "slot.max.retries": 300,
+    }
+
+
 class Debezium(Process):
     """Writes everything, heartbeats and transaction marks too, with and without schemas.
 
@@ -22,18 +35,12 @@ class Debezium(Process):
         compile_java("Connector", folder, DEBEZIUM_JARS)
         engine = {
             "name": "shop",
-            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+            **postgres_connector(database),
             "offset.storage.file.filename": "offsets",
             "offset.flush.interval.ms": 0,
             "topic.prefix": "shop",
             "database.hostname": "127.0.0.1",
             "database.port": postgres.port,
-            "database.user": "postgres",
-            "database.dbname": database,
-            "plugin.name": "pgoutput",
-            "slot.name": database,
-            "slot.retry.delay.ms": 200,  # A killed connector's slot stays taken for a moment.
-            "slot.max.retries": 300,
             "poll.interval.ms": 50,
             "heartbeat.interval.ms": 0 if rows else 500,
             "provide.transaction.metadata": "false" if rows else "true",

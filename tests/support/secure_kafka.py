@@ -15,11 +15,10 @@ from confluent_kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from tests.support.certificates import Authority
+from tests.support.certificates import Authority, self_signed
 from tests.support.identity import AUDIENCE, ISSUER, password, signing_key
 from tests.support.java import compile_java
 from tests.support.kafka import Kafka, result
-from tests.support.process import run
 from tests.support.waiting import wait_for
 
 MECHANISM = "SCRAM-SHA-512"
@@ -27,18 +26,6 @@ SUPER_USER = "admin"
 SCRAM_LOGIN = "org.apache.kafka.common.security.scram.ScramLoginModule required"
 PLAIN_LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule required"
 OAUTH = "org.apache.kafka.common.security.oauthbearer"
-
-
-def self_signed(folder):
-    """Return a certificate for loopback, and a key store that holds it with its key."""
-    key, certificate, store = (folder / name for name in ["key.pem", "cert.pem", "store.pem"])
-    request = (
-        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost"
-    )
-    names = "subjectAltName=IP:127.0.0.1,DNS:localhost"
-    run("openssl", *request.split(), "-addext", names, "-keyout", key, "-out", certificate)
-    store.write_text(key.read_text() + certificate.read_text())
-    return certificate, store
 
 
 class SecureKafka(Kafka):

@@ -7,6 +7,8 @@ from itertools import count
 
 import psycopg
 
+from tests.support.debezium import postgres_connector
+
 TABLES = ("orders", "items")
 
 
@@ -84,15 +86,7 @@ class PostgresShop(Shop):
         self.execute("SELECT pg_logical_emit_message(false, 'outside', 'any transaction')")
 
     def own_settings(self):
-        return {
-            "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
-            "database.user": "postgres",
-            "database.dbname": self.name,
-            "plugin.name": "pgoutput",
-            "slot.name": self.name,
-            "slot.retry.delay.ms": 200,  # A killed connector's slot stays taken for a moment.
-            "slot.max.retries": 300,
-        }
+        return postgres_connector(self.name)
 
 
 class MariaDbShop(Shop):
