@@ -19,7 +19,7 @@ _OPERATIONS = (("add", "Order"), ("add", "OrderLine"), ("update", "Stock"))
 
 
 def changesets(count, size=1024):
-    """Version 2 messages of one origin, a millisecond apart, with three operations if they fit."""
+    """Version 2 messages of one origin, ten a millisecond, with three operations if they fit."""
     element = '<{0} type="{1}" id="4711"><prop name="note" value="{2}"/></{0}>'
     filler = "x" * max(0, (size - 320) // 3)
     body = "".join(element.format(*each, filler) for each in _OPERATIONS) if filler else ""
@@ -40,15 +40,16 @@ def filled_topic(kafka, values):
     return topic
 
 
-def new_sidecar(folder, group, stream=None, settings=None, **receiver):
-    """Return an unstarted sidecar with the default poll interval, which the tests shorten."""
+def sidecar_config(group, stream=None, **receiver):
+    """One stream and its receiver, with the default poll interval, which the tests shorten."""
     receivers = [{"name": "crm", "group": group.name, **receiver}]
     stream = {"name": "orders", "topic": group.topic.name, "receivers": receivers} | (stream or {})
-    config = {
-        "kafka": group.topic.kafka.client_config(),
-        "poll_interval": None,
-        "streams": [stream],
-    }
+    return {"kafka": group.topic.kafka.client_config(), "poll_interval": None, "streams": [stream]}
+
+
+def new_sidecar(folder, group, stream=None, settings=None, **receiver):
+    """Return an unstarted sidecar."""
+    config = sidecar_config(group, stream, **receiver)
     return Sidecar(folder / f"sidecar-{next(_numbers)}", config | (settings or {}))
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.common import changesets, filled_topic, wait_until_read
+from benchmarks.common import changesets, filled_topic, sidecar_config, wait_until_read
 from tests.support import replicas
 from tests.support.postgres import Postgres
 from tests.support.sidecar import Sidecar
@@ -32,8 +32,6 @@ def measure(kafka, folder):
             yield f"Records of 1 KiB a second, with a vault, in {name}", f"{rate:,.0f}", ""
 
 
-def _config(topic, **more):
+def _config(topic, **stream):
     (group := topic.group("crm")).commit(0)
-    receivers = [{"name": "crm", "group": group.name}]
-    stream = {"name": "orders", "topic": topic.name, "receivers": receivers, **more}
-    return {"kafka": topic.kafka.client_config(), "poll_interval": None, "streams": [stream]}
+    return sidecar_config(group, stream)
