@@ -4,7 +4,7 @@ import time
 import click
 
 from tests.campaign.faults import FAULTS
-from tests.campaign.output import log_folder, progress, row, table
+from tests.campaign.output import log_folder, print_result, progress, row, table
 from tests.campaign.trial import trial
 from tests.campaign.verdict import Tally
 from tests.support.kafka import Kafka
@@ -33,11 +33,11 @@ def main(names):
         Kafka(folder / "kafka", brokers=3) as kafka,
         Postgres() as postgres,
     ):
-        click.echo(table(["Fault", "Records sent", *Tally]), sys.__stdout__)
+        print_result(table(["Fault", "Records sent", *Tally]))
         for name in dict.fromkeys(names or FAULTS):
             print(name, flush=True)
             outcomes.append(outcome := trial(FAULTS[name], folder / name, kafka, postgres))
-            click.echo(summed(FAULTS[name].__doc__, [outcome]), sys.__stdout__)
+            print_result(summed(FAULTS[name].__doc__, [outcome]))
             progress(f"{time.monotonic() - began:4.0f} s", name)
             for failure in outcome.failures:
                 progress("  WRONG:", failure)

@@ -3,7 +3,6 @@
 import itertools
 import random
 import statistics
-import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ from functools import partial
 
 import click
 
-from tests.campaign.output import log_folder, progress, row, table
+from tests.campaign.output import log_folder, print_result, progress, row, table
 from tests.support import losses, replicas
 from tests.support.alerting import monitoring_replicas
 from tests.support.control import Connect, run_command
@@ -150,13 +149,13 @@ def main(failovers, seed):
             progress(str(count), fault.__name__, loss.__name__, f"{sidecar.takeovers[-1]:.1f} s")
 
         head = ["The leader is", "Failovers", "During a repair", "Takeover, median", "Longest"]
-        click.echo(table(head), sys.__stdout__)
+        print_result(table(head))
         for name, own in results.items():
             seconds, in_repair = zip(*own, strict=True)
             times = (f"{each(seconds):.1f} s" for each in (statistics.median, max))
-            click.echo(row([name, len(own), sum(in_repair), *times]), sys.__stdout__)
+            print_result(row([name, len(own), sum(in_repair), *times]))
         pages = monitoring.pages_by_stream()
-        click.echo(f"Rows written: {sidecar.writes()[0]:,}. Pages: {dict(pages)}.", sys.__stdout__)
+        print_result(f"Rows written: {sidecar.writes()[0]:,}. Pages: {dict(pages)}.")
         assert pages["paging"] == 1 and pages.keys() <= {"paging", "accepted", *STREAMS}
         # `accepted` stays halted at its gap, so after 11 minutes TLSyncFreshnessBurn pages for it.
         assert pages["accepted"] <= 1

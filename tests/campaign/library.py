@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 import tlsync
-from tests.campaign.output import log_folder, row, table
+from tests.campaign.output import log_folder, print_result, row, table
 from tests.support import ROOT, losses
 from tests.support.kafka import Kafka, result
 from tests.support.manual import command_of, environment
@@ -156,13 +156,13 @@ def lose_acknowledged(folder, kafka):
 def main(kills):
     """Exit 1 at a false gap, or at a lost record that no gap names."""
     with log_folder() as folder, Kafka(folder / "kafka", brokers=3) as kafka:
-        click.echo(table(["Trial", "Result"]), sys.__stdout__)
+        print_result(table(["Trial", "Result"]))
         records, origins = kill_senders(folder / "kills", kafka, kills, broker_restarts=5)
         found = f"No gap in {records:,} records of {origins} origins"
-        click.echo(row([f"{kills} kills", found]), sys.__stdout__)
+        print_result(row([f"{kills} kills", found]))
         lost, gaps = lose_acknowledged(folder / "election", kafka)
         found = f"{gaps} gaps name the {lost} lost records"
-        click.echo(row(["An unclean election", found]), sys.__stdout__)
+        print_result(row(["An unclean election", found]))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Results go to standard output, progress to standard error, and the servers' logs to a folder."""
 
+import sys
 import tempfile
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -22,6 +23,11 @@ def table(head, rows=()):
 
 def row(cells):
     return f"| {' | '.join(map(str, cells))} |"
+
+
+def print_result(text):
+    """Write to the real standard output, which `log_folder` has replaced with the log."""
+    click.echo(text, sys.__stdout__)
 
 
 def progress(*parts):

@@ -1,13 +1,12 @@
 """Loses records again and again under load, and kills the sidecar while it repairs them."""
 
 import random
-import sys
 import time
 from contextlib import ExitStack
 
 import click
 
-from tests.campaign.output import log_folder, row, table
+from tests.campaign.output import log_folder, print_result, row, table
 from tests.support import losses
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
@@ -48,7 +47,7 @@ def main(rounds):
     """Exit 1 unless each repair ends by itself, with every group's data equal to the sender's."""
     chance = random.Random(1)
     with log_folder() as folder, Postgres() as postgres:
-        click.echo(table(["Loss", "Repairs", "Kills", "Copies"]), sys.__stdout__)
+        print_result(table(["Loss", "Repairs", "Kills", "Copies"]))
         for brokers, faults in FAULTS.items():
             with ExitStack() as stack:
                 kafka = stack.enter_context(Kafka(folder / f"kafka-{brokers}", brokers=brokers))
@@ -62,7 +61,7 @@ def main(rounds):
                             losses.wait_until_in_sync(kafka)
                         copies = scene.sidecar.metric("replayed_records_total")
                         cells = fault.__name__, rounds * len(STREAMS), kills, f"{copies:,.0f}"
-                        click.echo(row(cells), sys.__stdout__)
+                        print_result(row(cells))
 
 
 main()

@@ -2,7 +2,6 @@
 
 import itertools
 import signal
-import sys
 import time
 from contextlib import suppress
 from os import kill
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 import click
 
-from tests.campaign.output import log_folder, progress, table
+from tests.campaign.output import log_folder, print_result, progress, table
 from tests.campaign.scene import TIMEOUT, Scene
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
@@ -126,7 +125,7 @@ def main(minutes):
         head = ["Up to minute", *(f"{n.title()}: memory, threads, descriptors" for n in periods)]
         ends = (f"{minutes * number / PERIODS:.3g}" for number in range(1, PERIODS + 1))
         rows = zip(ends, *(map(_cell, own) for own in periods.values()), strict=True)
-        click.echo(table(head, rows), sys.__stdout__)
+        print_result(table(head, rows))
     if grown := [f"{what} of the {name}" for name in periods for what in growing(periods[name])]:
         raise click.ClickException(f"Not flat: {', '.join(grown)}.")
 

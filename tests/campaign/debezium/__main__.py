@@ -1,11 +1,9 @@
 """python -m tests.campaign.debezium [TRIAL ...]"""
 
-import sys
-
 import click
 
 from tests.campaign.debezium import dead_letters, encodings, transactions
-from tests.campaign.output import log_folder, row, table
+from tests.campaign.output import log_folder, print_result, row, table
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
 
@@ -22,10 +20,10 @@ TRIALS = {
 def main(names):
     """Exit 1 at a false gap, a loss with no name, or a count that differs from what was done."""
     with log_folder() as folder, Kafka(folder / "kafka") as kafka, Postgres() as postgres:
-        click.echo(table(["Trial", "Result"]), sys.__stdout__)
+        print_result(table(["Trial", "Result"]))
         for name in names or TRIALS:
             for cells in TRIALS[name](folder / name, kafka, postgres):
-                click.echo(row(cells), sys.__stdout__)
+                print_result(row(cells))
 
 
 main()
