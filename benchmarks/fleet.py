@@ -67,7 +67,7 @@ class Fleet:
         return not any(p.error for each in futures for p in result(each).topic_partitions)
 
 
-def new_sidecar(kafka, folder):
+def _fleet_sidecar(kafka, folder):
     config = {
         "kafka": kafka.client_config(),
         "poll_interval": None,
@@ -78,7 +78,7 @@ def new_sidecar(kafka, folder):
 
 
 def _start_all(stack, kafka, folder, peers):
-    sidecar = stack.enter_context(new_sidecar(kafka, folder))
+    sidecar = stack.enter_context(_fleet_sidecar(kafka, folder))
     started = [stack.enter_context(Peer(folder, kafka, binary)) for binary in peers]
 
     def count_ages():

@@ -21,7 +21,9 @@ def measure(kafka, folder):
     for name, (size, partitioner) in CASES.items():
         config = kafka.client_config() | {"enable.idempotence": True, "partitioner": partitioner}
         config["queue.buffering.max.messages"] = RECORDS  # Neither has to wait for room.
-        rounds = [[_rate(kafka, config, size, each) for each in WAYS] for _ in range(ROUNDS)]
+        rounds = [
+            [_rate(kafka, config, size, each) for each in SEND_FUNCTIONS] for _ in range(ROUNDS)
+        ]
         bare, linked = map(median, zip(*rounds, strict=True))
         yield name, f"{linked / bare:.2f}: {linked:,.0f} a second against {bare:,.0f}", "0.6"
 
@@ -64,4 +66,4 @@ def _linked(producer, topic, value):
             sender.send(topic, value, key)
 
 
-WAYS = _bare, _linked
+SEND_FUNCTIONS = _bare, _linked

@@ -23,7 +23,7 @@ HELD_GIB, RECORD_BYTES = 5, 10_240
 
 def measure(kafka, folder):
     for sender, interval in SENDERS.items():
-        seconds = [_loss_to_whole(kafka, folder / f"{sender}-{n}", interval) for n in range(5)]
+        seconds = [_seconds_to_repair(kafka, folder / f"{sender}-{n}", interval) for n in range(5)]
         measured = f"{median(seconds):.1f} s median, {max(seconds):.1f} s the slowest of five"
         yield f"From the loss of {LOST:,} records to a whole receiver, {sender}", measured, "10"
 
@@ -55,7 +55,7 @@ class PausableSender(LiveSender):
             super().step()
 
 
-def _loss_to_whole(kafka, folder, interval):
+def _seconds_to_repair(kafka, folder, interval):
     """The receiver is down, and the sender goes on. Its brake's resume starts its JVM."""
     topic = Topic(kafka).create()
     group, sender = topic.group("crm"), PausableSender(topic, interval)

@@ -31,7 +31,7 @@ LOSSES = (losses.deleted_records, losses.recreated_topic)
 MAX_TAKEOVER = 10
 
 
-class StandingGaps:
+class UnrepairedGaps:
     """Three more streams, whose gaps no one repairs. Only that of `paging` may stop anything."""
 
     NAMES = ("paging", "held", "accepted")
@@ -74,7 +74,7 @@ def wait_for_step(sidecar, count, steps):
             return run["outcome"] is None
 
 
-def lose_with_failover(scene, count, fault, loss, chance):
+def lose_with_failover(scene, count, fault, loss, rng):
     """Returns whether a repair was running when the leader was lost."""
     sidecar, in_repair = scene.sidecar, False
 
@@ -89,12 +89,12 @@ def lose_with_failover(scene, count, fault, loss, chance):
         if count % 3:
             lose()
             stack.enter_context(scene.sending())
-            in_repair = wait_for_step(sidecar, count, steps=chance.randrange(6))
+            in_repair = wait_for_step(sidecar, count, steps=rng.randrange(6))
             stack.enter_context(sidecar.failover(fault))
         else:  # The records are lost while no replica leads.
             stack.enter_context(sidecar.failover(fault, meanwhile=lose))
             stack.enter_context(scene.sending())
-        if chance.random() < 0.5:  # Otherwise the former leader comes back during the repair.
+        if rng.random() < 0.5:  # Otherwise the former leader comes back during the repair.
             wait_for(has_repaired, timeout=180)
     wait_for(has_repaired, timeout=180)
     # A brake that is released once more would start a receiver that the next round has ended.
@@ -125,26 +125,26 @@ def check_counts(scene, count):
 @click.option("--seed", default=1, show_default=True)
 def main(failovers, seed):
     """Exit 1 on a missed gap, a false stop, a second repair or page, or a second writer."""
-    chance, results = random.Random(seed), defaultdict(list)
+    rng, results = random.Random(seed), defaultdict(list)
     with log_folder() as folder, ExitStack() as stack:
         postgres, kafka = map(stack.enter_context, (Postgres(), Kafka(folder / "kafka")))
-        standing = StandingGaps(stack, kafka)
+        unrepaired = UnrepairedGaps(stack, kafka)
 
         def start_replicas(folder, config):
-            config["streams"] += standing.streams
+            config["streams"] += unrepaired.streams
             return replicas.Replicas(folder, config | {"poll_interval": None}, postgres)
 
         scene = Scene(stack, folder, kafka, postgres, automatic=True, sidecar=start_replicas)
         sidecar = scene.sidecar
         addresses = [each.address for each in sidecar.both]
         monitoring = stack.enter_context(monitoring_replicas(folder, addresses, folder / "token"))
-        standing.open(sidecar)
+        unrepaired.open(sidecar)
         sidecar.record_writers()
         trials = itertools.cycle(itertools.product(LOSSES, FAULTS))
         for count, (loss, fault) in zip(range(1, failovers + 1), trials, strict=False):
-            in_repair = lose_with_failover(scene, count, fault, loss, chance)
+            in_repair = lose_with_failover(scene, count, fault, loss, rng)
             check_counts(scene, count)
-            standing.check(sidecar)
+            unrepaired.check(sidecar)
             results[fault.__name__].append((sidecar.takeovers[-1], in_repair))
             progress(str(count), fault.__name__, loss.__name__, f"{sidecar.takeovers[-1]:.1f} s")
 

@@ -39,7 +39,7 @@ def brokers_killed(scene):
         for broker in victims:
             broker.kill()
         time.sleep(3 * STEP_SECONDS)  # Long enough for the controller to notice.
-        _heal(scene)
+        _restore_brokers(scene)
 
 
 @fault()
@@ -47,7 +47,7 @@ def rolling_restart(scene):
     """A rolling restart"""
     for broker in scene.kafka.brokers.values():
         broker.stop()
-        _heal(scene)
+        _restore_brokers(scene)
 
 
 @fault(replicas=(1, 2), counts_all=False)
@@ -150,15 +150,15 @@ def transaction_hung(scene):
 @fault()
 def sidecar_killed(scene):
     """The sidecar killed 50 times, while the sender loses changesets 10 times"""
-    chance = random.Random(1)
+    rng = random.Random(1)
     for number in range(KILLS):
         if number % KILLS_PER_LOSS == 0:
-            scene.changesets.drop(chance.randint(1, 5))
+            scene.changesets.drop(rng.randint(1, 5))
         scene.sidecar.kill()
         scene.sidecar.launch()
-        if chance.random() < 0.8:  # The others die as they start.
+        if rng.random() < 0.8:  # The others die as they start.
             scene.sidecar.wait_until_ready()
-        time.sleep(chance.uniform(0, 1.5))
+        time.sleep(rng.uniform(0, 1.5))
     scene.sidecar.wait_until_ready()
 
 
@@ -192,7 +192,7 @@ def database_away(scene):
 @fault()
 def socket_dropped(scene):
     """A data stream's socket dropped 20 times, its server restarted and the sidecar killed 10"""
-    sidecar, chance = scene.sidecar, random.Random(2)
+    sidecar, rng = scene.sidecar, random.Random(2)
     with DataStreams(password=None) as service, Extract(service) as extract:
         stream = {"name": service.name, "url": f"{service.url}?begin=earliest"}
         sidecar.configure(scene.config | {"streams": [*scene.config["streams"], stream]})
@@ -201,10 +201,10 @@ def socket_dropped(scene):
             service.sends_position_again = number % 2 == 1  # Its manual leaves this open.
             for _ in range(2):
                 service.wait_for_socket()
-                time.sleep(chance.uniform(0.1, 1))
+                time.sleep(rng.uniform(0.1, 1))
                 service.drop()
             service.wait_for_socket()
-            time.sleep(chance.uniform(0.1, 1))
+            time.sleep(rng.uniform(0.1, 1))
             sidecar.kill()
             service.__exit__()
             sidecar.start()
@@ -215,7 +215,7 @@ def socket_dropped(scene):
     sidecar.restart()
 
 
-def _heal(scene):
+def _restore_brokers(scene):
     losses.wait_until_in_sync(scene.kafka)
     time.sleep(STEP_SECONDS)
 
@@ -233,7 +233,7 @@ def _all_read(scene):
 def _lagging_replica(scene):
     scene.kafka.brokers[2].stop()
     yield
-    _heal(scene)
+    _restore_brokers(scene)
 
 
 def _delete_past(scene, absent, before_return=lambda: None):

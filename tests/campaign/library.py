@@ -60,7 +60,7 @@ def read_all(topic):
 
 def kill_senders(folder, kafka, kills, broker_restarts=0):
     """Three senders on twelve partitions, and then fourteen. Returns the records and origins."""
-    chance, brokers = random.Random(1), list(kafka.brokers)
+    rng, brokers = random.Random(1), list(kafka.brokers)
     restarts = range(1, kills, kills // broker_restarts) if broker_restarts else ()
     topic = Topic(kafka, replicas=[brokers[p % 3 :] + brokers[: p % 3] for p in range(12)]).create()
     with ExitStack() as stack:
@@ -72,13 +72,13 @@ def kill_senders(folder, kafka, kills, broker_restarts=0):
         crm = stack.enter_context(Process(folder / "crm", guarded, env=env))
         senders = [stack.enter_context(BusySender(folder / f"{n}", topic, env)) for n in range(3)]
         for number in range(kills):
-            sender, broker = chance.choice(senders), kafka.brokers[chance.choice(brokers)]
+            sender, broker = rng.choice(senders), kafka.brokers[rng.choice(brokers)]
             if is_restarted := number in restarts:
                 broker.kill() if number % 2 else broker.stop()
             if number == kills // 2:
                 result(kafka.admin.create_partitions([NewPartitions(topic.name, 14)]))
                 topic.partitions = 14
-            time.sleep(chance.uniform(0, 1))
+            time.sleep(rng.uniform(0, 1))
             sender.kill()
             sender.start()
             if is_restarted:

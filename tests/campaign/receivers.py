@@ -28,7 +28,7 @@ class Receiver(Worker):
         self.commits = {}
         self._read = deque()
         self._applied = {}
-        self._first_lacked = NOTHING + STRIDE
+        self._first_missing = NOTHING + STRIDE
 
     @property
     def settings(self):
@@ -40,15 +40,15 @@ class Receiver(Worker):
             "stall_after": "10s",
         }
 
-    def has_met(self, number):
+    def has_received(self, number):
         """It holds the record, or was handed it and could apply it if nothing blocked it."""
         return number in self.held or any(number == each for each, _ in self._read.copy())
 
-    def oldest_lacked_ms(self):
+    def oldest_missing_ms(self):
         """The earliest source time of what was sent and is not held, or None."""
-        while self._first_lacked in self.held:
-            self._first_lacked += STRIDE
-        return self.sender.sent.get(self._first_lacked)
+        while self._first_missing in self.held:
+            self._first_missing += STRIDE
+        return self.sender.sent.get(self._first_missing)
 
     def lost(self):
         return sorted(self.sender.sent.keys() - self.held - {number for number, _ in self._read})

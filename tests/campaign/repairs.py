@@ -20,7 +20,7 @@ FAULTS = {  # By the number of brokers.
 KILLS = 4  # For each loss, at most.
 
 
-def repair_with_kills(scene, count, chance):
+def repair_with_kills(scene, count, rng):
     """Returns the number of kills."""
     sidecar, kills = scene.sidecar, 0
 
@@ -32,7 +32,7 @@ def repair_with_kills(scene, count, chance):
     with scene.sending():
         scene.wait_for_gaps(count)
         while kills < KILLS and not is_repaired():
-            time.sleep(chance.uniform(0, 0.5 + kills))
+            time.sleep(rng.uniform(0, 0.5 + kills))
             sidecar.kill()
             sidecar.start()
             kills += 1
@@ -45,7 +45,7 @@ def repair_with_kills(scene, count, chance):
 @click.option("--rounds", default=3, show_default=True, help="Of each kind of loss.")
 def main(rounds):
     """Exit 1 unless each repair ends by itself, with every group's data equal to the sender's."""
-    chance = random.Random(1)
+    rng = random.Random(1)
     with log_folder() as folder, Postgres() as postgres:
         print_result(table(["Loss", "Repairs", "Kills", "Copies"]))
         for brokers, faults in FAULTS.items():
@@ -57,7 +57,7 @@ def main(rounds):
                         kills = 0
                         for count in range(1, rounds + 1):
                             scene.lose(fault)
-                            kills += repair_with_kills(scene, count, chance)
+                            kills += repair_with_kills(scene, count, rng)
                             losses.wait_until_in_sync(kafka)
                         copies = scene.sidecar.metric("replayed_records_total")
                         cells = fault.__name__, rounds * len(STREAMS), kills, f"{copies:,.0f}"

@@ -79,9 +79,9 @@ class Scene:
         return next((pair for pair in views if pair[1]["group"] == receiver.group), None)
 
     def wait_for_receivers(self):
-        """Until each has met the last record of its sender, which has stopped."""
+        """Until each has received the last record of its sender, which has stopped."""
         for each in self.receivers:
-            wait_for(lambda r=each: r.has_met(r.sender.last), timeout=TIMEOUT)
+            wait_for(lambda r=each: r.has_received(r.sender.last), timeout=TIMEOUT)
 
     def wait_for_commits(self, receivers, ends):
         for each in receivers:

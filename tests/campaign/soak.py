@@ -1,4 +1,4 @@
-"""Runs the sidecar under load for a long time, and samples what it holds on to."""
+"""Runs the sidecar under load for a long time, and samples its memory, threads and descriptors."""
 
 import itertools
 import signal
@@ -29,7 +29,7 @@ class Usage(NamedTuple):
 
 
 # How far the last period's median may lie above the second's. The first is for warming up.
-LEEWAY = Usage(mebibytes=3, threads=2, descriptors=4)
+TOLERANCE = Usage(mebibytes=3, threads=2, descriptors=4)
 
 
 def usage(pids):
@@ -59,8 +59,8 @@ def medians(samples):
 
 
 def growing(periods):
-    limits = zip(Usage._fields, periods[1], periods[-1], LEEWAY, strict=True)
-    return [name for name, early, late, leeway in limits if late > early + leeway]
+    limits = zip(Usage._fields, periods[1], periods[-1], TOLERANCE, strict=True)
+    return [name for name, early, late, tolerance in limits if late > early + tolerance]
 
 
 def lose_and_resume(scene):

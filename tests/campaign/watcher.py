@@ -42,7 +42,7 @@ class StatusWatcher(Worker):
         if watermark is None:
             return
         self.watermarks += 1
-        through, lacked = round(watermark * 1000), receiver.oldest_lacked_ms()
+        through, lacked = round(watermark * 1000), receiver.oldest_missing_ms()
         if lacked is not None and through >= lacked:
             text = f"The watermark of {receiver.name} is {through}, but it lacks {lacked}."
             self.record_failure(receiver, text)

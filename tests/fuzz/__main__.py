@@ -12,7 +12,7 @@ from tests.fuzz.growth import is_linear
 from tests.fuzz.targets import TARGETS
 
 FINDINGS = Path(".cache/fuzz")
-HANG = 60  # Seconds for one input, by the wall clock of what may be a busy machine.
+HANG_SECONDS = 60  # Seconds for one input, by the wall clock of what may be a busy machine.
 
 
 @click.command()
@@ -37,7 +37,7 @@ def _survives(name, seconds):
     with TemporaryDirectory() as corpus:
         for number, seed in enumerate(TARGETS[name].seeds):
             Path(corpus, str(number)).write_bytes(seed)
-        options = [f"-max_total_time={seconds}", f"-timeout={HANG}", "-max_len=16384"]
+        options = [f"-max_total_time={seconds}", f"-timeout={HANG_SECONDS}", "-max_len=16384"]
         options += ["-print_final_stats=1", f"-artifact_prefix={FINDINGS}/{name}-"]
         command = [sys.executable, "-m", "tests.fuzz.guided", name, corpus, *options]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")

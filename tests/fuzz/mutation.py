@@ -13,7 +13,7 @@ _TEXTS = [
     *("0001-01-01 00:00:00.000000", "9999-12-31 23:59:59.999999", "9999-12-31T23:59:59.999Z"),
     *("2999-12-31", f'[\\"{10**20 - 1}\\",\\"{10**20 - 1}\\"]', f"binlog.{10**39}"),
 ]
-AWKWARD = [
+EDGE_CASES = [
     *(str(each).encode() for each in _NUMBERS),
     *(f'"{each}"'.encode() for each in _TEXTS),
     *(b"null", b"true", b"[]", b"[1]", b"{}", b'{"a":1}', b"NaN", b"1e999", b"1e308", b"-0.0"),
@@ -26,7 +26,7 @@ def mutated(data, random):
         values = _values(data)
         low, high = sorted(random.randint(0, len(data)) for _ in range(2))
         if values and random.random() < 0.8:
-            data = _replaced(data, random.choice(values), random.choice(AWKWARD))
+            data = _replaced(data, random.choice(values), random.choice(EDGE_CASES))
         else:
             middle = random.choice((b"", data[low:high] * 2, random.randbytes(1) + data[low:high]))
             data = data[:low] + middle + data[high:]

@@ -21,7 +21,7 @@ from exporter.features.merges.clues import Clue, classify
 from exporter.features.transactions.feature import Transactions
 from exporter.runtime.service import build_app
 from tests.fuzz import registry, seeds, vault
-from tests.fuzz.rig import FOLDER, SocketRig, TopicRig, wiring
+from tests.fuzz.harness import FOLDER, SocketHarness, TopicHarness, wiring
 from tests.fuzz.seeds import NEXT
 from tests.support.changes import BUILDERS, START_MS
 from tests.support.message import Message
@@ -63,22 +63,22 @@ def _by_headers(data):
 
 def topic(format, parse, data, **keys):
     """The input comes alone, and then amid usual events, since a large batch is skimmed."""
-    rig, messages, usual = TopicRig(format, **keys), parse(data), _USUAL.get(format, [])
+    harness, messages, usual = TopicHarness(format, **keys), parse(data), _USUAL.get(format, [])
     for message in messages:  # A producer may give a record any time.
         message.time_ms = _TIMES[sum(data[-40:]) % len(_TIMES)]
-    rig.read(messages)
-    rig.poll(0)
-    rig.turn()
-    rig.poll(0)
-    rig.turn(seconds=1_000)  # A receiver that has stalled is described in other words.
-    rig.poll(0)
-    rig.turn()
-    rig.read([*usual[:30], *messages, *usual[45:], *usual[30:45]])
-    rig.poll(len(messages))
-    rig.show()
-    rig.restart()
-    rig.turn()
-    assert rig.view.bytes >= 2 * sum(map(len, messages))
+    harness.read(messages)
+    harness.poll(0)
+    harness.turn()
+    harness.poll(0)
+    harness.turn(seconds=1_000)  # A receiver that has stalled is described in other words.
+    harness.poll(0)
+    harness.turn()
+    harness.read([*usual[:30], *messages, *usual[45:], *usual[30:45]])
+    harness.poll(len(messages))
+    harness.show()
+    harness.restart()
+    harness.turn()
+    assert harness.view.bytes >= 2 * sum(map(len, messages))
 
 
 def encoded_topic(name, data):
@@ -91,58 +91,61 @@ def encoded_topic(name, data):
 def transactions(data):
     """Rows go to the stream's topic, marks to its transaction topic, and all else to both."""
     keys = {"debezium": {"transaction_topic": "shop.transaction"}}
-    rig, marks = TopicRig("debezium", **keys), TopicRig("debezium", Transactions.topics, **keys)
-    rig.other_streams[marks.name] = marks.stream
+    harness, marks = (
+        TopicHarness("debezium", **keys),
+        TopicHarness("debezium", Transactions.topics, **keys),
+    )
+    harness.other_streams[marks.name] = marks.stream
     messages = _by_value(data)
-    rig.read([each for each in messages if b'"status"' not in (each.payload or b"")])
+    harness.read([each for each in messages if b'"status"' not in (each.payload or b"")])
     marks.read([each for each in messages if b'"source"' not in (each.payload or b"")])
     for seconds in (1, 1_000, 1):  # Rows are missing only once they are late.
-        for each in (marks, rig):
+        for each in (marks, harness):
             each.poll(0)
             each.turn(seconds)
-    rig.show()
-    rig.restart()
-    return rig.view
+    harness.show()
+    harness.restart()
+    return harness.view
 
 
 def sender_report(data):
-    rig = TopicRig("headers")
-    rig.read(_by_headers(seeds.SENT))
-    answer = post(rig, "senders/report", data)
+    harness = TopicHarness("headers")
+    harness.read(_by_headers(seeds.SENT))
+    answer = post(harness, "senders/report", data)
     assert answer.status_code in (200, 400, 404)
     for seconds in (1, 1_000, 1):  # What it says it sent is missing only after a grace.
-        rig.poll(0)
-        rig.turn(seconds)
-    rig.show()
-    rig.restart()
-    return rig.view
+        harness.poll(0)
+        harness.turn(seconds)
+    harness.show()
+    harness.restart()
+    return harness.view
 
 
 def dead_letters(data):
-    rig, letters = TopicRig("tlsync"), TopicRig("tlsync", DeadLetters.topics)
+    harness, letters = TopicHarness("tlsync"), TopicHarness("tlsync", DeadLetters.topics)
     letters.read(_by_headers(data))
     letters.poll(0)
-    rig.other_streams[letters.name] = letters.stream
-    rig.show()
+    harness.other_streams[letters.name] = letters.stream
+    harness.show()
     letters.restart()
 
 
 def data_stream(data):
-    rig = SocketRig()
+    harness = SocketHarness()
     for message in data.split(NEXT):
-        rig.receive(message)
-        rig.restart()
-    rig.receive(data)
-    rig.show()
+        harness.receive(message)
+        harness.restart()
+    harness.receive(data)
+    harness.show()
 
 
 class _Current:
-    """Lets one app, which is slow to make, serve each input's new rig."""
+    """Lets one app, which is slow to make, serve each input's new harness."""
 
-    rig = None
+    harness = None
 
     def __getattr__(self, name):
-        return getattr(_Current.rig, name)
+        return getattr(_Current.harness, name)
 
 
 @cache
@@ -152,43 +155,45 @@ def _client():
     return app.test_client()
 
 
-def post(rig, route, body):
-    _Current.rig = rig
-    rig.turn()
+def post(harness, route, body):
+    _Current.harness = harness
+    harness.turn()
     with patch.dict(os.environ, {TOKEN_VARIABLE: "fuzz"}):
         return _client().post(
             f"/api/v1/{route}", data=body, headers={"Authorization": "Bearer fuzz"}
         )
 
 
-def rig_with_gap():
-    rig = TopicRig("tlsync")
-    rig.read(_by_value(seeds.TLSYNC[-1]))
-    rig.poll(2)
-    return rig
+def harness_with_gap():
+    harness = TopicHarness("tlsync")
+    harness.read(_by_value(seeds.TLSYNC[-1]))
+    harness.poll(2)
+    return harness
 
 
 def request(data):
     """The first byte chooses the route. Gives the statuses, on a topic and on a data stream."""
     route, _ = seeds.BODIES[sum(data[:1]) % len(seeds.BODIES)]
-    statuses = [_request(rig_with_gap(), route, data[1:])]
+    statuses = [_request(harness_with_gap(), route, data[1:])]
     if route.endswith(("crm/report", "reconnect")):
-        rig = SocketRig()
-        rig.receive(seeds.DATA_STREAM[1])
-        statuses.append(_request(rig, route, data[1:]))
+        harness = SocketHarness()
+        harness.receive(seeds.DATA_STREAM[1])
+        statuses.append(_request(harness, route, data[1:]))
     return statuses
 
 
-def _request(rig, route, body):
-    answer = post(rig, route, body)
+def _request(harness, route, body):
+    answer = post(harness, route, body)
     assert answer.status_code in (200, 400, 409, 413)
     assert answer.json.get("error") or answer.status_code == 200
     if answer.status_code == 200:
-        rig.show()
+        harness.show()
         assert _client().get("/api/v1/jobs/merge/why?day=today").status_code == 200
         if route.startswith("jobs/"):
-            assert b"token=SECRET" not in json.encode(rig.snapshot.status.as_json()) + answer.data
-        rig.restart()
+            assert (
+                b"token=SECRET" not in json.encode(harness.snapshot.status.as_json()) + answer.data
+            )
+        harness.restart()
     return answer.status_code
 
 

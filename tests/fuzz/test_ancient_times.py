@@ -3,7 +3,7 @@
 import pytest
 
 from exporter.features.watermarks.views import COMPLETENESS
-from tests.fuzz.rig import TopicRig
+from tests.fuzz.harness import TopicHarness
 from tests.support.changes import debezium
 from tests.support.message import Message
 from tlsync import Changeset, toplogic
@@ -17,11 +17,11 @@ STREAMS = {
 
 @pytest.mark.parametrize(("format", "values"), STREAMS.values(), ids=STREAMS)
 def test_an_ancient_time_leaves_the_watermark_unknown(format, values):
-    rig = TopicRig(format)
-    rig.read([Message(value) for value in values])
-    rig.poll(commit=1)
+    harness = TopicHarness(format)
+    harness.read([Message(value) for value in values])
+    harness.poll(commit=1)
 
-    rig.show()
+    harness.show()
 
-    assert rig.view.changesets == len(values)
-    assert COMPLETENESS.of(rig.view.receivers[0]).watermark is None
+    assert harness.view.changesets == len(values)
+    assert COMPLETENESS.of(harness.view.receivers[0]).watermark is None

@@ -12,7 +12,7 @@ from werkzeug.serving import make_server
 
 from exporter.api.auth import Tokens
 from exporter.runtime.service import build_app
-from tests.fuzz.rig import TopicRig
+from tests.fuzz.harness import TopicHarness
 from tests.support.message import Message
 from tlsync import Changeset, HeadersFormat
 
@@ -22,12 +22,12 @@ LATIN_1 = {"PYTHONIOENCODING": "latin-1"}
 
 @pytest.fixture(scope="module")
 def tlsync():
-    rig = TopicRig("headers")
+    harness = TopicHarness("headers")
     chain = Changeset("书店", 1, -1), Changeset("书店", 9, 8)
-    rig.read([Message(b"", HeadersFormat().encode(each)) for each in chain])
-    rig.poll(1)
-    rig.turn()
-    server = make_server("127.0.0.1", 0, build_app(rig, rig.wiring, Tokens([])))
+    harness.read([Message(b"", HeadersFormat().encode(each)) for each in chain])
+    harness.poll(1)
+    harness.turn()
+    server = make_server("127.0.0.1", 0, build_app(harness, harness.wiring, Tokens([])))
     Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
 
     def run(locale, *arguments):

@@ -44,7 +44,7 @@ def test_the_seeds_are_good_input():
         (targets.sender_report, seeds.SENDER_REPORTS),
     ):
         assert [len(run(data).receivers[0].gaps) for data in (whole, lacking)] == [0, 1]
-    assert vault.ENCRYPTED.decode(vault.WHERE, vault.BLOCKS[1]) == vault.RECORDS
+    assert vault.ENCRYPTED.decode(vault.BLOCK_RANGE, vault.BLOCKS[1]) == vault.RECORDS
     for name, (insert, *_) in registry.BODIES.items():
         assert registry.decoder(name, insert).table == "public.orders"
     assert set(map(targets.configuration, seeds.CONFIGURATIONS)) == {None}
@@ -63,7 +63,7 @@ def test_a_move_must_fit_into_the_state_file(move, count, status):
     moves = [{"partition": 0, "from_offset": None, "to_offset": 1} | move] * count
 
     answer = targets.post(
-        targets.rig_with_gap(), "streams/shop/receivers/crm/recover", encode({"moves": moves})
+        targets.harness_with_gap(), "streams/shop/receivers/crm/recover", encode({"moves": moves})
     )
 
     assert answer.status_code == status

@@ -18,7 +18,7 @@ from exporter.metrics.model import MAX_ORIGIN_LABELS
 from exporter.model.records import OVERFLOW
 from exporter.storage.schemas import LEDGER_PARTS
 from tests.fuzz import shapes, targets
-from tests.fuzz.rig import SocketRig, TopicRig
+from tests.fuzz.harness import SocketHarness, TopicHarness
 from tests.support.changes import BUILDERS, SIZE, data_stream_record, encode, goldengate, row
 from tests.support.message import Message
 from tlsync import Changeset, toplogic
@@ -28,60 +28,60 @@ MIB = 1 << 20
 
 
 def _read(format, values):
-    rig = TopicRig(format)
-    rig.read([Message(value) for value in values])
-    rig.poll(0)
-    return rig, rig.show().splitlines()
+    harness = TopicHarness(format)
+    harness.read([Message(value) for value in values])
+    harness.poll(0)
+    return harness, harness.show().splitlines()
 
 
-def _saved(rig, name):
+def _saved(harness, name):
     (part,) = (each for each in LEDGER_PARTS if each.name == name)
-    return part.decode(rig.parts[name])
+    return part.decode(harness.parts[name])
 
 
 def origins():
     sent = (Changeset(str(n), 1, -1) for n in range(5 * topic.MAX_ORIGINS))
-    rig, scrape = _read("tlsync", map(toplogic.encode, sent))
-    assert len(rig.view.origins) == topic.MAX_ORIGINS
-    assert rig.view.unchecked == 4 * topic.MAX_ORIGINS
-    assert any("origins" in warning for warning in rig.view.warnings)
+    harness, scrape = _read("tlsync", map(toplogic.encode, sent))
+    assert len(harness.view.origins) == topic.MAX_ORIGINS
+    assert harness.view.unchecked == 4 * topic.MAX_ORIGINS
+    assert any("origins" in warning for warning in harness.view.warnings)
     labels = {line.split('origin="')[1].split('"')[0] for line in scrape if 'origin="' in line}
     assert len(labels - {OVERFLOW}) == MAX_ORIGIN_LABELS
 
 
 def broken_links():
     sent = (Changeset("7", 2 * n + 2, 2 * n + 1 if n else -1) for n in range(2 * chain.MAX_RUNS))
-    rig, _ = _read("tlsync", map(toplogic.encode, sent))
-    assert len(_saved(rig, "log").chains["7"].runs) <= chain.MAX_RUNS
-    assert len(rig.view.receivers[0].gaps) == holes.MAX_HOLES
+    harness, _ = _read("tlsync", map(toplogic.encode, sent))
+    assert len(_saved(harness, "log").chains["7"].runs) <= chain.MAX_RUNS
+    assert len(harness.view.receivers[0].gaps) == holes.MAX_HOLES
 
 
 def tables():
     sent = 2 * order.MAX_TABLE_PARTITIONS
-    rig, _ = _read("goldengate", (goldengate(n, table=f"{n:0400}") for n in range(sent)))
-    state = changes.PART.decode(rig.parts["changes"])
+    harness, _ = _read("goldengate", (goldengate(n, table=f"{n:0400}") for n in range(sent)))
+    state = changes.PART.decode(harness.parts["changes"])
     assert len(state.tables) <= changes.MAX_TABLES
     assert len(state.order.table_partitions) <= order.MAX_TABLE_PARTITIONS
     assert len(state.totals) == changes.MAX_TABLE_LABELS + 1
-    assert len(rig.view.operations) == counters.MAX_LABEL_PAIRS + 1
-    assert sum(each.count for each in rig.view.operations) == sent
+    assert len(harness.view.operations) == counters.MAX_LABEL_PAIRS + 1
+    assert sum(each.count for each in harness.view.operations) == sent
 
 
 def nesting():
     for format, build in BUILDERS.items():
         deep = build(1, image={"a": "FILL"}).replace(b'"FILL"', b"[" * MIB + b"]" * MIB)
         assert _read(format, [deep])[0].view.invalid == {"malformed": 1}
-    answer = targets.post(targets.rig_with_gap(), "alerts", b'{"a":' + b"[" * MIB)
+    answer = targets.post(targets.harness_with_gap(), "alerts", b'{"a":' + b"[" * MIB)
     assert answer.json == {"error": "The body is nested too deeply."}
     assert "is nested more than" in targets.configuration(b"- " * 10_000)
 
 
 def largest_body():
-    rig = targets.rig_with_gap()
+    harness = targets.harness_with_gap()
     body = shapes.repeated(b'{"alerts":[', b"{},", b"{}]}")(bodies.MAX_BODY_BYTES - 20)
     body = body.ljust(bodies.MAX_BODY_BYTES)
-    assert targets.post(rig, "alerts", body).status_code == 200
-    assert targets.post(rig, "alerts", body + b" ").status_code == 413
+    assert targets.post(harness, "alerts", body).status_code == 200
+    assert targets.post(harness, "alerts", body + b" ").status_code == 413
 
 
 def aliases():
@@ -91,31 +91,33 @@ def aliases():
 
 
 def reporters():
-    rig, route = targets.rig_with_gap(), "streams/shop/receivers/crm/report"
+    harness, route = targets.harness_with_gap(), "streams/shop/receivers/crm/report"
     for instance in range(statistics.MAX_INSTANCES + 1):
         checkpoint = {f"{instance} {n}": 1 for n in range(1_000)}
         body = encode({"instance": str(instance), "checkpoint": checkpoint})
-        assert targets.post(rig, route, body).status_code == 200
-    rig.show()
-    assert len(rig.stream.snapshot.receivers["crm"].reports.instances) == statistics.MAX_INSTANCES
+        assert targets.post(harness, route, body).status_code == 200
+    harness.show()
+    assert (
+        len(harness.stream.snapshot.receivers["crm"].reports.instances) == statistics.MAX_INSTANCES
+    )
 
 
 def wide_rows():
     """No cache may keep what is as large as a record."""
     for format, build in BUILDERS.items():
-        rig = TopicRig(format)
+        harness = TopicHarness(format)
         for n in range(400):
-            rig.read([Message(build(n, image={f"{n:0{MIB}}": 1}))])
-        assert rig.stream.snapshot.counters.changesets == 400
+            harness.read([Message(build(n, image={f"{n:0{MIB}}": 1}))])
+        assert harness.stream.snapshot.counters.changesets == 400
 
 
 def largest_message():
-    rig, max_size = SocketRig(), SocketConfig().max_message
+    harness, max_size = SocketHarness(), SocketConfig().max_message
     record = encode(data_stream_record("a", after=row(1, note="x" * SIZE)))
     count = (max_size - 2) // (len(record) + 1)
-    rig.receive(b"[%b]" % b",".join([record] * count))
-    rig.show()
-    assert rig.view.changesets == count
+    harness.receive(b"[%b]" % b",".join([record] * count))
+    harness.show()
+    assert harness.view.changesets == count
 
 
 def largest_configuration():

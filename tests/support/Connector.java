@@ -14,7 +14,7 @@ import org.apache.kafka.connect.source.SourceRecord;
 
 /**
  * Runs Debezium's engine, and writes each event through Kafka Connect's converter to a topic without
- * schemas, and to any second topic with them. While the file "forgetful" exists, it saves no offsets.
+ * schemas, and to any second topic with them. While the file "skip-offsets" exists, it saves no offsets.
  *
  * <p>Arguments: the engine's properties, the producer's, and the topics.
  */
@@ -29,7 +29,7 @@ public class Connector {
         var engine = DebeziumEngine.create(Connect.class)
             .using(load(arguments[0]))
             .notifying((events, committer) -> {
-                boolean saves = !Files.exists(Path.of("forgetful"));
+                boolean saves = !Files.exists(Path.of("skip-offsets"));
                 for (var event : events) {
                     converters.forEach((topic, json) -> producer.send(convert(event.value(), topic, json)));
                     producer.flush();

@@ -5,7 +5,9 @@ from contextlib import closing, contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-HURRY = "{ const wait = setTimeout; window.setTimeout = (call, ms) => wait(call, ms / 10); }"
+FASTER_TIMERS = (
+    "{ const wait = setTimeout; window.setTimeout = (call, ms) => wait(call, ms / 10); }"
+)
 RECORD_REMOVED_STEPS = """
 window.removedSteps = [];
 new MutationObserver((changes) => {
@@ -30,7 +32,7 @@ def checked_page(browser, url, **device):
     """It polls ten times as often. It may have no script error, and fetch only from `url`."""
     faults, urls = [], []
     with closing(browser.new_context(permissions=["clipboard-read"], **device)) as context:
-        context.add_init_script(HURRY)
+        context.add_init_script(FASTER_TIMERS)
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))

@@ -12,7 +12,7 @@ JSON = "org.apache.kafka.connect.json.JsonConverter"
 END_OF_OFFSETS = b"}x"  # The last one's JSON, and the end of Java's serialised map.
 
 
-class Connect(Process):
+class ConnectWorker(Process):
     def __init__(self, folder, kafka):
         self.url = f"http://127.0.0.1:{free_port()}"
         self._connectors = {}

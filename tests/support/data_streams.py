@@ -1,6 +1,6 @@
 """A GoldenGate Data Streams service on loopback, written from Oracle's manual.
 
-What the manual leaves open is an attribute, so that a test can have it both ways.
+What the manual leaves open is an attribute, so that a test can have it both overrides.
 """
 
 import json
@@ -30,7 +30,7 @@ def pos(number):
 
 
 class DataStreams:
-    def __init__(self, *, name="sales", tls=None, **ways):
+    def __init__(self, *, name="sales", tls=None, **overrides):
         self.name, self.password, self.status = name, "first-pa55", "running"
         self.config = {"source": {"trail": "aa"}, "qualityOfService": "exactlyOnce"}
         self.sends_position_again = False
@@ -40,14 +40,14 @@ class DataStreams:
         self.envelope = True
         self.refusal = None  # An HTTP status for every handshake.
         self.may_read_config = True
-        assert ways.keys() <= vars(self).keys()
-        vars(self).update(ways)
+        assert overrides.keys() <= vars(self).keys()
+        vars(self).update(overrides)
 
         self.begins = []  # Of every handshake, whether it succeeded or not.
         self.refused_logins = 0
         self.columns = ["ID", "STREET"]
         self._trail, self._purged = [], 0  # Times and records.
-        self._grown, self._sockets = Condition(), set()
+        self._appended, self._sockets = Condition(), set()
         self._port, self._tls, self._server = free_port(), tls, None
         self.url = f"{'wss' if tls else 'ws'}://127.0.0.1:{self._port}{PATH}/{name}"
 
@@ -71,13 +71,13 @@ class DataStreams:
 
     def commit(self, *numbers, op="INSERT", size=0, ago=0):
         """One record for each number, which gives its position. They travel in one message."""
-        with self._grown:
+        with self._appended:
             for number in numbers:
                 now = time.time()
                 record = {"qual_table": TABLE, "op_type": op, "op_ts": self.op_ts(now - ago)}
                 row = {"ID": len(self._trail), "STREET": ROW + "x" * size}
                 self._trail.append((now, record | {"pos": pos(number), "after": row}))
-            self._grown.notify_all()
+            self._appended.notify_all()
 
     def purge(self):
         self._purged = len(self._trail)
@@ -152,9 +152,9 @@ class DataStreams:
             if index is not None:
                 self._send(connection, self._metadata())
             while connection.close_code is None:
-                with self._grown:
+                with self._appended:
                     if index is None or index == len(self._trail):
-                        self._grown.wait(0.05)
+                        self._appended.wait(0.05)
                         continue
                     records, index = [record for _, record in self._trail[index:]], len(self._trail)
                 self._send(connection, records)

@@ -51,5 +51,5 @@ class Debezium(Process):
 
     def save_offsets(self, saves):
         """Whatever it sends without saving, it sends again after a restart."""
-        flag = self.folder / "forgetful"
+        flag = self.folder / "skip-offsets"
         flag.unlink() if saves else flag.touch()

@@ -150,7 +150,7 @@ class Kafka:
         wait_for(self.live_brokers, equals=set(self.brokers), timeout=60, ignoring=[KafkaException])
 
     def stop(self):
-        # The controller goes last, because a broker needs its leave to shut down.
+        # The controller goes last, because a broker needs its permission to shut down.
         for node in reversed(self._nodes):
             node.stop()
 

@@ -1,4 +1,4 @@
-"""Invented logs of the nodes of a daily merge, each around the line that gives it away."""
+"""Invented logs of the nodes of a daily merge, each around the line that names its cause."""
 
 SECRET, ROW = "c2VjcmV0LXRva2Vu", "Zhang-San-13800138000"
 INSTANCE = "20260302001503123gx7ab9k2"

@@ -43,20 +43,20 @@ def show(page, monitor, query="", **changes):
     return page.goto(monitor.url + query)
 
 
-ONE_WRITER = RLock()  # The page asks for plans on the server's threads, while a test goes on.
+_WORLD_LOCK = RLock()  # The page asks for plans on the server's threads, while a test goes on.
 
 
 class SharedWorld(World):
     def execute(self, command):
-        with ONE_WRITER:
+        with _WORLD_LOCK:
             return super().execute(command)
 
     def settle(self, rounds=3):
-        with ONE_WRITER:
+        with _WORLD_LOCK:
             super().settle(rounds)
 
     def view(self):
-        with ONE_WRITER:
+        with _WORLD_LOCK:
             return super().view()
 
 
@@ -102,6 +102,6 @@ class Monitor:
 
     def execute(self, stream, command):
         world, answer = self.worlds[stream], Future()
-        with ONE_WRITER:
+        with _WORLD_LOCK:
             answer.set_result(world.stream.execute(command, Instant(world.now)))
         return answer

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import psycopg
 
-from tests.support.connect import Connect
+from tests.support.connect import ConnectWorker
 from tests.support.shop import TABLES
 from tests.support.sidecar import TOKEN, Sidecar
 from tests.support.waiting import wait_for
@@ -21,8 +21,8 @@ class Pipeline(ExitStack):
         self.shop, self._kafka, self._postgres = shop, kafka, postgres
         self._copy = f"copy_of_{shop.name}"
         self.source, self.sinks = (
-            Connect(folder / "source", kafka),
-            Connect(folder / "sinks", kafka),
+            ConnectWorker(folder / "source", kafka),
+            ConnectWorker(folder / "sinks", kafka),
         )
         self.sidecar = Sidecar(folder / "sidecar", self._config(late_after="10m"))
 
@@ -39,16 +39,16 @@ class Pipeline(ExitStack):
         wait_for(lambda: set(map(self.shop.topic, TABLES)) <= self._kafka.topics())
         for table in TABLES:
             self.sinks.configure(self._sink(table), self._sink_config(table))
-        self.wait_until_whole()
+        self.wait_until_equal()
         return self
 
     def work_through_kills(self, kills):
         """Kills the connector amid work, at times within a large transaction or a snapshot."""
-        shop, chance = self.shop, random.Random(2)
+        shop, rng = self.shop, random.Random(2)
         for number in range(kills):
             with ThreadPoolExecutor(1) as pool:
                 work = pool.submit(self._work, number)
-                time.sleep(chance.uniform(1.5, 4))
+                time.sleep(rng.uniform(1.5, 4))
                 self.source.kill_with_offsets_saved()
                 if number % 3 == 1:
                     self.sidecar.kill()
@@ -57,7 +57,7 @@ class Pipeline(ExitStack):
                 self.sidecar.start()
             self.source.start()
         shop.work(20)
-        self.wait_until_whole()
+        self.wait_until_equal()
         self.sidecar.settle()
         wait_for(lambda: [each["waiting"] for each in self.transactions()], equals=[0, 0])
         assert (self.sidecar.gaps(), self.sidecar.metric("stops_total")) == ([], 0)
@@ -85,7 +85,7 @@ class Pipeline(ExitStack):
         for action in ("ack", "resume"):
             answer = sidecar.post(f"{receiver}/{action}", {"reason": "snapshot"}, token=TOKEN)
             assert answer.code == 200, answer.text
-        self.wait_until_whole()
+        self.wait_until_equal()
         sidecar.settle(4)
         assert [each["state"] for each in sidecar.gaps() if not each["ended_at"]] == []
         assert "Secret" not in sidecar.everything_shown()
@@ -106,7 +106,7 @@ class Pipeline(ExitStack):
     def transactions(self):
         return [stream["transactions"] for stream in self.sidecar.status()["streams"]]
 
-    def wait_until_whole(self):
+    def wait_until_equal(self):
         def differing():
             return {table: ids[:20] for table in TABLES if (ids := self._differing(table))}
 

@@ -23,7 +23,7 @@ from tests.support.waiting import wait_for
 STREAMS = ("orders", "shop")
 
 
-class Shop(Worker):
+class OrdersWriter(Worker):
     """Inserts, updates and deletes the same few rows."""
 
     pause = 0.1
@@ -51,7 +51,7 @@ class Scene:
     def __init__(self, stack, folder, kafka, postgres, automatic, sidecar=Sidecar):
         layout = {"replicas": [[1, 2]]} if len(kafka.brokers) > 1 else {}
         self.topics = orders, events = [Topic(kafka, **layout).create() for _ in STREAMS]
-        self.sender, self.shop = LiveSender(orders), Shop(postgres)
+        self.sender, self.shop = LiveSender(orders), OrdersWriter(postgres)
         self.crm, self.erp = (JavaReceiver(folder / n, orders.group(n)) for n in ("crm", "erp"))
         self.sink, self.lake = (UpsertSink(events.group(name)) for name in ("sink", "lake"))
         for receiver in (self.crm, self.erp, self.sink, self.lake):

@@ -15,7 +15,7 @@ TABLES = ("orders", "items")
 class Shop:
     def __init__(self, server, name):
         self.name, self._server = name, server
-        self._chance, self._ids = random.Random(1), count(1)
+        self._rng, self._ids = random.Random(1), count(1)
         for table in TABLES:
             self.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, note text)")
         columns = "id varchar(64) PRIMARY KEY, type varchar(32), data varchar(2048)"
@@ -55,15 +55,15 @@ class Shop:
     def work(self, transactions):
         """Inserts, updates, deletes and changes of keys. One in six is rolled back."""
         for _ in range(transactions):
-            statements = [self._statement() for _ in range(self._chance.randint(1, 4))]
-            self.execute(*statements, commit=self._chance.random() > 1 / 6)
+            statements = [self._statement() for _ in range(self._rng.randint(1, 4))]
+            self.execute(*statements, commit=self._rng.random() > 1 / 6)
 
     def _statement(self):
-        table, latest = self._chance.choice(TABLES), next(self._ids)
-        some = f"id BETWEEN {(low := self._chance.randrange(latest))} AND {low + 9}"
-        return self._chance.choice(
+        table, latest = self._rng.choice(TABLES), next(self._ids)
+        some = f"id BETWEEN {(low := self._rng.randrange(latest))} AND {low + 9}"
+        return self._rng.choice(
             [
-                self.insert(table, self._chance.choice([1, 3, 20])),
+                self.insert(table, self._rng.choice([1, 3, 20])),
                 f"UPDATE {table} SET note = 'Secret {latest}' WHERE {some}",
                 f"UPDATE {table} SET id = -id WHERE {some}",
                 f"DELETE FROM {table} WHERE {some}",

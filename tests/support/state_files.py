@@ -1,4 +1,4 @@
-"""State files that the sidecar must refuse. Each function spoils the one at `path`."""
+"""State files that the sidecar must refuse. Each function damages the one at `path`."""
 
 import sqlite3
 import sys

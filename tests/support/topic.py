@@ -48,7 +48,7 @@ class Topic:
 
     def _wait_until_ready(self, partitions):
         for partition in partitions:
-            # Without the listing, the client clings to one broker's word that there is no topic.
+            # Without the listing, the client keeps one broker's stale answer: no such topic.
             wait_for(
                 lambda p=partition: self.name in self.kafka.topics() and self.end(p) == 0,
                 ignoring=[KafkaException],

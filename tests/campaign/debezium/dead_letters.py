@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.support.connect import Connect
+from tests.support.connect import ConnectWorker
 from tests.support.debezium import DEBEZIUM_JARS
 from tests.support.java import QUICK_START
 from tests.support.process import Process
@@ -35,7 +35,7 @@ def run(folder, kafka, postgres):
     config = {"kafka": kafka.client_config(), "streams": list(map(_stream, names))}
     with (
         _spring(folder / "spring", kafka),
-        Connect(folder / "connect", kafka) as connect,
+        ConnectWorker(folder / "connect", kafka) as connect,
         Sidecar(folder / "sidecar", config) as sidecar,
     ):
         connect.configure("json", _sink("org.apache.kafka.connect.json.JsonConverter"))

@@ -11,7 +11,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from exporter.formats.schema_registry.client import SchemaRegistry
 from tests.support import changes
-from tests.support.connect import PLUGINS, Connect
+from tests.support.connect import PLUGINS, ConnectWorker
 from tests.support.encodings import JsonSchema, Protobuf, framed
 from tests.support.java import QUICK_START
 from tests.support.ports import free_port
@@ -71,7 +71,7 @@ def _forms(registry):
 def run(folder, kafka, postgres):
     with ExitStack() as stack:
         registry = stack.enter_context(Apicurio(folder / "registry"))
-        connect = stack.enter_context(Connect(folder / "connect", kafka))
+        connect = stack.enter_context(ConnectWorker(folder / "connect", kafka))
 
         def watch(name, topic, **settings):
             stream = {"name": "orders", "topic": topic, "format": "debezium", **settings}

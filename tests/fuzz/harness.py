@@ -1,7 +1,7 @@
 """One real stream, with its features, state file and metrics, but with no thread and no source.
 
 The engine outlives an exception of a ledger or a feature, which would hide it from the fuzzer.
-The rig stands in for the engine, and lets it reach the caller.
+The harness stands in for the engine, and lets it reach the caller.
 """
 
 import time
@@ -54,11 +54,11 @@ def _wiring(source):
     job = {"name": "merge", "stream": "shop", "receiver": "crm", "zone": "+08", "deadline": "06:00"}
     stream = {"name": "shop", "receivers": [receiver]} | json.decode(source)
     data = {"streams": [stream], "jobs": [job]}
-    validated = config.validate(Document("the rig", data), config.Config)
+    validated = config.validate(Document("the harness", data), config.Config)
     return Wiring(validated, failures=RaisingFailures())
 
 
-class Rig:
+class Harness:
     """Implements `EngineClient`, as far as the routes use it."""
 
     def __init__(self, wiring, name="shop"):
@@ -106,7 +106,7 @@ class Rig:
         self.stream = open_stream(spec, self.now, parts, blocks, self.other_streams.get)
 
 
-class TopicRig(Rig):
+class TopicHarness(Harness):
     def __init__(self, format, topics=stream_topics, **keys):
         """`topics` may be a feature's, for a topic that it reads beside the stream's own."""
         own = wiring(format=format, **keys)
@@ -134,7 +134,7 @@ class TopicRig(Rig):
         self.stream.apply(Batch(plan_id, 0, records, self.end, self.now, *facts))
 
 
-class SocketRig(Rig):
+class SocketHarness(Harness):
     def __init__(self):
         """The address is only a name: nothing connects."""
         super().__init__(wiring(url="ws://127.0.0.1/services/v2/stream/shop"))
