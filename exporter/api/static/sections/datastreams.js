@@ -1,23 +1,18 @@
 // A row for each GoldenGate data stream: the sidecar's own socket, and what the service says.
 
 import { h } from "../lib/dom.js";
-import { cell, titles } from "../lib/rows.js";
+import { cell, tableSection } from "../lib/rows.js";
 import { badge } from "../lib/states.js";
 import { ago, number, unknown } from "../lib/words.js";
 
 export function datastreams(model) {
   const streams = model.status.streams.filter((stream) => stream.socket);
   if (!streams.length) return null;
-  return h(
-    "section",
-    { class: "datastreams" },
-    h("header", {}, h("h2", {}, "The sidecar's sockets to GoldenGate")),
-    h(
-      "div",
-      { class: "card" },
-      titles("Socket", "Stream", "Position (hash)", "Reconnects", "Last change", "Service"),
-      h("ul", {}, streams.map((stream) => row(stream, model))),
-    ),
+  return tableSection(
+    "datastreams",
+    "The sidecar's sockets to GoldenGate",
+    ["Socket", "Stream", "Position (hash)", "Reconnects", "Last change", "Service"],
+    streams.map((stream) => row(stream, model)),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { withCode } from "../lib/commands.js";
 import { h } from "../lib/dom.js";
-import { cell, titles } from "../lib/rows.js";
+import { cell, tableSection } from "../lib/rows.js";
 import { badge, RECENT } from "../lib/states.js";
 import { ago, bytes, number, unknown } from "../lib/words.js";
 import { step } from "../receiver/steps.js";
@@ -44,16 +44,11 @@ function repair({ name, repairs: { latest } }, now, isStale) {
 export function vaults({ status, isStale }) {
   const streams = status.streams.filter((stream) => stream.vault);
   if (!streams.length) return null;
-  return h(
-    "section",
-    { class: "vaults" },
-    h("header", {}, h("h2", {}, "Vaults")),
-    h(
-      "div",
-      { class: "card" },
-      titles("Vault", "Stream", "Records held", "Not held", "On disk", "Limit"),
-      h("ul", {}, streams.map((stream) => row(stream, isStale))),
-    ),
+  return tableSection(
+    "vaults",
+    "Vaults",
+    ["Vault", "Stream", "Records held", "Not held", "On disk", "Limit"],
+    streams.map((stream) => row(stream, isStale)),
   );
 }
 

@@ -2,22 +2,17 @@
 
 import { rateSeries, sparkline } from "../lib/chart.js";
 import { h } from "../lib/dom.js";
-import { cell, titles } from "../lib/rows.js";
+import { cell, tableSection } from "../lib/rows.js";
 import { badge } from "../lib/states.js";
 import { ago, number, roughly, unknown } from "../lib/words.js";
 
 export function streams(model) {
   const worstFirst = [...model.status.streams].sort((a, b) => a.up - b.up);
-  return h(
-    "section",
-    { class: "streams" },
-    h("header", {}, h("h2", {}, "Streams")),
-    h(
-      "div",
-      { class: "card" },
-      titles("Source", "Stream", "Changesets", "Per second", "Newest", "Rate, last minutes"),
-      h("ul", {}, worstFirst.map((stream) => row(stream, model))),
-    ),
+  return tableSection(
+    "streams",
+    "Streams",
+    ["Source", "Stream", "Changesets", "Per second", "Newest", "Rate, last minutes"],
+    worstFirst.map((stream) => row(stream, model)),
   );
 }
 
