@@ -1,8 +1,8 @@
 // A section is a function from the model to elements, or to nothing. They appear in SECTIONS' order.
 
 import { address } from "./lib/address.js";
-import { holdStill, patch } from "./lib/dom.js";
-import { follow, model, redraw } from "./lib/feed.js";
+import { withoutShifting, patch } from "./lib/dom.js";
+import { startPolling, model, redraw } from "./lib/feed.js";
 import { datastreams } from "./sections/datastreams.js";
 import { events } from "./sections/events.js";
 import { merges } from "./sections/merges.js";
@@ -12,22 +12,22 @@ import { repairs, vaults } from "./sections/repairs.js";
 import { risks } from "./sections/risks.js";
 import { narrowed, scope } from "./sections/scope.js";
 import { streams } from "./sections/streams.js";
-import { freshness, judge, verdict } from "./sections/verdict.js";
+import { freshness, summarize, verdict } from "./sections/verdict.js";
 
 const SECTIONS = [notices, receivers, repairs, merges, risks, streams, vaults, datastreams, events];
 
-let isArriving = true; // At an address, whose row is yet to be scrolled to.
+let isNewAddress = true; // The page has yet to scroll to the row that the address names.
 
-const openRow = () => document.querySelector(".receiver:has(> .panel)");
+const expandedRow = () => document.querySelector(".receiver:has(> .panel)");
 
 function draw() {
-  const judged = judge(model);
-  document.title = `${judged.headline} · tlsync`;
+  const summary = summarize(model);
+  document.title = `${summary.headline} · tlsync`;
   document.body.classList.toggle("stale", model.isStale);
   patch(document.querySelector("#freshness"), [freshness(model)]);
   const shown = model.status && narrowed(model);
   const sections = shown && [scope(model), SECTIONS.map((section) => section(shown))];
-  patch(document.querySelector("main"), [verdict(judged), sections]);
+  patch(document.querySelector("main"), [verdict(summary), sections]);
 }
 
 function reveal(row) {
@@ -37,13 +37,13 @@ function reveal(row) {
 
 history.scrollRestoration = "manual";
 addEventListener("popstate", () => {
-  isArriving = true;
+  isNewAddress = true;
   redraw();
 });
 
-follow(() => {
-  const isLinked = isArriving && address().receiver !== null;
-  holdStill(scrollY > 0 ? openRow() : null, draw); // At the top, the headline must stay in view.
-  if (isLinked && openRow()) reveal(openRow());
-  if (model.status) isArriving = false;
+startPolling(() => {
+  const isLinked = isNewAddress && address().receiver !== null;
+  withoutShifting(scrollY > 0 ? expandedRow() : null, draw); // At the top, the headline must stay in view.
+  if (isLinked && expandedRow()) reveal(expandedRow());
+  if (model.status) isNewAddress = false;
 });

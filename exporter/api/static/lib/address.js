@@ -12,7 +12,7 @@ export function address() {
   return { stream, receiver, onlyStream, filter: query.get("filter") ?? "" };
 }
 
-// What a person chooses gets an entry in the browser's history. Typing and the page's own do not.
+// A click adds an entry to the browser's history. Typing, or a row that opens by itself, does not.
 export const pushAddress = (changes) => history.pushState(...entry(changes));
 export const replaceAddress = (changes) => history.replaceState(...entry(changes));
 

@@ -5,7 +5,7 @@ export const svg = (tag, ...rest) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
 
 const HANDLERS = ["onclick", "oninput"];
-const KEPT = ["open", "tabindex"]; // Attributes that the reader's actions add.
+const KEPT_ATTRIBUTES = ["open", "tabindex"]; // Attributes that the reader's actions add.
 
 const isPresent = (value) => value !== null && value !== undefined && value !== false;
 
@@ -47,7 +47,7 @@ function remove(node, parent) {
 }
 
 // Makes a change, and scrolls so that the element, if it is in view, stays where it is.
-export function holdStill(element, change) {
+export function withoutShifting(element, change) {
   const before = element?.getBoundingClientRect();
   change();
   if (element?.isConnected && before.bottom > 0 && before.top < innerHeight) {
@@ -69,7 +69,7 @@ function byIdentity(siblings) {
 function update(old, fresh) {
   if (old instanceof Text) return updateText(old, fresh.data);
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && !KEPT.includes(name)) old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && !KEPT_ATTRIBUTES.includes(name)) old.removeAttribute(name);
   }
   for (const name of fresh.getAttributeNames()) {
     const value = fresh.getAttribute(name);

@@ -19,12 +19,12 @@ export const model = {
 let render;
 let clockOffset; // The sidecar's clock minus the browser's.
 let fetchedHistory = NO_HISTORY;
-let asked = new Set();
+let requestedPaths = new Set();
 const extras = new Map();
 
 const seconds = () => Date.now() / 1000;
 
-export function follow(onChange) {
+export function startPolling(onChange) {
   render = onChange;
   document.addEventListener("visibilitychange", redraw);
   redraw();
@@ -36,14 +36,14 @@ export function redraw() {
   const age = model.status ? seconds() + clockOffset - model.status.at : 0;
   model.isStale = model.problem !== null || age > STALE_AFTER;
   model.now = model.status?.at + (model.isStale ? age : 0);
-  asked = new Set();
+  requestedPaths = new Set();
   render();
-  for (const path of extras.keys()) if (!asked.has(path)) extras.delete(path);
+  for (const path of extras.keys()) if (!requestedPaths.has(path)) extras.delete(path);
 }
 
 // Returns the {value} or {problem} of another API route. It is polled while each render asks for it.
 export function extra(path) {
-  asked.add(path);
+  requestedPaths.add(path);
   if (!extras.has(path)) {
     extras.set(path, {});
     read(path);
@@ -69,7 +69,7 @@ async function pollStatus() {
   try {
     const { body, date } = await get("api/v1/status");
     clockOffset ??= (date || body.at) - seconds(); // Until the history gives the exact time.
-    join(body, fetchedHistory);
+    updateModel(body, fetchedHistory);
     model.problem = null;
     for (const path of extras.keys()) read(path);
   } catch (error) {
@@ -85,7 +85,7 @@ async function pollHistory() {
   try {
     fetchedHistory = (await get("api/v1/history")).body;
     clockOffset = fetchedHistory.now - seconds();
-    if (model.status && !model.problem) join(model.status, fetchedHistory);
+    if (model.status && !model.problem) updateModel(model.status, fetchedHistory);
   } catch (error) {
     // This shows with the next status. If the sidecar is gone, the page keeps its last charts.
     fetchedHistory = { ...NO_HISTORY, problem: error.message };
@@ -94,7 +94,7 @@ async function pollHistory() {
   redraw();
 }
 
-function join(status, history) {
+function updateModel(status, history) {
   const named = (list, name) => list?.find((each) => each.name === name);
   const receivers = status.streams.flatMap((stream) => {
     stream.history = named(history.streams, stream.name);

@@ -28,11 +28,11 @@ export const STATES = {
   ok: { word: "OK", tone: "good" },
 };
 
-// The state `stopped` means that a stop is on record. It is called so only if that is enforced.
+// The state `stopped` means that a stop is on record. It shows as "Stopped" only if enforced.
 export const stateOf = ({ state, stop }) =>
   stop && stop.enforcement !== "enforced" ? "told" : state;
 
-// One that checks order halts at an acknowledged gap, until its checkpoint is set past it.
+// A receiver that checks order halts at an acknowledged gap, until its checkpoint is set past it.
 export function awaitsCheckpoint({ checks_order, accepted, committed_revisions, stream }) {
   const committed = new Map(Object.entries(committed_revisions));
   const isHalt = ({ origin, through }) =>
@@ -44,7 +44,7 @@ export function awaitsCheckpoint({ checks_order, accepted, committed_revisions, 
 export const needsRepair = (receiver) =>
   receiver.gaps.length > 0 || receiver.stop !== null || awaitsCheckpoint(receiver);
 
-// Whether a gap of it has just ended, or someone has just acted on it.
+// Whether a gap of the receiver has just ended, or someone has just acted on the receiver.
 export const isRecent = ({ name, ended_gaps, stream }, now) =>
   ended_gaps.some((gap) => now - gap.ended_at < RECENT) ||
   stream.acts.some((act) => act.receiver === name && now - act.at < RECENT);

@@ -24,10 +24,10 @@ export function closeRow(receivers, setAddress = pushAddress) {
 export function openByItself(open, shown, { receivers, status }) {
   const isAlone = receivers.length === 1;
   for (const each of receivers) if (!isAlone && !needsRepair(each)) dismissed.delete(each.key);
-  // A page that no one attends must not stay on an incident that ended long ago.
-  const isForgotten =
+  // An unattended page must not stay on an incident that ended long ago.
+  const isExpired =
     open && open.key === selfOpenedKey && !needsRepair(open) && !isRecent(open, status.at);
-  if (address().receiver !== null && !isForgotten) return open;
+  if (address().receiver !== null && !isExpired) return open;
   const next = shown.find(
     (each) => (isAlone || needsRepair(each)) && dismissed.get(each.key) !== gapCount(each),
   );

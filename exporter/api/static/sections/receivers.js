@@ -2,7 +2,7 @@
 
 import { address, linkedReceiver, replaceAddress } from "../lib/address.js";
 import { queueSeries, sparkline } from "../lib/chart.js";
-import { h, holdStill } from "../lib/dom.js";
+import { h, withoutShifting } from "../lib/dom.js";
 import { redraw } from "../lib/feed.js";
 import { cell, titles } from "../lib/rows.js";
 import { awaitsCheckpoint, badge, stateOf, STATES } from "../lib/states.js";
@@ -82,7 +82,7 @@ function item(receiver, isOpen, model) {
     if (!event.target.closest("button") && !getSelection().isCollapsed) return; // Text selection.
     if (isOpen) closeRow(model.receivers);
     else openRow(receiver);
-    holdStill(event.currentTarget, redraw); // A row above it may close.
+    withoutShifting(event.currentTarget, redraw); // A row above it may close.
   };
   return h(
     "li",

@@ -6,7 +6,7 @@ import { ago, counted, timestamp, number } from "../lib/words.js";
 import { failingMerges } from "./merges.js";
 import { noticesOf } from "./notices.js";
 
-export function judge(model) {
+export function summarize(model) {
   const { status, receivers, now, isStale, problem } = model;
   if (!status) {
     return { tone: "unknown", headline: problem ? "No data" : "Loading", more: problem ?? "" };
@@ -17,7 +17,7 @@ export function judge(model) {
     return { tone: "unknown", headline: "This page is out of date", more };
   }
   const [tone, headline] = finding(model);
-  return { tone, headline, more: tally(status, receivers) };
+  return { tone, headline, more: stateCounts(status, receivers) };
 }
 
 // "crm on orders", "2 receivers on orders" or "3 receivers on 2 streams".
@@ -57,7 +57,7 @@ function finding(model) {
   return ["good", "No gap is open, and nothing is stuck"];
 }
 
-function tally({ streams }, receivers) {
+function stateCounts({ streams }, receivers) {
   const phrases = { gap: "with a gap and no stop", told: "told to stop", ok: "OK" };
   const counts = Object.keys(STATES).flatMap((state) => {
     const count = receivers.filter((each) => stateOf(each) === state).length;
