@@ -12,7 +12,7 @@ from tests.fuzz.growth import is_linear
 from tests.fuzz.targets import TARGETS
 
 FINDINGS = Path(".cache/fuzz")
-HANG_SECONDS = 60  # Seconds for one input, by the wall clock of what may be a busy machine.
+HANG_SECONDS = 60  # For one input, by the wall clock of what may be a busy machine.
 
 
 @click.command()

@@ -1,6 +1,6 @@
 """A GoldenGate Data Streams service on loopback, written from Oracle's manual.
 
-What the manual leaves open is an attribute, so that a test can have it both overrides.
+What the manual leaves open is an attribute, so that a test can have it both ways.
 """
 
 import json

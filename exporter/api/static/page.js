@@ -1,8 +1,8 @@
 // A section is a function from the model to elements, or to nothing. They appear in SECTIONS' order.
 
 import { address } from "./lib/address.js";
-import { withoutShifting, patch } from "./lib/dom.js";
-import { startPolling, model, redraw } from "./lib/feed.js";
+import { patch, withoutShifting } from "./lib/dom.js";
+import { model, redraw, startPolling } from "./lib/feed.js";
 import { datastreams } from "./sections/datastreams.js";
 import { events } from "./sections/events.js";
 import { merges } from "./sections/merges.js";
@@ -43,7 +43,8 @@ addEventListener("popstate", () => {
 
 startPolling(() => {
   const isLinked = isNewAddress && address().receiver !== null;
-  withoutShifting(scrollY > 0 ? expandedRow() : null, draw); // At the top, the headline must stay in view.
+  // At the top of the page, the headline must stay in view.
+  withoutShifting(scrollY > 0 ? expandedRow() : null, draw);
   if (isLinked && expandedRow()) reveal(expandedRow());
   if (model.status) isNewAddress = false;
 });

@@ -5,7 +5,7 @@ export const svg = (tag, ...rest) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), ...rest);
 
 const HANDLERS = ["onclick", "oninput"];
-const KEPT_ATTRIBUTES = ["open", "tabindex"]; // Attributes that the reader's actions add.
+const KEPT_ATTRIBUTES = ["open", "tabindex"]; // The reader's actions add these.
 
 const isPresent = (value) => value !== null && value !== undefined && value !== false;
 
