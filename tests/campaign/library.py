@@ -10,10 +10,10 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 import tlsync
-from tests.campaign.output import log_folder, row, table
-from tests.support import losses
+from tests.campaign.output import log_folder, print_result, row, table
+from tests.support import ROOT, losses
 from tests.support.kafka import Kafka, result
-from tests.support.manual import ROOT, command_of, environment
+from tests.support.manual import command_of, environment
 from tests.support.mock_cluster import applied, link_of
 from tests.support.process import Process
 from tests.support.sidecar import TOKEN, Sidecar
@@ -60,7 +60,7 @@ def read_all(topic):
 
 def kill_senders(folder, kafka, kills, broker_restarts=0):
     """Three senders on twelve partitions, and then fourteen. Returns the records and origins."""
-    chance, brokers = random.Random(1), list(kafka.brokers)
+    rng, brokers = random.Random(1), list(kafka.brokers)
     restarts = range(1, kills, kills // broker_restarts) if broker_restarts else ()
     topic = Topic(kafka, replicas=[brokers[p % 3 :] + brokers[: p % 3] for p in range(12)]).create()
     with ExitStack() as stack:
@@ -72,13 +72,13 @@ def kill_senders(folder, kafka, kills, broker_restarts=0):
         crm = stack.enter_context(Process(folder / "crm", guarded, env=env))
         senders = [stack.enter_context(BusySender(folder / f"{n}", topic, env)) for n in range(3)]
         for number in range(kills):
-            sender, broker = chance.choice(senders), kafka.brokers[chance.choice(brokers)]
+            sender, broker = rng.choice(senders), kafka.brokers[rng.choice(brokers)]
             if is_restarted := number in restarts:
                 broker.kill() if number % 2 else broker.stop()
             if number == kills // 2:
                 result(kafka.admin.create_partitions([NewPartitions(topic.name, 14)]))
                 topic.partitions = 14
-            time.sleep(chance.uniform(0, 1))
+            time.sleep(rng.uniform(0, 1))
             sender.kill()
             sender.start()
             if is_restarted:
@@ -156,13 +156,13 @@ def lose_acknowledged(folder, kafka):
 def main(kills):
     """Exit 1 at a false gap, or at a lost record that no gap names."""
     with log_folder() as folder, Kafka(folder / "kafka", brokers=3) as kafka:
-        click.echo(table(["Trial", "Result"]), sys.__stdout__)
+        print_result(table(["Trial", "Result"]))
         records, origins = kill_senders(folder / "kills", kafka, kills, broker_restarts=5)
         found = f"No gap in {records:,} records of {origins} origins"
-        click.echo(row([f"{kills} kills", found]), sys.__stdout__)
+        print_result(row([f"{kills} kills", found]))
         lost, gaps = lose_acknowledged(folder / "election", kafka)
         found = f"{gaps} gaps name the {lost} lost records"
-        click.echo(row(["An unclean election", found]), sys.__stdout__)
+        print_result(row(["An unclean election", found]))
 
 
 if __name__ == "__main__":

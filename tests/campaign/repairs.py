@@ -1,13 +1,12 @@
 """Loses records again and again under load, and kills the sidecar while it repairs them."""
 
 import random
-import sys
 import time
 from contextlib import ExitStack
 
 import click
 
-from tests.campaign.output import log_folder, row, table
+from tests.campaign.output import log_folder, print_result, row, table
 from tests.support import losses
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
@@ -21,7 +20,7 @@ FAULTS = {  # By the number of brokers.
 KILLS = 4  # For each loss, at most.
 
 
-def repair_with_kills(scene, count, chance):
+def repair_with_kills(scene, count, rng):
     """Returns the number of kills."""
     sidecar, kills = scene.sidecar, 0
 
@@ -33,7 +32,7 @@ def repair_with_kills(scene, count, chance):
     with scene.sending():
         scene.wait_for_gaps(count)
         while kills < KILLS and not is_repaired():
-            time.sleep(chance.uniform(0, 0.5 + kills))
+            time.sleep(rng.uniform(0, 0.5 + kills))
             sidecar.kill()
             sidecar.start()
             kills += 1
@@ -46,9 +45,9 @@ def repair_with_kills(scene, count, chance):
 @click.option("--rounds", default=3, show_default=True, help="Of each kind of loss.")
 def main(rounds):
     """Exit 1 unless each repair ends by itself, with every group's data equal to the sender's."""
-    chance = random.Random(1)
+    rng = random.Random(1)
     with log_folder() as folder, Postgres() as postgres:
-        click.echo(table(["Loss", "Repairs", "Kills", "Copies"]), sys.__stdout__)
+        print_result(table(["Loss", "Repairs", "Kills", "Copies"]))
         for brokers, faults in FAULTS.items():
             with ExitStack() as stack:
                 kafka = stack.enter_context(Kafka(folder / f"kafka-{brokers}", brokers=brokers))
@@ -58,11 +57,11 @@ def main(rounds):
                         kills = 0
                         for count in range(1, rounds + 1):
                             scene.lose(fault)
-                            kills += repair_with_kills(scene, count, chance)
+                            kills += repair_with_kills(scene, count, rng)
                             losses.wait_until_in_sync(kafka)
                         copies = scene.sidecar.metric("replayed_records_total")
                         cells = fault.__name__, rounds * len(STREAMS), kills, f"{copies:,.0f}"
-                        click.echo(row(cells), sys.__stdout__)
+                        print_result(row(cells))
 
 
 main()

@@ -1,8 +1,7 @@
-"""Runs the sidecar under load for a long time, and samples what it holds on to."""
+"""Runs the sidecar under load for a long time, and samples its memory, threads and descriptors."""
 
 import itertools
 import signal
-import sys
 import time
 from contextlib import suppress
 from os import kill
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 import click
 
-from tests.campaign.output import log_folder, progress, table
+from tests.campaign.output import log_folder, print_result, progress, table
 from tests.campaign.scene import TIMEOUT, Scene
 from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres
@@ -30,7 +29,7 @@ class Usage(NamedTuple):
 
 
 # How far the last period's median may lie above the second's. The first is for warming up.
-LEEWAY = Usage(mebibytes=3, threads=2, descriptors=4)
+TOLERANCE = Usage(mebibytes=3, threads=2, descriptors=4)
 
 
 def usage(pids):
@@ -60,8 +59,8 @@ def medians(samples):
 
 
 def growing(periods):
-    limits = zip(Usage._fields, periods[1], periods[-1], LEEWAY, strict=True)
-    return [name for name, early, late, leeway in limits if late > early + leeway]
+    limits = zip(Usage._fields, periods[1], periods[-1], TOLERANCE, strict=True)
+    return [name for name, early, late, tolerance in limits if late > early + tolerance]
 
 
 def lose_and_resume(scene):
@@ -126,7 +125,7 @@ def main(minutes):
         head = ["Up to minute", *(f"{n.title()}: memory, threads, descriptors" for n in periods)]
         ends = (f"{minutes * number / PERIODS:.3g}" for number in range(1, PERIODS + 1))
         rows = zip(ends, *(map(_cell, own) for own in periods.values()), strict=True)
-        click.echo(table(head, rows), sys.__stdout__)
+        print_result(table(head, rows))
     if grown := [f"{what} of the {name}" for name in periods for what in growing(periods[name])]:
         raise click.ClickException(f"Not flat: {', '.join(grown)}.")
 

@@ -3,8 +3,9 @@
 import pytest
 
 from exporter.features.watermarks.views import COMPLETENESS
-from tests.fuzz.rig import Message, TopicRig
+from tests.fuzz.harness import TopicHarness
 from tests.support.changes import debezium
+from tests.support.message import Message
 from tlsync import Changeset, toplogic
 
 YEAR_1 = -62_135_596_800_000
@@ -16,11 +17,11 @@ STREAMS = {
 
 @pytest.mark.parametrize(("format", "values"), STREAMS.values(), ids=STREAMS)
 def test_an_ancient_time_leaves_the_watermark_unknown(format, values):
-    rig = TopicRig(format)
-    rig.read([Message(value) for value in values])
-    rig.poll(commit=1)
+    harness = TopicHarness(format)
+    harness.read([Message(value) for value in values])
+    harness.poll(commit=1)
 
-    rig.show()
+    harness.show()
 
-    assert rig.view.changesets == len(values)
-    assert COMPLETENESS.of(rig.view.receivers[0]).watermark is None
+    assert harness.view.changesets == len(values)
+    assert COMPLETENESS.of(harness.view.receivers[0]).watermark is None

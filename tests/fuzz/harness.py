@@ -1,7 +1,7 @@
 """One real stream, with its features, state file and metrics, but with no thread and no source.
 
 The engine outlives an exception of a ledger or a feature, which would hide it from the fuzzer.
-The rig stands in for the engine, and lets it reach the caller.
+The harness stands in for the engine, and lets it reach the caller.
 """
 
 import time
@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec import Struct, json
+from msgspec import json
 from msgspec.structs import replace
 
 from exporter import config
@@ -29,40 +29,12 @@ from exporter.runtime.wiring import Wiring
 from exporter.sources.topics import stream_topics
 from exporter.storage.store import EncodedStream, Store
 from exporter.workers import ProcessNotes, Snapshot
-from tests.support.changes import START_MS
 from tests.support.status import status_of
 from tests.support.world import RaisingFailures, open_stream
 from tlsync import goldengate
 
 _FOLDER = TemporaryDirectory(prefix="tlsync-fuzz-")
 FOLDER = Path(_FOLDER.name)
-
-
-class Message(Struct):
-    """What the formats ask of a Kafka message."""
-
-    payload: bytes | None = None
-    pairs: list | None = None
-    time_ms: int = START_MS
-    place: int = 0
-
-    def value(self):
-        return self.payload
-
-    def headers(self):
-        return self.pairs
-
-    def offset(self):
-        return self.place
-
-    def partition(self):
-        return 0
-
-    def timestamp(self):
-        return 1, self.time_ms
-
-    def __len__(self):
-        return len(self.payload or b"")
 
 
 @cache
@@ -82,11 +54,11 @@ def _wiring(source):
     job = {"name": "merge", "stream": "shop", "receiver": "crm", "zone": "+08", "deadline": "06:00"}
     stream = {"name": "shop", "receivers": [receiver]} | json.decode(source)
     data = {"streams": [stream], "jobs": [job]}
-    validated = config.validate(Document("the rig", data), config.Config)
+    validated = config.validate(Document("the harness", data), config.Config)
     return Wiring(validated, failures=RaisingFailures())
 
 
-class Rig:
+class Harness:
     """Implements `EngineClient`, as far as the routes use it."""
 
     def __init__(self, wiring, name="shop"):
@@ -134,7 +106,7 @@ class Rig:
         self.stream = open_stream(spec, self.now, parts, blocks, self.other_streams.get)
 
 
-class TopicRig(Rig):
+class TopicHarness(Harness):
     def __init__(self, format, topics=stream_topics, **keys):
         """`topics` may be a feature's, for a topic that it reads beside the stream's own."""
         own = wiring(format=format, **keys)
@@ -151,7 +123,7 @@ class TopicRig(Rig):
         self._batch(Records())
 
     def read(self, messages):
-        messages = [replace(each, place=at) for at, each in enumerate(messages, self.end)]
+        messages = [replace(each, at_offset=at) for at, each in enumerate(messages, self.end)]
         records, operations, changes, _ = self.format.read(messages)
         assert len(records) == len(messages)
         self.end += len(records)
@@ -162,7 +134,7 @@ class TopicRig(Rig):
         self.stream.apply(Batch(plan_id, 0, records, self.end, self.now, *facts))
 
 
-class SocketRig(Rig):
+class SocketHarness(Harness):
     def __init__(self):
         """The address is only a name: nothing connects."""
         super().__init__(wiring(url="ws://127.0.0.1/services/v2/stream/shop"))
