@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack, closing
 
 import click
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 import tlsync
@@ -54,7 +54,11 @@ def read_all(topic):
         consumer.assign([TopicPartition(topic.name, p, 0) for p in range(topic.partitions)])
         while len(ends) < topic.partitions:
             message = consumer.poll(60)
-            ends.add(message.partition()) if message.error() else found.append(message)
+            if error := message.error():
+                assert error.code() == KafkaError._PARTITION_EOF, error
+                ends.add(message.partition())
+            else:
+                found.append(message)
     return found
 
 

@@ -26,7 +26,6 @@ def repair_with_kills(scene, count, rng):
 
     def is_repaired():
         totals = [sidecar.metric("repairs_total", stream=s, outcome="repaired") for s in STREAMS]
-        assert not sidecar.metric("repair_failed"), sidecar.health()
         return totals == [count] * len(STREAMS)
 
     with scene.sending():
@@ -37,6 +36,8 @@ def repair_with_kills(scene, count, rng):
             sidecar.start()
             kills += 1
         wait_for(is_repaired, timeout=180)
+    for outcome in ("refused", "failed"):
+        assert not sidecar.metric("repairs_total", outcome=outcome), sidecar.health()
     scene.wait_until_equal()
     return kills
 
