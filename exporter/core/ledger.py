@@ -19,11 +19,11 @@ from exporter.core.gaps.moves import check_deletion, plan_moves
 from exporter.core.log.journal import Blocks, JournalReader
 from exporter.core.log.tailing import Tailing
 from exporter.core.log.topic import Topic
+from exporter.core.progress import out_of_range
 from exporter.core.progress.checkpoints import record_checkpoint, record_report
 from exporter.core.progress.commits import place_cursor, record_commits, record_queue_heads
 from exporter.core.progress.losses import LossRecorder, record_deletion
 from exporter.core.progress.missing_rows import record_rows
-from exporter.core.progress.out_of_range import begin_risk_while_it_may_restart
 from exporter.core.progress.receiver import Progress, Receiver
 from exporter.core.progress.retirement import retire_instances
 from exporter.core.progress.sender import SenderCheckpoints, record_unsent
@@ -73,7 +73,7 @@ class Ledger:
         self._tailing: Tailing = Tailing(settings, topic, listener, plan_id)
         if state.stream.is_tailed != settings.tailed:
             state.stream.is_tailed = settings.tailed
-            self._forget_journal()
+            self._forget_journal(now)
 
         # An event may have opened a gap, decided a hole or changed the plan since `evaluate`.
         self.is_urgent = True
@@ -127,7 +127,7 @@ class Ledger:
             case events.TailEnded():
                 self._tailing.interrupt(event.at)
             case events.JournalLost():
-                self._forget_journal()
+                self._forget_journal(self._answered_at or self._started_at)
                 self._tailing.interrupt(0)
             case OffsetPoll():
                 self._apply_poll(event)
@@ -197,7 +197,8 @@ class Ledger:
                 evaluation.settle_decided_holes(receiver, now)
             if may_stop and receiver.settings.stop_on_gap:
                 self._control.stop_for_gap(receiver, "stop_on_gap", now)
-            begin_risk_while_it_may_restart(receiver, self._control.stops[name].is_for_gap)
+            is_stopped_for_gap = self._control.stops[name].is_for_gap
+            out_of_range.begin_risk_while_it_may_restart(receiver, is_stopped_for_gap)
         self._count_blind_spots(now)
         self._retire_instances(under_replicated)
         self.is_urgent = any(each.pending for own in self._findings.values() for each in own)
@@ -449,11 +450,12 @@ class Ledger:
             unresolved |= {spot.origin for own in self._blind_spots.values() for spot in own}
         retire_instances(self._topic, receivers, state.progress.values(), unresolved)
 
-    def _forget_journal(self) -> None:
+    def _forget_journal(self, now: float) -> None:
         self._topic.clear()
         self._state.log.identity.reads_new_partitions_whole = False
         for receiver in self._receivers.values():
             evaluation.preserve_gaps(receiver, receiver.open_gaps)
+            out_of_range.give_up_offsets(receiver, now)
             receiver.progress.forget_offsets()
 
     def _count_blind_spots(self, now: float) -> None:

@@ -315,6 +315,7 @@ class StoredProgress(Stored):
     max_committed: Offsets
     truncated_at: Offsets
     out_of_range: dict[int, float]
+    cursor_at_expiry: Offsets
     commits_read_at: float
     commits_moved_at: float
     has_committed: bool

@@ -74,9 +74,10 @@ def progress_6(receivers: Data) -> Data:
 
 
 def progress_7(receivers: Data) -> Data:
-    """Adds when members will have begun to read each partition that is out of range."""
+    """Adds a time to each partition that is out of range, and where an expired commit stood."""
     for progress in receivers.values():
         progress["out_of_range"] = dict.fromkeys(progress["out_of_range"], 0.0)
+        progress["cursor_at_expiry"] = {}
     return receivers
 
 

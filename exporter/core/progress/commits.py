@@ -51,11 +51,13 @@ def record_commits(
         _leave_commit_beyond_end(receiver, partition, poll.ended)
         if new is None:
             del progress.commits[partition]
+            progress.cursor_at_expiry[partition] = progress.cursor[partition]
             _rewind(receiver, partition, log.start)
             out_of_range.begin_risk(receiver, partition)
             continue
         out_of_range.end_risk(receiver, partition, new, is_announced, poll.ended)
         progress.commits[partition], progress.has_committed = new, True
+        progress.cursor_at_expiry.pop(partition, None)
         if new < progress.first_seen_ends.get(partition, 0):  # It did not begin at the end.
             del progress.first_seen_ends[partition]
         if new > log.high_watermark:

@@ -87,7 +87,8 @@ class LossRecorder:
             if is_beyond or polled.problem or polled.commits.get(partition, 0) > offset:
                 receiver.add_blind_spot(BlindSpot("truncated", now))
             positions = progress.cursor, progress.max_committed, progress.baseline_commit
-            for offsets in (*positions, progress.first_seen_ends, progress.copies_end):
+            ends = progress.cursor_at_expiry, progress.first_seen_ends, progress.copies_end
+            for offsets in (*positions, *ends):
                 if partition in offsets:
                     offsets[partition] = min(offsets[partition], offset)
             for loss in progress.unidentified_losses:

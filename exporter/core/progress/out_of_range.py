@@ -36,9 +36,9 @@ def begin_risk_while_it_may_restart(receiver: Receiver, is_stopped_for_gap: bool
 def follow_members(receiver: Receiver, group: GroupOffsets, now: float) -> None:
     """Call it before this poll's commits and members are recorded."""
     progress, owners = receiver.progress, group.membership.owners if group.membership else None
-    has_new_owners = receiver.owners is not None and owners != receiver.owners
-    has_rebalanced = group.members and (group.members != progress.members or has_new_owners)
-    if progress.commits_read_at and (has_rebalanced or not receiver.was_polled_before(now)):
+    has_rebalanced = _differ(group.members, progress.members) or _differ(owners, receiver.owners)
+    may_have_rebalanced = progress.has_subscribed and not receiver.was_polled_before(now)
+    if (group.members and has_rebalanced) or may_have_rebalanced:
         for partition in progress.cursor:
             begin_risk(receiver, partition, now + TAKES_PARTITION_WITHIN)
     receiver.owners = owners
@@ -57,7 +57,15 @@ def end_risk(
     del progress.out_of_range[partition]
     # A commit beyond the end has a blind spot of its own.
     has_passed_records = _first_needed(receiver, partition) < commit <= log.high_watermark
-    if has_passed_records and receiver.may_skip_to_end and not is_announced:
+    spot = BlindSpot("out_of_range", now)
+    is_shown = spot in progress.blind_spots  # For another partition.
+    if has_passed_records and receiver.may_skip_to_end and not (is_announced or is_shown):
+        receiver.add_blind_spot(spot)
+
+
+def give_up_offsets(receiver: Receiver, now: float) -> None:
+    """Call it before its offsets are forgotten: its next commits will not be followed."""
+    if receiver.progress.out_of_range and receiver.may_skip_to_end:
         receiver.add_blind_spot(BlindSpot("out_of_range", now))
 
 
@@ -67,19 +75,25 @@ def offsets_at_risk(receiver: Receiver) -> Offsets:
     It is not known whether the receiver wants records from before it was first seen, so a
     partition that has such records has no right offset.
     """
-    at_risk = receiver.progress.out_of_range if receiver.may_skip_to_end else ()
+    progress = receiver.progress
     return {
-        partition: _first_needed(receiver, partition)
-        for partition in sorted(at_risk)
-        if receiver.possible_start(partition) <= receiver.progress.cursor[partition]
+        partition: _read_to(receiver, partition)
+        for partition in sorted(progress.out_of_range if receiver.may_skip_to_end else ())
+        if progress.first_seen_ends.get(partition, 0) <= _read_to(receiver, partition)
     }
 
 
-def _first_needed(receiver: Receiver, partition: int) -> int:
-    """A vanished commit takes the cursor back to the log start, over records that it has had."""
+def _differ(new: object, old: object) -> bool:
+    return new is not None and old is not None and new != old
+
+
+def _read_to(receiver: Receiver, partition: int) -> int:
     progress = receiver.progress
-    had = 0 if partition in progress.commits else progress.max_committed.get(partition, 0)
-    return max(progress.cursor[partition], had, receiver.possible_start(partition))
+    return max(progress.cursor[partition], progress.cursor_at_expiry.get(partition, 0))
+
+
+def _first_needed(receiver: Receiver, partition: int) -> int:
+    return max(_read_to(receiver, partition), receiver.progress.first_seen_ends.get(partition, 0))
 
 
 def _has_nothing_to_skip(receiver: Receiver, partition: int) -> bool:

@@ -140,6 +140,7 @@ class Progress(Struct):
     truncated_at: Offsets = {}  # Where the log was truncated, if that is below its commit.
     # The partitions at risk (see out_of_range.py), with when members will have begun to read each.
     out_of_range: dict[int, float] = {}
+    cursor_at_expiry: Offsets = {}  # Where a commit has vanished, and the cursor has gone back.
     commits_read_at: float = 0
     commits_moved_at: float = 0  # The poll that first showed a commit which the cursor is behind.
     has_committed: bool = False
@@ -194,6 +195,7 @@ class Progress(Struct):
         self.cursor, self.commits, self.baseline_commit, self.max_committed = {}, {}, {}, {}
         self.truncated_at, self.waiting_since, self.announced_moves = {}, {}, {}
         self.first_seen_ends, self.copies_end, self.out_of_range = {}, {}, {}
+        self.cursor_at_expiry = {}
         for origin in self.origins.values():
             origin.searched_to = None
 

@@ -204,8 +204,6 @@ def _never_seen(
     topic = receiver.topic
     is_first_seen = through < chain.lowest or location.revision == chain.lowest
     is_first_seen &= not topic.is_seen_whole(chain)
-    log = topic.logs[location.partition]
-    has_deleted = topic.state.partitions == 1 and log.start > 0
     noticed_at = _noticed_at(receiver, chain, location)
     if is_first_seen and receiver.progress.reconciled_checkpoint:
         noticed_at = location.seen_at  # `after` comes from a checkpoint that may be out of date.
@@ -214,7 +212,8 @@ def _never_seen(
         # Even where a gap is open, the unobserved records may have been copies that it has.
         hole = replace(hole, may_be_applied=True)
         return unproven(receiver, chain.origin, hole, topic.why_unobserved)
-    if is_first_seen and has_deleted:
+    log = topic.logs.get(location.partition)  # A lost journal leaves none without a leader.
+    if is_first_seen and topic.state.partitions == 1 and log and log.start > 0:
         if noticed_at and log.journal_start:
             # It may have committed them before the sidecar watched, with a checkpoint that trails.
             noticed_at += receiver.settings.grace

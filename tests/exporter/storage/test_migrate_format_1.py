@@ -106,7 +106,7 @@ def undo_upgrades(parts):
         drop(progress, has_subscribed=bool(progress["by"][0] or progress["members"]))
         assert [each["first"] for each in progress.pop("lost_ranges")] in ([], [None])
         drop(progress, copies_end={}, read_past_loss=[], lost_contents=None, missing_rows=[])
-        drop(progress, out_of_range={})
+        drop(progress, out_of_range={}, cursor_at_expiry={})
         drop(progress, first_seen_ends={}, commits_moved_at=progress["commits_read_at"])
         for origin in progress["origins"].values():
             drop(origin, generation=0)

@@ -4,7 +4,7 @@ import pytest
 
 from exporter.core.progress.out_of_range import TAKES_PARTITION_WITHIN
 from exporter.model.commands import Acknowledge
-from exporter.model.events import Member, Membership
+from exporter.model.events import JournalLost, Member, Membership
 from tests.support.world import World, receiver
 
 
@@ -218,3 +218,58 @@ def test_old_records_do_not_excuse_the_new_ones_behind_them_and_prevent_a_move()
     assert world.stream.snapshot.receivers["crm"].out_of_range == {}
     commit_end(world, partition=1)
     assert skip_warnings(world) == 1
+
+
+@pytest.mark.parametrize("way", [recreate, expire_offset, add_partition])
+def test_a_topic_that_is_not_tailed_has_the_same_blind_spot(way, monkeypatch):
+    def poll(world):
+        for _ in range(3):
+            world.poll()
+            world.evaluate()
+
+    monkeypatch.setattr(World, "settle", poll)
+    stream = {"format": "raw", "chained": False, "tailed": False, "started": False}
+    world = World(receiver(checks_order=False), **stream)
+    world.commit(send(world))
+    world.start()
+    world.settle()
+    way(world)
+    commit_end(world, partition=len(world.kafka.partitions) - 1)
+    assert skip_warnings(world) == 1
+
+
+def test_after_a_rewind_and_an_expiry_it_needs_what_it_was_rewound_to():
+    world = with_one_record_read()
+    send(world, 4)
+    commit_end(world)
+    world.commit(2)
+    world.settle()
+    expire_offset(world)
+    assert world.stream.snapshot.receivers["crm"].out_of_range == {0: 2}
+
+
+def test_a_lost_journal_does_not_end_the_doubt():
+    world = with_one_record_read()
+    add_partition(world)
+    world.deliver(JournalLost())
+    world.settle()
+    assert skip_warnings(world) == 1
+
+
+def test_a_poll_that_cannot_count_the_members_is_no_rebalance():
+    world = with_one_record_read(partitions=2)
+    for members in (None, 1):
+        world.kafka.groups["crm"].members = members
+        world.settle()
+    send(world, partition=1)
+    commit_end(world, partition=1)
+    assert world.blind_spots() == []
+
+
+def test_partitions_that_go_on_together_share_a_blind_spot():
+    world = with_one_record_read(partitions=3)
+    leave(world)
+    for partition in (1, 2):
+        world.commit(send(world, partition=partition), partition=partition)
+    world.settle()
+    assert len(world.stream.snapshot.receivers["crm"].blind_spots) == 1
