@@ -84,6 +84,11 @@ class Feature(Generic[_Settings, _State]):
         self.stream, self.settings, self.state = stream, settings, state
         self.start(now)
 
+    @property
+    def ends_gaps_unseen(self) -> bool:
+        """Whether it may end a gap in one replica before another can see that on the topic."""
+        return False
+
     def start(self, now: Instant) -> None:
         """Called once, to fit the saved state to the present settings, or to replace it."""
 

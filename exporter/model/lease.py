@@ -23,6 +23,7 @@ class Lease:
     term: int = 0  # Each leader has a greater one than the last. It fences the writes.
     confirmed_until: float = math.inf  # By time.monotonic, as is the next.
     uncontested_until: float = math.inf
+    has_silent_peer: bool = False  # Another replica does not answer, as last seen while cut off.
     is_saved: bool = True  # The next leader would know of all that was done so far.
     problem: str | None = None  # Why it was not renewed. It completes "The state database ...".
     # What no term can fence, and may have happened after another replica took over:
@@ -43,6 +44,11 @@ class Lease:
     def may_stop(self) -> bool:
         """It is confirmed, or it has just looked for a later leader and found none."""
         return self.is_confirmed or time.monotonic() < self.uncontested_until
+
+    @property
+    def may_be_replaced(self) -> bool:
+        """Another replica may be leading, and neither it nor the database can be asked."""
+        return self.has_silent_peer and not self.is_confirmed
 
     def end(self) -> None:
         self.confirmed_until = self.uncontested_until = 0

@@ -67,6 +67,10 @@ class Peers:
         return max((each for each in answers if each.term), key=lambda h: h.term, default=None)
 
     @property
+    def has_silent(self) -> bool:
+        return any(each.heartbeat is None for each in self._peers.copy().values())
+
+    @property
     def asked_at(self) -> float:
         """Each has been asked since then."""
         asked = (each.asked_at for each in self._peers.copy().values())

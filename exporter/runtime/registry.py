@@ -180,7 +180,12 @@ class LedgerRegistry:
             return False
         if isinstance(command, Resume | Acknowledge | AnnounceMoves):
             return self.store.lease.may_resume
-        return self.store.lease.may_stop or not isinstance(command, StopForAlert)
+        return not isinstance(command, StopForAlert) or self._may_stop_for_gap(stream)
+
+    def _may_stop_for_gap(self, stream: Stream) -> bool:
+        """Not if another leader may have repaired the gap, and resumed the receiver."""
+        lease = self.store.lease
+        return lease.may_stop and not (lease.may_be_replaced and stream.may_be_repaired_unseen)
 
     def _find_stream(self, name: str) -> Stream | None:
         return self.streams.get(name)
@@ -192,7 +197,7 @@ class LedgerRegistry:
     def _evaluate(self, name: str) -> None:
         with self._restart_on_failure(name):
             # The other process may have a hold or an acknowledgement that this one cannot read.
-            may_stop = not self.store.is_in_use and self.store.lease.may_stop
+            may_stop = not self.store.is_in_use and self._may_stop_for_gap(self.streams[name])
             self.streams[name].evaluate(self._clock.instant(), may_stop)
         self._archive(name, self.streams[name].saved)
 

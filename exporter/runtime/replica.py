@@ -161,6 +161,7 @@ class Replica:
                 self._stop_service()
             elif lease:
                 lease.problem = election.problem or lease.problem
+                lease.has_silent_peer = self._peers.has_silent
                 lease.uncontested_until = min(election.tried_at, self._peers.asked_at) + LEASE
             elif election.problem:
                 no_lease = Lease(confirmed_until=0, uncontested_until=0, problem=election.problem)

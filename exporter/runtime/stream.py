@@ -88,6 +88,10 @@ class Stream:
     def is_urgent(self) -> bool:
         return self._ledger.is_urgent
 
+    @property
+    def may_be_repaired_unseen(self) -> bool:
+        return any(each.ends_gaps_unseen for each in self._features.values())
+
     def state_of(self, feature: AnyFeature) -> Any:
         if feature.part and feature.name not in self.saved.features:
             self.saved.features[feature.name] = feature.part.type()

@@ -114,6 +114,30 @@ def test_an_isolated_leader_may_stop_but_not_resume_and_hands_its_stop_over(pair
     wait_for(lambda: brake.paths()[-1], equals="/resume")
 
 
+@pytest.mark.parametrize(
+    ("stream", "stops"),
+    [({}, 1), ({"format": "raw"}, 0), ({"repair": {"automatic": True}}, 0)],
+    ids=["repaired in its sight", "replayed with no revisions", "repaired within seconds"],
+)
+def test_an_isolated_leader_leaves_a_gap_to_the_next_if_that_may_repair_it_unseen(
+    start, config, postgres, topic, crm, stream, stops
+):
+    config["streams"][0] |= stream
+    pair = start(Replicas, config, postgres)
+    topic.send_chain([7, 8, 9, 12])
+    crm.commit(1)
+    wait_until_held(pair, topic)
+    labels = {"action": "stop-receiver", "stream": "orders", "receiver": "crm"}
+
+    with crm.member(), pair.failover(faults.isolated) as former:  # No repair can move a member.
+        topic.delete_records(before=3)
+        former.wait_for_metric("gaps_total", 1)
+        former.post("/api/v1/alerts", {"alerts": [{"status": "firing", "labels": labels}]})
+        pair.wait_for_metric("stops_total", 1)
+        former.settle()
+        former.wait_for_metric("stops_total", stops)
+
+
 @pytest.mark.parametrize("was_saved", [True, False], ids=["its records saved", "none saved"])
 def test_a_loss_that_a_cut_off_leader_saw_is_one_gap_of_the_next(
     start, config, postgres, topic, brake, was_saved

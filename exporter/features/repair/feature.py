@@ -99,6 +99,12 @@ class Repair(Feature[RepairSettings, RepairState]):
             reload=FORMATS[stream.format](stream).reload,
         )
 
+    @property
+    def ends_gaps_unseen(self) -> bool:
+        """An automatic repair takes only seconds, and only revisions show another's replay."""
+        settings = self.settings
+        return settings.automatic or (settings.has_vault and not self.stream.settings.chained)
+
     def start(self, now: Instant) -> None:
         self._checklists = defaultdict[str, Checklist](Checklist)  # By receiver.
         self._started_at = now.monotonic
