@@ -159,7 +159,7 @@ def test_members_have_found_an_added_partition_once_their_metadata_is_renewed():
 
 
 @pytest.mark.parametrize("loses_marker", [False, True])
-def test_members_that_have_waited_with_nothing_to_skip_leave_no_doubt(loses_marker):
+def test_members_that_have_waited_with_nothing_to_skip_leave_no_blind_spot(loses_marker):
     world = with_one_record_read(partitions=2)
     if loses_marker:
         delete_marker(world)
@@ -205,7 +205,7 @@ def test_after_an_expiry_its_last_commit_is_the_right_offset():
     assert (world.receiver().warnings, world.blind_spots()) == ([], [])
 
 
-def test_old_records_do_not_excuse_the_new_ones_behind_them_and_prevent_a_move():
+def test_old_records_prevent_a_move_but_not_the_blind_spot_for_new_ones():
     crm = receiver(checks_order=False)
     world = World(crm, partitions=2, chained=False, format="raw", started=False, committed=False)
     world.commit(send(world))
@@ -248,7 +248,7 @@ def test_after_a_rewind_and_an_expiry_it_needs_what_it_was_rewound_to():
     assert world.stream.snapshot.receivers["crm"].out_of_range == {0: 2}
 
 
-def test_a_lost_journal_does_not_end_the_doubt():
+def test_a_lost_journal_does_not_end_the_risk():
     world = with_one_record_read()
     add_partition(world)
     world.deliver(JournalLost())

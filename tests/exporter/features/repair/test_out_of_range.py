@@ -64,7 +64,7 @@ def test_without_the_move_it_is_not_known_to_have_read_its_queue(end):
     assert world.blind_spots() == ["out_of_range"]
 
 
-def test_a_move_by_the_sidecar_leaves_no_doubt():
+def test_a_move_by_the_sidecar_leaves_no_blind_spot():
     world = after_loss("repaired")
     world.execute(AnnounceMoves("crm", [Move(0, 1, 3)], "ann"))
     world.commit(3)
@@ -80,13 +80,13 @@ def test_one_that_checks_order_would_halt_so_it_needs_no_move():
     assert (world.receiver().warnings, world.blind_spots()) == ([], [])
 
 
-def test_an_acknowledgement_with_no_stop_leaves_the_same_doubt():
+def test_an_acknowledgement_with_no_stop_leaves_the_same_blind_spot():
     world = after_loss("acknowledged", stop_on_gap=False)
     read_all(world)
     assert world.blind_spots() == ["out_of_range"]
 
 
-def test_a_checkpoint_that_rises_before_the_commit_does_not_end_the_doubt():
+def test_a_checkpoint_that_rises_before_the_commit_does_not_end_the_risk():
     world = after_loss("repaired", has_checkpoint=True)
     world.execute(Resume("crm", "ann"))
     world.send(11, 10)
@@ -105,7 +105,7 @@ def read_another_partition(world):
     world.settle()
 
 
-def test_a_commit_on_another_partition_does_not_end_the_doubt():
+def test_a_commit_on_another_partition_does_not_end_the_risk():
     world = after_loss("repaired", partitions=2)
     read_another_partition(world)
     assert "auto.offset.reset=latest" in " ".join(world.receiver().warnings)
@@ -135,7 +135,7 @@ def test_an_empty_partition_is_moved_too_since_records_may_come_before_it_starts
 
 
 @pytest.mark.parametrize(("starts_first", "spots"), [(True, []), (False, ["out_of_range"])])
-def test_a_partition_left_with_no_commit_is_in_doubt_if_records_came_first(starts_first, spots):
+def test_a_partition_left_with_no_commit_is_at_risk_if_records_came_first(starts_first, spots):
     world = after_reset()
     world.commit(0)
     world.execute(Resume("crm", "ann"))
@@ -145,7 +145,7 @@ def test_a_partition_left_with_no_commit_is_in_doubt_if_records_came_first(start
     assert [each for each in world.blind_spots() if each != "reset"] == spots
 
 
-def test_a_stop_with_no_loss_leaves_no_doubt_where_only_a_marker_was_deleted():
+def test_a_stop_with_no_loss_leaves_no_blind_spot_where_only_a_marker_was_deleted():
     world = world_with(receiver(checks_order=False))
     world.send(7, -1)
     world.kafka.append_marker()
